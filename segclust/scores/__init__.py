@@ -1,0 +1,1 @@
+"""How good a segmentation is: its fidelity to the image, and its agreement with a truth."""

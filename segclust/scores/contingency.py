@@ -1,0 +1,87 @@
+"""The table of how many pixels have each pair of label and true class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segclust.errors import SegclustError, size_text
+
+CHUNK = 1 << 18  # pixels counted at a time, so that the temporaries stay in cache
+DIRECT_RANGE = 1 << 16  # integers that span less than this are their own index, and need no sort
+DENSE_CELLS = 1 << 20  # a chunk with more possible pairs than this sorts the pairs that occur
+
+
+def _no_cells() -> NDArray:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Contingency:
+    """Only the cells that occur are held, so maps of thousands of regions cost little.
+
+    Tables add up: the table of an image is the sum of the tables of its tiles. `Contingency()` is empty.
+    """
+
+    labels: NDArray = field(default_factory=_no_cells)  # (cells,) the label of each cell
+    classes: NDArray = field(default_factory=_no_cells)  # (cells,) its value in the truth
+    counts: NDArray = field(default_factory=_no_cells)  # (cells,) its pixels
+
+    @classmethod
+    def count(cls, labels: NDArray, truth: NDArray) -> Contingency:
+        """Count every pixel of two maps of one shape. Any values will do; `agreement` leaves out what is not scored."""
+        if labels.shape != truth.shape:
+            raise SegclustError(
+                f"the labels are {size_text(labels.shape)} but the truth is {size_text(truth.shape)}. "
+                "Export both at the same size."
+            )
+        if labels.flags.f_contiguous and truth.flags.f_contiguous:  # as NIfTI is: spare two transposing copies
+            labels, truth = labels.T, truth.T
+        labels, truth = labels.ravel(), truth.ravel()
+        starts = range(0, labels.size, CHUNK)
+        return _merge([_count_chunk(labels[at : at + CHUNK], truth[at : at + CHUNK]) for at in starts] or [cls()])
+
+    def __add__(self, other: Contingency) -> Contingency:
+        return _merge([self, other])
+
+    def where(self, keep: NDArray) -> Contingency:
+        return Contingency(self.labels[keep], self.classes[keep], self.counts[keep])
+
+    @property
+    def pixels(self) -> int:
+        return int(self.counts.sum())
+
+
+def _index(values: NDArray) -> tuple[NDArray, NDArray]:
+    """A sorted list that holds every one of `values`, and the place of each in it."""
+    if np.can_cast(values.dtype, np.int64) and values.size:
+        low, high = int(values.min()), int(values.max())
+        if high - low < DIRECT_RANGE:
+            return low + np.arange(high - low + 1), np.subtract(values, low, dtype=np.int64)
+    distinct = np.unique(values)
+    return distinct, np.searchsorted(distinct, values)
+
+
+def _count_chunk(labels: NDArray, truth: NDArray) -> Contingency:
+    (label_values, rows), (class_values, columns) = _index(labels), _index(truth)
+    rows *= len(class_values)
+    rows += columns
+    if len(label_values) * len(class_values) <= DENSE_CELLS:
+        dense = np.bincount(rows)
+        cells = np.flatnonzero(dense)
+        counts = dense[cells]
+    else:
+        cells, counts = np.unique(rows, return_counts=True)
+    return Contingency(label_values[cells // len(class_values)], class_values[cells % len(class_values)], counts)
+
+
+def _merge(tables: list[Contingency]) -> Contingency:
+    label_values, rows = _index(np.concatenate([table.labels for table in tables]))
+    class_values, columns = _index(np.concatenate([table.classes for table in tables]))
+    width = max(len(class_values), 1)
+    cells, places = np.unique(rows * width + columns, return_inverse=True)
+    counts = np.zeros(len(cells), np.int64)
+    np.add.at(counts, places, np.concatenate([table.counts for table in tables]))
+    return Contingency(label_values[cells // width], class_values[cells % width], counts)
