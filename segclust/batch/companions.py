@@ -1,0 +1,34 @@
+"""The files that go with an input: its mask, marks, truth or clean reference."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from segclust.batch.inputs import images_in, key_of
+from segclust.errors import SegclustError
+
+
+def images_by_key(folder: Path) -> dict[str, list[Path]]:
+    """The images below `folder`, by relative path without the suffix."""
+    found = defaultdict(list)
+    for path in images_in(folder):
+        found[key_of(path, folder)].append(path)
+    return dict(found)
+
+
+class Companions:
+    """One file for every input, or a folder matched to the inputs by relative path and stem."""
+
+    def __init__(self, path: Path, role: str) -> None:
+        self.path, self.role = path, role
+        self.files = images_by_key(path) if path.is_dir() else None
+
+    def of(self, *keys: str) -> Path:
+        """The companion of an input, which may go by several keys: the first that matches counts."""
+        if self.files is None:
+            return self.path
+        matches = next((self.files[key] for key in keys if key in self.files), [])
+        if not matches:
+            raise SegclustError(f"there is no {self.role} for it. Save one as {self.path / keys[-1]}.png (or .tif).")
+        if len(matches) > 1:
+            raise SegclustError(f"{' and '.join(map(str, matches))} could each be its {self.role}. Keep one.")
+        return matches[0]

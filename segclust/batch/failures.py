@@ -1,0 +1,28 @@
+"""One line for whatever went wrong."""
+
+import errno
+
+from segclust.errors import SegclustError
+
+REMEDIES = {
+    errno.ENOSPC: "Free some space, or choose another folder with -o.",
+    errno.EROFS: "Choose a folder that you can write to with -o.",
+    errno.EACCES: "Check its permissions; -o chooses another output folder.",
+    errno.ENAMETOOLONG: "Shorten the name.",
+}
+
+
+def explain(error: BaseException) -> str:
+    """The cause and the remedy, in the user's terms."""
+    if isinstance(error, SegclustError):
+        return one_line(str(error))
+    if isinstance(error, MemoryError):
+        return "out of memory. Use fewer cores with -j, or give --memory a smaller budget."
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        return one_line(f"{where}{error.strerror.lower()}. {REMEDIES.get(error.errno or 0, 'Check the path.')}")
+    return one_line(f"unexpected {type(error).__name__}: {error}. Run again with -v, and report what it prints.")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())

@@ -1,0 +1,144 @@
+"""From arguments (files, folders, patterns) to images, each with a name of its own for its results."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from segclust.io.formats import is_image, natural_order, stem
+
+DEFAULT_OUT = "segclust_out"
+SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
+WILDCARD = re.compile(r"[*?[]")
+RESULT = re.compile(r"(.+)_(labels|preview|segmented|memberships|uncertainty|field|corrected)")
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path  # a file, or a folder of slices
+    key: str  # the path below its folder argument, with "/" and no suffix: what companions are matched by
+    name: str  # what its results are called: the key, lengthened if another input has the same
+    problem: str | None = None  # why the argument gave no image
+
+
+def find_inputs(arguments: Iterable[str], pass_over: Iterable[Path] = (), stack: bool = False) -> list[Input]:
+    """Every image that the arguments name, once. Searches leave out `pass_over` and segclust's own results."""
+    skipped = {os.path.realpath(path) for path in pass_over}
+    found: dict[tuple[str, str], Input] = {}
+    for argument in arguments:
+        for item in _expand(argument, skipped, stack):
+            found.setdefault((os.path.realpath(item.path.parent), item.path.name), item)
+    return _with_own_names(list(found.values()))
+
+
+def images_in(folder: Path, skipped: Iterable[str] = (), results: bool = True) -> Iterator[Path]:
+    """The images in and below `folder`, in natural order. `skipped` holds real paths."""
+    seen = set(skipped) | {os.path.realpath(folder)}
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
+        real_parent, present = os.path.realpath(parent), set(files)
+        for name in sorted(filter(is_image, files), key=natural_order):
+            wanted = not name.startswith(".") and f"{real_parent}{os.sep}{name}" not in seen
+            if wanted and (results or _report_beside(name) not in present):
+                yield Path(parent, name)
+        real = {name: os.path.realpath(Path(parent, name)) for name in folders if not _is_hidden(name)}
+        folders[:] = sorted((name for name in real if real[name] not in seen), key=natural_order)
+        seen.update(real.values())  # a link may lead back up
+
+
+def key_of(path: Path, root: Path) -> str:
+    return "/".join((*path.parts[len(root.parts) : -1], stem(path.name)))
+
+
+def _expand(argument: str, skipped: set[str], stack: bool) -> list[Input]:
+    path = Path(argument) if os.path.lexists(argument) else Path(os.path.expanduser(argument))  # noqa: PTH111
+    try:
+        if path.is_dir():
+            root, files = path, list(images_in(path, skipped, results=False))
+            problem = "there are no images in this folder. Check the path."
+        elif path.exists():
+            root, files, problem = path.parent, [path], ""
+        elif WILDCARD.search(argument):
+            root = next(parent for parent in path.parents if parent.is_dir())  # its name may hold brackets
+            files = list(dict.fromkeys(_matches(root, str(path.relative_to(root)), skipped)))
+            problem = "no image has this name or matches this pattern. Check the path."
+        else:
+            root, files, problem = path, [], "no such file or folder. Check the path."
+    except OSError as error:
+        files, problem = [], f"{error.filename} cannot be searched ({error.strerror}). Check its permissions."
+    if not files:
+        return [Input(path, "", "", problem)]
+    if stack and files != [path]:
+        folders = dict.fromkeys(file.parent for file in files)
+        keys = ("/".join(folder.parts[len(root.parts) :]) or folder.resolve().name for folder in folders)
+        return [Input(folder, key, key) for folder, key in zip(folders, keys, strict=True)]
+    return [Input(file, key := key_of(file, root), key) for file in files]
+
+
+def _matches(root: Path, pattern: str, skipped: set[str]) -> Iterator[Path]:
+    real_root = os.path.realpath(root)
+    # Path.glob would match hidden files too.
+    for match in sorted(glob.glob(pattern, root_dir=root, recursive=True), key=natural_order):  # noqa: PTH207
+        path, parts = root / match, Path(match).parts
+        steps = (os.sep.join((real_root, *parts[: depth + 1])) for depth in range(len(parts)))  # noqa: PTH118
+        if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps):
+            continue
+        if path.is_dir():
+            yield from images_in(path, skipped, results=False)
+        elif is_image(path.name) and not (real_root in skipped and _is_result(path)):
+            yield path
+
+
+def _is_hidden(folder: str) -> bool:
+    return folder.startswith(".") or folder in SYSTEM_FOLDERS
+
+
+def _report_beside(name: str) -> str | None:
+    """The report that lies beside the file `name` if segclust wrote it."""
+    match = RESULT.fullmatch(stem(name))
+    return match and f"{match[1]}_report.json"
+
+
+def _is_result(path: Path) -> bool:
+    report = _report_beside(path.name)
+    return report is not None and path.with_name(report).exists()
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _with_own_names(inputs: list[Input]) -> list[Input]:
+    """Tell namesakes apart by their folders, then by their suffixes, then by a number."""
+    for lengthen in (_by_folder, _by_suffix):
+        groups = defaultdict(list)
+        for index, item in enumerate(inputs):
+            if not item.problem:
+                groups[item.name.casefold()].append(index)  # some file systems ignore case
+        for indices in (group for group in groups.values() if len(group) > 1):
+            for index, name in zip(indices, lengthen([inputs[index] for index in indices]), strict=True):
+                inputs[index] = replace(inputs[index], name=name)
+    return list(_numbered(inputs))
+
+
+def _by_folder(namesakes: Sequence[Input]) -> list[str]:
+    roots = [Path(os.path.abspath(item.path)).parents[item.key.count("/")] for item in namesakes]  # noqa: PTH100
+    shared = len(os.path.commonprefix([root.parts for root in roots])) or 1  # noqa: RUF071
+    return ["/".join((*root.parts[shared:], item.name)) for root, item in zip(roots, namesakes, strict=True)]
+
+
+def _by_suffix(namesakes: Sequence[Input]) -> list[str]:
+    return [item.name + item.path.name.removeprefix(stem(item.path.name)).replace(".", "_") for item in namesakes]
+
+
+def _numbered(inputs: list[Input]) -> Iterator[Input]:
+    wanted, taken = {item.name.casefold() for item in inputs}, set()
+    for item in inputs:
+        name, number = item.name, 1
+        while not item.problem and (name.casefold() in taken or (number > 1 and name.casefold() in wanted)):
+            number += 1
+            name = f"{item.name}_{number}"
+        taken.add(name.casefold())
+        yield item if name == item.name else replace(item, name=name)
