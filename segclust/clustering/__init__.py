@@ -1,0 +1,1 @@
+"""Clustering of weighted points. Nothing here knows of pixels or files."""

@@ -1,0 +1,1 @@
+"""Pixels to feature planes: filters, the pyramid, colour and texture."""

@@ -1,0 +1,155 @@
+"""The bounded, in-memory part of any number of images that a fit looks at."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from math import ceil, prod, sqrt
+
+import numpy as np
+
+from segclust.errors import SegclustError
+from segclust.image import Array, Block, Image, Window, both
+from segclust.parallel import Workers
+from segclust.tiles import extent, grown, tile_shape, within
+
+MOST_PIXELS = 4_500_000
+MOST_VALUES = 14_000_000  # pixels x channels
+PATCHES = 2048
+SMALLEST_PATCH = 6
+GOLDEN = (sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """A small image is its own excerpt; of anything else it is a mosaic of patches, because neighbours matter.
+
+    Filter `block` as any image, and then take statistics where `counted`: the other pixels of a patch are its rim,
+    which is a few pixels wide and meets unrelated patches.
+    """
+
+    block: Block
+    counted: Array | None  # (*spatial,) bool, a subset of the valid pixels; None when every pixel counts
+    spacing: tuple[float, ...] | None
+    colour: bool
+    whole: bool  # the block is the one image itself
+
+    @cached_property
+    def size(self) -> int:
+        """How many pixels count."""
+        return prod(self.block.shape) if self.counted is None else int(np.count_nonzero(self.counted))
+
+    def positions(self, count: int) -> Array:
+        """Rising flat indices of at most `count` counted pixels, evenly spread."""
+        chosen = spread(self.size, count)
+        return chosen if self.counted is None else np.flatnonzero(self.counted)[chosen]
+
+    def values(self, count: int) -> Array:
+        """The pixels at `positions(count)`, (n, channels), in the file's units."""
+        return self.block.values.reshape(-1, self.block.values.shape[-1]).take(self.positions(count), axis=0)
+
+
+@lru_cache(maxsize=16)
+def spread(total: int, count: int) -> Array:
+    """`count` of range(total), one from each equal stretch, placed so that no stripe pattern can line up with them."""
+    chosen = np.arange(min(total, count))
+    if total > count:
+        edges = np.arange(count + 1) * total // count
+        turns = chosen * GOLDEN
+        chosen = edges[:-1] + ((turns - np.floor(turns)) * np.diff(edges)).astype(int)
+    chosen.flags.writeable = False
+    return chosen
+
+
+def pixel_budget(image: Image) -> int:
+    return min(MOST_PIXELS, MOST_VALUES // image.channels, 4 * MOST_VALUES // (image.channels * image.dtype.itemsize))
+
+
+def take_excerpt(images: Sequence[Image], workers: Workers, rim: int = 2, most_pixels: int = MOST_PIXELS) -> Excerpt:
+    """Read each image once. `rim` is the least number of true neighbours that a counted pixel has on each side."""
+    first = images[0]
+    budget = min(most_pixels, pixel_budget(first))
+    if len(images) == 1 and first.pixels <= budget:
+        block = first.read_all()
+        return Excerpt(
+            Block(np.ascontiguousarray(block.values), block.valid), block.valid, first.spacing, first.colour, True
+        )
+    ndim = len(first.shape)
+    side = round((budget / PATCHES) ** (1 / ndim))
+    rim = max(rim, side // 12)
+    cell = tuple(min(max(side - 2 * rim, 2 * rim, SMALLEST_PATCH), size) for size in first.shape)
+    wanted = max(1, budget // prod(size + 2 * rim for size in cell))
+    patches = []
+    for index in spread(len(images), wanted):
+        image = images[index] if index else first
+        _require_alike(image, first)
+        patches += _patches(image, cell, rim, max(1, wanted // len(images)), workers)
+    block, counted = _mosaic(patches, first, cell, rim)
+    return Excerpt(block, counted, first.spacing, first.colour, False)
+
+
+def _require_alike(image: Image, first: Image) -> None:
+    if (image.channels, len(image.shape)) != (first.channels, len(first.shape)):
+        one, other = (f"{len(i.shape)}-D with {i.channels} channel(s)" for i in (first, image))
+        raise SegclustError(f"one fit cannot serve images that are {one} and {other}. Segment each kind on its own.")
+
+
+def _patches(image: Image, cell: tuple[int, ...], rim: int, wanted: int, workers: Workers) -> list[Block]:
+    """About `wanted` evenly spread cells that hold valid pixels, each with its rim."""
+    cells = tuple(ceil(size / side) for size, side in zip(image.shape, cell, strict=True))
+    sides = tile_shape(image, 0)
+    tried = wanted
+    while True:
+        by_tile: dict[tuple[int, ...], list[Window]] = defaultdict(list)
+        for corner in (np.column_stack(np.unravel_index(spread(prod(cells), tried), cells)) * cell).tolist():
+            window = tuple(slice(a, min(a + n, size)) for a, n, size in zip(corner, cell, image.shape, strict=True))
+            by_tile[tuple(a // side for a, side in zip(corner, sides, strict=True))].append(window)
+        groups = [by_tile[tile] for tile in sorted(by_tile)]
+        found = [patch for cut in workers.local.map(partial(_cut, image, rim), groups) for patch in cut]
+        if 2 * len(found) >= wanted or tried >= prod(cells):
+            return [found[index] for index in spread(len(found), wanted)]
+        tried = tried * wanted // max(len(found), ceil(wanted / 64))  # most of the image is masked: look closer
+
+
+def _cut(image: Image, rim: int, cells: list[Window]) -> list[Block]:
+    bounds = tuple(slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*cells, strict=True))
+    outer = grown(bounds, rim, image.shape)
+    block = image.read(outer)
+    patches = []
+    for cell in cells:
+        if block.valid is not None and not block.valid[within(cell, outer)].any():
+            continue
+        window = grown(cell, rim, image.shape)
+        part = block[within(window, outer)]
+        if extent(window) == tuple(size + 2 * rim for size in extent(cell)):
+            patches.append(Block(part.values.copy(), None if part.valid is None else part.valid.copy()))
+            continue
+        pad = [(rim - c.start + w.start, rim - w.stop + c.stop) for c, w in zip(cell, window, strict=True)]
+        valid = None if part.valid is None else np.pad(part.valid, pad, "edge")
+        patches.append(Block(np.pad(part.values, [*pad, (0, 0)], "edge"), valid))
+    return patches
+
+
+def _mosaic(patches: list[Block], like: Image, cell: tuple[int, ...], rim: int) -> tuple[Block, Array | None]:
+    """Lay the patches out in rows. Gaps are filled with copies that do not count."""
+    slot = tuple(size + 2 * rim for size in cell)
+    if not patches:
+        nothing = np.zeros(slot, bool)
+        return Block(np.zeros((*slot, like.channels), like.dtype), nothing), nothing
+    columns = ceil(sqrt(len(patches)))
+    rows = ceil(len(patches) / columns)
+    shape = (*slot[:-2], rows * slot[-2], columns * slot[-1])
+    values = np.empty((*shape, like.channels), np.result_type(*{patch.values.dtype for patch in patches}))
+    valid, counted = np.ones(shape, bool), np.zeros(shape, bool)
+    for index in range(rows * columns):
+        patch = patches[index % len(patches)]
+        corner = (0, index // columns * slot[-2], index % columns * slot[-1])[-len(slot) :]
+        place = tuple(slice(a, a + size) for a, size in zip(corner, slot, strict=True))
+        pad = [(0, size - have) for size, have in zip(slot, patch.shape, strict=True)]
+        values[place] = patch.values if patch.shape == slot else np.pad(patch.values, [*pad, (0, 0)], "edge")
+        if patch.valid is not None:
+            valid[place] = np.pad(patch.valid, pad, "edge")
+        if index < len(patches):
+            counted[place][tuple(slice(rim, have - rim) for have in patch.shape)] = True
+    block = Block(values, None if valid.all() else valid)
+    return block, both(counted, block.valid)

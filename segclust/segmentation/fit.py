@@ -1,0 +1,138 @@
+"""Fit a model to one image or many, in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from segclust.errors import SegclustError
+from segclust.image import Array, Image, both, require_shape
+from segclust.parallel import Workers, own_threads_only
+from segclust.segmentation.engine import Fit, Job, Lazily, Scene
+from segclust.segmentation.excerpt import Excerpt, spread, take_excerpt
+from segclust.segmentation.label import Labeller
+from segclust.segmentation.model import Model
+from segclust.segmentation.parameters import MAX_CLUSTERS
+from segclust.segmentation.scale import Scale
+from segclust.segmentation.settings import Settings
+from segclust.segmentation.views import described, evenly_lit
+from segclust.tiles import windows
+
+SCALE_VALUES = 2**16
+MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
+LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Model:
+    """`scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here."""
+    if len(scenes) > 1 and not settings.method.portable:
+        raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
+    with own_threads_only():
+        lit = Lazily(partial(evenly_lit, settings=settings), scenes)
+        first = lit[0].image
+        space = None
+        if settings.features:
+            from segclust.features.space import fit_space
+
+            space = fit_space(settings.features, Lazily(_image, lit), settings.clusters, workers)
+        job = _job(Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit), settings, workers)
+        found = _fit_engine(job)
+        labels = np.array(job.mark_values) if job.mark_values else np.arange(1, len(found.centres) + 1)
+        centres = np.zeros((len(labels), first.channels)) if space else job.scale.to_file(found.centres)
+        model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space)
+        if space:
+            model = replace(model, centres=_class_means(model, scenes, workers))
+    return replace(model if job.mark_values else _dark_to_bright(model, first.colour), warnings=_warnings(model))
+
+
+def _image(scene: Scene) -> Image:
+    return scene.image
+
+
+def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Job:
+    parameters = settings.with_defaults()
+    excerpt = take_excerpt(Lazily(_image, scenes), workers, max(2, parameters.get("window", 0) // 2))
+    if not excerpt.size:
+        raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the file.")
+    marked = _mark_values(scenes[0]) if settings.marks else ()
+    clusters = len(marked) or settings.clusters
+    if isinstance(start := parameters.get("init"), list):
+        clusters = clusters or len(start)
+        if np.shape(start) != (clusters, excerpt.block.values.shape[-1]):
+            raise SegclustError(
+                f"init has shape {np.shape(start)}. Give a row for each class, a column for each channel."
+            )
+    return Job(
+        settings.method, parameters, clusters, settings.levels, scenes, excerpt, _scale(excerpt), workers, marked
+    )
+
+
+def _scale(excerpt: Excerpt) -> Scale:
+    channels = excerpt.block.values.shape[-1]
+    scale = Scale.of(excerpt.values(max(SCALE_VALUES // channels, 4096)))
+    return scale if scale.variance else Scale.of(excerpt.values(excerpt.size))  # a speck may lie between the samples
+
+
+def _mark_values(scene: Scene) -> tuple[int, ...]:
+    assert scene.marks is not None
+    require_shape("the picture of marks", scene.marks.shape, scene.image.shape)
+    values: set[int] = set()
+    for window in windows(scene.image):
+        marks = scene.marks.read(window)
+        if (marked := marks.values[..., 0] != 0).any():
+            values.update(
+                np.unique(marks.values[both(marked, both(marks.valid, scene.image.read(window).valid))]).tolist()
+            )
+    if not 2 <= len(values) <= MAX_CLUSTERS:
+        raise SegclustError(
+            f"the marks show {len(values)} class(es) on the image's valid pixels. "
+            f"Mark from 2 to {MAX_CLUSTERS} classes, the background included, each in its own value or colour."
+        )
+    return tuple(sorted(values))
+
+
+def _fit_engine(job: Job) -> Fit:
+    if job.clusters is not None or job.method.picks_count:
+        return job.method.load().fit(job)
+    from segclust.segmentation.count import choose_count
+
+    choice = choose_count(job.excerpt, job.scale)
+    return replace(job.method.load().fit(replace(job, clusters=choice["chosen"])), count=choice)
+
+
+def _class_means(model: Model, scenes: Sequence[Scene], workers: Workers) -> Array:
+    """Each class's mean in the file's units, over a bounded number of tiles. An empty class gets the overall mean."""
+    sums, counts = np.zeros_like(model.centres), np.zeros(model.clusters)
+    for index in spread(len(scenes), MEAN_TILES):
+        scene = scenes[index]
+        labeller = Labeller(model, scene if len(scenes) == 1 else Scene(scene.image), workers)
+        most = max(1, MEAN_TILES // len(scenes))
+        chosen = spread(len(labeller.windows), most)
+        for tiles in (chosen, np.setdiff1d(np.arange(len(labeller.windows)), chosen)):
+            for piece in workers.local.map(labeller.label, [labeller.windows[tile] for tile in tiles]):
+                inside = piece.labels > 0
+                rows = np.searchsorted(model.values, piece.labels[inside])
+                counts += np.bincount(rows, minlength=model.clusters)
+                sums += np.column_stack([np.bincount(rows, v, model.clusters) for v in piece.block.values[inside].T])
+            if counts.all():  # otherwise a small class lies in the tiles that were passed over
+                break
+    return np.where(counts[:, None] > 0, sums / np.maximum(counts, 1)[:, None], sums.sum(0) / max(counts.sum(), 1))
+
+
+def _dark_to_bright(model: Model, colour: bool) -> Model:
+    order = np.argsort(model.centres @ LUMA if colour else model.centres.mean(1), kind="stable")
+    return replace(model, centres=model.centres[order], labels=np.argsort(order) + 1)
+
+
+def _warnings(model: Model) -> tuple[str, ...]:
+    asked, found = model.settings.clusters, model.clusters
+    warnings = []
+    if asked and asked != found:
+        cause = "the marks show" if model.settings.marks else "the image has distinct values for only"
+        warnings.append(f"{asked} classes were asked for, but {cause} {found}.")
+    if not model.fit.converged and "max_iter" in model.settings.method.defaults:
+        warnings.append(
+            f"the fit stopped after {model.fit.iterations} iterations, before it settled. Raise --max-iter."
+        )
+    return tuple(warnings)

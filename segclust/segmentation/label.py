@@ -1,0 +1,99 @@
+"""Label an image tile by tile. Threads, streaming and clusters of machines all map `Labeller.label` over windows."""
+
+from dataclasses import dataclass
+from math import ceil, prod
+
+import cv2
+import numpy as np
+
+from segclust.image import Array, Block, Image, Window, both
+from segclust.parallel import Workers
+from segclust.segmentation.engine import Scene
+from segclust.segmentation.excerpt import spread
+from segclust.segmentation.model import Model
+from segclust.segmentation.views import described, evenly_lit, illumination
+from segclust.tiles import extent, read_tile, windows
+
+EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
+ENTROPY_SAMPLE = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    window: Window
+    labels: Array  # (*spatial,) unsigned; 0 is not segmented
+    block: Block  # the values that the centres stand for: the file's own, with any drift and illumination removed
+    entropy: tuple[float, float]  # the memberships' entropy in bits, summed over some pixels, and their number
+    memberships: Array | None = None  # (clusters, *spatial) float32 in the order of the labels; 0 where not segmented
+
+
+class Labeller:
+    """A model, prepared for one scene. It can be pickled, and `label` can run in any thread or process."""
+
+    def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
+        model.require_fit(scene.image)
+        if normalize:
+            from segclust.segmentation.drift import normalized
+
+            scene = Scene(normalized(scene.image, model), scene.marks)
+        self.model, self.marks = model, scene.marks
+        self.field: Image | None = illumination(scene, model.settings) if model.settings.bias else None
+        lit = evenly_lit(scene, model.settings)
+        seen = described(lit, model.features, workers)
+        self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
+        self._classify = model.settings.method.load().labeller(model.fitted, seen)
+        self.windows = windows(self._seen, self._classify.halo)
+        self.dtype = np.dtype(np.min_scalar_type(int(model.labels.max())))
+
+    @property
+    def tile_bytes(self) -> int:
+        """A generous estimate of the working memory that one call of `label` takes."""
+        sides = [side + 2 * (self._classify.halo or 0) for side in extent(self.windows[0])]
+        pixels = prod(min(side, size) for side, size in zip(sides, self.image.shape, strict=True))
+        return pixels * (32 + 24 * max(self._seen.channels, self.image.channels) + 16 * self.model.clusters)
+
+    def label(self, window: Window, memberships: bool = False) -> Piece:
+        tile = read_tile(self._seen, window, self._classify.halo or 0)
+        block = tile.block[tile.core] if self._seen is self.image else self.image.read(window)
+        shape, pixels = block.shape, prod(block.shape)
+        if block.valid is not None and not block.valid.any():
+            nothing = np.zeros((self.model.clusters, *shape), np.float32) if memberships else None
+            return Piece(window, np.zeros(shape, self.dtype), block, (0.0, 0.0), nothing)
+        sample, weight = self._entropy_sample(pixels, block.valid)
+        classes, soft = self._classify(tile, slice(None) if memberships else sample)
+        labels = look_up(self.model.labels.astype(self.dtype), classes)
+        if block.valid is not None:
+            labels *= block.valid
+        sampled = soft[:, sample] if memberships else soft
+        bits = -float((sampled * np.log2(np.maximum(sampled, 1e-30))).sum(dtype=float))
+        planes = None
+        if memberships:
+            planes = soft[np.argsort(self.model.labels)].reshape(-1, *shape)
+            if block.valid is not None:
+                planes *= block.valid
+        if self.marks is not None:
+            self._restore_marks(self.marks.read(window), block.valid, labels, planes)
+        return Piece(window, labels, block, (bits * weight, len(sample) * weight), planes)
+
+    def _entropy_sample(self, pixels: int, valid: Array | None) -> tuple[Array, float]:
+        """Valid positions in a tile, and how many pixels each stands for."""
+        share = 1 if self.image.pixels <= EXACT_ENTROPY_PIXELS else ENTROPY_SAMPLE / self.image.pixels
+        inside = None if valid is None else np.flatnonzero(valid)
+        total = pixels if inside is None else len(inside)
+        chosen = spread(total, ceil(pixels * share))
+        return chosen if inside is None else inside[chosen], total / len(chosen)
+
+    def _restore_marks(self, marks: Block, valid: Array | None, labels: Array, memberships: Array | None) -> None:
+        marked = both(marks.values[..., 0] != 0, both(marks.valid, valid))
+        labels[marked] = marks.values[marked, 0]
+        if memberships is not None:
+            memberships[:, marked] = self.model.values[:, None] == labels[marked]
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """`table[indices]`, several times faster for bytes."""
+    if indices.dtype != np.uint8 or table.ndim != 1 or table.dtype not in (np.uint8, np.uint16, np.float32):
+        return table.take(indices, axis=0)
+    full = np.zeros(256, table.dtype)
+    full[: len(table)] = table[:256]
+    return cv2.LUT(indices.reshape(-1, indices.shape[-1]), full).reshape(indices.shape)

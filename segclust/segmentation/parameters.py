@@ -1,0 +1,97 @@
+"""What each parameter of the methods means, and the values that it may take."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from segclust.errors import UsageError
+
+MAX_CLUSTERS = 1000
+MAX_WINDOW = 31
+STARTS = ("auto", "kmeans++", "random", "subtractive", "pei", "kernel")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    meaning: str
+    allowed: str  # completes "NAME must be ..."
+    accepts: Callable[[float], bool]
+    whole: bool = False
+
+    def parse(self, name: str, given: Any) -> Any:
+        try:
+            value = float(given)
+        except (TypeError, ValueError, OverflowError):
+            value = math.nan
+        if not (math.isfinite(value) and self.accepts(value) and (value.is_integer() or not self.whole)):
+            raise UsageError(f"{name} cannot be {given}. Give {self.allowed}.")
+        return int(value) if self.whole else value
+
+
+def positive(meaning: str) -> Parameter:
+    return Parameter(meaning, "a number above 0", lambda value: value > 0)
+
+
+def between(meaning: str, least: float, most: float) -> Parameter:
+    return Parameter(meaning, f"a number from {least:g} to {most:g}", lambda value: least <= value <= most)
+
+
+def count(meaning: str, least: int, most: int) -> Parameter:
+    return Parameter(meaning, f"a whole number from {least} to {most}", lambda value: least <= value <= most, True)
+
+
+class Start(Parameter):
+    """The name of a start or, from Python, the centres themselves."""
+
+    def parse(self, name: str, given: Any) -> Any:
+        if isinstance(given, str):
+            spelling = given.strip().lower().replace("-", "").replace("_", "").removesuffix("density") or "kernel"
+            if spelling in STARTS:
+                return spelling
+        else:
+            import numpy as np
+
+            centres = np.asarray(given)
+            if centres.dtype.kind in "iuf" and centres.ndim in (1, 2) and centres.size and np.isfinite(centres).all():
+                return centres.reshape(len(centres), -1).astype(float).tolist()
+        raise UsageError(f"{name} cannot be {given!r}. Choose from: {' '.join(STARTS)}.")
+
+
+PARAMETERS: dict[str, Parameter] = {
+    "m": Parameter("fuzzifier", "a number above 1 and at most 50, such as 2", lambda value: 1 < value <= 50),
+    "alpha": between("weight of the neighbours", 0, 1e6),
+    "sigma": positive("kernel width, in the file's units: K = exp(-d^2 / sigma^2)"),
+    "window": Parameter(
+        "side of the neighbourhood",
+        f"an odd number from 3 to {MAX_WINDOW}",
+        lambda value: value % 2 == 1 and 3 <= value <= MAX_WINDOW,
+        True,
+    ),
+    "beta": between("sharpening of the memberships", 0, 1),
+    "init": Start(f"start: {', '.join(STARTS)}", "", bool),
+    "max_iter": count("most iterations at each level", 1, 1_000_000),
+    "tol": between("stop when no membership changes by more", 0, 1),
+    "seed": count("seed of the start", 0, 2**32 - 1),
+    "radius": between("density starts: a bump's radius, as a multiple of the published one", 1e-3, 1e3),
+    "wide": between("density starts: how much wider the removed bump is", 1e-3, 1e3),
+    "lambda": between("grey-level tolerance on a 0..1 scale; about twice the noise variance", 1e-9, 1e9),
+    "threshold": between("a coarse membership above this keeps its label at full size", 0, 1),
+    "delta": between("density peaks below this share of the first are no candidates", 0, 1),
+    "c_min": count("fewest classes tried", 2, MAX_CLUSTERS),
+    "c_max": count("most classes tried", 2, MAX_CLUSTERS),
+    "ls": between("spatial scale of the neighbours' weights", 0.05, 1e9),
+    "lg": between("grey-level scale of the neighbours' weights", 0.05, 1e9),
+    "r1": count("radius of the smallest disc", 1, 50),
+    "gamma": Parameter("how far marks spread", "a number above 0 and below 1", lambda value: 0 < value < 1),
+    "mix": between("weight of the distance graph against the angle graph", 0, 1),
+    "neighbours": count("edges of each sample in the graph", 1, 200),
+    "sigma_angle": positive("width of the angle kernel, in radians"),
+}
+
+
+def parameter_name(text: str) -> str:
+    name = text.strip().lower().replace("-", "_").rstrip("_")  # Python spells one of them `lambda_`
+    if name not in PARAMETERS:
+        raise UsageError(f"there is no parameter {text!r}. Choose from: {' '.join(PARAMETERS)}.")
+    return name

@@ -1,0 +1,111 @@
+"""The figures that describe a segmentation, summed tile by tile."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import cv2
+import numpy as np
+
+from segclust.image import Array, Block, Image, both
+from segclust.scores.fidelity import entropy_bits, psnr
+from segclust.segmentation.label import Piece, look_up
+from segclust.segmentation.model import Model
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    pixels: Array  # (clusters,) in the order of the labels
+    squared_error: float  # between the image of centres and the reference, over all channels
+    compared: int  # the number of values in that sum
+    entropy: tuple[float, float]
+
+    @classmethod
+    def of(cls, piece: Piece, model: Model, reference: Block | None = None) -> "Tally":
+        """`reference` is the same window of the clean image; without it, PSNR is against the input."""
+        rows = _rows(piece.labels, model)
+        against = reference or piece.block
+        kept = both(piece.block.valid, against.valid)
+        compared = (rows.size if kept is None else int(np.count_nonzero(kept))) * model.channels
+        centres = np.vstack([np.zeros(model.channels), model.centres])
+        return cls(
+            _counts(rows, len(centres))[1:],
+            _squared_error(rows, centres, against.values, kept),
+            compared,
+            piece.entropy,
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        entropy = (self.entropy[0] + other.entropy[0], self.entropy[1] + other.entropy[1])
+        error = self.squared_error + other.squared_error
+        return Tally(self.pixels + other.pixels, error, self.compared + other.compared, entropy)
+
+
+def describe(model: Model, tally: Tally, image: Image, reference: Image | None = None) -> dict[str, Any]:
+    """The part of a report that does not depend on files. Areas and volumes are in the unit of `image.spacing`."""
+    total, fit, settings = max(int(tally.pixels.sum()), 1), model.fit, model.settings
+    classes = [
+        {"label": label, "pixels": pixels, "share": pixels / total}
+        for label, pixels in zip(model.values.tolist(), tally.pixels.tolist(), strict=True)
+    ]
+    if image.spacing:
+        for row in classes:
+            row["area" if len(image.shape) == 2 else "volume"] = row["pixels"] * prod(image.spacing)
+    peak = _peak(reference or image, model)
+    return {
+        "format": FORMAT,
+        "status": "ok",
+        "algo": settings.algo,
+        "parameters": {**model.fitted.parameters, "features": settings.features, "bias": settings.bias},
+        "clusters": model.clusters,
+        "count_choice": fit.count,
+        "centres": model.centres.tolist(),
+        "classes": classes,
+        "psnr_db": psnr(tally.squared_error, tally.compared, peak),
+        "psnr_reference": "input" if reference is None else "reference",
+        "psnr_peak": peak,
+        "entropy_bits": entropy_bits(tally.pixels),
+        "partition_entropy_bits": max(tally.entropy[0], 0.0) / max(tally.entropy[1], 1),
+        "iterations": fit.iterations,
+        "converged": fit.converged,
+        "levels": [{**level, "centres": _level_centres(model, level["centres"])} for level in fit.levels],
+    }
+
+
+def _level_centres(model: Model, centres: Any) -> list[list[float]]:
+    """In the units of what was clustered, and in the order of the labels."""
+    ordered = np.asarray(centres)[np.argsort(model.labels)] if len(centres) == model.clusters else centres
+    return model.scale.to_file(ordered).tolist()
+
+
+def _peak(image: Image, model: Model) -> float:
+    """The nominal range of 8- and 16-bit data, and 1 for floats that look like shares; else the range of the data."""
+    if image.dtype.kind in "iu" and image.dtype.itemsize <= 2:
+        return 2.0 ** (8 * image.dtype.itemsize) - 1
+    if 0 <= model.centres.min() and 0.1 < model.centres.max() <= 1:
+        return 1.0
+    return model.scale.span if model.features is None else float(np.abs(model.centres).max()) or 1.0
+
+
+def _rows(labels: Array, model: Model) -> Array:
+    """0 where not segmented, and elsewhere the label's rank from 1."""
+    return np.searchsorted(model.values, labels, "right").astype(labels.dtype) if model.settings.marks else labels
+
+
+def _counts(rows: Array, size: int) -> Array:
+    if size <= 8:
+        return np.array([np.count_nonzero(rows == row) for row in range(size)])
+    return np.bincount(rows.reshape(-1), minlength=size)
+
+
+def _squared_error(rows: Array, centres: Array, values: Array, kept: Array | None) -> float:
+    narrow = values.dtype.kind in "iu" and values.itemsize <= 2
+    kind = np.float32 if narrow else np.float64
+    if kept is not None:
+        rows, values = rows[kept], values[kept]
+    if not rows.size:
+        return 0.0
+    drawn = look_up(centres[:, 0].astype(kind) if centres.shape[1] == 1 else centres.astype(kind), rows)
+    return float(cv2.norm(drawn.reshape(1, -1), values.astype(kind).reshape(1, -1), cv2.NORM_L2SQR))

@@ -1,0 +1,102 @@
+"""Everything that a user chooses and that can change a label, checked once."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from segclust.errors import UsageError
+from segclust.segmentation.methods import Method, find_method, method_name
+from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS, Parameter, between, count, parameter_name
+
+MAX_LEVELS = 12
+FEATURES = ("gray", "color", "hsv", "glcm", "wavelet", "texture")
+FEATURE_SPELLINGS = {"grey": "gray", "colour": "color"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """As given, not as resolved: None is `auto`, and `parameters` holds no defaults. `asdict` gives plain JSON."""
+
+    algo: str = "auto"
+    clusters: int | None = None
+    features: Mapping[str, float] | None = None  # name to weight
+    levels: int | None = None
+    bias: bool = False
+    marks: bool = False
+    normalize: bool = False
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(
+        cls,
+        algo: str = "auto",
+        clusters: int | str | None = None,
+        features: str | Iterable[str] | Mapping[str, float] | None = None,
+        levels: int | str | None = None,
+        bias: bool = False,
+        marks: bool = False,
+        normalize: bool = False,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> "Settings":
+        """Check options as typed or passed. A parameter that is None was not given. Raises UsageError."""
+        given = {parameter_name(name): value for name, value in (parameters or {}).items() if value is not None}
+        settings = cls(
+            method_name(algo),
+            _number_or_auto("the number of classes", clusters, count("", 1, MAX_CLUSTERS)),
+            None if features is None else _feature_weights(features),
+            _number_or_auto("levels", levels, count("", 0, MAX_LEVELS)),
+            bias,
+            marks,
+            normalize,
+            {name: PARAMETERS[name].parse(name, value) for name, value in sorted(given.items())},
+        )
+        if settings.method.marks and not marks:
+            raise UsageError(f"{settings.algo} spreads marks, and there are none. Give --marks.")
+        if marks and not settings.method.marks:
+            raise UsageError(f"{settings.algo} cannot use marks. Leave out --algo, or choose ssgc or ssgck.")
+        return settings
+
+    @property
+    def method(self) -> Method:
+        return find_method(self.algo, self.marks)
+
+    def with_defaults(self) -> dict[str, Any]:
+        """The parameters that the method uses."""
+        return {name: self.parameters.get(name, default) for name, default in self.method.defaults.items()}
+
+    def warnings(self) -> list[str]:
+        unused = [name for name in self.parameters if name not in self.method.defaults]
+        if self.levels and not self.method.has_pyramid:
+            unused.append("levels")
+        return [f"{self.algo} does not use {name}, so it is ignored." for name in unused]
+
+
+def _number_or_auto(name: str, given: int | str | None, rule: Parameter) -> int | None:
+    if given is None or str(given).strip().lower() == "auto":
+        return None
+    try:
+        return int(rule.parse(name, given))
+    except UsageError:
+        raise UsageError(f"{name} cannot be {given}. Give auto or {rule.allowed}.") from None
+
+
+def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[str, float]:
+    """From `color,glcm:0.5`, a list of such items, or a mapping. The names are judged against each image."""
+    if isinstance(given, Mapping):
+        given = [f"{name}:{weight}" for name, weight in given.items()]
+    weights = {}
+    for item in filter(str.strip, given.split(",") if isinstance(given, str) else given):
+        name, colon, weight = (part.strip().lower() for part in item.partition(":"))
+        name = FEATURE_SPELLINGS.get(name, name)
+        try:
+            if name not in FEATURES:
+                raise UsageError(f"there is no feature {name!r}.")
+            weights[name] = between("", 0, 1e6).parse(f"the weight of {name}", weight) if colon else 1.0
+        except UsageError as error:
+            raise UsageError(f"{error} {_WHAT_FITS}") from None
+    if not any(weights.values()):
+        raise UsageError(f"no feature has a weight above 0. {_WHAT_FITS}")
+    return {name: weights[name] for name in FEATURES if weights.get(name)}
+
+
+_WHAT_FITS = "Any image takes gray, glcm, wavelet and texture, and an RGB one also color and hsv: gray,glcm:0.5, say."

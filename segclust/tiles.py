@@ -1,0 +1,80 @@
+"""Cutting an image into tiles. The grid depends on the image and the halo alone, never on memory or cores."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from segclust.image import Array, ArrayImage, Block, Image, Window
+from segclust.parallel import Workers
+
+TILE_SIDES = {2: (512, 512), 3: (32, 128, 128)}
+TILE_CHANNELS = 8  # with more channels than this, tiles shrink
+SIDE_PER_HALO = {2: 8, 3: 6}  # keeps the work spent on halos a small part of the whole
+SMALLEST_SIDE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    window: Window  # the pixels to label, in the image
+    outer: Window  # `window` with its halo, cut off at the image's edge
+    block: Block  # the pixels of `outer`
+
+    @property
+    def core(self) -> Window:
+        """Where `window` lies in `block`."""
+        return within(self.window, self.outer)
+
+
+def read_tile(image: Image, window: Window, halo: int) -> Tile:
+    outer = grown(window, halo, image.shape)
+    return Tile(window, outer, image.read(outer))
+
+
+def grown(window: Window, halo: int, shape: tuple[int, ...]) -> Window:
+    return tuple(slice(max(s.start - halo, 0), min(s.stop + halo, size)) for s, size in zip(window, shape, strict=True))
+
+
+def within(window: Window, outer: Window) -> Window:
+    """`window` in the coordinates of `outer`."""
+    return tuple(slice(s.start - o.start, s.stop - o.start) for s, o in zip(window, outer, strict=True))
+
+
+def extent(window: Window) -> tuple[int, ...]:
+    return tuple(s.stop - s.start for s in window)
+
+
+def tile_shape(image: Image, halo: int | None) -> tuple[int, ...]:
+    """A halo of None means that a label may depend on any pixel: the whole image is then one tile."""
+    if halo is None:
+        return image.shape
+    ndim = len(image.shape)
+    sides, channels = TILE_SIDES[ndim], image.channels
+    while channels > TILE_CHANNELS:
+        sides, channels = (*sides[:-2], sides[-2] // 2, sides[-1] // 2), channels // 4
+    return tuple(max(side, SMALLEST_SIDE, SIDE_PER_HALO[ndim] * halo) for side in sides)
+
+
+def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:
+    """Windows that cover `shape`, in row-major order."""
+    cuts = [
+        [slice(start, min(start + side, size)) for start in range(0, size, side)]
+        for size, side in zip(shape, sides, strict=True)
+    ]
+    return list(product(*cuts))
+
+
+def windows(image: Image, halo: int | None = 0) -> list[Window]:
+    return grid(image.shape, tile_shape(image, halo))
+
+
+def in_memory(image: Image, workers: Workers) -> ArrayImage:
+    """Compute every tile of `image` once and keep the result."""
+    values: Array = np.empty((*image.shape, image.channels), image.dtype)
+    valid = np.ones(image.shape, bool)
+    for tile in workers.local.map(partial(read_tile, image, halo=0), windows(image)):
+        values[tile.window] = tile.block.values
+        if tile.block.valid is not None:
+            valid[tile.window] = tile.block.valid
+    return ArrayImage(values, None if valid.all() else valid, colour=image.colour, spacing=image.spacing)
