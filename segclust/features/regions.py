@@ -11,6 +11,8 @@ from segclust.image import Array
 
 # A round merges only among this share of the cheapest borders, which keeps close to strict cheapest-first order.
 ROUND_SHARE = 0.15
+SPECK = 0.01  # a region this much smaller than another barely changes it, so many may join it in one round
+SCATTER = np.uint32(2654435761)  # Knuth's multiplicative hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +52,15 @@ class RegionGraph:
         a, b = self.area[self.first], self.area[self.second]
         return a * b / (a + b)
 
-    def joined(self, chosen: Array) -> tuple[RegionGraph, Array]:
-        """The graph without the `chosen` borders, no two of which share a region, and each region's new number."""
-        keeper, gone = self.first[chosen], self.second[chosen]
+    def joined(self, gone: Array, keeper: Array) -> tuple[RegionGraph, Array]:
+        """The graph with each of `gone` added to its `keeper`, which stays, and each region's new number."""
         kept = np.ones(len(self), bool)
         kept[gone] = False
         number = np.cumsum(kept) - 1
         number[gone] = number[keeper]
         area, sums = self.area[kept], self.sums[kept]
-        area[number[gone]] += self.area[gone]
-        sums[number[gone]] += self.sums[gone]
+        np.add.at(area, number[gone], self.area[gone])
+        np.add.at(sums, number[gone], self.sums[gone])
         borders = _gather_borders(number[self.first], number[self.second], self.length, self.contrast, len(area))
         return RegionGraph(area, sums, *borders), number
 
@@ -95,19 +96,27 @@ def merge(
     number = np.arange(len(graph))
     while len(graph) > count and len(graph.first):
         costs = cost(graph)
-        cheapest = np.argsort(costs, kind="stable")[: max(1, int(ROUND_SHARE * len(costs)))]
+        # Ties are broken in a scattered order, or a regular pattern would merge one pair a round.
+        scattered = np.argsort(np.arange(len(costs), dtype=np.uint32) * SCATTER)
+        cheapest = scattered[np.argsort(costs[scattered], kind="stable")][: max(1, int(ROUND_SHARE * len(costs)))]
         cheapest = cheapest[costs[cheapest] <= limit]
         if not len(cheapest):
             break
-        graph, step = graph.joined(_mutual(graph, cheapest)[: len(graph) - count])
+        gone, keeper = _agreed(graph, cheapest)
+        graph, step = graph.joined(gone[: len(graph) - count], keeper[: len(graph) - count])
         number = step[number]
     return graph, number
 
 
-def _mutual(graph: RegionGraph, borders: Array) -> Array:
-    """Those of `borders` that come first in the list for both of their regions."""
+def _agreed(graph: RegionGraph, borders: Array) -> tuple[Array, Array]:
+    """The smaller and the larger region at each of `borders`, cheapest first, that can go in this round."""
     rank, a, b = np.arange(len(borders)), graph.first[borders], graph.second[borders]
+    small, large = np.where(graph.area[a] < graph.area[b], (a, b), (b, a))
     best = np.full(len(graph), len(borders))
-    np.minimum.at(best, a, rank)
-    np.minimum.at(best, b, rank)
-    return borders[(best[a] == rank) & (best[b] == rank)]
+    np.minimum.at(best, small, rank)
+    np.minimum.at(best, large, rank)
+    wanted = (best[small] == rank) & ((best[large] == rank) | (graph.area[small] < SPECK * graph.area[large]))
+    leaving = np.zeros(len(graph), bool)
+    leaving[small[wanted]] = True
+    agreed = wanted & ~leaving[large]
+    return small[agreed], large[agreed]
