@@ -1,0 +1,54 @@
+"""Image files: reading them by window as a viewer shows them, and writing results that lie exactly on them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from segclust.io.formats import is_image, label_suffix, natural_order, output_paths, stem
+
+if TYPE_CHECKING:
+    from segclust.io.companions import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
+    from segclust.io.layout import parse_axes
+    from segclust.io.marks import Marks, read_marks
+    from segclust.io.output import Output
+    from segclust.io.scale import parse_pixel_size
+    from segclust.io.source import Source, open_source, open_stack, read_image
+
+__all__ = [
+    "Marks",
+    "Output",
+    "Source",
+    "is_image",
+    "label_suffix",
+    "natural_order",
+    "open_labels",
+    "open_mask",
+    "open_reference",
+    "open_source",
+    "open_stack",
+    "open_truths",
+    "output_paths",
+    "parse_axes",
+    "parse_pixel_size",
+    "read_image",
+    "read_labels",
+    "read_marks",
+    "read_truths",
+    "stem",
+]
+
+# Resolved on first use, so that commands which read no image do not wait for NumPy.
+_HOMES = {
+    **dict.fromkeys(("Source", "open_source", "open_stack", "read_image"), "source"),
+    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths"), "companions"),
+    **dict.fromkeys(("read_labels", "read_truths"), "companions"),
+    **dict.fromkeys(("Marks", "read_marks"), "marks"),
+    "Output": "output",
+    "parse_axes": "layout",
+    "parse_pixel_size": "scale",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'segclust.io' has no attribute {name!r}")
+    return getattr(import_module(f"segclust.io.{_HOMES[name]}"), name)

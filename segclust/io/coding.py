@@ -1,0 +1,95 @@
+"""From the samples that a file stores to the values that a viewer shows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segclust.image import Array, Block, both
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    colour: bool = False  # the values are red, green and blue
+    bands: slice | list[int] | None = None  # the samples that hold values, if not all
+    alpha: int | None = None  # the sample that holds opacity
+    premultiplied: bool = False
+    nodata: tuple[float, float] | None = None  # lowest and highest stored value that mean "nothing here"
+    palette: Array | None = None  # (entries, 1 or 3)
+    palette_alpha: Array | None = None  # (entries,)
+    inverted: int | None = None  # values are this minus the samples
+    inks: bool = False  # the samples are cyan, magenta, yellow and black; needs `inverted`
+    rescale: tuple[float | Array, float | Array] | None = None  # slope and intercept, for all bands or for each
+
+    def as_stored(self) -> "Coding":
+        """For label maps, where an index or a stored 1 means the same however it is displayed."""
+        if self.palette is not None:
+            return replace(self, palette=None, colour=False)
+        return self if self.inks else replace(self, inverted=None)
+
+    def without_samples(self) -> "Coding":
+        """For a file whose "colours" turn out to be slices."""
+        colour = self.colour and self.palette is not None
+        return replace(self, colour=colour, bands=None, alpha=None, premultiplied=False, inks=False)
+
+    def opacity(self, samples: Array) -> Array | None:
+        if self.palette_alpha is not None:
+            return self.palette_alpha.take(samples[..., 0], mode="clip")
+        return None if self.alpha is None else samples[..., self.alpha]
+
+    def decode(self, samples: Array) -> Block:
+        """Values and valid pixels of `samples`, which are (*spatial, channels, samples of a channel)."""
+        if samples.dtype == bool:
+            samples = samples.astype(np.uint8)  # a palette's indices too
+        opacity = self.opacity(samples)
+        stored = samples if self.bands is None else samples[..., self.bands]
+        valid: Array | None = None if opacity is None else np.asarray(opacity.all(axis=-1))
+        if self.nodata is not None:
+            valid = both(valid, ~self._is_nodata(stored, *self.nodata))
+        values = self._shown(stored, opacity)
+        return Block.of(values.reshape(*values.shape[:-2], -1), valid)
+
+    @staticmethod
+    def _is_nodata(stored: Array, low: float, high: float) -> Array:
+        with np.errstate(over="ignore"):  # float32 files name limits that only round to theirs
+            missing = stored == low if low == high else (stored >= low) & (stored <= high)
+        # A real pixel may well be 0, or 255 of 255, in one band. No real pixel is -9999 in any.
+        ordinary = low == 0 or stored.dtype == np.uint8
+        return np.asarray((np.all if ordinary else np.any)(missing, axis=(-2, -1)))
+
+    def _shown(self, values: Array, opacity: Array | None) -> Array:
+        if self.palette is not None:
+            return self.palette.take(values[..., 0], axis=0, mode="clip")
+        if self.premultiplied and opacity is not None:
+            full = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+            values = _rounded(values / (np.where(opacity > 0, opacity, full)[..., None] / np.float32(full)), values)
+        if self.inverted is not None:
+            values = self.inverted - values
+            if self.inks:
+                values = _rounded(values[..., :3] * (values[..., 3:] / np.float32(self.inverted)), values)
+        if self.rescale is not None:
+            slope, intercept = self.rescale
+            values = (values * np.float64(slope) + intercept).astype(np.result_type(values, np.float32))
+        return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def _rounded(values: Array, like: Array) -> Array:
+    if like.dtype.kind != "f":
+        values = np.rint(values).clip(max=np.iinfo(like.dtype).max)
+    return values.astype(like.dtype)
+
+
+def picture_coding(samples: int) -> Coding:
+    """Grey, grey and alpha, RGB, or RGBA."""
+    if samples in (2, 4):
+        return Coding(colour=samples == 4, bands=slice(samples - 1), alpha=samples - 1)
+    return Coding(colour=samples == 3)
+
+
+def palette_coding(colours: Array, alpha: Array | None = None) -> Coding:
+    """A palette of (entries, 3) colours. One of greys gives a grey image."""
+    grey = bool((colours == colours[:, :1]).all())
+    return Coding(colour=not grey, palette=colours[:, :1] if grey else colours, palette_alpha=alpha)
+
+
+def rescaling(slope: float, intercept: float) -> tuple[float, float] | None:
+    return None if (slope, intercept) == (1, 0) else (slope, intercept)

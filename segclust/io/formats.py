@@ -1,0 +1,68 @@
+"""Which format a file has, and what its results are called. Both follow from its name alone."""
+
+import re
+from pathlib import Path, PurePath
+
+from segclust.errors import SegclustError
+
+# Each suffix names the module that reads it, which is imported only when such a file is met.
+READERS = {
+    ".png": "png",
+    **dict.fromkeys((".jpg", ".jpeg", ".bmp", ".gif", ".webp"), "pictures"),
+    **dict.fromkeys((".pbm", ".pgm", ".ppm", ".pnm"), "pnm"),
+    **dict.fromkeys((".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"), "tiff"),
+    ".hdr": "envi",
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom"),
+    ".npy": "npy",
+}
+WRITERS = {".png": "png", ".tif": "tiff_output", ".hdr": "envi", ".nii": "nifti", ".nii.gz": "nifti", ".npy": "npy"}
+ENVI_DATA = ".img"
+
+
+def suffix(path: str | PurePath) -> str:
+    """The image suffix in lower case, or "" if there is none."""
+    name = PurePath(path).name.lower()
+    return next((known for known in READERS if name.endswith(known)), "")
+
+
+def is_image(path: str | PurePath) -> bool:
+    return bool(suffix(path))
+
+
+def stem(path: str | PurePath) -> str:
+    length = len(suffix(path))
+    return PurePath(path).name[:-length] if length else PurePath(path).stem
+
+
+def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
+    """A sort key that puts slice2 before slice10, whatever the letter case."""
+    parts = re.split(r"(\d+)", str(path).casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], str(path)
+
+
+def reader(path: str | PurePath) -> str:
+    if is_image(path):
+        return READERS[suffix(path)]
+    header = Path(path).parent / f"{stem(path)}.hdr"
+    if header.is_file():
+        raise SegclustError(f"{path}: this is the data of an ENVI image. Give its header, {header.name}.")
+    raise SegclustError(f"{path}: the suffix is not that of an image. Give one of {' '.join(READERS)}.")
+
+
+def label_suffix(path: str | PurePath) -> str:
+    if suffix(path) in WRITERS:
+        return suffix(path)
+    return ".png" if READERS.get(suffix(path)) in ("pictures", "pnm") else ".tif"
+
+
+def named(base: Path, ending: str) -> tuple[Path, ...]:
+    """The files of one output: the one to open, then any that go with it."""
+    endings = (ending, ENVI_DATA) if ending == ".hdr" else (ending,)
+    return tuple(base.with_name(base.name + each) for each in endings)
+
+
+def output_paths(path: str | PurePath, base: Path) -> tuple[Path, ...]:
+    """Every name that an output called `base` can get for the input `path`. What its format cannot hold is TIFF."""
+    ending = label_suffix(path)
+    return named(base, ending) + (named(base, ".tif") if ending in (".png", ".hdr") else ())

@@ -1,0 +1,113 @@
+"""What every format's reader returns: a file's header, and the way to its samples."""
+
+import logging
+import math
+import mmap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from segclust.errors import SegclustError, size_text
+from segclust.image import Array, Window
+from segclust.io.coding import Coding
+from segclust.io.mapped import PIECE, RESIDENT, MappedFile, RawArray
+from segclust.io.scale import Scale
+
+MAX_PIXELS = 1 << 40
+MAX_PICTURE_PIXELS = 1 << 30  # PNG, JPEG and the like, which only decode whole
+MAX_DECODED_BYTES = 1 << 35  # anything else that must be decoded in one piece
+MAX_DEFLATION = 1032  # no deflate stream expands further
+SMALL = 32 << 20  # bytes up to which even a file that could stream is read whole
+STREAMING_MEMORY = RESIDENT + PIECE
+
+# These log what they work around. What they cannot work around they raise, and that reaches the user as one line.
+for library in ("imagecodecs", "tifffile"):
+    logging.getLogger(library).addHandler(logging.NullHandler())
+
+
+class Samples(Protocol):
+    def __getitem__(self, window: Window, /) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    shape: tuple[int, ...]  # as stored
+    axes: str  # a letter of Layout for each, or Q where the file does not say
+    dtype: np.dtype
+    open: Callable[[], Samples]
+    memory: int  # bytes that opening and reading take at most
+    streams: bool = False
+    coding: Coding = field(default_factory=Coding)
+    scale: Scale | None = None
+    affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
+    header: Any = None  # what this format's writer copies
+    lossy: bool = False
+    other_files: tuple[Path, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class BadFile(Exception):
+    """A reader's own objection: the cause and the remedy. `reading` adds the file's name."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever a format's library raises about `path` becomes one line."""
+    try:
+        yield
+    except SegclustError:
+        raise
+    except BadFile as error:
+        raise SegclustError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise SegclustError(f"{path}: too large for this machine's memory. Save it as a tiled TIFF.") from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        cause = (error.strerror or "cannot be opened").lower()
+        raise SegclustError(f"{path}: {cause}. Check the path and its permissions.") from error
+    except Exception as error:
+        raise SegclustError(f"{path}: {damaged(' '.join(str(error).split())[:200] or repr(error))}") from error
+
+
+def damaged(detail: str) -> BadFile:
+    return BadFile(f"damaged, or not the format that its suffix says ({detail}). Copy or export it again.")
+
+
+def check_length(claimed: int, most: int) -> None:
+    if claimed > most:
+        raise BadFile(
+            f"cut short or damaged: too small for the {claimed:,} bytes that its header claims. Copy it again."
+        )
+
+
+def check_picture_size(shape: tuple[int, ...]) -> None:
+    if shape[0] * shape[1] > MAX_PICTURE_PIXELS:
+        raise BadFile(
+            f"its header claims {size_text(shape[:2])} pixels, and the limit for this format is "
+            f"{MAX_PICTURE_PIXELS:,}. If the size is right, save it as a tiled TIFF."
+        )
+
+
+def byte_count(shape: tuple[int, ...], dtype: np.dtype) -> int:
+    return math.prod(shape) * dtype.itemsize
+
+
+def map_file(path: Path) -> MappedFile:
+    return MappedFile(path.open("rb"), mmap.ACCESS_READ)
+
+
+def raw_raster(
+    path: Path, offset: int, shape: tuple[int, ...], axes: str, dtype: np.dtype, fortran: bool = False
+) -> Raster:
+    """Samples that lie in `path` as one uncompressed array."""
+    size = byte_count(shape, dtype)
+    check_length(offset + size, path.stat().st_size)
+
+    def open_samples() -> Samples:
+        stored = RawArray(map_file(path), offset, shape, dtype, fortran)
+        return stored if size > SMALL else stored[(slice(None),) * len(shape)]
+
+    return Raster(shape, axes, dtype, open_samples, min(2 * size, STREAMING_MEMORY), streams=True)

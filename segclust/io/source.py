@@ -1,0 +1,195 @@
+"""An image file, or a stack of them, opened as frames that can be read by window."""
+
+import threading
+from collections.abc import Iterable
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segclust.errors import size_text
+from segclust.image import MAX_CHANNELS, Array, Block, Image, Window
+from segclust.io import formats
+from segclust.io.layout import (
+    CHANNEL,
+    SPATIAL,
+    Layout,
+    check_settled,
+    given_layout,
+    guessed_layout,
+    matching_layout,
+    parse_axes,
+    stated_layout,
+)
+from segclust.io.raster import MAX_DECODED_BYTES, MAX_PIXELS, BadFile, Raster, Samples, reading
+from segclust.io.scale import Scale, parse_pixel_size
+
+Origin = Path | tuple[Path, ...]  # a file, or the slices of a stack
+REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
+
+
+class Source:
+    """Opening reads only headers. Pixels are decoded when a frame is first read, and kept until `release`.
+
+    `like` is the layout of the image that this file accompanies, and `labels` says that it is a label map.
+    """
+
+    def __init__(
+        self,
+        origin: Origin,
+        axes: str | None = None,
+        pixel_size: str | None = None,
+        like: Layout | None = None,
+        labels: bool = False,
+    ) -> None:
+        paths = (origin,) if isinstance(origin, Path) else origin
+        self.path = origin if isinstance(origin, Path) else origin[0].parent
+        self.suffix = formats.label_suffix(origin) if isinstance(origin, Path) else ".tif"
+        self._arguments = (origin, axes, pixel_size, like, labels)
+        self._lock = threading.Lock()
+        self._samples: Samples | None = None
+        with reading(self.path):
+            self.raster = raster = _read_header(origin, labels)
+            self.layout = _layout(raster, axes, like, labels)
+            _check_limits(raster, self.layout)
+        self.files = paths + raster.other_files
+        self.memory, self.streams, self.warnings = raster.memory, raster.streams, list(raster.warnings)
+        spatial = self.layout.only(SPATIAL)
+        self.axes, self.shape = spatial.axes, spatial.shape
+
+        self.coding = raster.coding.as_stored() if labels else raster.coding
+        if "S" not in self.layout.axes:
+            self.coding = self.coding.without_samples()
+        pixel = self.coding.decode(np.zeros((1, self.layout.count("C"), self.layout.count("S")), raster.dtype)).values
+        self.channels, self.dtype = pixel.shape[-1], pixel.dtype
+        declared = "C" in self.layout.axes and "C" not in raster.axes  # as channel_axis does in Python
+        self.colour = self.channels == 3 and (self.coding.colour or declared)
+
+        self.scale = self._scale(parse_pixel_size(pixel_size) if pixel_size is not None else None)
+        self.unit = self.scale.unit if self.scale else None
+        self.spacing = tuple(self.scale.sizes[axis] for axis in self.axes) if self.scale else None
+
+    @property
+    def frames(self) -> tuple["Frame", ...]:
+        """One image a time point."""
+        return tuple(Frame(self, number) for number in range(self.layout.count("T")))
+
+    def samples(self, frame: int, window: Window) -> Array:
+        """What the file stores for a window, as (*spatial, channels, samples of a channel)."""
+        with reading(self.path):
+            with self._lock:
+                if self._samples is None:
+                    self._samples = self.raster.open()
+                samples = self._samples
+            return self.layout.to_frame(samples[self.layout.index(frame, window)])
+
+    def array(self) -> Array:
+        """All values, (*spatial, channels), with time first if there are several frames."""
+        return whole_array(self.frames)
+
+    def release(self) -> None:
+        self._samples = None
+
+    def _scale(self, given: Scale | None) -> Scale | None:
+        own = self.raster.scale
+        scale = given or own
+        if scale is None or "Z" in scale.sizes or "Z" not in self.axes:
+            return scale
+        depth = own.to(scale.unit).sizes.get("Z") if own else None
+        if depth is None:
+            self.warnings.append(
+                "the distance between slices is unknown and is taken to equal the pixel size. "
+                "Give all three with --pixel-size, such as 0.2x0.2x1um"
+            )
+        return Scale(scale.sizes | {"Z": depth or scale.sizes["X"]}, scale.unit)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        origin, *options = self._arguments
+        origin = origin.absolute() if isinstance(origin, Path) else tuple(path.absolute() for path in origin)
+        version = hash(tuple((info.st_mtime_ns, info.st_size) for info in map(Path.stat, self.files)))
+        return _reopen, (version, origin, *options)
+
+
+class Frame(Image):
+    def __init__(self, source: Source, number: int) -> None:
+        self.source, self.number = source, number
+        self.shape, self.channels, self.dtype = source.shape, source.channels, source.dtype
+        self.colour, self.spacing = source.colour, source.spacing
+
+    def read(self, window: Window) -> Block:
+        samples = self.source.samples(self.number, window)
+        steps = [step for step, length in zip(samples.strides, samples.shape, strict=True) if length > 1]
+        if steps != sorted(steps, reverse=True):  # planes or Fortran order: rearrange once, not in every filter
+            samples = np.ascontiguousarray(samples)
+        return self.source.coding.decode(samples)
+
+
+def open_source(path: str | Path, axes: str | None = None, pixel_size: str | None = None) -> Source:
+    return Source(Path(path), axes, pixel_size)
+
+
+def open_stack(paths: Iterable[str | Path], axes: str | None = None, pixel_size: str | None = None) -> Source:
+    """Slices as one volume: DICOM files by position, and others in natural order."""
+    return Source(tuple(map(Path, paths)), axes, pixel_size)
+
+
+def read_image(path: str | Path) -> Block:
+    """The whole of a file's first frame."""
+    return open_source(path).frames[0].read_all()
+
+
+def whole_array(frames: tuple[Image, ...]) -> Array:
+    values = [frame.read_all().values for frame in frames]
+    return values[0] if len(values) == 1 else np.stack(values)
+
+
+@lru_cache(maxsize=REOPENED)
+def _reopen(version: int, *arguments: Any) -> Source:
+    """`version` is part of the cache's key, so that a worker never serves a file's earlier contents."""
+    return Source(*arguments)
+
+
+def _read_header(origin: Origin, labels: bool) -> Raster:
+    if not isinstance(origin, Path):
+        from segclust.io import stack
+
+        return stack.read(origin, lambda path: Source(path, labels=labels))
+    if origin.is_dir():
+        raise BadFile("this is a folder. Name an image file.")
+    if origin.stat().st_size == 0:
+        raise BadFile("the file is empty. Copy or export it again.")
+    return import_module(f"segclust.io.{formats.reader(origin)}").read(origin)
+
+
+def _layout(raster: Raster, axes: str | None, like: Layout | None, labels: bool) -> Layout:
+    layout = stated_layout(raster.axes, raster.shape)
+    if 0 in raster.shape:
+        raise BadFile(f"it is {size_text(raster.shape)} and so holds no pixels. Export it again.")
+    if axes is not None:
+        layout = given_layout(layout, parse_axes(axes))
+    elif like is not None:
+        layout = matching_layout(layout, like)
+    elif labels:
+        layout = guessed_layout(layout)
+    check_settled(layout)
+    return layout
+
+
+def _check_limits(raster: Raster, layout: Layout) -> None:
+    if raster.dtype.kind not in "biuf":
+        raise BadFile(
+            f"its values are {raster.dtype}, not real numbers. Save their magnitude, or another real quantity."
+        )
+    if layout.count("T" + SPATIAL) > MAX_PIXELS:
+        raise BadFile(f"it claims to be {size_text(layout.shape)}, and the limit is {MAX_PIXELS:,} pixels. Split it.")
+    if (channels := layout.count(CHANNEL)) > MAX_CHANNELS:
+        raise BadFile(
+            f"it has {channels} channels, and the limit is {MAX_CHANNELS}. Check --axes, or keep fewer bands."
+        )
+    if raster.memory > MAX_DECODED_BYTES:
+        raise BadFile(
+            f"it claims to be {size_text(layout.shape)}, which takes {raster.memory >> 30:,} GB to decode in one "
+            f"piece, and the limit is {MAX_DECODED_BYTES >> 30} GB. If the size is right, save it as a tiled TIFF."
+        )

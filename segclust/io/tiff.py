@@ -1,0 +1,141 @@
+"""Reading TIFF: plain, GeoTIFF, ImageJ and OME."""
+
+import math
+import re
+import struct
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from segclust.image import Array
+from segclust.io import tiff_geometry
+from segclust.io.coding import Coding, palette_coding
+from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged
+from segclust.io.tiff_segments import Segments, check_segments
+
+GDAL_METADATA, GDAL_NODATA = 42112, 42113
+JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+FEW_CHANNELS = 16  # pages narrower than this are more likely an array with its channels last
+
+
+def read(path: Path) -> Raster:
+    with tifffile.TiffFile(path) as tiff:
+        _check_complete(tiff)
+        if not tiff.series[0].is_multifile:
+            return _raster(path, tiff, {})
+    alone = {"is_ome": False, "is_mmstack": False}
+    with tifffile.TiffFile(path, **alone) as tiff:  # type: ignore[arg-type]
+        raster = _raster(path, tiff, alone)
+    note = "it is one file of a set, and is read on its own; use --stack or --axes if that is not what you want"
+    return replace(raster, warnings=(*raster.warnings, note))
+
+
+def _raster(path: Path, tiff: Any, options: dict[str, Any]) -> Raster:
+    series = tiff.series[0]
+    page, coding = series.keyframe, _coding(series.keyframe)
+    check_segments(series, tiff.filehandle.size)
+    size = byte_count(series.shape, series.dtype)
+
+    def decode() -> Array:
+        with tifffile.TiffFile(path, **options) as file:
+            file.series[0].keyframe.nodata = _fill(coding, series.dtype)
+            return file.series[0].asarray(maxworkers=1).reshape(series.shape)
+
+    others = sum(not (each.keyframe.is_reduced or each.keyframe.is_mask) for each in tiff.series[1:])
+    header = tiff_geometry.header(tiff)
+    raster = Raster(
+        series.shape,
+        _axes(series),
+        series.dtype,
+        decode,
+        memory=size * (2 if page.compression == COMPRESSION.NONE else 3),
+        coding=coding,
+        scale=tiff_geometry.scale(tiff, header),
+        affine=tiff_geometry.affine(page),
+        header=header,
+        lossy=page.compression in JPEG,
+        warnings=(f"it holds {others + 1} series of images, and only the first is read",) if others else (),
+    )
+    if size > SMALL and (segments := Segments.of(path, series, _fill(coding, series.dtype))):
+        return replace(raster, open=segments.open, memory=STREAMING_MEMORY + segments.memory, streams=True)
+    return raster
+
+
+def _check_complete(tiff: Any) -> None:
+    """tifffile reads what is left of a stack that was cut short, which would lose slices in silence."""
+    if not tiff.pages:
+        raise damaged("it holds no page")
+    file, stated = tiff.filehandle, (tiff.imagej_metadata or {}).get("images", 1)
+    series = tiff.series[0]
+    if series.dataoffset is None or len(series) == len(tiff.pages):
+        file.seek(tiff.pages.next_page_offset)
+        (following,) = struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))
+        check_length(following, file.size - 1)
+    if series.kind != "ome" and stated > series.size // series.keyframe.size * series.keyframe.samplesperpixel:
+        raise damaged(f"it holds fewer than the {stated} images that its header claims")
+
+
+def _axes(series: Any) -> str:
+    axes = re.sub("[^TZCSYX]", "Q", series.axes)
+    used = [(axis, length) for axis, length in zip(axes, series.shape, strict=True) if length > 1]
+    unknown = [length for axis, length in used if axis == "Q"]
+    if len(unknown) != 1 or "Z" in axes:
+        return axes
+    if series.kind == "shaped" and axes == "QYX" and series.shape[2] < min(FEW_CHANNELS, min(series.shape[:2]) / 2):
+        return "QQQ"
+    return "".join("Z" if axis == "Q" and length > 1 else axis for axis, length in zip(axes, series.shape, strict=True))
+
+
+def _coding(page: Any) -> Coding:
+    kind, white = page.photometric, 2**page.bitspersample - 1
+    extras = [EXTRASAMPLE.UNSPECIFIED] * (page.samplesperpixel - len(page.extrasamples)) + list(page.extrasamples)
+    alphas = [number for number, extra in enumerate(extras) if extra != EXTRASAMPLE.UNSPECIFIED]
+    if kind == PHOTOMETRIC.PALETTE:
+        coding = palette_coding(_palette(page.colormap.T))
+    elif kind == PHOTOMETRIC.SEPARATED and page.samplesperpixel - len(alphas) == 4 and page.dtype.kind == "u":
+        coding = Coding(colour=True, inverted=white, inks=True)
+    elif kind == PHOTOMETRIC.MINISWHITE:
+        coding = Coding(inverted={"f": 0, "i": -1}.get(page.dtype.kind, white))
+    elif kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in JPEG):
+        coding = Coding(colour=True)
+    elif kind in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB):
+        raise BadFile(f"its colours are stored as {kind.name}, which segclust does not read. Save it as RGB.")
+    else:
+        coding = Coding()
+    bands = [number for number in range(page.samplesperpixel) if number not in alphas]
+    if alphas and bands:
+        coding = replace(coding, bands=bands, alpha=alphas[0], premultiplied=EXTRASAMPLE.ASSOCALPHA in extras)
+    return replace(coding, nodata=_nodata(page), rescale=_rescale(page, bands))
+
+
+def _palette(colours: Array) -> Array:
+    """TIFF palettes have 16 bits, but nearly all were widened from 8, or not even that."""
+    high, low = np.divmod(colours, 256)
+    if not high.any():
+        return low.astype(np.uint8)
+    return high.astype(np.uint8) if ((low == 0) | (low == high)).all() else colours
+
+
+def _nodata(page: Any) -> tuple[float, float] | None:
+    # Not page.nodata, which is 0 both without the tag and for the common -3.4e38.
+    value = float(page.tags.valueof(GDAL_NODATA, "").strip().replace(",", ".") or "nan")
+    return None if math.isnan(value) else (value, value)
+
+
+def _fill(coding: Coding, dtype: np.dtype) -> float:
+    """What the tiles that a sparse file leaves out hold."""
+    return coding.nodata[0] if coding.nodata else math.nan if dtype.kind == "f" else 0
+
+
+def _rescale(page: Any, bands: list[int]) -> tuple[Array, Array] | None:
+    factors = {"scale": np.ones(page.samplesperpixel), "offset": np.zeros(page.samplesperpixel)}
+    items = re.findall(r'sample="(\d+)" role="(scale|offset)">([^<]+)<', page.tags.valueof(GDAL_METADATA, ""))
+    for band, role, value in items:
+        factors[role][int(band)] = float(value)
+    if (factors["scale"] == 1).all() and not factors["offset"].any():
+        return None
+    return factors["scale"][bands], factors["offset"][bands]
