@@ -1,6 +1,7 @@
 """The `segclust` program: a group that loads one command on demand and turns every error into one line."""
 
 import os
+import signal
 import warnings
 from importlib import import_module
 from typing import Any
@@ -10,6 +11,7 @@ import click
 from segclust import __version__
 from segclust.cli import messages
 from segclust.errors import SegclustWarning, UsageError
+from segclust.parallel import BLAS_THREAD_VARIABLES
 
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {
@@ -21,7 +23,6 @@ COMMANDS = {
     "cluster": "Cluster the rows or the variables of a CSV table.",
     "styles": "Match paintings to the schools in a library.",
 }
-BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Commands(click.Group):
@@ -71,4 +72,5 @@ def cli() -> None:
 def main() -> None:
     # We split the work ourselves. Said before NumPy loads, this also spares it starting a pool of its own.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
     cli(prog_name="segclust", windows_expand_args=False)

@@ -50,7 +50,7 @@ def note(text: str) -> None:
         echo(text, err=True)
 
 
-def show_warning(message: Warning | str, *_: Any) -> None:
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     """Stands in for `warnings.showwarning`, whose file and line mean nothing to a user."""
     warn(str(message))
 
