@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segclust.features.cells import window_counts
 from segclust.image import Array
 
 LEVELS = 16
@@ -21,7 +22,22 @@ def grey_levels(grey: Array) -> Array:
 def picture_statistics(levels: Array, valid: Array | None = None) -> Array:
     """(OFFSETS, STATISTICS) of a whole 2-D picture of levels, over its pairs of valid pixels. Entropy is in bits."""
     counts = [np.bincount(_pair_codes(levels, valid, offset).ravel(), minlength=_PAIRS)[:_PAIRS] for offset in OFFSETS]
-    return _statistics(np.array(counts, np.float64), np.arange(_PAIRS))
+    return _statistics(np.array(counts, np.float64).T, np.arange(_PAIRS)).T
+
+
+def window_statistics(levels: Array, valid: Array | None = None) -> Array:
+    """(OFFSETS, STATISTICS, y, x) for the window round each cell, over the pairs that start in that window."""
+    statistics = []
+    for offset in OFFSETS:
+        pairs, counts = window_counts(_pair_codes(levels, valid, offset), _PAIRS)
+        statistics.append(_statistics(counts, pairs))
+    return np.array(statistics, np.float32)
+
+
+def describe(tones: Array, valid: Array | None) -> Array:
+    """The window statistics of the brightness, bent so that all have about the same spread at any value."""
+    contrast, energy, entropy, correlation = window_statistics(grey_levels(255 * tones[0]), valid).swapaxes(0, 1)
+    return np.concatenate([contrast**0.25, np.sqrt(energy), entropy / 4, correlation])
 
 
 def _pair_codes(levels: Array, valid: Array | None, offset: tuple[int, ...]) -> Array:
@@ -36,12 +52,16 @@ def _pair_codes(levels: Array, valid: Array | None, offset: tuple[int, ...]) -> 
 
 
 def _statistics(counts: Array, pairs: Array) -> Array:
-    """(..., STATISTICS) from (..., pairs) counts of the unordered pairs whose codes are `pairs`."""
-    low, high = np.array(np.divmod(pairs, LEVELS), counts.dtype)
-    cells = np.where(low == high, 1, 2).astype(counts.dtype)  # of the symmetric matrix, which share a pair's count
-    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    contrast = shares @ (high - low) ** 2
-    variance = shares @ ((low**2 + high**2) / 2) - (shares @ ((low + high) / 2)) ** 2
-    correlation = 1 - contrast / np.maximum(2 * variance, contrast / 2 + 1e-12)
-    entropy = shares @ np.log2(cells) - (shares * np.log2(np.maximum(shares, 1e-12))).sum(axis=-1)
-    return np.stack([contrast, shares**2 @ (1 / cells), entropy, correlation], axis=-1)
+    """(STATISTICS, ...) from (pairs, ...) counts of the unordered pairs whose codes are `pairs`."""
+    low, high = np.divmod(pairs, LEVELS)
+    mirrored = low != high  # such a pair's count is split between two entries of the symmetric matrix
+    terms = np.array([np.ones_like(low), (high - low) ** 2, low + high, low**2 + high**2, mirrored], counts.dtype)
+    # A window's sums are whole numbers, exact in float32; the variance then needs float64.
+    sums = np.tensordot(terms, counts, 1).astype(np.float64)
+    total = np.maximum(sums[0], 1)
+    contrast, both_levels, both_squares, mirrored_share = sums[1:] / total
+    variance = both_squares / 2 - (both_levels / 2) ** 2
+    correlation = 1 - contrast / np.maximum(2 * variance, 1e-12)
+    energy = np.tensordot(1 - terms[-1] / 2, counts**2, 1) / total**2
+    entropy = np.log2(total) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=0) / total + mirrored_share
+    return np.array([contrast, energy, entropy, correlation])

@@ -1,0 +1,106 @@
+"""A weighted mix of feature groups, fitted to some images, through which any like image can be seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from segclust.errors import SegclustError
+from segclust.features.descriptors import DESCRIPTORS
+from segclust.features.groups import (
+    PIXEL_TONES,
+    SHRINKS,
+    CellGroup,
+    Group,
+    PixelGroup,
+    fit_pixels,
+    fit_texture,
+    fit_windows,
+)
+from segclust.features.survey import sample_values
+from segclust.features.tones import Tones
+from segclust.image import Block, Image, View, Window
+from segclust.parallel import Workers
+
+NAMES = (*PIXEL_TONES, *DESCRIPTORS)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSpace:
+    tones: Tones
+    groups: tuple[Group, ...]
+
+    def view(self, image: Image) -> Image:
+        """`image` with float32 features for channels, computed as they are read."""
+        if image.channels != (channels := self.tones.mixtures.shape[1]):
+            raise SegclustError(
+                f"the features were fitted to {channels} channel(s) but an image has {image.channels}. "
+                "Give images of one kind."
+            )
+        return _FeatureView(image, self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON."""
+        return {"tones": _plain(self.tones), "groups": [_plain(group) for group in self.groups]}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "FeatureSpace":
+        """Raises KeyError, TypeError or ValueError if `stored` is not what `to_dict` gives."""
+        low, span = np.asarray_chkfinite([stored["tones"]["low"], stored["tones"]["span"]], float).tolist()
+        tones = Tones(low, span, np.asarray_chkfinite(stored["tones"]["mixtures"], float))
+        return cls(tones, tuple(_stored_group(**group) for group in stored["groups"]))
+
+
+def fit_space(
+    weights: Mapping[str, float], images: Sequence[Image], clusters: int | None, workers: Workers
+) -> FeatureSpace:
+    """Scale each group to a total variance of 1 over a bounded sample of windows, and then apply its weight."""
+    first = images[0]
+    _require_fitting(weights, first)
+    values = sample_values(images, workers)
+    tones, heaviest = Tones.of(values, first.colour), max(weights.values())
+
+    def fit_group(name: str, weight: float) -> Group:
+        if name in PIXEL_TONES:
+            return fit_pixels(name, weight, values, tones)
+        if name == "texture":
+            return fit_texture(weight, images, tones, clusters, workers)
+        return fit_windows(name, weight, images, tones, clusters, workers)
+
+    return FeatureSpace(tones, tuple(fit_group(name, weight / heaviest) for name, weight in weights.items()))
+
+
+class _FeatureView(View):
+    def __init__(self, source: Image, space: FeatureSpace) -> None:
+        super().__init__(source)
+        self.space, self.dtype, self.colour = space, np.dtype(np.float32), False
+        self.channels = sum(group.count(source.channels) for group in space.groups)
+        self.reach = max(group.reach for group in space.groups)
+
+    def read(self, window: Window) -> Block:
+        planes, masks = zip(*(g.read(self.source, window, self.space.tones) for g in self.space.groups), strict=True)
+        return Block.of(np.moveaxis(np.concatenate(planes), 0, -1), masks[0])
+
+
+def _require_fitting(weights: Mapping[str, float], image: Image) -> None:
+    fitting = [name for name in NAMES if name != "hsv" or image.colour]
+    for name in weights:
+        if name not in fitting:
+            kind = "is grey" if image.channels == 1 else f"has {image.channels} bands, not RGB"
+            cause = f"hsv needs colour, but this image {kind}" if name == "hsv" else f"there is no feature {name!r}"
+            raise SegclustError(f"{cause}. Features that fit it: {', '.join(fitting)}.")
+
+
+def _plain(record: Tones | Group) -> dict[str, Any]:
+    return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in asdict(record).items()}
+
+
+def _stored_group(name: str, gain: float, **rest: Any) -> Group:
+    gain = float(np.asarray_chkfinite(gain, float))
+    if name in PIXEL_TONES:
+        return PixelGroup(name, gain, **rest)
+    matrix, offsets = (np.asarray_chkfinite(rest[key], float) for key in ("matrix", "offsets"))
+    if name not in DESCRIPTORS or rest["shrink"] not in SHRINKS or offsets.shape != matrix.shape[:-1]:
+        raise ValueError(f"unknown or inconsistent feature {name!r}")
+    return CellGroup(name, gain, matrix, offsets, int(rest["shrink"]), bool(rest["voting"]))

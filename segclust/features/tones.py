@@ -1,0 +1,56 @@
+"""A file's channels on a 0..1 scale, and the few mixtures of them in which texture is looked for."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from segclust.features.glcm import LUMA
+from segclust.image import Array, Image, Window
+from segclust.segmentation.scale import Scale
+from segclust.tiles import extent
+
+MOST_TINTS = 2
+FAINTEST_TINT = 1e-3  # a standard deviation, on the 0..1 scale
+VALUES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Tones:
+    low: float  # the file's values `low` and `low + span` map to 0 and 1, in every channel, which keeps hues
+    span: float
+    mixtures: Array  # (tones, channels): the brightness, then the main ways in which the channels depart from it
+
+    @classmethod
+    def of(cls, values: Array, colour: bool) -> "Tones":
+        """From a sample of valid pixels, (n, channels)."""
+        scale, channels = Scale.of(values.reshape(-1, 1)), values.shape[1]
+        brightness = LUMA.astype(float) if colour else np.full(channels, 1 / channels)
+        without_brightness = np.eye(channels) - brightness
+        tints = without_brightness @ np.clip(scale.apply(values.T), 0, 1)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(tints, bias=True)))
+        main = axes.T[variances > FAINTEST_TINT**2][::-1][:MOST_TINTS]
+        return cls(float(scale.low[0]), scale.span, np.vstack([brightness, main @ without_brightness]))
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(np.array([self.low]), self.span, 0)
+
+    def mix(self, scaled: Array, count: int | None) -> Array:
+        """The first `count` tones of (channels, ...) values on the 0..1 scale; None keeps the channels themselves."""
+        if count is None or len(scaled) == 1:
+            return scaled
+        return np.tensordot(self.mixtures[:count].astype(np.float32), scaled, 1)
+
+    def read(self, image: Image, window: Window, count: int | None) -> tuple[Array, Array | None]:
+        """A new (tones, *spatial) array as `mix` gives it, 0 where invalid, and the valid pixels."""
+        # In strips, so that the hundreds of bands of a cube are never all held for a window and its halo.
+        *slices, rows, columns = window
+        height = max(1, VALUES_AT_ONCE // (image.channels * prod(extent((*slices, columns)))))
+        strips, masks = [], []
+        for top in range(rows.start, rows.stop, height):
+            block = image.read((*slices, slice(top, min(top + height, rows.stop)), columns))
+            strips.append(self.mix(self.scale.planes(block), count))
+            masks.append(np.ones(block.shape, bool) if block.valid is None else block.valid)
+        valid = np.concatenate(masks, axis=-2)
+        return np.concatenate(strips, axis=-2), None if valid.all() else valid
