@@ -1,0 +1,34 @@
+"""The few directions in which a multichannel image is classified."""
+
+import numpy as np
+
+from segclust.image import Array
+
+OWN_CHANNELS = 4  # up to this many are kept as they are, because clipping and impulses strike channel by channel
+SPARE_DIRECTIONS = 3
+EMPTY = 1e-7  # a direction with this small a share of the largest variance holds only rounding
+
+
+def principal_basis(points: Array, clusters: int) -> Array:
+    """(directions, channels), orthonormal. c centres span c - 1 directions, so a few more than that lose little."""
+    variances, directions = principal_axes(points - points.mean(1, keepdims=True))
+    rank = max(1, int((variances > EMPTY * variances[0]).sum()))
+    if rank == len(points) <= OWN_CHANNELS:
+        return np.eye(rank)
+    return directions[: min(rank, clusters + SPARE_DIRECTIONS)]
+
+
+def principal_axes(offsets: Array) -> tuple[Array, Array]:
+    """Variances, falling, and their directions as rows, of `offsets` (channels, n)."""
+    directions, sizes, _ = np.linalg.svd(_square(offsets.astype(float)), full_matrices=False)
+    return sizes, directions.T * np.where(directions.sum(0) < 0, -1, 1)[:, None]
+
+
+def _square(offsets: Array) -> Array:
+    return offsets @ offsets.T / offsets.shape[1]
+
+
+def projected(planes: Array, basis: Array) -> Array:
+    if basis.shape[0] == basis.shape[1] and np.array_equal(basis, np.eye(len(basis))):
+        return planes
+    return (basis.astype(np.float32) @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])

@@ -1,0 +1,154 @@
+"""What a pixel's neighbours say about its class, with the strength of their say learned from the image.
+
+A prior is a few sweeps. Each one blurs the current beliefs with a narrow and a wide kernel, both without their
+centre, and mixes the results into new log-odds. The mixing weights are those that best predict hidden pixels, so
+they are large for broad regions, small for thin ones, and near zero where neighbours say nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import cv2
+import numpy as np
+
+from segclust.features.filters import MIRROR, separable
+from segclust.image import Array
+
+REACH = 2.2  # of a kernel, in standard deviations
+LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers, which are slow
+FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first sweep
+HIDDEN = 8  # one pixel in this many is hidden while learning
+LEAST_GAIN = 0.002  # in nats a hidden pixel; a sweep that gains less is the last
+RIDGE = 0.02
+NEWTON_STEPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    sigmas: Array  # (kernels, axes), in pixels
+    weights: Array  # (sweeps, kernels, 3): of the log-odds, the posterior and the prior
+
+    @property
+    def halo(self) -> int:
+        return len(self.weights) * _radius(self.sigmas.max())
+
+    def __call__(self, evidence: Array) -> Array:
+        """Each class's probability given only the other pixels, shaped as `evidence`.
+
+        `evidence` is (c, *spatial) float32: likelihoods in (0, 1] whose largest is near 1, and all 1 where there is
+        no pixel. `posterior(prior, evidence)` then gives the memberships.
+        """
+        odds, prior = _first_beliefs(evidence)
+        kernels = [_taps(sigmas) for sigmas in self.sigmas]
+        for weights in self.weights.tolist():
+            for beliefs in zip(odds, posterior(prior, evidence), prior, strict=True):
+                said = [_around(_mix(beliefs, mix), taps) for mix, taps in zip(weights, kernels, strict=True)]
+                np.add(*said, out=beliefs[0])
+            _soften(odds, out=prior)
+        return prior
+
+
+def hidden_pixels(counted: Array) -> Array:
+    """A slanted lattice within `counted`: no two of its pixels share a face, and it crosses lines of any direction."""
+    axes = np.indices(counted.shape, sparse=True)
+    return counted & (sum(axis * step for axis, step in zip(axes[::-1], (1, 3, 2), strict=False)) % HIDDEN == 0)
+
+
+def learn_prior(evidence: Array, hidden: Array, sigmas: Array, most_sweeps: int) -> tuple[Prior, Array]:
+    """Fit the sweeps one after another. Also returns the prior probabilities, which have not seen `hidden`."""
+    at = np.flatnonzero(hidden)
+    wanted = _at(evidence, at)
+    evidence = evidence.copy()
+    evidence.reshape(len(evidence), -1)[:, at] = 1
+    odds, prior = _first_beliefs(evidence)
+    kernels = [_taps(row) for row in sigmas]
+    sweeps: list[Array] = []
+    score = -np.inf
+    for _ in range(most_sweeps):
+        beliefs = odds, posterior(prior, evidence), prior
+        said = np.array([[_around(plane, taps) for plane in planes] for taps in kernels for planes in beliefs])
+        start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(said))
+        weights, reached = _best_weights(_at(said, at, 2), wanted, start)
+        sweeps.append(weights)
+        odds = np.tensordot(weights.astype(np.float32), said, 1)
+        _soften(odds, out=prior)
+        if reached - score < LEAST_GAIN:
+            break
+        score = reached
+    return Prior(sigmas, np.reshape(sweeps, (len(sweeps), len(sigmas), 3))), prior
+
+
+def posterior(prior: Array, evidence: Array) -> Array:
+    joint = prior * evidence
+    joint *= 1 / joint.sum(0)
+    return joint
+
+
+def _first_beliefs(evidence: Array) -> tuple[Array, Array]:
+    odds = evidence + np.float32(FIRST_DOUBT)
+    return np.log(odds, out=odds), np.full(evidence.shape, 1 / len(evidence), np.float32)
+
+
+def _soften(odds: Array, out: Array) -> Array:
+    """The softmax over classes. `odds` is shifted so that its largest is 0, and bounded below."""
+    odds -= odds.max(0)
+    np.maximum(odds, np.float32(LEAST_ODDS), out=odds)
+    np.exp(odds, out=out)
+    out *= 1 / out.sum(0)
+    return out
+
+
+def _radius(sigma: float) -> int:
+    return max(1, round(REACH * sigma))
+
+
+def _taps(sigmas: Array) -> list[Array]:
+    return [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma).ravel() for sigma in sigmas]
+
+
+def _mix(planes: Sequence[Array], weights: Sequence[float]) -> Array:
+    first, second, third = (plane.reshape(-1, plane.shape[-1]) for plane in planes)
+    mixed = cv2.addWeighted(first, weights[0], second, weights[1], 0)
+    return cv2.scaleAdd(third, weights[2], mixed, dst=mixed).reshape(planes[0].shape)
+
+
+def _around(plane: Array, taps: Sequence[Array]) -> Array:
+    """A blur that leaves out each pixel's own value."""
+    blurred = separable(plane, taps, MIRROR)
+    rows = blurred.reshape(-1, plane.shape[-1])
+    cv2.scaleAdd(plane.reshape(rows.shape), -prod(float(axis.max()) for axis in taps), rows, dst=rows)
+    return blurred
+
+
+def _at(planes: Array, positions: Array, leading: int = 1) -> Array:
+    return planes.reshape(*planes.shape[:leading], -1).take(positions, axis=-1)
+
+
+def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, float]:
+    """Maximise the likelihood of the hidden pixels, by Newton steps on the outer product of their gradients.
+
+    `said` is (terms, c, n) and `evidence` (c, n). Also returns the log-likelihood a pixel.
+    """
+
+    def predict(weights: Array) -> tuple[Array, float]:
+        odds = np.tensordot(weights.astype(np.float32), said, 1)
+        prior = _soften(odds, out=odds)
+        return prior, float(np.log((prior * evidence).sum(0)).sum(dtype=float) - RIDGE / 2 * weights @ weights)
+
+    pixels = max(evidence.shape[1], 1)
+    prior, score = predict(weights)
+    for _ in range(NEWTON_STEPS):
+        gradients = np.einsum("tcn,cn->tn", said, posterior(prior, evidence) - prior).astype(float)
+        curvature = gradients @ gradients.T + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, gradients.sum(1) - RIDGE * weights)
+        for length in (1, 0.3, 0.1, 0.02):
+            tried, reached = predict(weights + length * step)
+            if reached > score:
+                break
+        else:
+            break
+        weights, prior, gain, score = weights + length * step, tried, reached - score, reached
+        if gain < 0.1 * LEAST_GAIN * pixels:
+            break
+    return weights, score / pixels

@@ -1,0 +1,128 @@
+"""Fit a smooth gain and the class levels to sampled pixels: value = black + gain x (level - black)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segclust.image import Array
+from segclust.segmentation.auto.points import gaps, medians, nearest, residuals, robust_sigma
+from segclust.segmentation.auto.start import kmeans
+
+STRONGEST = 8.0  # the gain stays within this factor of 1
+STEPS = 5
+RIDGE = 1e-4
+WORTH_IT = 0.02  # nats a point, that a less plain explanation must gain
+OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls short
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    terms: Array  # (terms, n) the functions whose weighted sum is the log of the gain, by rising degree
+    degrees: Array  # (terms,)
+    light: Array  # (channels, n) lightly blurred values
+    heavy: Array  # (channels, n) heavily blurred ones
+    other_terms: Array  # (terms, n) how much the terms change on the way to a pixel nearby
+    others: Array  # (channels, n) that pixel's heavily blurred value
+
+
+@dataclass(frozen=True, eq=False)
+class Shading:
+    weights: Array
+    black: float
+    cost: float = np.inf  # nats a point, relative to the values' own spread
+
+
+def gains(logs: Array) -> Array:
+    return np.exp(np.clip(logs, -np.log(STRONGEST), np.log(STRONGEST)))
+
+
+def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
+    """The terms' weights, and the black level in the values' units."""
+    low, high = np.percentile(readings.light, [0.5, 99.5])
+    span = high - low or np.ptp(readings.light)
+    zero = -low / span
+    light, heavy, others = ((values - low) / span for values in (readings.light, readings.heavy, readings.others))
+    readings = replace(readings, light=light, heavy=heavy, others=others)
+    black = zero if -3 < zero < 0.1 else -0.5
+    flat = Shading(np.zeros(len(readings.terms)), black)
+    starts = flat, Shading(_from_slopes(readings, black), black)
+    tried = [(_settled(readings, v, start, clusters, 2), v) for start in starts for v in (light, heavy)]
+    best, values = min(tried, key=lambda pair: pair[0].cost)
+    for degree in range(3, readings.degrees.max() + 1):
+        best = _settled(readings, values, best, clusters, degree)
+    free = best
+    for _ in range(3):
+        free = _settled(readings, values, _with_best_black(readings, values, free, clusters), clusters, degree)
+    if black != zero and -1e3 < zero < 0.1:
+        best = _settled(readings, values, _moved(free, zero), clusters, degree)
+    if best.black == zero and best.cost < free.cost + WORTH_IT:
+        return best.weights, 0.0
+    return free.weights, low + span * free.black
+
+
+def _from_slopes(readings: Readings, black: float) -> Array:
+    """A start that needs no classes: two pixels close together are mostly of one class, so their ratio is the gain's."""
+    first, second = (np.log(np.maximum(values.mean(0) - black, 0.05)) for values in (readings.heavy, readings.others))
+    weights, terms = np.zeros(len(readings.terms)), readings.other_terms[readings.degrees <= 2]
+    for _ in range(2 * STEPS):
+        misfits = second - first - weights[: len(terms)] @ terms
+        trust = 1 / (1 + (misfits / max(float(robust_sigma(misfits)), 1e-6)) ** 2) ** 2
+        weights[: len(terms)] = _solve(terms, trust, trust * (second - first))
+    return weights
+
+
+def _settled(readings: Readings, values: Array, start: Shading, clusters: int, degree: int) -> Shading:
+    """Alternate between the classes and Gauss-Newton steps of the terms up to `degree`."""
+    terms, weights = readings.terms[readings.degrees <= degree], start.weights.copy()
+    levels = None
+    for step in range(STEPS + 1):
+        gain = gains(weights @ readings.terms)
+        even = (values - start.black) / gain + start.black
+        levels, classes, misfits, trust = _classes(even, clusters, levels)
+        if step == STEPS:
+            break
+        heights = levels.T.take(classes, axis=1) - start.black
+        # Each class's own level is a term too, or a class that lies to one side would hold the gain back.
+        design = np.vstack([terms, classes == np.arange(len(levels))[:, None]])
+        change = _solve(design, trust * np.square(heights).sum(0), trust * (heights * misfits).sum(0))
+        weights[: len(terms)] += OVERSHOOT * change[: len(terms)]
+    shares = np.bincount(classes) / len(classes)
+    spread = np.linalg.norm(misfits * gain, axis=0).mean() / max(np.linalg.norm(values.std(1)), 1e-30)
+    return Shading(weights, start.black, np.log(spread + 1e-6) - float(shares @ np.log(shares + 1e-12)))
+
+
+def _classes(even: Array, clusters: int, levels: Array | None) -> tuple[Array, Array, Array, Array]:
+    """Levels, each point's class and misfit, and the trust in it: little if it is mixed, wild or of a noisy class."""
+    levels = kmeans(even[:, ::4], clusters) if levels is None else levels
+    classes = nearest(even, levels)
+    levels = medians(even, classes, levels, 0.5)
+    misfits = residuals(even, levels, classes)
+    sizes = np.linalg.norm(misfits, axis=0)
+    typical = np.bincount(classes, sizes) / np.maximum(np.bincount(classes), 1)
+    scales = 2 * (typical.take(classes) + sizes.mean()) / 2 + 1e-6
+    return levels, classes, misfits, 1 / (scales * (1 + (sizes / scales) ** 2)) ** 2
+
+
+def _with_best_black(readings: Readings, values: Array, shading: Shading, clusters: int) -> Shading:
+    """Regress what the gain does to each point on its level: at black it does nothing."""
+    gain = gains(shading.weights @ readings.terms)
+    levels, classes, _, trust = _classes((values - shading.black) / gain + shading.black, clusters, None)
+    level, change = levels.mean(1).take(classes), gain - 1
+    design = np.vstack([change * level, change, classes == np.arange(len(levels))[:, None]])
+    slope, offset = _solve(design, trust, trust * (values.mean(0) - level), 1e-9)[:2]
+    at_middle = offset + slope / 2
+    if at_middle <= 0:
+        return shading
+    depth = 1 / np.clip(slope / at_middle, 0.05, 2.0)
+    return _moved(shading, 0.5 - depth)
+
+
+def _moved(shading: Shading, black: float) -> Shading:
+    """With another black level, and about the same effect on middling values."""
+    return Shading(shading.weights * (0.5 - shading.black) / (0.5 - black), black)
+
+
+def _solve(design: Array, weights: Array, weighted_targets: Array, ridge: float = RIDGE) -> Array:
+    normal = (design * weights) @ design.T
+    normal += (ridge * np.trace(normal) / len(normal) + 1e-30) * np.eye(len(normal))
+    return np.linalg.solve(normal, design @ weighted_targets)
