@@ -1,12 +1,12 @@
 """Local filters on one 2-D or 3-D plane. The edge pixel is repeated, and invalid pixels have no say."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import cv2
 import numpy as np
 
-from segclust.image import Array
+from segclust.features.lattice import Lattice
+from segclust.image import Array, Block
 
 REPEAT, MIRROR = cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101
 GAUSSIAN_REACH = 3  # in standard deviations
@@ -48,43 +48,8 @@ def gaussian_halo(sigma: float) -> int:
 
 def median(plane: Array, size: int, valid: Array | None = None) -> Array:
     """The median of each window, in the plane's type. Of an even number of valid pixels it is the lower middle one."""
-    if valid is not None:
-        plane = np.where(valid, plane, 0).astype(plane.dtype, copy=False)
-    if plane.ndim == 2 and has_fast_median(plane.dtype, size):
-        filtered = cv2.medianBlur(plane, size)
-        if valid is None:
-            return filtered
-        redo = np.flatnonzero(valid & (cv2.erode(valid.view(np.uint8), np.ones((size, size), np.uint8)) == 0))
-    else:
-        filtered = np.zeros(plane.shape, plane.dtype)
-        redo = np.arange(plane.size) if valid is None else np.flatnonzero(valid)
-    filtered.reshape(-1)[redo] = _sorted_median(plane, size, valid, redo)
-    return filtered
-
-
-def has_fast_median(dtype: np.dtype, size: int) -> bool:
-    return dtype == np.uint8 or (size <= 5 and dtype in (np.uint16, np.int16, np.float32))
-
-
-def window_steps(size: int, ndim: int) -> Array:
-    """The steps from a window's centre to each of its pixels, (size ** ndim, ndim), in row-major order."""
-    return np.array(list(product(range(-(size // 2), size // 2 + 1), repeat=ndim)))
-
-
-def _sorted_median(plane: Array, size: int, valid: Array | None, positions: Array) -> Array:
-    last = np.inf if plane.dtype.kind == "f" else np.iinfo(plane.dtype).max  # invalid pixels sort to the end
-    padded = np.pad(plane if valid is None else np.where(valid, plane, plane.dtype.type(last)), size // 2, "edge")
-    offsets = np.ravel_multi_index(tuple(window_steps(size, plane.ndim).T + size // 2), padded.shape)
-    corners = np.ravel_multi_index(np.unravel_index(positions, plane.shape), padded.shape)
-    share = 1 if valid is None else box(valid, size).reshape(-1)[positions]
-    ranks = np.broadcast_to((np.rint(share * len(offsets)).astype(int) - 1) // 2, positions.shape)
-    medians = np.empty(len(positions), plane.dtype)
-    step = max(1, 2**17 // len(offsets))
-    for start in range(0, len(positions), step):
-        part = slice(start, start + step)
-        ordered = np.sort(padded.reshape(-1)[corners[part, None] + offsets], axis=1)
-        medians[part] = ordered[np.arange(len(ordered)), ranks[part]]
-    return medians
+    lattice = Lattice(Block(plane[..., None], valid), size)
+    return lattice.unflatten(lattice.median(lattice.span)[:, 0])
 
 
 def _slices(plane: Array) -> Array:

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from math import ceil, prod, sqrt
 
 import numpy as np
 
 from segclust.errors import SegclustError
+from segclust.features.lattice import Lattice
 from segclust.image import Array, Block, Image, Window, both
 from segclust.parallel import Workers
+from segclust.sampling import spread
 from segclust.tiles import extent, grown, tile_shape, within
 
 MOST_PIXELS = 4_500_000
 MOST_VALUES = 14_000_000  # pixels x channels
 PATCHES = 2048
 SMALLEST_PATCH = 6
-GOLDEN = (sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,13 @@ class Excerpt:
     spacing: tuple[float, ...] | None
     colour: bool
     whole: bool  # the block is the one image itself
+    _lattices: dict[int, Lattice] = field(default_factory=dict, repr=False)
+
+    def lattice(self, window: int) -> Lattice:
+        """The block laid out for looking at windows; `lattice.places(positions)` finds the counted pixels in it."""
+        if window not in self._lattices:
+            self._lattices[window] = Lattice(self.block, window)
+        return self._lattices[window]
 
     @cached_property
     def size(self) -> int:
@@ -47,18 +55,6 @@ class Excerpt:
     def values(self, count: int) -> Array:
         """The pixels at `positions(count)`, (n, channels), in the file's units."""
         return self.block.values.reshape(-1, self.block.values.shape[-1]).take(self.positions(count), axis=0)
-
-
-@lru_cache(maxsize=16)
-def spread(total: int, count: int) -> Array:
-    """`count` of range(total), one from each equal stretch, placed so that no stripe pattern can line up with them."""
-    chosen = np.arange(min(total, count))
-    if total > count:
-        edges = np.arange(count + 1) * total // count
-        turns = chosen * GOLDEN
-        chosen = edges[:-1] + ((turns - np.floor(turns)) * np.diff(edges)).astype(int)
-    chosen.flags.writeable = False
-    return chosen
 
 
 def pixel_budget(image: Image) -> int:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from math import ceil, prod
 
-import cv2
 import numpy as np
 
 from segclust.image import Array, Block, Image, Window, both
+from segclust.lookup import look_up
 from segclust.parallel import Workers
+from segclust.sampling import spread
 from segclust.segmentation.engine import Scene
-from segclust.segmentation.excerpt import spread
 from segclust.segmentation.model import Model
 from segclust.segmentation.views import described, evenly_lit, illumination
 from segclust.tiles import extent, read_tile, windows
@@ -88,12 +88,3 @@ class Labeller:
         labels[marked] = marks.values[marked, 0]
         if memberships is not None:
             memberships[:, marked] = self.model.values[:, None] == labels[marked]
-
-
-def look_up(table: Array, indices: Array) -> Array:
-    """`table[indices]`, several times faster for bytes."""
-    if indices.dtype != np.uint8 or table.ndim != 1 or table.dtype not in (np.uint8, np.uint16, np.float32):
-        return table.take(indices, axis=0)
-    full = np.zeros(256, table.dtype)
-    full[: len(table)] = table[:256]
-    return cv2.LUT(indices.reshape(-1, indices.shape[-1]), full).reshape(indices.shape)

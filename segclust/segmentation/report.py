@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from segclust.image import Array, Block, Image, both
+from segclust.lookup import look_up
 from segclust.scores.fidelity import entropy_bits, psnr
-from segclust.segmentation.label import Piece, look_up
+from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model
 
 FORMAT = 1
@@ -84,7 +85,7 @@ def _peak(image: Image, model: Model) -> float:
     """The nominal range of 8- and 16-bit data, and 1 for floats that look like shares; else the range of the data."""
     if image.dtype.kind in "iu" and image.dtype.itemsize <= 2:
         return 2.0 ** (8 * image.dtype.itemsize) - 1
-    if 0 <= model.centres.min() and 0.1 < model.centres.max() <= 1:
+    if model.centres.min() >= 0 and 0.1 < model.centres.max() <= 1:
         return 1.0
     return model.scale.span if model.features is None else float(np.abs(model.centres).max()) or 1.0
 

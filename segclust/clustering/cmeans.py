@@ -1,0 +1,129 @@
+"""The one c-means iteration. A variant is a `Rule` and the samples that it is given.
+
+chunks = plain(points, clusters)
+found = iterate(Sweep(chunks, Rule(m=2)), start, max_iter=300, tol=1e-4)
+labels = np.concatenate([Rule(m=2).labels(chunk, found.centres) for chunk in chunks])
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from segclust.clustering.distance import Rule
+from segclust.clustering.samples import Samples
+from segclust.image import Array
+
+ROUNDING = 8  # a move of this many machine epsilons, relative to the centres, is noise in the sums
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    centres: Array  # (c, channels) float64
+    iterations: int
+    converged: bool
+
+
+class Sweep:
+    """One pass over all chunks: memberships, then centres. Partial sums are added in order, in float64."""
+
+    def __init__(
+        self,
+        chunks: Sequence[Samples],
+        rule: Rule,
+        spread_over: Callable[[Callable[[int], Any], Sequence[int]], Iterable[Any]] = map,
+        keep: bool = True,
+    ) -> None:
+        self.chunks, self.rule, self._map, self._keep = chunks, rule, spread_over, keep
+        self.memberships: dict[int, Array] = {}  # of the last pass, by chunk, if they are kept
+
+    def __call__(self, centres: Array) -> tuple[Array, float]:
+        """The next centres, and the largest change of a kept membership since the last pass."""
+        sums, change = np.zeros((*centres.shape[:-1], centres.shape[-1] + 1)), 0.0
+        for part, changed in self._map(partial(self._visit, centres), range(len(self.chunks))):
+            sums += part
+            change = max(change, changed)
+        weights = sums[..., -1:]
+        if weights.all():
+            return sums[..., :-1] / weights, change
+        moved = np.divide(sums[..., :-1], weights, out=centres.copy(), where=weights > 0)
+        return moved if moved.ndim > 2 else self._refill(moved, int(weights.argmin())), np.inf
+
+    def costs(self, index: int, gaps: Array) -> Array:
+        return self.chunks[index].gather(gaps)
+
+    def _visit(self, centres: Array, index: int) -> tuple[Array, float]:
+        samples = self.chunks[index]
+        gaps, pull = self.rule.gaps(samples, centres)
+        memberships = self.rule.memberships(self.costs(index, gaps))
+        draw = samples.scatter(self.rule.votes(memberships, samples))
+        if pull is not None:
+            draw *= pull
+        return draw @ samples.table[:-1].T, self._change(index, memberships) if self._keep else np.inf
+
+    def _change(self, index: int, memberships: Array) -> float:
+        before, self.memberships[index] = self.memberships.get(index), memberships
+        if before is None or before.shape != memberships.shape:
+            return np.inf
+        before -= memberships
+        if (counts := self.chunks[index].counts) is not None:
+            before *= counts > 0
+        return float(max(before.max(), -before.min()))
+
+    def _refill(self, centres: Array, empty: int) -> Array:
+        """Move an empty cluster to the sample that the others serve worst, or drop it if they serve all exactly."""
+        others = np.delete(centres, empty, axis=0)
+        worst, place = 0.0, None
+        for samples in self.chunks:
+            used = samples.scatter(np.ones(samples.size) if samples.counts is None else samples.counts) > 0
+            gaps = np.min([np.square(samples.values - centre[:, None]).sum(0) for centre in others], axis=0) * used
+            if gaps.max() > worst:
+                worst, place = gaps.max(), samples.values[:, gaps.argmax()]
+        if place is None or np.sqrt(worst) <= self.resolution(centres):
+            return others
+        return np.insert(others, empty, place, axis=0)
+
+    def resolution(self, centres: Array) -> float:
+        return float(ROUNDING * np.finfo(self.chunks[0].table.dtype).eps * np.abs(centres).max())
+
+
+def iterate(sweep: Sweep, start: Array, max_iter: int, tol: float) -> Solution:
+    """As published: stop when no membership changes by `tol`, which for hard ones is when no label changes."""
+    centres = np.array(start, float)
+    for iteration in range(1, max_iter + 1):
+        before, (centres, change) = centres, sweep(centres)
+        if change < tol or change == 0:
+            return Solution(centres, iteration, True)
+        if 0 < change < np.inf and tol and np.abs(centres - before).max() <= sweep.resolution(centres):
+            return Solution(centres, iteration, True)
+    return Solution(centres, max_iter, False)
+
+
+def hasten(sweep: Callable[[Array], tuple[Array, float]], start: Array, max_iter: int, least_move: float) -> Solution:
+    """Reach the same fixed point in fewer passes, by Nesterov's momentum, dropped whenever it overshoots."""
+    centres = ahead = np.array(start, float)
+    run = 0
+    for iteration in range(1, max_iter + 1):
+        before, centres = centres, sweep(ahead)[0]
+        if centres.shape != before.shape:
+            ahead, run = centres, 0
+            continue
+        step, stride = centres - ahead, centres - before
+        if max(np.abs(step).max(), np.abs(stride).max() / 2) <= least_move:
+            return Solution(centres, iteration, True)
+        run = run + 1 if np.vdot(step, stride) > 0 else 0
+        ahead = centres + stride * (max(run - 1, 0) / (run + 2))
+    return Solution(centres, max_iter, False)
+
+
+def objective(chunks: Sequence[Samples], rule: Rule, centres: Array) -> Array:
+    """J at the best memberships for these centres."""
+    total = np.zeros(centres.shape[:-2])
+    for samples in chunks:
+        costs = rule.costs(samples, centres)
+        relief = rule.beta * costs.min(-2, keepdims=True)
+        total += (rule.votes(rule.memberships(costs), samples) * (costs - relief)).sum((-2, -1), dtype=float)
+        total += (relief if samples.counts is None else relief * samples.counts).sum((-2, -1), dtype=float)
+    return total

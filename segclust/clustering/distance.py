@@ -1,0 +1,114 @@
+"""The arithmetic of one c-means variant: distances, memberships and labels.
+
+Centres are (c, channels) and results (c, points); a leading axis on the centres runs several fits at once.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segclust.clustering.samples import Samples
+from segclust.image import Array
+
+LARGEST_EXPONENT = 50
+OUT_OF_REACH = 1e-18  # a kernel value that says nothing any more
+WIDE_KERNEL = 1e-3  # two centres this close, in kernel widths, need the digits of expm1
+
+
+@dataclass(frozen=True)
+class Rule:
+    m: float = 2.0
+    width: float | None = None  # s in K = exp(-d^2 / s); None is the Euclidean distance
+    beta: float = 0.0
+    hard: bool = False
+
+    def gaps(self, samples: Samples, centres: Array) -> tuple[Array, Array | None]:
+        """Each column's distance from each centre, and its pull on that centre if that is not 1."""
+        if self.width is None:
+            return squared_distances(samples, centres), None
+        exponents = self._exponents(samples, centres)
+        if self._is_wide(centres):
+            return -np.expm1(exponents), np.exp(exponents)
+        pull = np.exp(exponents, out=exponents)
+        return 1 - pull, pull
+
+    def costs(self, samples: Samples, centres: Array) -> Array:
+        return samples.gather(self.gaps(samples, centres)[0])
+
+    def memberships(self, costs: Array) -> Array:
+        if self.hard:
+            return (cheapest(costs)[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(costs.dtype)
+        least = costs.min(-2, keepdims=True)
+        if self.beta:
+            relief = self.beta * least
+            costs, least = costs - relief, least - relief
+        if least.all():
+            ratios = least / costs  # in (0, 1], so no power of it overflows
+        else:
+            ratios = np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
+        if self.m != 2:
+            np.power(ratios, 1 / (self.m - 1), out=ratios)
+        ratios /= ratios.sum(-2, keepdims=True)
+        return ratios
+
+    def votes(self, memberships: Array, samples: Samples) -> Array:
+        """h u^m: how strongly each point draws each centre."""
+        if self.m > 8:
+            memberships = memberships.astype(float)  # the power would underflow in float32
+        votes = memberships if self.hard else memberships**self.m
+        return votes if samples.counts is None else votes * samples.counts
+
+    def labels(self, samples: Samples, centres: Array) -> Array:
+        if self.width is None or self._is_wide(centres):
+            return cheapest(self.costs(samples, centres))
+        exponents = self._exponents(samples, centres)
+        likeness = samples.gather(np.exp(exponents, out=exponents))  # keeps digits that 1 - K loses
+        best = likeness.max(0)
+        labels = first_equal(likeness, best)
+        if best.min() < OUT_OF_REACH:
+            np.copyto(labels, replace(self, width=None).labels(samples, centres), where=best < OUT_OF_REACH)
+        return labels
+
+    def _exponents(self, samples: Samples, centres: Array) -> Array:
+        assert self.width is not None
+        exponents = _scaled_distances(samples, centres, -1 / self.width)
+        return exponents.clip(-LARGEST_EXPONENT, 0, out=exponents)
+
+    def _is_wide(self, centres: Array) -> bool:
+        assert self.width is not None
+        return bool(separations(centres).min() < WIDE_KERNEL * self.width)
+
+
+def squared_distances(samples: Samples, centres: Array) -> Array:
+    squares = _scaled_distances(samples, centres, 1.0)
+    return squares if centres.shape[-1] == 1 else squares.clip(0, np.inf, out=squares)
+
+
+def _scaled_distances(samples: Samples, centres: Array, factor: float) -> Array:
+    kind = samples.table.dtype
+    if centres.shape[-1] == 1:
+        squares = samples.table[0] - centres.astype(kind)
+        squares *= squares
+        return squares if factor == 1 else np.multiply(squares, factor, out=squares)
+    lengths = (centres * centres).sum(-1, keepdims=True)
+    return (np.concatenate([-2 * centres, lengths, np.ones_like(lengths)], -1) * factor).astype(kind) @ samples.table
+
+
+def separations(centres: Array) -> Array:
+    """Squared distances between centres, (c, c), infinite on the diagonal."""
+    lengths = (centres * centres).sum(-1)
+    squares = np.abs(lengths[..., None] + lengths[..., None, :] - 2 * centres @ centres.swapaxes(-1, -2))
+    own = np.arange(centres.shape[-2])
+    squares[..., own, own] = np.inf
+    return squares
+
+
+def cheapest(costs: Array) -> Array:
+    """`costs.argmin(-2)` in the smallest unsigned type, and many times faster for a few long rows."""
+    return first_equal(costs, costs.min(-2))
+
+
+def first_equal(rows: Array, wanted: Array) -> Array:
+    last = rows.shape[-2] - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last + 1))[:, None]
+    return last - ((rows == wanted[..., None, :]).view(np.uint8) * countdown).max(-2)
