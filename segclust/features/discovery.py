@@ -23,8 +23,10 @@ STARTS = 3
 MOST_POINTS = 4096
 REFINEMENTS = 2
 PRIOR_CELLS = 40  # how far a small class's covariance leans on that of all classes
+LEAST_NOISE = 1e-4  # a variance; the factors' usual noise is about 1
+BORDER_COST = 4.0  # for each cell's length of border
 DISTINCT = 4.0  # in standard deviations; the two halves of one Gaussian are 2.7 apart, and those of a ramp 3.5
-TRUSTED_CELLS = 400  # a class of far fewer stands apart by chance
+TRUSTED_CELLS = 200  # a class of far fewer stands apart by chance
 
 
 def wide_factors(cells: Cells) -> tuple[Array, Array]:
@@ -79,9 +81,10 @@ def _merged(windows: Cells, labels: Array, count: int | None) -> Array:
         _Class((label,), float(core.sum()), *moments(*Cells(windows.planes, core).points()))
         for label, core in zip(np.unique(labels[windows.weight > 0]), class_cores(labels, windows.weight), strict=True)
     ]
+    contacts = _contacts(labels, windows.weight)
     while len(classes) > (count or 1):
         usual = np.average([c.covariance for c in classes], axis=0, weights=[c.size for c in classes])
-        judged = {pair: _compare(*pair, usual) for pair in combinations(classes, 2)}
+        judged = {pair: _compare(*pair, usual, contacts) for pair in combinations(classes, 2)}
         losses = {pair: loss for pair, (loss, distinct) in judged.items() if count or not distinct}
         if not losses:
             break
@@ -90,11 +93,24 @@ def _merged(windows: Cells, labels: Array, count: int | None) -> Array:
     return np.select([np.isin(labels, c.labels) for c in classes], list(np.arange(len(classes))))
 
 
-def _compare(first: _Class, second: _Class, usual: Array) -> tuple[float, bool]:
-    """The classification log-likelihood that merging two Gaussian classes loses, and whether they are distinct."""
+def _compare(first: _Class, second: _Class, usual: Array, contacts: Array) -> tuple[float, bool]:
+    """The log-likelihood that merging two Gaussian classes loses, and whether they are distinct textures.
+
+    Two classes must pay for saying which cell is in which, and for their border: halves of one texture interlock.
+    """
     size, gap = first.size + second.size, first.mean - second.mean
     scatter = first.size * first.covariance + second.size * second.covariance + PRIOR_CELLS * usual
-    squared = gap @ np.linalg.solve(scatter / (size + PRIOR_CELLS) + 1e-4 * np.eye(len(gap)), gap)
+    squared_distance = gap @ np.linalg.solve(scatter / (size + PRIOR_CELLS) + LEAST_NOISE * np.eye(len(gap)), gap)
     shares, smaller = np.array([first.size, second.size]) / size, min(first.size, second.size)
-    loss = size * (np.log1p(shares.prod() * squared) / 2 + shares @ np.log(shares))
-    return loss, squared * smaller / (smaller + TRUSTED_CELLS) > DISTINCT**2
+    loss = size / 2 * (np.log1p(shares.prod() * squared_distance) + shares @ np.log(shares))
+    loss -= BORDER_COST * contacts[np.ix_(first.labels, second.labels)].sum()
+    return loss, loss > 0 and squared_distance * smaller / (smaller + TRUSTED_CELLS) > DISTINCT**2
+
+
+def _contacts(labels: Array, weight: Array) -> Array:
+    """The length of the border between each two labels, in cells."""
+    count, valid = labels.max() + 1, weight > 0
+    down = (labels[1:] * count + labels[:-1])[valid[1:] & valid[:-1]]
+    across = (labels[:, 1:] * count + labels[:, :-1])[valid[:, 1:] & valid[:, :-1]]
+    contacts = np.bincount(np.concatenate([down, across]), minlength=count**2).reshape(count, count)
+    return contacts + contacts.T

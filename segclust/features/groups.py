@@ -120,16 +120,18 @@ def _best_scale(
     images: Sequence[Image], tones: Tones, clusters: int | None, workers: Workers
 ) -> tuple[int, Cells, Array]:
     """Shrink the images for as long as that sets their regions further apart. Gives that scale's cells and factors."""
-    shortest_side, best_score = min(images[0].shape[-2:]), -np.inf
+    shortest_side, best_score, last_score = min(images[0].shape[-2:]), -np.inf, -np.inf
     for shrink in SHRINKS:
         if shrink > 1 and shortest_side < FEWEST_CELLS * CELL * shrink:
             break
         cells = sample_cells(images, CellReader(DESCRIPTORS["texture"], tones, shrink), workers)
         ratios, factors = discovery.wide_factors(cells)
         score = np.log(ratios[: max(clusters - 1, 1) if clusters else USUAL_FACTORS]).mean()
-        if score < best_score + WORTH_SHRINKING:
+        if score > best_score + WORTH_SHRINKING:
+            best_score, best = score, (shrink, cells, factors)
+        if score < last_score:
             break
-        best_score, best = score, (shrink, cells, factors)
+        last_score = score
     return best
 
 

@@ -13,7 +13,7 @@ from segclust.features.cells import Cells
 from segclust.features.descriptors import CellReader
 from segclust.image import Array, Image, Window
 from segclust.parallel import Workers
-from segclust.segmentation.excerpt import GOLDEN, spread
+from segclust.sampling import GOLDEN, spread
 from segclust.tiles import grid
 
 Part = TypeVar("Part")
