@@ -1,10 +1,13 @@
 """From the samples that a file stores to the values that a viewer shows."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from segclust.image import Array, Block, both
+
+SHORT_AXIS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class Coding:
             samples = samples.astype(np.uint8)  # a palette's indices too
         opacity = self.opacity(samples)
         stored = samples if self.bands is None else samples[..., self.bands]
-        valid: Array | None = None if opacity is None else np.asarray(opacity.all(axis=-1))
+        valid: Array | None = None if opacity is None else across(np.logical_and, opacity != 0)
         if self.nodata is not None:
             valid = both(valid, ~self._is_nodata(stored, *self.nodata))
         values = self._shown(stored, opacity)
@@ -51,10 +54,10 @@ class Coding:
     @staticmethod
     def _is_nodata(stored: Array, low: float, high: float) -> Array:
         with np.errstate(over="ignore"):  # float32 files name limits that only round to theirs
-            missing = stored == low if low == high else (stored >= low) & (stored <= high)
+            missing = (stored >= low) & (stored <= high) if low < high else stored == low
         # A real pixel may well be 0, or 255 of 255, in one band. No real pixel is -9999 in any.
         ordinary = low == 0 or stored.dtype == np.uint8
-        return np.asarray((np.all if ordinary else np.any)(missing, axis=(-2, -1)))
+        return across(np.logical_and if ordinary else np.logical_or, missing.reshape(*missing.shape[:-2], -1))
 
     def _shown(self, values: Array, opacity: Array | None) -> Array:
         if self.palette is not None:
@@ -70,6 +73,13 @@ class Coding:
             slope, intercept = self.rescale
             values = (values * np.float64(slope) + intercept).astype(np.result_type(values, np.float32))
         return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def across(combine: np.ufunc, flags: Array) -> Array:
+    """Reduce the last axis. NumPy is slow along a short one, so that goes plane by plane."""
+    if flags.shape[-1] > SHORT_AXIS:
+        return combine.reduce(flags, axis=-1)
+    return reduce(combine, np.moveaxis(flags, -1, 0))
 
 
 def _rounded(values: Array, like: Array) -> Array:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from segclust.errors import SegclustError, size_text
 from segclust.image import Array, Block, Image, View, Window
+from segclust.io.coding import across
 from segclust.io.source import Frame, Origin, Source, whole_array
 
 Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
@@ -31,7 +31,7 @@ class Mask(View):
         values = block.values
         if self._palette is not None and np.isin(self._palette, (0, 255)).all() and self._palette.shape[1] == 1:
             values = self._palette.take(values[..., 0], axis=0, mode="clip")  # black and white, in either order
-        inside: Any = (values > 127 if self._lossy else values != 0).any(axis=-1) | self._painted
+        inside = across(np.logical_or, values > 127 if self._lossy else values != 0) | self._painted
         return Block((inside if block.valid is None else inside & block.valid)[..., None])
 
 

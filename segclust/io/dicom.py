@@ -47,14 +47,14 @@ class Frame:
 
 def read(path: Path) -> Raster:
     dataset = _header(path)
-    frames = [Frame(dataset, number) for number in range(int(dataset.get("NumberOfFrames") or 1))]
-    shape = (len(frames), dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel", 1))
+    shape = (int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel", 1))
     dtype = pixels.utils.pixel_dtype(dataset, as_float="PixelData" not in dataset)
-    if not dataset.file_meta.TransferSyntaxUID.is_compressed and not dataset.file_meta.TransferSyntaxUID.is_deflated:
-        check_length(shape[0] * shape[1] * shape[2] * dataset.BitsAllocated // 8, path.stat().st_size)
+    syntax = dataset.file_meta.TransferSyntaxUID
+    frame_bytes = 1 if syntax.is_compressed or syntax.is_deflated else shape[1] * shape[2] * dataset.BitsAllocated // 8
+    check_length(shape[0] * frame_bytes, path.stat().st_size)
+    frames = [Frame(dataset, number) for number in range(shape[0])]
     in_time = "FrameTime" in dataset or "FrameTimeVector" in dataset
-    order, step, notes = in_depth_order([frame.placement() for frame in (frames[:1] if in_time else frames)])
-    order = list(range(len(frames))) if in_time else order
+    order, step, notes = in_depth_order([Placement() if in_time else frame.placement() for frame in frames])
     coding = _coding(dataset, dtype)
     rescales = [frames[number].rescale() for number in order]
     # A coding is the same for all frames, so what differs between them, or needs a table, is applied at once.

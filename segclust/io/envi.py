@@ -48,8 +48,10 @@ def _coding(header: dict[str, Any], bands: int) -> Coding:
     good = [band for band, flag in enumerate(flags) if flag]
     if len(flags) != bands or not good:
         raise BadFile(f"its bad band list keeps {len(good)} of {len(flags)} bands, for {bands} bands. Correct bbl.")
-    ignored = float(header.get("data ignore value", "nan"))
-    return Coding(bands=good if len(good) < bands else None, nodata=None if math.isnan(ignored) else (ignored, ignored))
+    ignored = header.get("data ignore value")
+    return Coding(
+        bands=good if len(good) < bands else None, nodata=(float(ignored), float(ignored)) if ignored else None
+    )
 
 
 def _keywords(fields: list[str]) -> dict[str, str]:

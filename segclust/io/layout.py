@@ -76,7 +76,8 @@ def stated_layout(axes: str, shape: tuple[int, ...]) -> Layout:
 def given_layout(stated: Layout, axes: str) -> Layout:
     """What `--axes` says. It may leave out the axes of length 1, and need not repeat a file's colour samples."""
     used = stated.axes.replace(UNUSED, "")
-    if len(axes) == len(stated.axes):
+    spare = {new for new, old in zip(axes, stated.axes, strict=False) if old == UNUSED}
+    if len(axes) == len(stated.axes) and not spare & {"Y", "X"}:
         letters = axes
     elif len(axes) == len(used):
         letters = _renamed(stated, axes, used).axes
@@ -84,7 +85,7 @@ def given_layout(stated: Layout, axes: str) -> Layout:
         letters = _renamed(stated, axes, used[:-1]).axes
     else:
         raise BadFile(
-            f"--axes {axes} names {len(axes)} axes, but the file is {size_text(stated.shape)}. "
+            f"--axes {axes} names {len(axes)} axes, but the file is {size_text(stated.only(used).shape)}. "
             "Give one letter for each, or leave out --axes."
         )
     letters = "".join("S" if (new, old) == ("C", "S") else new for new, old in zip(letters, stated.axes, strict=True))

@@ -1,22 +1,20 @@
 """A user's marks as class numbers, however they were drawn."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import cv2
 import numpy as np
 
 from segclust.errors import SegclustError
 from segclust.image import Array
+from segclust.io.blends import MANY, owners, pure_colours
 from segclust.io.companions import Labels, Location, for_each_frame, open_companion
 from segclust.io.source import Frame, Source
 
 MAX_VALUE = 65535  # what a 16-bit label file holds
 MAX_COLOURS = 255  # classes; soft edges may add any number of blends
-MANY = 32  # more values than this suggest soft edges
-NEAR = 12  # of 255: how far rounding moves a blend off the line between its two colours
 ENCLOSED = 0.9  # a blend lies between other colours, so nearly all its pixels touch one
-SOLID = 16  # pixels, the fewest that make a class of a colour that never stands alone
+PHOTOGRAPH = 0.25  # in strokes, far less of the picture than this lies where two colours meet
 BLACK, WHITE = 0, 0xFFFFFF
 LUMA = (0.299, 0.587, 0.114)
 
@@ -28,7 +26,7 @@ class Marks:
 
 
 def read_marks(path: Location, source: Source) -> Marks:
-    """Numbers and palette indices are kept. Colours become 1, 2, ... from dark to bright. Soft edges are unmarked."""
+    """Numbers and palette indices are kept. Colours become 1, 2, ... from dark to bright."""
     file = open_companion(path, source, "marks picture")
     if file.raster.lossy:
         raise SegclustError(f"{file.path}: JPEG compression blurs marks into stray classes. Save them as PNG.")
@@ -63,7 +61,10 @@ def _is_drawing(file: Source, numbers: Array) -> bool:
         return True
     if coding.palette is not None and counts.argmax() > 0 and np.isin(coding.palette[counts.argmax()], (0, 255)).all():
         return bool(np.ptp(coding.palette[counts.argmax()]) == 0)  # the paper is black or white, but not index 0
-    return bool(np.count_nonzero(counts) > MANY)
+    if np.count_nonzero(counts) <= MANY:
+        return False
+    touching = np.bincount(numbers.ravel(), _touches_another(np.where(numbers > 0, numbers, np.int16(-1))).ravel())
+    return bool(np.mean((touching >= ENCLOSED * counts)[counts > 0]) > 0.5)  # most values are soft edges
 
 
 def _checked(values: Array, file: Source) -> Array:
@@ -93,24 +94,23 @@ def _from_drawing(file: Source) -> tuple[Array, dict[int, tuple[int, ...]]]:
     marked = codes >= 0
     found, inverse, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
     colours = (found[:, None] >> (16, 8, 0)) & 255
-    enclosed = np.bincount(inverse, _touches_another(codes)[marked]) >= ENCLOSED * counts
-    kept = _pure_colours(colours, counts, enclosed, paper)
-    if len(kept) > MAX_COLOURS or counts[kept].sum() < 0.1 * counts.sum():
+    touching = _touches_another(codes)[marked]
+    enclosed = np.bincount(inverse, touching) >= ENCLOSED * counts
+    if np.count_nonzero(~enclosed) > MAX_COLOURS or (len(found) > MANY and touching.sum() > PHOTOGRAPH * codes.size):
         raise SegclustError(
-            f"{file.path}: it has {len(found)} colours, like a photograph. Save the strokes alone, drawn with a hard "
-            "brush on black, on white or on a transparent layer."
+            f"{file.path}: it has {len(found)} colours, like a photograph. Save the strokes alone, drawn on black, "
+            "on white or on a transparent layer."
         )
-    kept.sort(key=lambda number: colours[number] @ LUMA)
-    numbers = np.zeros(len(found), np.uint8)
+    kept = sorted(pure_colours(colours, counts, enclosed, paper), key=lambda number: colours[number] @ LUMA)
     grey = not np.ptp(colours[kept], axis=1).any() and colours[kept].all()
-    numbers[kept] = colours[kept, 0] if grey else np.arange(1, len(kept) + 1)
-    values = np.zeros(codes.shape, np.uint8)
-    values[marked] = numbers[inverse]
-    return values, {} if grey else {int(numbers[number]): tuple(colours[number].tolist()) for number in kept}
+    numbers = np.array([0, *(colours[kept, 0] if grey else range(1, len(kept) + 1))], np.uint16)
+    values = np.zeros(codes.shape, np.min_scalar_type(numbers.max()))
+    values[marked] = numbers[owners(colours, kept, paper)][inverse]
+    return values, {} if grey else {rank: tuple(colours[number].tolist()) for rank, number in enumerate(kept, 1)}
 
 
 def _strokes(file: Source) -> tuple[Array, int]:
-    """Each pixel's colour as 0xRRGGBB, or -1 where nothing is drawn, and the colour that soft edges fade into."""
+    """Each pixel's colour as 0xRRGGBB, or -1 where nothing is drawn, and the grey that soft edges fade into."""
     window = tuple(slice(0, length) for length in file.shape)
     samples = np.stack([file.samples(frame.number, window) for frame in file.frames])
     coding = file.coding if file.raster.coding.palette is None else file.raster.coding
@@ -119,11 +119,11 @@ def _strokes(file: Source) -> tuple[Array, int]:
     codes = shown[..., 0].astype(np.int32) << 16 | shown[..., 1].astype(np.int32) << 8 | shown[..., 2]
     opacity = coding.opacity(samples)
     if opacity is not None and not opacity.all():
-        return np.where(opacity[..., 0] > opacity.max() / 2, codes, -1), BLACK
+        return np.where(opacity[..., 0] > opacity.max() / 2, codes, -1), 0
     if block.valid is not None:
         codes[~block.valid] = BLACK
     paper = WHITE if np.count_nonzero(codes == WHITE) > codes.size / 2 else BLACK
-    return np.where(codes == paper, -1, codes), paper
+    return np.where(codes == paper, -1, codes), paper & 255
 
 
 def _touches_another(codes: Array) -> Array:
@@ -132,24 +132,3 @@ def _touches_another(codes: Array) -> Array:
     square = np.ones((3, 3), np.uint8)
     highest, lowest = cv2.dilate(plane, square), cv2.erode(np.where(plane < 0, np.float32(WHITE), plane), square)
     return (highest != lowest).reshape(codes.shape)
-
-
-def _pure_colours(colours: Array, counts: Array, enclosed: Array, paper: int) -> list[int]:
-    """The colours that were chosen, as opposed to those that anti-aliasing mixed from them."""
-    soft = len(colours) > MANY
-    kept = np.flatnonzero(~enclosed).tolist()
-    doubtful = np.flatnonzero(enclosed & (counts >= (SOLID if soft else 1)))
-    background = np.full(3, paper & 255)
-    # A blend is never farther from the paper than both of its ends, so strong colours are judged first.
-    for number in sorted(doubtful.tolist(), key=lambda number: -np.linalg.norm(colours[number] - background)):
-        if len(kept) > MAX_COLOURS:
-            break
-        if not any(_between(colours[number], *ends) for ends in combinations([background, *colours[kept]], 2)):
-            kept.append(number)
-    return kept
-
-
-def _between(colour: Array, start: Array, end: Array) -> bool:
-    line = end - start
-    share = np.clip((colour - start) @ line / max(line @ line, 1), 0, 1)
-    return bool(np.linalg.norm(start + share * line - colour) <= NEAR)

@@ -1,5 +1,6 @@
 """JPEG, BMP, GIF, WebP and palette PNG, through imageio and Pillow."""
 
+import struct
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +11,21 @@ from PIL import ExifTags, Image
 
 from segclust.image import Array
 from segclust.io.coding import Coding, palette_coding, picture_coding
-from segclust.io.raster import MAX_PICTURE_PIXELS, BadFile, Raster, byte_count, check_picture_size, damaged
+from segclust.io.raster import (
+    MAX_PICTURE_PIXELS,
+    BadFile,
+    Raster,
+    byte_count,
+    check_length,
+    check_picture_size,
+    damaged,
+)
 
 Image.MAX_IMAGE_PIXELS = MAX_PICTURE_PIXELS  # Pillow's own limit is below what a phone's camera takes
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such a file is refused instead
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # flaws in EXIF data, which cameras leave all the time
 
+MAX_EXPANSION = 1 << 14  # pixels a byte; a blank one-bit PNG reaches half of this
 COPIES = 3  # Pillow's image, its bytes and the array
 # EXIF orientation: whether to swap rows and columns, then the steps through rows and through columns
 ORIENTATIONS = {
@@ -31,6 +42,8 @@ ORIENTATIONS = {
 def read(path: Path) -> Raster:
     with _open(path) as header:
         check_picture_size((header.height, header.width))
+        if header.format != "WEBP":  # which has no such bound, and cannot be large
+            check_length(header.height * header.width, path.stat().st_size * MAX_EXPANSION)
         mode = _mode(header)
         shape = (header.height, header.width, Image.getmodebands(mode))
         coding = _palette(header) if mode == "P" else picture_coding(shape[2])
@@ -54,7 +67,11 @@ def upright(raster: Raster, exif: bytes) -> Raster:
     tags = Image.Exif()
     try:
         tags.load(exif)
-    except (SyntaxError, ValueError):  # viewers, too, show a picture with unreadable EXIF data as it is stored
+    except (
+        SyntaxError,
+        ValueError,
+        struct.error,
+    ):  # viewers, too, show a picture with unreadable EXIF data as it is stored
         return raster
     if (orientation := tags.get(ExifTags.Base.Orientation)) not in ORIENTATIONS:
         return raster

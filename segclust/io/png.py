@@ -73,4 +73,7 @@ def write(output: "Output") -> None:
     values = output.whole()
     if values.ndim == 3:
         values = cv2.cvtColor(values, cv2.COLOR_RGB2BGR)
-    write_bytes(output.path, cv2.imencode(".png", values)[1].data)
+    # A row of labels mostly repeats the one above, so its differences are runs of zeros: quick to code, and small.
+    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+    options += [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_RLE]
+    write_bytes(output.path, cv2.imencode(".png", values, options)[1].data)

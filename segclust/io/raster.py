@@ -46,6 +46,8 @@ class Raster:
     affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
     header: Any = None  # what this format's writer copies
     lossy: bool = False
+    mask: "Raster | None" = None  # (y, x), zero where there is no pixel
+    as_pages: "Callable[[], Raster] | None" = None  # the file's several series, of one shape, as one stack
     other_files: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
 

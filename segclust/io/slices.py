@@ -12,9 +12,9 @@ EVEN = 0.05  # the share by which gaps may differ, as positions are rounded
 
 @dataclass(frozen=True)
 class Placement:
-    series: str | None
-    depth: float | None  # mm along the slice's normal
-    instance: int | None
+    series: str | None = None
+    depth: float | None = None  # mm along the slice's normal
+    instance: int | None = None
 
 
 def in_depth_order(slices: list[Placement]) -> tuple[list[int], float | None, tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from segclust.errors import size_text
-from segclust.image import MAX_CHANNELS, Array, Block, Image, Window
+from segclust.image import MAX_CHANNELS, Array, Block, Image, Window, both
 from segclust.io import formats
 from segclust.io.layout import (
     CHANNEL,
@@ -49,9 +49,12 @@ class Source:
         self.suffix = formats.label_suffix(origin) if isinstance(origin, Path) else ".tif"
         self._arguments = (origin, axes, pixel_size, like, labels)
         self._lock = threading.Lock()
-        self._samples: Samples | None = None
+        self._opened: dict[Raster, Samples] = {}
         with reading(self.path):
-            self.raster = raster = _read_header(origin, labels)
+            raster = _read_header(origin, labels)
+            if raster.as_pages and (labels or {"Z", "T"} & set((axes or "").upper())):
+                raster = raster.as_pages()
+            self.raster = raster
             self.layout = _layout(raster, axes, like, labels)
             _check_limits(raster, self.layout)
         self.files = paths + raster.other_files
@@ -78,19 +81,24 @@ class Source:
 
     def samples(self, frame: int, window: Window) -> Array:
         """What the file stores for a window, as (*spatial, channels, samples of a channel)."""
+        return self.layout.to_frame(self.cut(self.raster, self.layout.index(frame, window)))
+
+    def cut(self, raster: Raster, window: Window) -> Array:
+        """A window of the file's own raster or of its mask."""
         with reading(self.path):
             with self._lock:
-                if self._samples is None:
-                    self._samples = self.raster.open()
-                samples = self._samples
-            return self.layout.to_frame(samples[self.layout.index(frame, window)])
+                if raster not in self._opened:
+                    self._opened[raster] = raster.open()
+                samples = self._opened[raster]
+            return samples[window]
 
     def array(self) -> Array:
         """All values, (*spatial, channels), with time first if there are several frames."""
         return whole_array(self.frames)
 
     def release(self) -> None:
-        self._samples = None
+        with self._lock:
+            self._opened.clear()
 
     def _scale(self, given: Scale | None) -> Scale | None:
         own = self.raster.scale
@@ -105,11 +113,14 @@ class Source:
             )
         return Scale(scale.sizes | {"Z": depth or scale.sizes["X"]}, scale.unit)
 
+    @cached_property
+    def _version(self) -> int:
+        return hash(tuple((info.st_mtime_ns, info.st_size) for info in map(Path.stat, self.files)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         origin, *options = self._arguments
         origin = origin.absolute() if isinstance(origin, Path) else tuple(path.absolute() for path in origin)
-        version = hash(tuple((info.st_mtime_ns, info.st_size) for info in map(Path.stat, self.files)))
-        return _reopen, (version, origin, *options)
+        return _reopen, (self._version, origin, *options)
 
 
 class Frame(Image):
@@ -123,7 +134,10 @@ class Frame(Image):
         steps = [step for step, length in zip(samples.strides, samples.shape, strict=True) if length > 1]
         if steps != sorted(steps, reverse=True):  # planes or Fortran order: rearrange once, not in every filter
             samples = np.ascontiguousarray(samples)
-        return self.source.coding.decode(samples)
+        block = self.source.coding.decode(samples)
+        if (mask := self.source.raster.mask) is None or len(window) > 2:
+            return block
+        return Block(block.values, both(block.valid, self.source.cut(mask, window) != 0))
 
 
 def open_source(path: str | Path, axes: str | None = None, pixel_size: str | None = None) -> Source:

@@ -29,7 +29,7 @@ def read(paths: tuple[Path, ...], open_slice: Callable[[Path], "Source"]) -> Ras
         slices, scale, more_notes = _by_position(slices)
         notes += more_notes
     dtype = np.result_type(*{each.dtype for each in slices})
-    gaps = any(_may_have_gaps(each.coding) for each in slices)  # they travel as one more sample
+    gaps = any(_may_have_gaps(each) for each in slices)  # they travel as one more sample
     shape = (len(slices), *first.shape, first.channels + gaps)
 
     def load(number: int) -> Array:
@@ -60,13 +60,16 @@ def read(paths: tuple[Path, ...], open_slice: Callable[[Path], "Source"]) -> Ras
         streams=True,
         coding=coding,
         scale=scale,
+        mask=None,
+        as_pages=None,
         other_files=others,
         warnings=notes,
     )
 
 
-def _may_have_gaps(coding: Coding) -> bool:
-    return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata))
+def _may_have_gaps(source: "Source") -> bool:
+    coding = source.coding
+    return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, source.raster.mask))
 
 
 def _by_position(slices: list["Source"]) -> tuple[list["Source"], Scale | None, tuple[str, ...]]:

@@ -1,9 +1,9 @@
 """Reading TIFF: plain, GeoTIFF, ImageJ and OME."""
 
-import math
 import re
 import struct
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,45 +22,47 @@ JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 FEW_CHANNELS = 16  # pages narrower than this are more likely an array with its channels last
 
 
-def read(path: Path) -> Raster:
-    with tifffile.TiffFile(path) as tiff:
+def read(path: Path, **options: Any) -> Raster:
+    """The first series. `options` tell tifffile which descriptions to pass over."""
+    with tifffile.TiffFile(path, **options) as tiff:
         _check_complete(tiff)
-        if not tiff.series[0].is_multifile:
-            return _raster(path, tiff, {})
-    alone = {"is_ome": False, "is_mmstack": False}
-    with tifffile.TiffFile(path, **alone) as tiff:  # type: ignore[arg-type]
-        raster = _raster(path, tiff, alone)
-    note = "it is one file of a set, and is read on its own; use --stack or --axes if that is not what you want"
-    return replace(raster, warnings=(*raster.warnings, note))
+        first, *rest = tiff.series
+        if first.is_multifile and not options:
+            raster = read(path, is_ome=False, is_mmstack=False)
+            note = "it is one file of a set, and is read on its own; --stack and --axes can join the set"
+            return replace(raster, warnings=(*raster.warnings, note))
+        header = tiff_geometry.header(tiff)
+        raster = _samples(path, tiff, 0, options)
+        raster = replace(raster, header=header, scale=tiff_geometry.scale(tiff, header))
+        for number, series in enumerate(rest, 1):
+            if series.keyframe.is_mask and series.shape == first.keyframe.shaped[2:4] and len(first) == 1:
+                mask = _samples(path, tiff, number, options)  # how GDAL stores gaps beside lossy pixels
+                raster = replace(raster, mask=mask, memory=raster.memory + mask.memory)
+        others = [each for each in rest if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
+    if not others:
+        return raster
+    note = f"it holds {len(others) + 1} series of images, and only the first is read"
+    if first.kind == "shaped" and len(first) == 1 and all(each.shape == first.shape for each in others):
+        as_pages = partial(read, path, is_shaped=False)
+        return replace(raster, warnings=(note + "; --axes ZYX takes them as slices",), as_pages=as_pages)
+    return replace(raster, warnings=(note,))
 
 
-def _raster(path: Path, tiff: Any, options: dict[str, Any]) -> Raster:
-    series = tiff.series[0]
+def _samples(path: Path, tiff: Any, number: int, options: dict[str, Any]) -> Raster:
+    series = tiff.series[number]
     page, coding = series.keyframe, _coding(series.keyframe)
     check_segments(series, tiff.filehandle.size)
-    size = byte_count(series.shape, series.dtype)
+    size, fill = byte_count(series.shape, series.dtype), _nodata(page) or 0  # for tiles that are left out
 
     def decode() -> Array:
         with tifffile.TiffFile(path, **options) as file:
-            file.series[0].keyframe.nodata = _fill(coding, series.dtype)
-            return file.series[0].asarray(maxworkers=1).reshape(series.shape)
+            file.series[number].keyframe.nodata = fill
+            return file.series[number].asarray(maxworkers=1).reshape(series.shape)
 
-    others = sum(not (each.keyframe.is_reduced or each.keyframe.is_mask) for each in tiff.series[1:])
-    header = tiff_geometry.header(tiff)
-    raster = Raster(
-        series.shape,
-        _axes(series),
-        series.dtype,
-        decode,
-        memory=size * (2 if page.compression == COMPRESSION.NONE else 3),
-        coding=coding,
-        scale=tiff_geometry.scale(tiff, header),
-        affine=tiff_geometry.affine(page),
-        header=header,
-        lossy=page.compression in JPEG,
-        warnings=(f"it holds {others + 1} series of images, and only the first is read",) if others else (),
-    )
-    if size > SMALL and (segments := Segments.of(path, series, _fill(coding, series.dtype))):
+    memory = size * (2 if page.compression == COMPRESSION.NONE else 3)
+    raster = Raster(series.shape, _axes(series), series.dtype, decode, memory, coding=coding)
+    raster = replace(raster, affine=tiff_geometry.affine(page), lossy=page.compression in JPEG)
+    if size > SMALL and (segments := Segments.of(path, series, fill)):
         return replace(raster, open=segments.open, memory=STREAMING_MEMORY + segments.memory, streams=True)
     return raster
 
@@ -108,8 +110,10 @@ def _coding(page: Any) -> Coding:
         coding = Coding()
     bands = [number for number in range(page.samplesperpixel) if number not in alphas]
     if alphas and bands:
-        coding = replace(coding, bands=bands, alpha=alphas[0], premultiplied=EXTRASAMPLE.ASSOCALPHA in extras)
-    return replace(coding, nodata=_nodata(page), rescale=_rescale(page, bands))
+        kept = slice(len(bands)) if bands[-1] < alphas[0] else bands  # a slice is no copy
+        coding = replace(coding, bands=kept, alpha=alphas[0], premultiplied=EXTRASAMPLE.ASSOCALPHA in extras)
+    nodata = _nodata(page)
+    return replace(coding, nodata=None if nodata is None else (nodata, nodata), rescale=_rescale(page, bands))
 
 
 def _palette(colours: Array) -> Array:
@@ -120,15 +124,10 @@ def _palette(colours: Array) -> Array:
     return high.astype(np.uint8) if ((low == 0) | (low == high)).all() else colours
 
 
-def _nodata(page: Any) -> tuple[float, float] | None:
+def _nodata(page: Any) -> float | None:
     # Not page.nodata, which is 0 both without the tag and for the common -3.4e38.
-    value = float(page.tags.valueof(GDAL_NODATA, "").strip().replace(",", ".") or "nan")
-    return None if math.isnan(value) else (value, value)
-
-
-def _fill(coding: Coding, dtype: np.dtype) -> float:
-    """What the tiles that a sparse file leaves out hold."""
-    return coding.nodata[0] if coding.nodata else math.nan if dtype.kind == "f" else 0
+    text = page.tags.valueof(GDAL_NODATA, "").strip()
+    return float(text.replace(",", ".")) if text else None
 
 
 def _rescale(page: Any, bands: list[int]) -> tuple[Array, Array] | None:

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+
+from segclust.io import mapped, output, raster, stack, tiff, tiff_output, tiff_segments
+
+
+@pytest.fixture
+def noise():
+    """Random values over the whole range of a type, so that any lost bit or swapped axis shows."""
+    rng = np.random.default_rng(0)
+
+    def make(shape, dtype="u1"):
+        dtype = np.dtype(dtype)
+        if dtype.kind == "f":
+            return rng.normal(0, 100, shape).astype(dtype)
+        limits = np.iinfo(dtype)
+        return rng.integers(limits.min, limits.max, shape, endpoint=True).astype(dtype)
+
+    return make
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    """Treat tiny files as huge ones are treated."""
+    for module in (raster, tiff, stack, output):
+        monkeypatch.setattr(module, "SMALL", 0)
+    monkeypatch.setattr(mapped, "PIECE", 2000)
+    monkeypatch.setattr(output, "PIECE", 2000)
+    monkeypatch.setattr(tiff_segments, "CHUNK", 1500)
+    monkeypatch.setattr(tiff_segments, "TILE_ROOM", 5000)
+    monkeypatch.setattr(tiff_output, "LARGE_PAGE", 0)
+    monkeypatch.setattr(tiff_output, "TILE", 32)
+
+
+@pytest.fixture
+def write_dicom():
+    def write(path, values, photometric="MONOCHROME2", **elements):
+        dataset = Dataset()
+        dataset.file_meta = FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.SeriesInstanceUID = CTImageStorage, generate_uid(), "1.2.3"
+        dataset.set_pixel_data(values, photometric, 8 * values.itemsize)
+        for name, value in elements.items():
+            if name == "PixelPaddingValue":
+                dataset.add_new(name, "SS", value)
+            else:
+                setattr(dataset, name, value)
+        dataset.save_as(path, enforce_file_format=True)
+        return path
+
+    return write
