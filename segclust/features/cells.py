@@ -10,7 +10,7 @@ from segclust.image import Array, Window
 from segclust.tiles import within
 
 CELL = 4  # pixels a side
-WINDOW = 7  # cells a side, for local histograms and energies
+WINDOW = 5  # cells a side, for local histograms and energies
 
 
 @dataclass(frozen=True, eq=False)

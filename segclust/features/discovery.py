@@ -8,15 +8,13 @@ import numpy as np
 
 from segclust.features.cells import Cells, bell
 from segclust.features.evidence import class_cores, discriminants, votes
-from segclust.features.slowness import STEP, moments, slow_factors
+from segclust.features.slowness import STEP, WIDE, moments
 from segclust.image import Array
 
 # Widths are standard deviations in cells.
-WIDE, LAG = bell(2.5), 4
 MEDIUM = bell(1.5)
 TRAINING = bell(0.7)
 
-FACTORS = 12
 SPARE_CLASSES = 4  # k-means spends some on borders and on uneven light, and might then miss a small texture
 CLASSES_IF_UNKNOWN = 12
 STARTS = 3
@@ -27,12 +25,6 @@ LEAST_NOISE = 1e-4  # a variance; the factors' usual noise is about 1
 BORDER_COST = 4.0  # for each cell's length of border
 DISTINCT = 4.0  # in standard deviations; the two halves of one Gaussian are 2.7 apart, and those of a ramp 3.5
 TRUSTED_CELLS = 200  # a class of far fewer stands apart by chance
-
-
-def wide_factors(cells: Cells) -> tuple[Array, Array]:
-    """`slow_factors` of wide windows, for the leading factors."""
-    ratios, factors = slow_factors(cells.smoothed(WIDE), LAG)
-    return ratios[:FACTORS], factors[:FACTORS]
 
 
 def find_textures(cells: Cells, factors: Array, count: int | None) -> tuple[Array, Array]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from segclust.features import discovery, evidence
-from segclust.features.cells import CELL, WINDOW, Cells, enlarged
+from segclust.features.cells import CELL, Cells, enlarged
 from segclust.features.descriptors import DESCRIPTORS, CellReader
-from segclust.features.slowness import LEAST_VARIANCE, moments, slow_factors
+from segclust.features.slowness import LEAST_VARIANCE, STEP, WIDE, moments, slow_factors
 from segclust.features.survey import sample_cells
 from segclust.features.tones import Tones
 from segclust.image import Array, Image, Window
@@ -62,7 +62,7 @@ class CellGroup:
     @property
     def _margin(self) -> int:
         """The cells that are needed beyond the descriptor's own halo; the last is for interpolation."""
-        return (evidence.HALO if self.name == "texture" else 0) + 1
+        return (evidence.HALO if self.voting else len(WIDE) // 2) + 1
 
     def count(self, channels: int) -> int:
         return len(self.matrix)
@@ -81,7 +81,7 @@ class CellGroup:
     def _pixels(self, cells: Cells, side: int, window: Window) -> Array:
         if self.voting:  # probabilities come last, so that a border is sharper than a cell
             return evidence.softmax(enlarged(evidence.votes(cells), side, window))
-        return enlarged((cells.smoothed(discovery.WIDE) if self.name == "texture" else cells).planes, side, window)
+        return enlarged(cells.smoothed(WIDE).planes, side, window)
 
 
 Group = PixelGroup | CellGroup
@@ -98,8 +98,8 @@ def fit_windows(
     name: str, weight: float, images: Sequence[Image], tones: Tones, clusters: int | None, workers: Workers
 ) -> CellGroup:
     """`hsv`, `glcm` or `wavelet`, reduced to its slowest factors."""
-    windows = sample_cells(images, CellReader(DESCRIPTORS[name], tones), workers)
-    return _reduced(name, weight, windows, slow_factors(windows, WINDOW)[1], clusters)
+    cells = sample_cells(images, CellReader(DESCRIPTORS[name], tones), workers)
+    return _reduced(name, weight, cells, slow_factors(cells)[1], clusters)
 
 
 def fit_texture(
@@ -113,7 +113,7 @@ def fit_texture(
         if len(np.unique(odds.argmax(axis=0)[cells.weight > 0])) >= (clusters or 1):
             return CellGroup("texture", _gain(weight, 1 - shares @ shares), matrix, offsets, shrink, voting=True)
     # There are fewer textures than classes wanted: leave it to the method to cut the gradations between them.
-    return _reduced("texture", weight, cells.smoothed(discovery.WIDE), factors, clusters, shrink)
+    return _reduced("texture", weight, cells, factors, clusters, shrink)
 
 
 def _best_scale(
@@ -125,7 +125,7 @@ def _best_scale(
         if shrink > 1 and shortest_side < FEWEST_CELLS * CELL * shrink:
             break
         cells = sample_cells(images, CellReader(DESCRIPTORS["texture"], tones, shrink), workers)
-        ratios, factors = discovery.wide_factors(cells)
+        ratios, factors = slow_factors(cells)
         score = np.log(ratios[: max(clusters - 1, 1) if clusters else USUAL_FACTORS]).mean()
         if score > best_score + WORTH_SHRINKING:
             best_score, best = score, (shrink, cells, factors)
@@ -136,10 +136,10 @@ def _best_scale(
 
 
 def _reduced(
-    name: str, weight: float, windows: Cells, factors: Array, clusters: int | None, shrink: int = 1
+    name: str, weight: float, cells: Cells, factors: Array, clusters: int | None, shrink: int = 1
 ) -> CellGroup:
     matrix = factors[: min(clusters or USUAL_FACTORS, MOST_FACTORS)]
-    mean, covariance = moments(*windows.points())
+    mean, covariance = moments(*cells.smoothed(WIDE).points(STEP))
     varies = np.trace(covariance) > LEAST_VARIANCE
     gain = _gain(weight, np.trace(matrix @ covariance @ matrix.T)) if varies else 0.0
     return CellGroup(name, gain, matrix, -matrix @ mean, shrink)

@@ -6,9 +6,12 @@ features that merely fluctuate within one texture, however strongly.
 
 import numpy as np
 
-from segclust.features.cells import Cells
+from segclust.features.cells import Cells, bell
 from segclust.image import Array
 
+WIDE = bell(2.5)  # the window, in cells
+LAG = 4  # cells between two windows that count as neighbours
+FACTORS = 12
 STEP = 2  # windows overlap so much that every other cell says as much as all
 REWEIGHTINGS = 2
 LEADING = 6  # factors by which a pair of windows is judged to straddle a border
@@ -17,23 +20,21 @@ SHARED_RIDGE = 1e-5  # of the features' total variance: flat regions have no noi
 LEAST_VARIANCE = 1e-10  # less is rounding error
 
 
-def slow_factors(windows: Cells, lag: int) -> tuple[Array, Array]:
-    """Each factor's variance in units of its noise, falling, and the (factors, features) matrix that gives them.
-
-    The noise is the difference between windows `lag` cells apart, which must be too far to share many pixels.
-    """
+def slow_factors(cells: Cells) -> tuple[Array, Array]:
+    """The leading factors' variances in units of their noise, and the (factors, features) matrix that gives them."""
+    windows = cells.smoothed(WIDE)
     _, total = moments(*windows.points(STEP))
-    differences, valid = _differences(windows, lag)
+    differences, valid = _differences(windows)
     weights = valid
     for _ in range(1 + REWEIGHTINGS):
         white = whitening(_second_moment(differences, weights), total)
         ratios, axes = np.linalg.eigh(white @ total @ white.T)
-        factors = axes.T[::-1] @ white
+        factors = axes.T[::-1][:FACTORS] @ white
         if weights.size:  # a pair across a border is signal, and must not count as noise
             jumps = ((factors[:LEADING].astype(np.float32) @ differences) ** 2).sum(axis=0)
             weights = valid / (1 + (jumps / (2 * np.median(jumps) + 1e-6)) ** 2)
     signs = np.sign(factors[np.arange(len(factors)), np.abs(factors).argmax(axis=1)])  # LAPACK's are arbitrary
-    return np.maximum(ratios[::-1], LEAST_VARIANCE), factors * signs[:, None]
+    return np.maximum(ratios[::-1][:FACTORS], LEAST_VARIANCE), factors * signs[:, None]
 
 
 def moments(points: Array, weights: Array) -> tuple[Array, Array]:
@@ -53,9 +54,9 @@ def _second_moment(points: Array, weights: Array) -> Array:
     return (weighted @ weighted.T).astype(np.float64) / max(float(weights.sum()), 1e-30)
 
 
-def _differences(windows: Cells, lag: int) -> tuple[Array, Array]:
-    """(features, pairs) between valid windows `lag` apart along either axis, and each pair's weight."""
-    ahead, behind, along = slice(lag, None, STEP), slice(None, -lag, STEP), slice(None, None, STEP)
+def _differences(windows: Cells) -> tuple[Array, Array]:
+    """(features, pairs) between valid neighbouring windows along either axis, and each pair's weight."""
+    ahead, behind, along = slice(LAG, None, STEP), slice(None, -LAG, STEP), slice(None, None, STEP)
     planes, weight = windows.planes, windows.weight
     pairs = [
         ((planes[:, *first] - planes[:, *second]).reshape(len(planes), -1), (weight[first] * weight[second]).ravel())

@@ -7,7 +7,7 @@ import numpy as np
 
 from segclust.features.glcm import LUMA
 from segclust.image import Array, Image, Window
-from segclust.segmentation.scale import Scale
+from segclust.scale import Scale
 from segclust.tiles import extent
 
 MOST_TINTS = 2
