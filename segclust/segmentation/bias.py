@@ -12,7 +12,7 @@ from numpy.polynomial.legendre import legvander
 
 from segclust.features.filters import gaussian, gaussian_halo, median
 from segclust.image import Array, Block, Image, View, Window
-from segclust.segmentation.excerpt import spread
+from segclust.sampling import spread
 from segclust.segmentation.shading import Readings, fit_shading, gains
 from segclust.tiles import Tile, read_tile, windows
 

@@ -21,7 +21,8 @@ FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first 
 HIDDEN = 8  # one pixel in this many is hidden while learning
 LEAST_GAIN = 0.002  # in nats a hidden pixel; a sweep that gains less is the last
 RIDGE = 0.02
-NEWTON_STEPS = 8
+NEWTON_STEPS = 12
+SETTLED = 1.0  # nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ def _at(planes: Array, positions: Array, leading: int = 1) -> Array:
 
 
 def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, float]:
-    """Maximise the likelihood of the hidden pixels, by Newton steps on the outer product of their gradients.
+    """Maximise the likelihood of the hidden pixels, by Newton steps with their gradients' covariance for the curvature.
 
     `said` is (terms, c, n) and `evidence` (c, n). Also returns the log-likelihood a pixel.
     """
@@ -140,8 +141,9 @@ def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, 
     prior, score = predict(weights)
     for _ in range(NEWTON_STEPS):
         gradients = np.einsum("tcn,cn->tn", said, posterior(prior, evidence) - prior).astype(float)
-        curvature = gradients @ gradients.T + RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(curvature, gradients.sum(1) - RIDGE * weights)
+        total = gradients.sum(1)
+        curvature = gradients @ gradients.T - np.outer(total, total) / pixels + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, total - RIDGE * weights)
         for length in (1, 0.3, 0.1, 0.02):
             tried, reached = predict(weights + length * step)
             if reached > score:
@@ -149,6 +151,6 @@ def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, 
         else:
             break
         weights, prior, gain, score = weights + length * step, tried, reached - score, reached
-        if gain < 0.1 * LEAST_GAIN * pixels:
+        if gain < SETTLED:
             break
     return weights, score / pixels

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segclust.image import Array
-from segclust.segmentation.auto.points import gaps, medians, nearest, residuals, robust_sigma
-from segclust.segmentation.auto.start import kmeans
+from segclust.segmentation.auto.points import kmeans, medians, nearest, residuals, robust_sigma
 
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5

@@ -6,6 +6,7 @@ from segclust.image import Array
 
 OWN_CHANNELS = 4  # up to this many are kept as they are, because clipping and impulses strike channel by channel
 SPARE_DIRECTIONS = 3
+UNEQUAL = 3.0
 EMPTY = 1e-7  # a direction with this small a share of the largest variance holds only rounding
 
 
@@ -26,6 +27,18 @@ def principal_axes(offsets: Array) -> tuple[Array, Array]:
 
 def _square(offsets: Array) -> Array:
     return offsets @ offsets.T / offsets.shape[1]
+
+
+def whitening(planes: Array, counted: Array) -> Array | None:
+    """A basis in which the channels' noise is equal and independent; None if it nearly is already."""
+    changes = np.diff(planes, axis=-1)[:, counted[..., 1:] & counted[..., :-1]]
+    sizes = np.linalg.norm(changes, axis=0)
+    if len(planes) == 1 or not sizes.any():
+        return None
+    variances, directions = principal_axes(changes[:, sizes <= np.percentile(sizes, 90)])  # the largest are borders
+    if variances[0] <= UNEQUAL * variances[-1]:
+        return None
+    return directions * np.sqrt(variances[0] / np.maximum(variances, 1e-3 * variances[0]))[:, None]
 
 
 def projected(planes: Array, basis: Array) -> Array:

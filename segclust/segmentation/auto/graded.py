@@ -10,10 +10,10 @@ import numpy as np
 
 from segclust.features.filters import gaussian, gaussian_halo, separable
 from segclust.image import Array, Window
-from segclust.segmentation.auto.impulses import impulse_halo, without_impulses
-from segclust.segmentation.auto.points import closeness, gaps, largest, medians, nearest, residuals
+from segclust.segmentation.auto.impulses import NEVER, impulse_halo, without_impulses
+from segclust.segmentation.auto.points import closeness, largest, medians, nearest, residuals
 from segclust.segmentation.auto.sample import Sample, at
-from segclust.segmentation.auto.start import Start
+from segclust.segmentation.auto.start import Start, clipped
 from segclust.segmentation.engine import Positions
 
 POINTS = 2**15
@@ -29,6 +29,7 @@ TEMP = 1.0
 @dataclass(frozen=True, eq=False)
 class Graded:
     impulses: Array  # (channels, 2): the ends of the range at which pixels are taken for impulses
+    ranges: Array  # (channels, 2): values are clipped to these, so that a wild one cannot ring through the filter
     blurs: Array  # (2, axes): standard deviations in pixels
     filter: Array  # the weight of each of `_details`; all 0 leaves the image as it is
     levels: Array  # (c, channels)
@@ -41,7 +42,7 @@ class Graded:
         return impulse_halo(self.impulses) + filtering + LOCAL_ROUNDS[len(self.local)] * int(self.local.max() // 2)
 
     def __call__(self, planes: Array, valid: Array | None, core: Window, soft: Positions) -> tuple[Array, Array]:
-        planes = without_impulses(planes, valid, self.impulses)
+        planes = clipped(without_impulses(planes, valid, self.impulses), self.ranges)
         if self.filter.any():
             planes = np.array([_filtered(p, _details(p, valid, self.blurs), self.filter) for p in planes])
         if self.local.any():
@@ -75,14 +76,23 @@ class Graded:
         return cls(*(state[field.name] for field in fields(cls)))
 
 
-def nearest_only(levels: Array, ndim: int, impulses: Array, variance: float) -> Graded:
+def fit_nearest(sample: Sample, start: Start, ranges: Array) -> Graded:
     """No filter at all, for an image whose classes do not overlap."""
+    ndim, positions = sample.counted.ndim, sample.some(POINTS)
+    variance = np.square(residuals(at(sample.planes, positions), start.centres, start.classes.take(positions))).mean()
+    no_ends = np.tile([-NEVER, NEVER], (len(ranges), 1))
     return Graded(
-        impulses, np.ones((2, ndim)), np.zeros(ndim + 2), levels, np.array(max(variance, 1e-12)), np.zeros(ndim)
+        no_ends,
+        ranges,
+        np.ones((2, ndim)),
+        np.zeros(ndim + 2),
+        start.centres,
+        np.array(max(variance, 1e-12)),
+        np.zeros(ndim),
     )
 
 
-def fit_graded(sample: Sample, start: Start, impulses: Array) -> Graded:
+def fit_graded(sample: Sample, start: Start, ranges: Array, impulses: Array) -> Graded:
     """Learn the linear filter under which the image looks most like its own segmentation (Fisher's criterion)."""
     ndim, positions = sample.counted.ndim, sample.some(POINTS)
     blurs = max(start.blur, NARROWEST) * np.array([[1], [WIDER]]) / sample.steps
@@ -93,16 +103,17 @@ def fit_graded(sample: Sample, start: Start, impulses: Array) -> Graded:
     terms = (terms - terms.mean(-1, keepdims=True)).reshape(len(terms), -1)
     products = terms @ terms.T
     products += 1e-6 * products[0, 0] * np.eye(len(terms))
-    levels = medians(at(sample.blurred(start.blur), positions), classes, start.centres, SHARE)
+    levels = medians(points, classes, start.centres, SHARE)
     for _ in range(ROUNDS):
         weights = np.linalg.solve(products, terms @ levels.T.take(classes, axis=1).ravel())
         weights = weights[1:] / weights[0]
         filtered = _filtered(points, list(details), weights)
+        levels = medians(filtered, classes, levels, SHARE)
         levels = medians(filtered, nearest(filtered, levels), levels, SHARE)
         classes = nearest(filtered, levels)
     variance = TEMP * np.square(residuals(filtered, levels, classes)).mean(dtype=float)
     local = 2 * np.rint(LOCAL_SIDE[ndim] // 2 / sample.steps) + 1 if len(points) == 1 else np.zeros(ndim)
-    return Graded(impulses, blurs, weights, levels, np.array(max(variance, 1e-12)), local)
+    return Graded(impulses, ranges, blurs, weights, levels, np.array(max(variance, 1e-12)), local)
 
 
 def _details(plane: Array, valid: Array | None, blurs: Array) -> list[Array]:

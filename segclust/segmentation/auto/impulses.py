@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from segclust.features.filters import box, gaussian
+from segclust.features.filters import box, gaussian, gaussian_halo
 from segclust.image import Array
 from segclust.segmentation.auto.sample import Sample, at
 
 NEVER = 1e9  # an end that no value reaches
 LEAST_SHARE = 0.001
 SLACK = 1e-5  # rounding may move a value off its end by this much
+JUMP = 0.1  # of the range
+VOTERS = 5  # the side of the window whose majority says that an extreme value is real
+FILL = 0.9
 
 
 def crowded_ends(sample: Sample) -> Array:
     """(channels, 2): the lowest and highest value, where many pixels have it, as after clipping or impulses."""
     values = at(sample.planes, sample.positions)
-    ends = np.column_stack([values.min(1) + SLACK, values.max(1) - SLACK])
+    ends = np.column_stack([values.min(1) + SLACK, values.max(1) - SLACK]).astype(float)
     counts = np.column_stack([(values <= ends[:, :1]).sum(1), (values >= ends[:, 1:]).sum(1)])
-    return np.where(counts > max(LEAST_SHARE * values.shape[1], 2), ends, [-NEVER, NEVER])
+    return np.where(counts > _least(sample), ends, [-NEVER, NEVER])
 
 
 def impulse_ends(sample: Sample) -> Array:
@@ -26,38 +29,38 @@ def impulse_ends(sample: Sample) -> Array:
         for side in np.flatnonzero(np.abs(pair) < NEVER):
             reached = _reached(plane, pair)[side]
             alone = reached & sample.counted & (box(reached, 3, sample.valid) < 1.5 / 3**plane.ndim)
-            jumps = np.abs(plane - box(plane, 3, sample.valid))[alone]
-            if (jumps > 0.1).sum() <= max(LEAST_SHARE * len(sample.positions), 2):
+            if (np.abs(plane - box(plane, 3, sample.valid))[alone] > JUMP).sum() <= _least(sample):
                 pair[side] = (-NEVER, NEVER)[side]
     return ends
 
 
 def without_impulses(planes: Array, valid: Array | None, ends: Array) -> Array:
-    """Fill in the `lost_pixels` from their neighbours."""
+    """Fill in each pixel at an end from its neighbours, unless most of those are at that end too."""
     if not has_ends(ends):
         return planes
     filled = planes.copy()
     for plane, pair in zip(filled, ends, strict=True):
-        lost = lost_pixels(plane, valid, pair)
-        np.copyto(plane, gaussian(plane, 2 / 3, ~lost if valid is None else valid & ~lost), where=lost)
+        lost = np.logical_or(*(reached & (box(reached, VOTERS, valid) < 0.5001) for reached in _reached(plane, pair)))
+        kept = ~lost if valid is None else valid & ~lost
+        np.copyto(plane, gaussian(plane, FILL, kept), where=lost)
     return filled
 
 
-def lost_pixels(plane: Array, valid: Array | None, pair: Array) -> Array:
-    """The pixels at one of a `pair` of ends, unless most of their neighbours are at that end too."""
-    lost = np.zeros(plane.shape, bool)
-    for reached in _reached(plane, pair):
-        if reached.any():
-            lost |= reached & (box(reached, 3, valid) < 0.499)
-    return lost if valid is None else lost & valid
-
-
 def impulse_halo(ends: Array) -> int:
-    return 3 if has_ends(ends) else 0
+    return VOTERS // 2 + gaussian_halo(FILL) if has_ends(ends) else 0
+
+
+def at_ends(planes: Array, ends: Array) -> Array:
+    """The pixels of which any channel is at an end."""
+    return np.any([side for plane, pair in zip(planes, ends, strict=True) for side in _reached(plane, pair)], axis=0)
 
 
 def has_ends(ends: Array) -> bool:
     return bool((np.abs(ends) < NEVER).any())
+
+
+def _least(sample: Sample) -> float:
+    return max(LEAST_SHARE * len(sample.positions), 2)
 
 
 def _reached(plane: Array, pair: Array) -> tuple[Array, Array]:

@@ -3,18 +3,20 @@
 Channels are taken as independent. Values are binned, so that fitting works on histograms and evidence is a look-up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from segclust.image import Array
 from segclust.segmentation.auto.impulses import NEVER
+from segclust.segmentation.auto.points import medians, residuals, robust_sigma
 
 BINS = 1024
 LEAST_EVIDENCE = 1e-7
 LEAST_WILD = 1e-4
 STEPS = 6
+SKEWED = 1.3
 POOLING = 10  # a class's noise is drawn towards that of all classes, as if by this many pixels
 
 
@@ -22,13 +24,14 @@ POOLING = 10  # a class's noise is drawn towards that of all classes, as if by t
 class Noise:
     ends: Array  # (channels, 2): the first and last bins hold all that lies beyond these values
     clipped: Array  # (channels, 2): whether values pile up at that end
+    skewed: Array  # (channels,): whether the bins are even in the cube root of the value
     means: Array  # (channels, c), in bins
     sigmas: Array  # (channels, c), in bins
     piles: Array  # (channels, c, 2): the shares of a class at the two ends
     wild: Array  # (channels,): the share of values that may be anything
 
     def bins(self, planes: Array) -> Array:
-        return binned(planes, self.ends)
+        return binned(planes, self.ends, self.skewed)
 
     def evidence(self, bins: Array, valid: Array | None) -> Array:
         """(c, *spatial) likelihoods, the largest at each pixel being 1."""
@@ -48,10 +51,14 @@ class Noise:
         totals = counts.sum(-1, keepdims=True)
         piled = counts[..., [0, -1]] * self.clipped[:, None]
         piles = (piled + piled.sum(1, keepdims=True) / totals.sum(1, keepdims=True)) / (totals + 1)
-        noise = Noise(self.ends, self.clipped, self.means, self.sigmas, piles, self.wild)
+        noise = replace(self, piles=piles)
         for _ in range(STEPS):
             noise = noise._step(counts[..., 1:-1])
         return noise
+
+    def distance(self, other: "Noise") -> float:
+        """The largest difference between the curves' means or widths, in standard deviations."""
+        return float((np.maximum(abs(self.means - other.means), abs(self.sigmas - other.sigmas)) / self.sigmas).max())
 
     def _step(self, counts: Array) -> "Noise":
         normal, wild = self._densities()
@@ -70,7 +77,7 @@ class Noise:
         scatter = np.maximum(second - total * shifts**2, 0)
         pooled = scatter.sum(1, keepdims=True) / (total.sum(1, keepdims=True) + 1)
         sigmas = np.sqrt(np.maximum((scatter + POOLING * pooled) / (total + POOLING), 1))
-        return Noise(self.ends, self.clipped, np.clip(self.means + shifts, 0, BINS - 1), sigmas, self.piles, wild_share)
+        return replace(self, means=np.clip(self.means + shifts, 0, BINS - 1), sigmas=sigmas, wild=wild_share)
 
     def _scores(self) -> Array:
         return (np.arange(BINS) - self.means[..., None]) / self.sigmas[..., None]
@@ -92,21 +99,33 @@ class Noise:
         return np.maximum(tables / tables.max(1, keepdims=True), LEAST_EVIDENCE).astype(np.float32)
 
 
-def first_noise(centres: Array, sigmas: Array, crowded: Array) -> Noise:
-    """From `centres` (c, channels), one sigma a channel, and the ends at which values pile up."""
-    margin = 6 * sigmas + 0.05 * np.ptp(centres, axis=0) + 1e-3
-    ends = np.column_stack([centres.min(0) - margin, centres.max(0) + margin])
+def first_noise(points: Array, classes: Array, clusters: int, ranges: Array, crowded: Array) -> Noise:
+    """From labelled `points` (channels, n), their usual `ranges`, and the ends at which values pile up."""
     clipped = np.abs(crowded) < NEVER
-    ends = np.where(clipped, crowded, ends)
-    size = np.maximum(ends[:, 1:] - ends[:, :1], 1e-6) / (BINS - 2)
-    means = np.clip((centres.T - ends[:, :1]) / size + 0.5, 0, BINS - 1)
-    widths = np.broadcast_to(np.maximum(sigmas[:, None] / size, 1), means.shape)
-    return Noise(ends, clipped, means, widths, np.zeros((*means.shape, 2)), np.full(len(ends), 0.02))
+    ends = np.where(clipped, crowded, ranges)
+    skewed = _is_skewed(points, classes, clusters)
+    ends[skewed, 0] = np.where(clipped[:, 0], ends[:, 0], np.maximum(points.min(1), ends[:, 0]))[skewed]
+    bins = binned(points, ends, skewed)
+    means = medians(bins, classes, np.full((clusters, len(bins)), BINS / 2))
+    sigmas = np.maximum(robust_sigma(residuals(bins, means, classes)), 1)[:, None].repeat(clusters, 1)
+    noise = Noise(ends, clipped, skewed, means.T, sigmas, np.zeros((*sigmas.shape, 2)), np.full(len(ends), 0.02))
+    return noise.refitted(bins, classes == np.arange(clusters)[:, None])
 
 
-def binned(planes: Array, ends: Array) -> Array:
+def _is_skewed(points: Array, classes: Array, clusters: int) -> Array:
+    """For each channel, whether every sizeable class reaches well farther up than down, as radar speckle does."""
+    sizeable = np.flatnonzero(np.bincount(classes) > len(classes) / clusters / 4)
+    low, middle, high = np.moveaxis(
+        [np.percentile(points[:, classes == k], [10, 50, 90], axis=1) for k in sizeable], 1, 0
+    )
+    return np.all((high - middle > SKEWED * (middle - low)) & (middle > low), axis=0)
+
+
+def binned(planes: Array, ends: Array, skewed: Array) -> Array:
     bins = np.empty(planes.shape, np.intp)
-    for plane, target, (low, high) in zip(planes, bins, ends.tolist(), strict=True):
-        size = max(high - low, 1e-6) / (BINS - 2)
-        target[...] = np.clip((plane - (low - size)) / size, 0, BINS - 1)
+    for plane, target, (low, high), root in zip(planes, bins, ends.tolist(), skewed, strict=True):
+        shares = (plane - low) / max(high - low, 1e-6)
+        if root:
+            np.cbrt(shares, out=shares)  # makes a gamma distribution nearly normal (Wilson & Hilferty 1931)
+        target[...] = np.clip(shares * (BINS - 2) + 1, 0, BINS - 1)
     return bins

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from segclust.clustering.cmeans import Sweep, hasten
+from segclust.clustering.distance import Rule, first_equal
+from segclust.clustering.samples import plain
 from segclust.image import Array
-from segclust.segmentation.engine import class_type
 
 MAD_TO_SIGMA = 1.4826
+LLOYD_STEPS = 25
 
 
 def closeness(points: Array, centres: Array) -> Array:
@@ -20,13 +23,9 @@ def closeness(points: Array, centres: Array) -> Array:
 
 
 def largest(scores: Array) -> Array:
-    """`scores.argmax(0)`, several times faster for few classes."""
-    kind = class_type(len(scores))
-    best, index = scores[0].copy(), np.zeros(scores.shape[1:], kind)
-    for number, plane in enumerate(scores[1:], 1):
-        np.maximum(index, (plane > best) * kind(number), out=index)
-        np.maximum(best, plane, out=best)
-    return index
+    """`scores.argmax(0)`, many times faster."""
+    rows = scores.reshape(len(scores), -1)
+    return first_equal(rows, rows.max(0)).reshape(scores.shape[1:])
 
 
 def nearest(points: Array, centres: Array) -> Array:
@@ -35,13 +34,6 @@ def nearest(points: Array, centres: Array) -> Array:
 
 def residuals(points: Array, centres: Array, classes: Array) -> Array:
     return points - centres.T.astype(np.float32).take(classes, axis=1)
-
-
-def means(points: Array, classes: Array, centres: Array) -> Array:
-    """Each class's mean. An empty class keeps its centre."""
-    counts = np.bincount(classes, minlength=len(centres))[:, None]
-    sums = np.column_stack([np.bincount(classes, row, len(centres)) for row in points])
-    return np.where(counts > 0, sums / np.maximum(counts, 1), centres)
 
 
 def medians(points: Array, classes: Array, centres: Array, share: float = 0.2) -> Array:
@@ -64,3 +56,40 @@ def gaps(centres: Array) -> Array:
     distances = np.linalg.norm(centres[:, None] - centres, axis=-1)
     np.fill_diagonal(distances, np.inf)
     return distances
+
+
+def kmeans(points: Array, clusters: int) -> Array:
+    """Without chance: split into too many groups, merge the cheapest pairs (Ward), and settle."""
+    few = points[:, :: max(1, points.shape[1] // max(2048, 64 * clusters))]
+    centres = lloyd(few, _split(few, 2 * clusters + 2), 4)
+    counts = np.bincount(nearest(few, centres), minlength=len(centres))
+    centres, counts = centres[counts > 0], counts[counts > 0]
+    while len(centres) > clusters:
+        costs = gaps(centres) ** 2 / (1 / counts[:, None] + 1 / counts)
+        pair = list(np.unravel_index(costs.argmin(), costs.shape))
+        centres[pair[0]], counts[pair[0]] = np.average(centres[pair], 0, counts[pair]), counts[pair].sum()
+        centres, counts = np.delete(centres, pair[1], 0), np.delete(counts, pair[1])
+    return lloyd(points, centres, LLOYD_STEPS)
+
+
+def lloyd(points: Array, centres: Array, steps: int) -> Array:
+    """Some steps of k-means. No centre is lost."""
+    sweep = Sweep(plain(points.T, len(centres)), Rule(hard=True), keep=False)
+    moved = hasten(sweep, centres, steps, 2e-3 * min(gaps(centres).min(), 1)).centres
+    return moved if len(moved) == len(centres) else centres
+
+
+def _split(points: Array, count: int) -> Array:
+    """Halve the most scattered group along its widest channel, until there are `count` or all are single values."""
+
+    def described(group: Array) -> tuple[float, Array, Array]:
+        offsets = group - group.mean(1, keepdims=True)
+        scatter = np.square(offsets).sum(1)
+        upper = offsets[scatter.argmax()] > 0
+        return (float(scatter.sum()) if upper.any() and not upper.all() else 0.0), group, upper
+
+    groups = [described(points.astype(float))]
+    while len(groups) < count and groups[-1][0] > 0:
+        _, group, upper = groups.pop()
+        groups = sorted([*groups, described(group[:, ~upper]), described(group[:, upper])], key=lambda g: g[0])
+    return np.array([group.mean(1) for _, group, _ in groups])

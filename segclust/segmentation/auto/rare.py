@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from segclust.image import Array
-from segclust.segmentation.auto.points import gaps, medians, nearest, residuals, robust_sigma
+from segclust.sampling import spread
+from segclust.segmentation.auto.points import gaps, kmeans, lloyd, medians, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
-from segclust.segmentation.auto.start import FEW, POINTS, Start, lloyd
-from segclust.segmentation.excerpt import spread
+from segclust.segmentation.auto.start import FEW, POINTS, Start
 
 # The gap between two classes over the sum of their spreads: 1.3 for the halves of a normal curve, and a little more
 # for those of an even ramp.
-ONE_CLASS = 1.5
-ONLY_BORDERS = 0.15  # a class with this small a share of flat pixels is the blur between two others
+ONE_CLASS, TWO_CLASSES = 1.5, 1.7
+FAINT = 5.0  # unblurred, the gap may be this many times smaller
+ONLY_BORDERS = 0.25  # a class with this small a share of flat pixels is the blur between two others
+GENTLE = 0.1  # a slope a pixel, as a share of the smallest gap
 VIEWS = ((0.0, 3.2), (1.5, 5.0))  # a blur, and how many standard deviations from every centre is far at that blur
 LEAST_PIXELS = 24
 TINY = 1e-4  # of the values' range
@@ -30,48 +32,69 @@ def with_rare_classes(sample: Sample, start: Start, clusters: int) -> tuple[Samp
         views = views or [(sample.blurred(blur), far, blur) for blur, far in VIEWS]
         found = (_strays(sample, rest, *view, short) for view in views[: 1 if short else None])
         if (strays := max(found, key=len)).size == 0:
-            break
+            return sample, start if sample.counted is sample.searched and _ else _from_flat_pixels(sample, start)
         classes = rest.classes.astype(np.intp)
         classes.reshape(-1)[strays] = len(rest.centres)
-        centre = np.median(at(sample.planes, strays), axis=1)
-        start, sample = (
-            Start(start.blur, np.vstack([rest.centres, centre]), classes),
-            replace(sample, counted=sample.searched),
-        )
+        centres = np.vstack([rest.centres, np.median(at(sample.planes, strays), axis=1)])
+        start, sample = replace(rest, centres=centres, classes=classes), replace(sample, counted=sample.searched)
     return sample, start
 
 
+def _from_flat_pixels(sample: Sample, start: Start) -> Start:
+    """Cluster again without the borders, and keep the result if it tells classes apart that were lumped together."""
+    positions = sample.some(2 * POINTS)
+    slopes = _slopes(start.guide, positions)
+    points = at(start.guide, positions[slopes <= np.median(slopes)])
+    centres = kmeans(points, len(start.centres))
+    if (
+        len(centres) < max(len(start.centres), 3)
+        or min(_separations(points, nearest(points, centres), centres)) < TWO_CLASSES
+    ):
+        return start
+    return replace(start, centres=centres, classes=nearest(start.guide, centres))
+
+
 def _without_spare_class(sample: Sample, start: Start) -> Start | None:
-    planes, positions = sample.blurred(start.blur), sample.some(POINTS)
-    points, classes = at(planes, positions), start.classes.take(positions)
-    slopes = _slopes(planes, positions)
-    flat = slopes <= 2.5 * np.median(slopes) + TINY
+    """A class is spare if it only lines the borders of others, or if it is half of one."""
+    positions = sample.some(POINTS)
+    points, classes = at(start.guide, positions), start.classes.take(positions)
+    slopes, distances = _slopes(start.guide, positions), gaps(start.centres)
+    flat = slopes <= max(np.median(slopes), GENTLE * distances.min())
     counts, flat_counts = (np.bincount(k, minlength=len(start.centres)) for k in (classes, classes[flat]))
-    flat_shares = (flat_counts + 1) / (counts + 1)
+    flat_shares = np.where(_lie_between(distances), (flat_counts + 1) / (counts + 1), 1)
+    separations = np.minimum(
+        _separations(points[:, flat], classes[flat], start.centres),
+        FAINT * _separations(at(sample.planes, positions), classes, start.centres),
+    )
     if flat_shares.min() < ONLY_BORDERS and start.blur:
         spare = flat_shares.argmin()
+    elif separations.min() < ONE_CLASS:
+        spare = np.lexsort((counts, separations.round(6)))[0]
     else:
-        distances = gaps(start.centres)
-        separations = [
-            _separation(points[:, flat], classes[flat], start.centres, [index, other])
-            for index, other in enumerate(distances.argmin(1))
-        ]
-        if min(separations) > ONE_CLASS:
-            return None
-        spare = np.argmin(separations)
-    kept = np.delete(start.centres, spare, 0)
-    centres = lloyd(points[:, flat], kept, 3)
-    renamed = np.insert(np.arange(len(kept)), spare, 0).take(start.classes)
-    return Start(start.blur, centres, np.where(start.classes == spare, nearest(planes, centres), renamed))
+        return None
+    centres = lloyd(points[:, flat], np.delete(start.centres, spare, 0), 3)
+    renamed = np.insert(np.arange(len(centres)), spare, 0).take(start.classes)
+    return replace(
+        start, centres=centres, classes=np.where(start.classes == spare, nearest(start.guide, centres), renamed)
+    )
 
 
-def _separation(points: Array, classes: Array, centres: Array, pair: list[int]) -> float:
-    along = (centres[pair[0]] - centres[pair[1]]) @ points
-    first, second = (along[classes == index] for index in pair)
-    if not len(first) or not len(second):
-        return np.inf
-    spreads = sum(float(robust_sigma(side - np.median(side))) for side in (first, second))
-    return float(first.mean() - second.mean()) / max(spreads, 1e-30)
+def _lie_between(distances: Array) -> Array:
+    """Which centres lie on the way from one other centre to another."""
+    detours = distances[:, :, None] + distances[:, None, :]
+    return (detours < 1.05 * np.where(np.isfinite(distances), distances, 0)).any((1, 2))
+
+
+def _separations(points: Array, classes: Array, centres: Array) -> Array:
+    """The gap between each class and its nearest, over the sum of their spreads in that direction."""
+    separations = np.full(len(centres), np.inf)
+    for index, other in enumerate(gaps(centres).argmin(1)):
+        along = (centres[index] - centres[other]) @ points
+        first, second = along[classes == index], along[classes == other]
+        if len(first) and len(second):
+            spreads = sum(float(robust_sigma(side - np.median(side))) for side in (first, second))
+            separations[index] = (np.median(first) - np.median(second) + 1e-12) / max(spreads, 1e-30)
+    return separations
 
 
 def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float, any_at_all: bool) -> Array:
@@ -84,7 +107,11 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     stray = (distances > far * sigma) & sample.searched
     positions = np.flatnonzero(stray)
     if not any_at_all:
-        positions = positions[_has_company(stray, positions)]
+        together = _has_company(stray, positions)
+        by_chance = 1 - (1 - len(positions) / sample.searched.sum()) ** (3**stray.ndim - 1)
+        if together.sum() < min(3 * by_chance, 0.95) * len(positions):
+            return nothing
+        positions = positions[together]
         # A pixel on a blurred border is far from the centres too, but it lies on a slope.
         positions = positions[_slopes(planes, positions) < distances.take(positions) / (3 + 4 * blur)]
     if not len(positions):
@@ -95,7 +122,7 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     group = positions[alike[alike.sum(1).argmax()]]
     if any_at_all:
         return group
-    return nothing if len(group) < LEAST_PIXELS or _is_blemish(sample, group) else group
+    return nothing if len(group) < LEAST_PIXELS * (1 + 2 * blur) or _is_blemish(sample, group) else group
 
 
 def _is_blemish(sample: Sample, group: Array) -> bool:
@@ -104,7 +131,7 @@ def _is_blemish(sample: Sample, group: Array) -> bool:
     low, high = values.min(1, keepdims=True), values.max(1, keepdims=True)
     members = at(sample.planes, group)
     for end in (low, high):
-        if (members == end).any(0).sum() > min(len(group) / 2, LEAST_PIXELS / 2):
+        if (members == end).any(0).sum() > len(group) / 4:
             return bool((values == end).any(0).sum() <= 2 * FEW)
     return False
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from segclust.features.filters import gaussian
 from segclust.image import Array, Block, Window
-from segclust.segmentation.excerpt import Excerpt, spread
-from segclust.segmentation.scale import Scale
+from segclust.sampling import spread
+from segclust.scale import Scale
+from segclust.segmentation.excerpt import Excerpt
 from segclust.tiles import extent, grid, grown, within
 
 PIXELS = {2: 2**17, 3: 2**18}
@@ -18,6 +19,7 @@ CELL = {2: (32, 32), 3: (12, 20, 20)}
 RIM = {2: 4, 3: 2}
 SPOT = 4  # the side of the squares whose means are searched for anything unusual
 ODD_PATCHES = 4
+UNEVEN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,18 @@ class Sample:
     def with_planes(self, planes: Array) -> "Sample":
         return replace(self, planes=planes)
 
+    def thinned(self, strides: Array) -> "Sample":
+        """Every so many pixels along each axis."""
+        kept = every(strides)
+        counted, searched = self.counted[kept].copy(), self.searched[kept].copy()
+        valid = None if self.valid is None else self.valid[kept].copy()
+        steps = self.steps * strides
+        return Sample(self.planes[:, *kept].copy(), valid, counted, searched, steps / steps.min())
+
+
+def every(strides: Array, first: tuple[int, ...] = (0, 0, 0)) -> Window:
+    return tuple(slice(start, None, int(stride)) for start, stride in zip(first, strides, strict=False))
+
 
 def at(planes: Array, positions: Array) -> Array:
     """(planes, n) from (planes, *spatial)."""
@@ -69,6 +83,27 @@ def take_sample(excerpt: Excerpt, scale: Scale, clusters: int) -> Sample:
     counted[..., len(even) * patches[0][1].shape[-1] :] = False
     block = Block(values, None if valid.all() else valid)
     return Sample(scale.planes(block), block.valid, counted, searched, steps)
+
+
+def with_measured_steps(sample: Sample) -> Sample:
+    """Stretch any axis of a volume along which the picture changes far faster, as between slices that lie far apart."""
+    if sample.counted.ndim == 2 or sample.steps.max() > 1:
+        return sample
+    changes = np.array([[_change(sample, axis, lag) for lag in (1, 2)] for axis in range(3)])
+    if not (changes > 0).all():
+        return sample
+    # Noise adds the same to every change, and borders add in proportion to the lag.
+    slowest = changes[changes[:, 0].argmin()]
+    rate = max(slowest[1] - slowest[0], 0.01 * slowest[0])
+    steps = 1 + (changes[:, 0] - slowest[0]) / rate
+    return replace(sample, steps=np.where(steps > UNEVEN, steps, 1))
+
+
+def _change(sample: Sample, axis: int, lag: int) -> float:
+    before, after = ((*[slice(None)] * axis, part) for part in (slice(None, -lag), slice(lag, None)))
+    pairs = sample.counted[before] & sample.counted[after]
+    squares = np.square(sample.planes[:, *after] - sample.planes[:, *before]) * pairs
+    return float(squares.sum()) / max(np.count_nonzero(pairs), 1)
 
 
 def _bounds(inside: Array) -> Window:

@@ -5,19 +5,23 @@ from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 
+from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array, Window
 from segclust.segmentation.auto import lines
 from segclust.segmentation.auto.impulses import crowded_ends
 from segclust.segmentation.auto.noise import Noise, first_noise
-from segclust.segmentation.auto.points import largest, medians, residuals, robust_sigma
-from segclust.segmentation.auto.sample import Sample, at
+from segclust.segmentation.auto.points import largest
+from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.start import Start
 from segclust.segmentation.engine import Positions
 from segclust.segmentation.prior import Prior, hidden_pixels, learn_prior, posterior
 
 NARROW = {2: 1.0, 3: 0.65}  # kernels' standard deviations in pixels; a volume has more neighbours within reach
-WIDE = {2: (2.0, 4.0), 3: (1.1, 1.1)}
-SWEEPS = {2: (2, 3, 5), 3: (2, 3)}  # at most, in each round of the fit
+WIDEST = {2: 4.0, 3: 1.1}
+ACROSS_GRAIN = 0.45
+TRIAL_SWEEPS, MOST_SWEEPS = 3, {2: 5, 3: 3}
+MOST_ROUNDS = 8
+SETTLED = 0.05  # standard deviations
 SPECK = 2e-5  # no class is ever less likely than this, so a dot that stands far out of the noise is kept
 POINTS = 2**15
 
@@ -26,43 +30,60 @@ POINTS = 2**15
 class Sharp:
     noise: Noise
     prior: Prior
+    grain: Array  # (axes,) the prior relates only pixels that are this far apart, whose noise is independent
 
     @property
     def halo(self) -> int:
-        return self.prior.halo + lines.HALO
+        grain = int(self.grain.max())
+        return grain * self.prior.halo + (lines.HALO if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN))
 
     def __call__(self, planes: Array, valid: Array | None, core: Window, soft: Positions) -> tuple[Array, Array]:
         evidence = self.noise.evidence(self.noise.bins(planes), valid)
-        joint = self.prior(evidence)
-        lines.favour_lines(joint, evidence)
-        joint = joint[:, *core] + np.float32(SPECK)
+        joint = self._expected(evidence)[:, *core] + np.float32(SPECK)
         joint *= evidence[:, *core]
         chosen = joint.reshape(len(joint), -1)[:, soft]
         return largest(joint), chosen / chosen.sum(0)
 
+    def _expected(self, evidence: Array) -> Array:
+        if self.grain.max() == 1:
+            expected = self.prior(evidence)
+            lines.favour_lines(expected, evidence)
+            return expected
+        expected = np.empty_like(evidence)
+        for first in np.ndindex(*np.minimum(self.grain, evidence.shape[1:]).astype(int)):
+            lattice = (slice(None), *every(self.grain, first))
+            expected[lattice] = self.prior(evidence[lattice].copy())
+        return np.array([gaussian(plane, self.grain * ACROSS_GRAIN) for plane in expected])
+
     def state(self) -> dict[str, Array]:
-        return {**asdict(self.noise), "kernels": self.prior.sigmas, "sweeps": self.prior.weights}
+        return {**asdict(self.noise), "kernels": self.prior.sigmas, "sweeps": self.prior.weights, "grain": self.grain}
 
     @classmethod
     def restore(cls, state: Mapping[str, Array]) -> "Sharp":
         noise = Noise(*(state[field.name] for field in fields(Noise)))
-        return cls(noise, Prior(state["kernels"], state["sweeps"]))
+        return cls(noise, Prior(state["kernels"], state["sweeps"]), state["grain"])
 
 
-def fit_sharp(sample: Sample, start: Start) -> tuple[Sharp, Array]:
-    """Alternate between the noise and the prior. Also returns the sample's prior, which is blind to hidden pixels."""
+def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array]:
+    """Alternate between the noise and the prior, on `sample.thinned(grain)`.
+
+    Also returns the prior there, which is blind to the hidden pixels.
+    """
     ndim, positions = sample.counted.ndim, sample.some(POINTS)
     points, classes = at(sample.planes, positions), start.classes.take(positions)
-    centres = medians(points, classes, start.centres)
-    noise = first_noise(centres, robust_sigma(residuals(points, centres, classes)), crowded_ends(sample))
-    bins = noise.bins(sample.planes)
-    noise = noise.refitted(at(bins, positions), classes == np.arange(len(centres))[:, None])
-    sigmas = np.array([NARROW[ndim], np.clip(1.4 * start.blur, *WIDE[ndim])])[:, None] / sample.steps
-    hidden = hidden_pixels(sample.counted)
-    for sweeps in SWEEPS[ndim]:
+    noise = first_noise(points, classes, len(start.centres), ranges, crowded_ends(sample))
+    sample = sample.thinned(grain)
+    bins, positions, hidden = noise.bins(sample.planes), sample.some(POINTS), hidden_pixels(sample.counted)
+    narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
+    wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
+    sigmas = np.array([[narrow], [wide]]) / sample.steps
+    for _ in range(MOST_ROUNDS):
         evidence = noise.evidence(bins, sample.valid)
-        prior, expected = learn_prior(evidence, hidden, sigmas, sweeps)
-        if sweeps != SWEEPS[ndim][-1]:
-            lines.favour_lines(expected, evidence)
-            noise = noise.refitted(at(bins, positions), posterior(at(expected, positions), at(evidence, positions)))
-    return Sharp(noise, prior), expected
+        expected = learn_prior(evidence, hidden, sigmas, TRIAL_SWEEPS)[1]
+        lines.favour_lines(expected, evidence)
+        memberships = posterior(at(expected, positions), at(evidence, positions))
+        noise, before = noise.refitted(at(bins, positions), memberships), noise
+        if noise.distance(before) < SETTLED:
+            break
+    prior, expected = learn_prior(noise.evidence(bins, sample.valid), hidden, sigmas, MOST_SWEEPS[ndim])
+    return Sharp(noise, prior, grain), expected

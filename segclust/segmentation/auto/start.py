@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.features.filters import median
 from segclust.image import Array
-from segclust.segmentation.auto.points import gaps, means, nearest, residuals
+from segclust.segmentation.auto.points import gaps, kmeans, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
 
-BLURS = (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0)
+BLURS = {2: (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0), 3: (0.0, 0.45, 0.65, 1.0, 1.5)}
 POINTS = 2**13
-WORTH_A_BLUR = 0.98  # a wider blur must cut the classes' share of the variance to this much of the best so far
+WORTH_A_BLUR = 0.98  # a wider blur must cut the variance within classes to this much of the best so far
 PAST_THE_BEST = 1.04
+QUIET = 0.02  # of the smallest gap between classes
+SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
 FEW = 80  # this many wild pixels are a blemish, not a class
-LLOYD_STEPS = 25
+WILD, WILD_SHARE = 5.0, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,73 +24,76 @@ class Start:
     blur: float
     centres: Array  # (c, channels); fewer than asked if the values run out
     classes: Array  # of every pixel of the sample
+    guide: Array  # the blurred planes that were clustered
 
 
 def first_classes(sample: Sample, clusters: int) -> Start:
-    tamed = sample.with_planes(_tamed(sample))
-    positions = sample.some(POINTS)
-    best = np.inf, 0.0, np.empty(0), sample.planes
-    for blur in BLURS[: 7 if sample.counted.ndim == 2 else 5]:
-        planes = tamed.blurred(blur)
-        points = at(planes, positions)
-        centres = kmeans(points, clusters)
-        within = np.square(residuals(points, centres, nearest(points, centres))).mean(dtype=float)
-        share = within / max(points.var(1, dtype=float).mean(), 1e-30)
-        if share < WORTH_A_BLUR * best[0]:
-            best = share, blur, centres, planes
-        if share > PAST_THE_BEST * best[0] or share < 1e-9:
+    sample = sample.with_planes(_without_spikes(sample.with_planes(clipped(sample.planes, usual_range(sample)))))
+    positions, blurs = sample.some(POINTS), BLURS[sample.counted.ndim]
+    best, least = _clustered(sample, 0.0, sample.planes, clusters)
+    for blur in blurs[1:]:
+        guide = sample.blurred(blur)
+        if least < 1e-9 or (blur > blurs[1] and _is_quiet(at(best.guide, positions) - at(guide, positions), best)):
             break
-    _, blur, centres, planes = best
-    return Start(blur, centres, nearest(planes, centres))
+        start, share = _clustered(sample, blur, guide, clusters)
+        if share < WORTH_A_BLUR * least or (_is_speckled(sample, best) and _has_regions(sample)):
+            best, least = start, share
+        elif share > PAST_THE_BEST * least:
+            break
+    return best
 
 
-def _tamed(sample: Sample) -> Array:
-    """Pull the few wildest values in towards the others."""
-    values = at(sample.planes, sample.positions)
+def usual_range(sample: Sample) -> Array:
+    """(channels, 2): the range of all but the few wildest values, with a margin."""
+    values = np.sort(at(sample.planes, sample.positions), axis=1)
     few = min(FEW, values.shape[1] // 100)
-    low, high = np.sort(values, axis=1)[:, [few, -1 - few]].T
-    margin = (high - low).max() / 4
-    if not margin:
+    ends = values[:, [few, -1 - few]].astype(float)
+    margin = np.ptp(ends, axis=1).max() / 4
+    return ends + [-margin, margin] if margin else values[:, [0, -1]].astype(float)
+
+
+def clipped(planes: Array, ranges: Array) -> Array:
+    low, high = ranges.T.astype(np.float32).reshape(2, -1, *[1] * (planes.ndim - 1))
+    return np.clip(planes, low, high)
+
+
+def _clustered(sample: Sample, blur: float, guide: Array, clusters: int) -> tuple[Start, float]:
+    """k-means, and the share of the variance that it leaves within classes."""
+    points = at(guide, sample.some(POINTS))
+    centres = kmeans(points, clusters)
+    within = np.square(residuals(points, centres, nearest(points, centres))).mean(dtype=float)
+    share = within / max(points.var(1, dtype=float).mean(), 1e-30)
+    return Start(blur, centres, nearest(guide, centres), guide), share
+
+
+def _without_spikes(sample: Sample) -> Array:
+    """A median, if the noise has so many wild values that a blur would only spread them."""
+    if sample.counted.ndim == 3:
         return sample.planes
-    return np.array(
-        [np.clip(plane, a - margin, b + margin) for plane, a, b in zip(sample.planes, low, high, strict=True)]
+    smooth = np.array([median(plane, 3, sample.valid) for plane in sample.planes])
+    jumps = np.abs(at(sample.planes - smooth, sample.some(POINTS)))
+    spans = np.ptp(np.percentile(at(smooth, sample.some(POINTS)), [2, 98], axis=1), axis=0)
+    wild = jumps > np.maximum(WILD * robust_sigma(jumps), 0.1 * spans)[:, None]
+    return (
+        smooth
+        if wild.mean() > WILD_SHARE
+        and _has_regions(sample.with_planes(np.clip(sample.planes, smooth.min(), smooth.max())))
+        else sample.planes
     )
 
 
-def kmeans(points: Array, clusters: int) -> Array:
-    """Without chance: split into too many groups, merge the cheapest pairs (Ward), and settle."""
-    few = points[:, :: max(1, points.shape[1] // max(2048, 64 * clusters))]
-    centres = lloyd(few, _split(few, 2 * clusters + 2), 4)
-    counts = np.bincount(nearest(few, centres), minlength=len(centres))
-    centres, counts = centres[counts > 0], counts[counts > 0]
-    while len(centres) > clusters:
-        costs = gaps(centres) ** 2 / (1 / counts[:, None] + 1 / counts)
-        pair = list(np.unravel_index(costs.argmin(), costs.shape))
-        centres[pair[0]], counts[pair[0]] = np.average(centres[pair], 0, counts[pair]), counts[pair].sum()
-        centres, counts = np.delete(centres, pair[1], 0), np.delete(counts, pair[1])
-    return lloyd(points, centres, LLOYD_STEPS)
+def _is_quiet(changes: Array, start: Start) -> bool:
+    """Whether a wider blur barely changes most pixels. What it would gain then comes from erasing objects, not noise."""
+    return bool(robust_sigma(changes).max() < QUIET * gaps(start.centres).min())
 
 
-def lloyd(points: Array, centres: Array, steps: int) -> Array:
-    settled = 2e-3 * min(gaps(centres).min(), 1)
-    for _ in range(steps):
-        centres, before = means(points, nearest(points, centres), centres), centres
-        if np.abs(centres - before).max() <= settled:
-            break
-    return centres
+def _is_speckled(sample: Sample, start: Start) -> bool:
+    changes = (start.classes[..., 1:] != start.classes[..., :-1])[sample.counted[..., 1:]]
+    return bool(changes.sum() > SPECKLED * len(changes))
 
 
-def _split(points: Array, count: int) -> Array:
-    """Halve the most scattered group along its widest channel, until there are `count` or all are single values."""
-
-    def described(group: Array) -> tuple[float, Array, Array]:
-        offsets = group - group.mean(1, keepdims=True)
-        scatter = np.square(offsets).sum(1)
-        upper = offsets[scatter.argmax()] > 0
-        return (float(scatter.sum()) if upper.any() and not upper.all() else 0.0), group, upper
-
-    groups = [described(points.astype(float))]
-    while len(groups) < count and groups[-1][0] > 0:
-        _, group, upper = groups.pop()
-        groups = sorted([*groups, described(group[:, ~upper]), described(group[:, upper])], key=lambda g: g[0])
-    return np.array([group.mean(1) for _, group, _ in groups])
+def _has_regions(sample: Sample) -> bool:
+    """Whether the image holds far more broad structure than white noise would."""
+    positions = sample.some(POINTS)
+    whole, broad = (at(planes, positions).var(1).sum() for planes in (sample.planes, sample.blurred(2.0)))
+    return bool(broad > 0.06 * whole)
