@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from segclust.errors import SegclustError
 from segclust.image import Array
-from segclust.io.blends import MANY, owners, pure_colours
+from segclust.io.coding import across
 from segclust.io.companions import Labels, Location, for_each_frame, open_companion
 from segclust.io.source import Frame, Source
+from segclust.io.strokes import MANY, NEAR, Drawing
 
 MAX_VALUE = 65535  # what a 16-bit label file holds
 MAX_COLOURS = 255  # classes; soft edges may add any number of blends
-ENCLOSED = 0.9  # a blend lies between other colours, so nearly all its pixels touch one
-PHOTOGRAPH = 0.25  # in strokes, far less of the picture than this lies where two colours meet
-BLACK, WHITE = 0, 0xFFFFFF
+PHOTOGRAPH = 0.5  # in strokes, far less of the picture than this lies where two colours meet
 LUMA = (0.299, 0.587, 0.114)
 
 
@@ -59,12 +57,14 @@ def _is_drawing(file: Source, numbers: Array) -> bool:
     counts = np.bincount(numbers.ravel(), minlength=1)
     if coding.palette_alpha is not None and coding.palette_alpha.min() == 0 and coding.palette_alpha[0] > 0:
         return True
-    if coding.palette is not None and counts.argmax() > 0 and np.isin(coding.palette[counts.argmax()], (0, 255)).all():
-        return bool(np.ptp(coding.palette[counts.argmax()]) == 0)  # the paper is black or white, but not index 0
+    if coding.palette is not None and counts.argmax() > 0:
+        commonest = _bytes(coding.palette)[counts.argmax()]
+        if not commonest.any() or commonest.min() >= 255 - NEAR:  # black or white paper that is not index 0
+            return True
     if np.count_nonzero(counts) <= MANY:
         return False
-    touching = np.bincount(numbers.ravel(), _touches_another(np.where(numbers > 0, numbers, np.int16(-1))).ravel())
-    return bool(np.mean((touching >= ENCLOSED * counts)[counts > 0]) > 0.5)  # most values are soft edges
+    codes = np.where(numbers > 0, numbers, np.int32(-1)).reshape(-1, numbers.shape[-1])
+    return bool(Drawing.of(codes).enclosed.mean() > 0.5)  # most values are soft edges
 
 
 def _checked(values: Array, file: Source) -> Array:
@@ -90,45 +90,35 @@ def _bytes(values: Array) -> Array:
 
 
 def _from_drawing(file: Source) -> tuple[Array, dict[int, tuple[int, ...]]]:
-    codes, paper = _strokes(file)
-    marked = codes >= 0
-    found, inverse, counts = np.unique(codes[marked], return_inverse=True, return_counts=True)
-    colours = (found[:, None] >> (16, 8, 0)) & 255
-    touching = _touches_another(codes)[marked]
-    enclosed = np.bincount(inverse, touching) >= ENCLOSED * counts
-    if np.count_nonzero(~enclosed) > MAX_COLOURS or (len(found) > MANY and touching.sum() > PHOTOGRAPH * codes.size):
+    codes, paper, opacity = _strokes(file)
+    drawing = Drawing.of(codes)
+    busy = len(drawing.colours) > MANY and drawing.touching.sum() > PHOTOGRAPH * codes.size
+    if busy or np.count_nonzero(~drawing.enclosed) > MAX_COLOURS:
         raise SegclustError(
-            f"{file.path}: it has {len(found)} colours, like a photograph. Save the strokes alone, drawn on black, "
-            "on white or on a transparent layer."
+            f"{file.path}: it has {len(drawing.colours)} colours, like a photograph. Save the strokes alone, drawn on "
+            "black, on white or on a transparent layer."
         )
-    kept = sorted(pure_colours(colours, counts, enclosed, paper), key=lambda number: colours[number] @ LUMA)
-    grey = not np.ptp(colours[kept], axis=1).any() and colours[kept].all()
-    numbers = np.array([0, *(colours[kept, 0] if grey else range(1, len(kept) + 1))], np.uint16)
-    values = np.zeros(codes.shape, np.min_scalar_type(numbers.max()))
-    values[marked] = numbers[owners(colours, kept, paper)][inverse]
-    return values, {} if grey else {rank: tuple(colours[number].tolist()) for rank, number in enumerate(kept, 1)}
+    colours, owners = drawing.classes(paper, opacity)
+    grey = not np.ptp(colours, axis=1).any() and colours.all()
+    numbers = (colours[:, 0] if grey else 1 + np.argsort(np.argsort(colours @ LUMA))).tolist()
+    values = np.zeros(codes.shape, np.min_scalar_type(max(numbers, default=0)))
+    values[drawing.marked] = np.array([0, *numbers])[owners]
+    named = {} if grey else dict(sorted(zip(numbers, map(tuple, colours.tolist()), strict=True)))
+    return values.reshape(-1, *file.shape), named
 
 
-def _strokes(file: Source) -> tuple[Array, int]:
-    """Each pixel's colour as 0xRRGGBB, or -1 where nothing is drawn, and the grey that soft edges fade into."""
+def _strokes(file: Source) -> tuple[Array, int, Array | None]:
+    """With all slices one below the other: each pixel's colour as 0xRRGGBB or -1, the paper's grey, any opacity."""
     window = tuple(slice(0, length) for length in file.shape)
     samples = np.stack([file.samples(frame.number, window) for frame in file.frames])
+    samples = samples.reshape(-1, *samples.shape[-3:])
     coding = file.coding if file.raster.coding.palette is None else file.raster.coding
     block = coding.decode(samples)
     shown = np.broadcast_to(_bytes(block.values), (*block.shape, 3))
     codes = shown[..., 0].astype(np.int32) << 16 | shown[..., 1].astype(np.int32) << 8 | shown[..., 2]
     opacity = coding.opacity(samples)
     if opacity is not None and not opacity.all():
-        return np.where(opacity[..., 0] > opacity.max() / 2, codes, -1), 0
-    if block.valid is not None:
-        codes[~block.valid] = BLACK
-    paper = WHITE if np.count_nonzero(codes == WHITE) > codes.size / 2 else BLACK
-    return np.where(codes == paper, -1, codes), paper & 255
-
-
-def _touches_another(codes: Array) -> Array:
-    """Whether a marked pixel has a neighbour that is marked in another colour."""
-    plane = codes.reshape(-1, codes.shape[-1]).astype(np.float32)  # exact up to 2**24
-    square = np.ones((3, 3), np.uint8)
-    highest, lowest = cv2.dilate(plane, square), cv2.erode(np.where(plane < 0, np.float32(WHITE), plane), square)
-    return (highest != lowest).reshape(codes.shape)
+        return np.where(opacity[..., 0] > opacity.max() / 2, codes, -1), 0, opacity[..., 0]
+    white = across(np.logical_and, shown >= 255 - NEAR)
+    blank, paper = (white, 255) if white.mean() > 0.5 else (codes == 0, 0)
+    return np.where(blank if block.valid is None else blank | ~block.valid, -1, codes), paper, None

@@ -168,6 +168,19 @@ def test_soft_edges_add_no_class(tmp_path, source, paper, width):
     assert min(np.count_nonzero(marks[:24]), np.count_nonzero(marks[24:])) > 30
 
 
+@pytest.mark.parametrize("paper", [(*BLACK, 255), (*WHITE, 255), (*BLACK, 0)])
+def test_soft_strokes_that_cross_add_no_class(tmp_path, source, paper):
+    layer = np.full((192, 256, 4), paper, "u1")
+    for colour, start, end in (
+        (RED, (9, 9), (240, 90)),
+        (GREEN, (99, 5), (140, 180)),
+        ((0, 0, 255), (9, 170), (240, 140)),
+    ):
+        cv2.line(layer, start, end, (*colour, 255), 14)
+    picture = Image.fromarray(layer).resize((64, 48), Image.Resampling.LANCZOS)
+    assert np.unique(read_marks(saved(tmp_path / "m.png", picture), source).frames).tolist() == [0, 1, 2, 3]
+
+
 def test_many_classes_keep_their_indices(tmp_path, source, noise):
     indices = np.zeros((48, 64), "u1")
     indices[::8, ::8] = np.arange(1, 49).reshape(6, 8)
