@@ -56,6 +56,7 @@ class Image(ABC):
     dtype: np.dtype[Any]  # of the values that `read` gives
     colour: bool = False  # the channels are red, green and blue
     spacing: tuple[float, ...] | None = None  # a pixel's size along each axis
+    reach: int = 0  # how far beyond a window `read` must look in y and x, which makes small windows wasteful
 
     @abstractmethod
     def read(self, window: Window) -> Block: ...
@@ -94,7 +95,7 @@ class View(Image):
     def __init__(self, source: Image) -> None:
         self.source = source
         self.shape, self.channels, self.dtype = source.shape, source.channels, source.dtype
-        self.colour, self.spacing = source.colour, source.spacing
+        self.colour, self.spacing, self.reach = source.colour, source.spacing, source.reach
 
 
 class Masked(View):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from segclust.parallel import Workers
 TILE_SIDES = {2: (512, 512), 3: (32, 128, 128)}
 TILE_CHANNELS = 8  # with more channels than this, tiles shrink
 SIDE_PER_HALO = {2: 8, 3: 6}  # keeps the work spent on halos a small part of the whole
-SMALLEST_SIDE = 16
+SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,10 @@ def tile_shape(image: Image, halo: int | None) -> tuple[int, ...]:
     sides, channels = TILE_SIDES[ndim], image.channels
     while channels > TILE_CHANNELS:
         sides, channels = (*sides[:-2], sides[-2] // 2, sides[-1] // 2), channels // 4
-    return tuple(max(side, SMALLEST_SIDE, SIDE_PER_HALO[ndim] * halo) for side in sides)
+    sides = (*sides[:-2], *(max(side, SMALLEST_SIDE, min(6 * image.reach, LARGEST_SIDE)) for side in sides[-2:]))
+    if ndim == 3:
+        sides = (min(sides[0], max(1, prod(TILE_SIDES[3]) // prod(sides[1:]))), *sides[1:])
+    return tuple(max(side, SIDE_PER_HALO[ndim] * halo) for side in sides)
 
 
 def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:

@@ -42,10 +42,8 @@ class Rule:
         if self.beta:
             relief = self.beta * least
             costs, least = costs - relief, least - relief
-        if least.all():
-            ratios = least / costs  # in (0, 1], so no power of it overflows
-        else:
-            ratios = np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
+        # Ratios lie in [0, 1], so no power of them overflows. Centres at distance 0 share the point equally.
+        ratios = least / costs if least.all() else np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
         if self.m != 2:
             np.power(ratios, 1 / (self.m - 1), out=ratios)
         ratios /= ratios.sum(-2, keepdims=True)

@@ -48,8 +48,13 @@ class Lattice:
         strides = [flat.strides[-1] * prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
         return np.lib.stride_tricks.as_strided(flat, flat.shape[:-1] + self.core_shape, (*flat.strides[:-1], *strides))
 
+    def fill_rim(self, flat: Array) -> None:
+        """Repeat the core's edge into the rim of (rows, places), in place."""
+        rim = self.window // 2
+        _repeat_edges(flat.reshape(-1, *self.shape), [(0, 0), *[(rim, rim)] * len(self.shape)])
+
     def in_core(self, counted: Array | None = None) -> Array:
-        """For each place of the lattice, whether it is a valid pixel of the core (and `counted`, shaped as the core)."""
+        """For each place, whether it is a valid pixel of the core (and `counted`, shaped as the core)."""
         inside = np.zeros(len(self.values), bool)
         self.unflatten(inside[self.span])[...] = True if counted is None else counted
         return inside if self.valid is None else inside & self.valid
@@ -143,10 +148,14 @@ def _padded(array: Array, pad: list[tuple[int, int]]) -> Array:
         return np.ascontiguousarray(array)
     padded = np.empty([size + sum(ends) for size, ends in zip(array.shape, pad, strict=True)], array.dtype)
     padded[tuple(slice(first, first + size) for size, (first, _) in zip(array.shape, pad, strict=True))] = array
-    for axis, (first, last) in enumerate(pad):  # np.pad does the same, at many times the cost for a small block
+    _repeat_edges(padded, pad)
+    return padded
+
+
+def _repeat_edges(padded: Array, pad: list[tuple[int, int]]) -> None:
+    for axis, (first, last) in enumerate(pad):
         rows = padded.swapaxes(0, axis)
         if first:
             rows[:first] = rows[first]
         if last:
             rows[-last:] = rows[-last - 1]
-    return padded

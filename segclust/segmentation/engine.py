@@ -8,9 +8,9 @@ import numpy as np
 
 from segclust.image import Array, Image
 from segclust.parallel import Workers
+from segclust.scale import Scale
 from segclust.segmentation.excerpt import Excerpt
 from segclust.segmentation.methods import Method
-from segclust.segmentation.scale import Scale
 from segclust.tiles import Tile
 
 Value = TypeVar("Value")

@@ -61,15 +61,19 @@ def pixel_budget(image: Image) -> int:
     return min(MOST_PIXELS, MOST_VALUES // image.channels, 4 * MOST_VALUES // (image.channels * image.dtype.itemsize))
 
 
+def whole(image: Image) -> Excerpt:
+    block = image.read_all()
+    return Excerpt(
+        Block(np.ascontiguousarray(block.values), block.valid), block.valid, image.spacing, image.colour, True
+    )
+
+
 def take_excerpt(images: Sequence[Image], workers: Workers, rim: int = 2, most_pixels: int = MOST_PIXELS) -> Excerpt:
     """Read each image once. `rim` is the least number of true neighbours that a counted pixel has on each side."""
     first = images[0]
     budget = min(most_pixels, pixel_budget(first))
     if len(images) == 1 and first.pixels <= budget:
-        block = first.read_all()
-        return Excerpt(
-            Block(np.ascontiguousarray(block.values), block.valid), block.valid, first.spacing, first.colour, True
-        )
+        return whole(first)
     ndim = len(first.shape)
     side = round((budget / PATCHES) ** (1 / ndim))
     rim = max(rim, side // 12)

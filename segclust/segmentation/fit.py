@@ -10,12 +10,12 @@ from segclust.errors import SegclustError
 from segclust.image import Array, Image, both, require_shape
 from segclust.parallel import Workers, own_threads_only
 from segclust.sampling import spread
+from segclust.scale import Scale
 from segclust.segmentation.engine import Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.model import Model
 from segclust.segmentation.parameters import MAX_CLUSTERS
-from segclust.segmentation.scale import Scale
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.views import described, evenly_lit
 from segclust.tiles import windows

@@ -55,8 +55,8 @@ SHARP_SPATIAL = "after Zhu, Chung & Wang 2009 and Ahmed et al. 2002"
 METHODS: dict[str, Method] = {
     "auto": Method("Any noisy image: it measures the noise and smooths to suit", "segclust", "auto"),
     "photo": Method(
-        "The regions that a person would draw in a photograph", "segclust", "photo",
-        whole_image_bytes=(24, 8, 0), picks_count=True, portable=False,
+        "The regions that a person would draw in a photograph", "segclust", "photo", {"detail": 1.0},
+        picks_count=True, portable=False,
     ),
     "hcm": Method("Plain k-means, for clean images", "MacQueen 1967", "cmeans", HARD, hard=True),
     "fcm": _cmeans("Plain fuzzy c-means, for clean images", "Bezdek 1981"),
@@ -117,7 +117,9 @@ METHODS: dict[str, Method] = {
     ),
 }  # fmt: skip
 
-AUTO_WITH_MARKS = Method("A few strokes or points for each class", "segclust", "marks", marks=True, portable=False)
+AUTO_WITH_MARKS = Method(
+    "A few strokes or points for each class", "segclust", "marks", {"locality": None}, marks=True, portable=False
+)
 
 
 def method_name(text: str) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from segclust.errors import SegclustError
 from segclust.image import Array, Image
+from segclust.scale import Scale
 from segclust.segmentation.engine import Fit, Fitted
-from segclust.segmentation.scale import Scale
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:

@@ -83,6 +83,8 @@ PARAMETERS: dict[str, Parameter] = {
     "ls": between("spatial scale of the neighbours' weights", 0.05, 1e9),
     "lg": between("grey-level scale of the neighbours' weights", 0.05, 1e9),
     "r1": count("radius of the smallest disc", 1, 50),
+    "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),
+    "locality": between("0 labels by appearance alone, 1 keeps each class near its marks", 0, 1),
     "gamma": Parameter("how far marks spread", "a number above 0 and below 1", lambda value: 0 < value < 1),
     "mix": between("weight of the distance graph against the angle graph", 0, 1),
     "neighbours": count("edges of each sample in the graph", 1, 200),

@@ -99,4 +99,4 @@ def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[s
     return {name: weights[name] for name in FEATURES if weights.get(name)}
 
 
-_WHAT_FITS = "Any image takes gray, glcm, wavelet and texture, and an RGB one also color and hsv: gray,glcm:0.5, say."
+_WHAT_FITS = "Any image takes gray, color, glcm, wavelet and texture, and an RGB one also hsv. Try gray,glcm:0.5."

@@ -1,33 +1,27 @@
 """Fit a c-means variant: flat, as published, or coarse to fine and finished on a sample of full-size pixels."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
-from math import ceil, log, prod
-from typing import Any
+from math import ceil
 
 import numpy as np
 
 from segclust.clustering.cmeans import Solution, Sweep, hasten, iterate
 from segclust.clustering.distance import separations
 from segclust.clustering.samples import Samples
-from segclust.features import pyramid
 from segclust.features.lattice import Lattice
-from segclust.image import Array, ArrayImage, Block, Image, Window
-from segclust.sampling import spread
+from segclust.image import Array, Image, Window
 from segclust.segmentation.cmeans.histogram import histogram
+from segclust.segmentation.cmeans.levels import auto_depth, coarse_levels, level_entry, patchwork
 from segclust.segmentation.cmeans.start import starting_centres
 from segclust.segmentation.cmeans.variant import Variant
 from segclust.segmentation.engine import Fit, Job
-from segclust.segmentation.excerpt import Excerpt, take_excerpt
-from segclust.segmentation.scale import Scale
+from segclust.segmentation.excerpt import Excerpt
 from segclust.tiles import read_tile, windows
 
 FINAL_COLUMNS = 2**18  # samples at full size, over all taps; an image with fewer is fitted on every pixel
 LEAST_FINAL_PIXELS = 2**15
 ROUGH_COLUMNS = 2**12  # samples that the many cheap iterations see
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
-MOST_AUTO_LEVELS = 3
 PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
 COARSE_ITERATIONS = 5
 STRAY = 0.25  # how far a coarse level may move a centre, as a share of the way to the next one
@@ -39,31 +33,26 @@ def fit(job: Job) -> Fit:
     start = starting_centres(job.excerpt, job.scale, job.clusters, job.parameters, variant.width)
     levels = []
     if job.levels == 0:
-        chunks = [chunk for scene in job.scenes for chunk in every_pixel(variant, scene.image, len(start), job)]
-        found = solve_flat(chunks, variant, start, job)
+        found = solve_flat(variant, start, job)
     else:
-        for level, excerpt in _coarse_levels(job):
-            coarse = _solve_coarse(
-                replace(variant, scale=_unscaled(job.scale), parameters=_scaled_sigma(variant)), excerpt, start
-            )
+        depth = job.levels or auto_depth(job.excerpt, COARSEST_PIXELS)
+        for level, excerpt in coarse_levels(patchwork(job.excerpt.block, PYRAMID_VALUES, depth), job.scale, depth):
+            coarse = _solve_coarse(variant.for_scaled_values(), excerpt, start)
             levels.append(level_entry(level, coarse))
             start = coarse.centres if _stays_near(coarse.centres, start) else start
-        found = _finish(variant, start, job)
+        found = solve(variant, job.excerpt, start, job)
     levels.append(level_entry(0, found))
     return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, levels)
 
 
-def level_entry(level: int, found: Solution) -> dict[str, Any]:
-    return {"level": level, "centres": found.centres, "iterations": found.iterations}
-
-
-def solve_flat(chunks: list[Samples], variant: Variant, start: Array, job: Job) -> Solution:
+def solve_flat(variant: Variant, start: Array, job: Job) -> Solution:
+    chunks = [chunk for scene in job.scenes for chunk in _every_pixel(variant, scene.image, len(start), job)]
     return iterate(
         Sweep(chunks, variant.rule, job.workers.local.map), start, job.parameters["max_iter"], job.parameters["tol"]
     )
 
 
-def every_pixel(variant: Variant, image: Image, clusters: int, job: Job) -> list[Samples]:
+def _every_pixel(variant: Variant, image: Image, clusters: int, job: Job) -> list[Samples]:
     """Samples that stand for all of an image exactly."""
     tiles = windows(image, variant.window // 2)
     lattices = (_tile_lattice(variant, image, window) for window in tiles)
@@ -101,9 +90,9 @@ def sampled(variant: Variant, excerpt: Excerpt, pixels: int, clusters: int) -> l
     ]
 
 
-def _finish(variant: Variant, start: Array, job: Job) -> Solution:
-    """Iterate at full size, on the histogram where there is one, else on a large sample."""
-    excerpt, clusters = job.excerpt, len(start)
+def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solution:
+    """Iterate until the centres rest, on the histogram where there is one, else on a large sample."""
+    clusters = len(start)
     ndim, channels, kind = len(excerpt.block.shape), start.shape[1], excerpt.block.values.dtype
     chunks = histogram(variant, kind, channels, [(excerpt.lattice(variant.window), excerpt.counted)], clusters)
     if chunks is None:
@@ -112,45 +101,6 @@ def _finish(variant: Variant, start: Array, job: Job) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 4 else map, keep=False)
     least_move = max(job.parameters["tol"] * job.scale.variance**0.5, sweep.resolution(start))
     return hasten(sweep, start, job.parameters["max_iter"], least_move)
-
-
-def _coarse_levels(job: Job) -> Iterator[tuple[int, Excerpt]]:
-    """The levels of the pyramid on the 0..1 scale, coarsest first."""
-    block, ndim = job.excerpt.block, len(job.excerpt.block.shape)
-    depth = job.levels or min(MOST_AUTO_LEVELS, ceil(log(job.excerpt.size / COARSEST_PIXELS, 2**ndim)))
-    if depth <= 0:
-        return
-    block = _patchwork(block, max(PYRAMID_VALUES // block.values.shape[-1], 2**14, 256 << ndim * depth))
-    planes, valid, levels = job.scale.planes(block), block.valid, []
-    for level in range(1, depth + 1):
-        planes, valid = pyramid.reduce(planes, valid)
-        excerpt = take_excerpt([ArrayImage(np.moveaxis(planes, 0, -1), valid)], job.workers)
-        if excerpt.size:
-            levels.append((level, excerpt))
-    yield from reversed(levels)
-
-
-def _patchwork(block: Block, pixels: int) -> Block:
-    """About `pixels` of a block: evenly spread stretches of each axis, long enough to be filtered."""
-    share = (pixels / prod(block.shape)) ** (1 / len(block.shape))
-    if share > 0.8:
-        return block
-    values, valid = block.values, block.valid
-    for axis, size in enumerate(block.shape):
-        length = max(16, int(size * share / 8))
-        if size >= 2 * length:
-            starts = spread(size // length, ceil(size * share / length)) * length
-            kept = (starts[:, None] + np.arange(length)).reshape(-1)
-            values, valid = values.take(kept, axis), None if valid is None else valid.take(kept, axis)
-    return Block(values, valid)
-
-
-def _unscaled(scale: Scale) -> Scale:
-    return Scale(np.zeros_like(scale.low), 1.0, scale.variance)
-
-
-def _scaled_sigma(variant: Variant) -> dict[str, Any]:
-    return {**variant.parameters, "sigma": variant.width**0.5}
 
 
 def _solve_coarse(variant: Variant, excerpt: Excerpt, start: Array) -> Solution:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from segclust.features.lattice import Lattice, Places
-from segclust.image import Array
+from segclust.image import Array, Block
+from segclust.lookup import look_up
 from segclust.segmentation.cmeans.histogram import code_count, codes, decoded
 from segclust.segmentation.cmeans.variant import Variant
 from segclust.segmentation.engine import Fitted, Positions, Scene
-from segclust.lookup import look_up
 from segclust.tiles import Tile
 
 
@@ -17,7 +17,7 @@ from segclust.tiles import Tile
 class WindowLabeller:
     variant: Variant
     centres: Array
-    by_code: Array | None  # the class of every code of a grey integer image
+    by_code: Array | None = None  # the class of every code of a grey integer image
 
     @property
     def halo(self) -> int:
@@ -34,6 +34,11 @@ class WindowLabeller:
         else:
             memberships = self._memberships(lattice, lattice.places(soft))
         return lattice.unflatten(classes), memberships
+
+    def planes(self, block: Block) -> Array:
+        """The memberships of a whole block, (c, *spatial)."""
+        lattice = self.variant.lattice(block)
+        return lattice.unflatten(self._memberships(lattice, lattice.span))
 
     def _classes(self, lattice: Lattice, at: Places) -> Array:
         parts = self.variant.cut(lattice, at, len(self.centres))

@@ -10,8 +10,8 @@ from segclust.clustering.starts import completed, start, with_small_groups
 from segclust.features.lattice import Lattice
 from segclust.image import Array
 from segclust.sampling import spread
+from segclust.scale import Scale
 from segclust.segmentation.excerpt import Excerpt
-from segclust.segmentation.scale import Scale
 
 CLEANED_PIXELS = 4096
 SEARCHED_VALUES = 2**16  # in which a small class is looked for

@@ -11,8 +11,8 @@ from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples, Tap, chunk_size, gather, stretches
 from segclust.features.lattice import Lattice, Places, pick
 from segclust.image import Array, Block, Window
+from segclust.scale import Scale
 from segclust.segmentation.methods import Method
-from segclust.segmentation.scale import Scale
 
 SIGMAS = (1e-10, 1e10)  # on the 0..1 scale; beyond these float32 cannot tell one kernel from another
 LEAST_WEIGHT = 1e-12
@@ -48,6 +48,11 @@ class Variant:
     @property
     def window(self) -> int:
         return 1 if self.method.neighbours == "none" else int(self.parameters["window"])
+
+    def for_scaled_values(self) -> "Variant":
+        """The same variant for values that are on the 0..1 scale already, as the pyramid's are."""
+        scale = Scale(np.zeros_like(self.scale.low), 1.0, self.scale.variance)
+        return Variant(self.method, {**self.parameters, "sigma": self.width**0.5}, scale)
 
     def lattice(self, block: Block, core: Window | None = None) -> Lattice:
         return Lattice(block, self.window, core)

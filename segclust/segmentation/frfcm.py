@@ -1,0 +1,64 @@
+"""FRFCM (Lei et al. 2018): morphological reconstruction, fuzzy c-means, and a median of the memberships.
+
+Each channel is reconstructed alone, where the authors order colours by their principal component.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from segclust.clustering.distance import cheapest
+from segclust.features.filters import median
+from segclust.features.morphology import levelled
+from segclust.image import Array, ArrayImage
+from segclust.segmentation import cmeans
+from segclust.segmentation.cmeans.labelling import WindowLabeller
+from segclust.segmentation.engine import Fit, Fitted, Job, Lazily, Positions, Scene
+from segclust.segmentation.excerpt import take_excerpt
+from segclust.tiles import Tile
+
+
+def _reconstructed(scene: Scene, window: int) -> Scene:
+    def compute() -> Scene:
+        block = scene.image.read_all()
+        planes = [levelled(plane, window, block.valid) for plane in np.moveaxis(block.values, -1, 0)]
+        return Scene(ArrayImage(np.stack(planes, axis=-1), block.valid))
+
+    return scene.once(("reconstructed", window), compute)
+
+
+def fit(job: Job) -> Fit:
+    scenes = Lazily(partial(_reconstructed, window=job.parameters["window"]), job.scenes)
+    excerpt = take_excerpt(Lazily(lambda scene: scene.image, scenes), job.workers)
+    return cmeans.fit(replace(job, scenes=scenes, excerpt=excerpt, levels=0 if len(scenes) == 1 else None))
+
+
+@dataclass(frozen=True, eq=False)
+class FilteredLabeller:
+    """Once the image is reconstructed, labelling is local."""
+
+    scene: Scene
+    plain: WindowLabeller
+    window: int
+
+    @property
+    def halo(self) -> int:
+        return self.window // 2
+
+    def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
+        block = self.scene.image.read(tile.outer)
+        own = self.plain.planes(block)
+        filtered = np.stack([median(plane, self.window, block.valid)[tile.core] for plane in own])
+        filtered = filtered.reshape(len(own), -1)
+        filtered += np.float32(1e-12) * own[:, *tile.core].reshape(
+            len(own), -1
+        )  # where three classes meet, all may be 0
+        classes = cheapest(-filtered).reshape(tile.block[tile.core].shape)
+        return classes, filtered[:, soft] / filtered[:, soft].sum(0)
+
+
+def labeller(fitted: Fitted, scene: Scene) -> FilteredLabeller:
+    window = fitted.parameters["window"]
+    smooth = _reconstructed(scene, window)
+    return FilteredLabeller(smooth, cmeans.labeller(fitted, smooth), window)
