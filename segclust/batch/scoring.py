@@ -1,0 +1,79 @@
+"""Score label files against truth files."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from segclust.batch.companions import images_by_key
+from segclust.batch.failures import explain
+from segclust.batch.inputs import images_in, key_of
+from segclust.errors import SegclustError
+from segclust.image import Image
+from segclust.io.companions import Labels, open_labels, open_truths
+from segclust.scores.agreement import agreement
+from segclust.scores.contingency import Contingency
+from segclust.tiles import windows
+
+LABELS_ENDING, TRUTH_ENDING = "_labels", "_truth"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    pairs: list[tuple[Path, Path]]  # labels, truth
+    without_truth: list[Path]
+    without_labels: list[Path]
+
+
+def pair_up(labels: Path, truth: Path) -> Pairing:
+    """Each may be a file or a folder. Folders are matched by relative path and stem; one truth serves every map."""
+    maps = _label_maps(labels) if labels.is_dir() else [labels]
+    if not maps:
+        raise SegclustError(f"{labels}: there are no label maps in this folder. Check the path.")
+    if not truth.is_dir():
+        return Pairing([(path, truth) for path in maps], [], [])
+    truths, pairs, without_truth = images_by_key(truth), [], []
+    for path in maps:
+        key = key_of(path, labels if labels.is_dir() else labels.parent)
+        matches = _truths_of(key, truths)
+        if len(matches) > 1:
+            raise SegclustError(f"{path}: {' and '.join(map(str, matches))} could each be its truth. Keep one.")
+        pairs += [(path, match) for match in matches]
+        without_truth += [] if matches else [path]
+    used = {path for pair in pairs for path in pair}
+    unused = [path for paths in truths.values() for path in paths if path not in used]
+    return Pairing(pairs, without_truth, unused if labels.is_dir() else [])
+
+
+def _truths_of(labels_key: str, truths: dict[str, list[Path]]) -> list[Path]:
+    image_key = labels_key.removesuffix(LABELS_ENDING)
+    keys = (image_key + TRUTH_ENDING, labels_key, image_key, image_key + LABELS_ENDING)
+    return next((truths[key] for key in keys if key in truths), [])
+
+
+def _label_maps(folder: Path) -> list[Path]:
+    """All the images in a folder, unless `run` has written to it: then only its labels, and not its previews."""
+    everything, foreign = list(images_in(folder)), set(images_in(folder, results=False))
+    if len(foreign) == len(everything):
+        return everything
+    return [path for path in everything if key_of(path, folder).endswith(LABELS_ENDING)]
+
+
+def score_pair(
+    pair: tuple[Path, Path], ignore: Collection[float], match: bool, unlabelled: int | None
+) -> dict[str, Any]:
+    """The line that `score --json` prints for one label map. It never raises."""
+    labels, truth = pair
+    line = {"input": labels, "truth": truth}
+    try:
+        source = open_labels(labels)
+        frames = [Labels(frame) for frame in source.frames]
+        tables = [sum(map(_count, frames, truth_frames), Contingency()) for truth_frames in open_truths(truth, source)]
+        return {**line, "status": "ok", **agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)}
+    except Exception as error:
+        return {**line, "status": "failed", "error": explain(error)}
+
+
+def _count(labels: Image, truth: Image) -> Contingency:
+    tables = (Contingency.count(labels.read(window).values, truth.read(window).values) for window in windows(labels))
+    return sum(tables, Contingency())

@@ -1,0 +1,1 @@
+"""Sweeps of methods over kinds and levels of noise."""

@@ -1,0 +1,89 @@
+"""curves.png: each measure against the level of each kind of noise."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segclust.bench.noise import KINDS
+from segclust.bench.results import MEASURES, TIME, Measure, by_method, grouped, ranking
+from segclust.bench.sweep import Trial
+from segclust.plots.figure import figure
+
+# Okabe and Ito's colours. The three lengths share no factor, so no two lines look alike, in colour or in grey.
+COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+MARKERS = "os^DvP*X<>h"
+DASHES = ("-", "--", "-.", ":")
+MOST_LINES, MOST_KINDS = 24, 12
+PANEL_WIDTH, PANEL_HEIGHT, LETTER_WIDTH = 3.2, 2.5, 0.075  # inches
+LONGEST_LABEL = 60
+
+
+def draw_curves(path: Path, trials: Sequence[Trial]) -> None:
+    labels = leading_methods(trials, MOST_LINES)
+    kinds = list(grouped(trials, lambda trial: trial.case.noise.kinds).items())[:MOST_KINDS]
+    legend_width = 1 + LETTER_WIDTH * min(max(map(len, labels)), LONGEST_LABEL)
+    with figure(path, 0.6 + PANEL_WIDTH * len(kinds) + legend_width, PANEL_HEIGHT * len(MEASURES)) as canvas:
+        panels = canvas.subplots(len(MEASURES), len(kinds), sharex="col", squeeze=False)
+        for column, (names, of_kind) in zip(panels.T, kinds, strict=True):
+            for axes, measure in zip(column, MEASURES, strict=True):
+                lines = _draw_panel(axes, measure, of_kind, labels)
+            column[0].set_title(" + ".join(names))
+            column[-1].set_xlabel(" + ".join(KINDS[name].level_means for name in names))
+        for axes, measure in zip(panels[:, 0], MEASURES, strict=True):
+            axes.set_ylabel(measure.title)
+        canvas.legend(lines, [label[-LONGEST_LABEL:] for label in labels], loc="outside right center", handlelength=3.5)
+        canvas.supxlabel(_caption(trials, len(labels)), fontsize="small", x=0.01, ha="left")
+
+
+def leading_methods(trials: Sequence[Trial], most: int) -> list[str]:
+    """The labels of the `most` best methods, in the order in which they were given."""
+    best = {label for label, _ in ranking(trials)[:most]}
+    return [label for label in by_method(trials) if label in best]
+
+
+def _draw_panel(axes: Any, measure: Measure, trials: Sequence[Trial], labels: Sequence[str]) -> list[Any]:
+    noises = sorted({trial.case.noise for trial in trials}, key=lambda noise: noise.levels)
+    mixed = len(noises[0].kinds) > 1
+    places = list(range(len(noises))) if mixed else [noise.levels[0] for noise in noises]
+    cells, lines = grouped(trials, lambda trial: (trial.entrant.label, trial.case.noise)), []
+    for number, label in enumerate(labels):
+        means, spreads = zip(*(_point(measure, cells[label, noise]) for noise in noises), strict=True)
+        colour, marker, dash = (styles[number % len(styles)] for styles in (COLOURS, MARKERS, DASHES))
+        lines += axes.plot(places, means, color=colour, marker=marker, linestyle=dash, markersize=5, linewidth=1.2)
+        axes.errorbar(places, means, spreads, fmt="none", ecolor=colour, elinewidth=0.7)
+    if mixed or len(noises) == 1:
+        axes.set_xticks(places, [noise.level for noise in noises], rotation=30 if len(noises) > 3 else 0)
+    else:
+        axes.locator_params(axis="x", nbins=5)
+    if measure is TIME and measure.values(trials):
+        _use_log_scale(axes)
+    axes.grid()
+    return lines
+
+
+def _point(measure: Measure, trials: Sequence[Trial]) -> tuple[float, float]:
+    """The mean over the images, and its spread over the repeats. NaN, which is not drawn, if a trial failed."""
+    means = np.array([measure.mean(repeat) for repeat in grouped(trials, lambda trial: trial.case.repeat).values()])
+    if any(trial.error for trial in trials) or not np.isfinite(means).all():
+        return np.nan, 0.0
+    return means.mean(), means.std(ddof=1) if len(means) > 1 else 0.0
+
+
+def _use_log_scale(axes: Any) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if any(np.isfinite(line.get_ydata().astype(float)).any() for line in axes.lines):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _caption(trials: Sequence[Trial], lines: int) -> str:
+    images, methods = {trial.case.subject.name for trial in trials}, len(by_method(trials))
+    text = f"Means of {len(images)} image(s); bars are standard deviations over the draws."
+    if any(trial.error or np.isinf(trial.figures["psnr_db"]) for trial in trials):
+        text += "\nA missing point is a failure or an infinite PSNR."
+    return text + (f"\nThe best {lines} of {methods} methods." if lines < methods else "")

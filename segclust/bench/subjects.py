@@ -1,0 +1,146 @@
+"""The clean images of a sweep, and the truths that results are scored against."""
+
+import hashlib
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from segclust import io
+from segclust.bench.noise import Noise
+from segclust.bench.phantoms import PHANTOMS
+from segclust.errors import SegclustError, UsageError, size_text
+from segclust.image import Array, ArrayImage, Block, Masked
+from segclust.parallel import Workers
+from segclust.segmentation.api import Result
+from segclust.segmentation.engine import Scene
+from segclust.segmentation.fit import fit
+from segclust.segmentation.parameters import MAX_CLUSTERS
+from segclust.segmentation.settings import Settings
+
+MAX_VALUES = 2**27  # pixels x channels: the published methods hold the whole image, once for each class
+STAND_IN = "fcm"  # segments a clean image that has no truth
+DIM_SHARE = 0.1  # floats that stay below this are taken to be in small units, not to be a dark picture
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A subject's pixels."""
+
+    clean: Block
+    truths: list[Array]  # one for each person
+    ignore: Collection[int] = ()
+    colour: bool = False
+    spacing: tuple[float, ...] | None = None
+    black: float = 0.0  # the values that 0 and 1 on the scale of the noise stand for
+    white: float = 255.0
+
+    @property
+    def classes(self) -> int:
+        """How many the truth has; of several truths, the median."""
+        scored = (truth if self.clean.valid is None else truth[self.clean.valid] for truth in self.truths)
+        counts = sorted(len(np.setdiff1d(values, list(self.ignore))) for values in scored)
+        return counts[len(counts) // 2]
+
+    def shares(self, values: Array) -> Array:
+        """`values` on the 0..1 scale."""
+        shares = (values.astype(np.float64) - self.black) / (self.white - self.black)
+        return shares if self.clean.valid is None else np.where(self.clean.valid[..., None], shares, 0)
+
+    def segment(self, values: Array, settings: Settings) -> Result:
+        """Segment this image or a noisy copy, on one thread."""
+        scene = Scene(ArrayImage(values, self.clean.valid, colour=self.colour, spacing=self.spacing))
+        return Result(fit([scene], settings, Workers()), scene, Workers(), started=0)
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for array in (self.clean.values, self.clean.valid, *self.truths):
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Says where an image is, so that a sweep holds only those that it is working on."""
+
+    name: str
+    path: Path | None = None  # None for the phantom of this name
+    ignore: tuple[int, ...] = ()
+    axes: str | None = None
+    clusters: int | None = None  # of the stand-in for a missing truth; None chooses the count
+    truth: Path | None = None
+    mask: Path | None = None
+
+    @property
+    def has_truth(self) -> bool:
+        return self.path is None or self.truth is not None
+
+    def load(self) -> Picture:
+        if self.path is None:
+            values, classes = PHANTOMS[self.name]()
+            return Picture(Block(values), [classes], self.ignore, colour=values.shape[-1] == 3)
+        source = io.open_source(self.path, self.axes)
+        if len(source.frames) > 1:
+            raise SegclustError(f"{self.path}: this is a time series. Save one time point, and give that.")
+        image = Masked(source.frames[0], io.open_mask(self.mask, source)[0]) if self.mask else source.frames[0]
+        if image.pixels * image.channels > MAX_VALUES:
+            shape = size_text((*image.shape, image.channels))
+            raise SegclustError(f"{self.path}: it is {shape}, and bench takes up to {MAX_VALUES:,} values. Crop it.")
+        clean = image.read_all()
+        inside = clean.values if clean.valid is None else clean.values[clean.valid]
+        if not inside.size:
+            raise SegclustError(f"{self.path}: every pixel is masked or without a value. Check the mask and the file.")
+        picture = Picture(
+            clean, [], self.ignore if self.truth else (), image.colour, image.spacing, *nominal_range(inside)
+        )
+        if self.truth:
+            return replace(picture, truths=io.read_truths(self.truth, source))
+        return replace(picture, truths=[picture.segment(clean.values, Settings(STAND_IN, self.clusters)).labels])
+
+    def noisy(self, picture: Picture, noise: Noise, seed: int, repeat: int) -> Array:
+        """One draw, in the image's own type. It depends on nothing else that the sweep holds."""
+        rng = np.random.default_rng([seed, repeat, zlib.crc32(ascii((self.name, str(noise))).encode())])
+        clean = picture.clean.values
+        values = noise.add(picture.shares(clean), rng) * (picture.white - picture.black) + picture.black
+        return (values if clean.dtype.kind == "f" else np.rint(values)).astype(clean.dtype)
+
+
+def phantom(name: str, ignore: tuple[int, ...] = ()) -> Subject:
+    if name.lower() not in PHANTOMS:
+        raise UsageError(f"there is no phantom {name!r}. Choose from: {' '.join(PHANTOMS)}.")
+    return Subject(name.lower(), ignore=ignore)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the summary says of a subject, and what tells it from another."""
+
+    size: str
+    classes: int
+    scale: str
+    digest: str
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Facts":
+        picture = subject.load()
+        if not 1 <= (classes := picture.classes) <= MAX_CLUSTERS:
+            raise SegclustError(
+                f"{subject.truth or subject.name}: the truth has {classes} classes to score, and bench takes 1 to "
+                f"{MAX_CLUSTERS}. Check --truth and --ignore."
+            )
+        channels = picture.clean.values.shape[-1]
+        size = size_text(picture.clean.shape) + (f", {channels} channels" if channels > 1 else "")
+        return cls(size, classes, f"{picture.black:g} to {picture.white:g}", picture.digest())
+
+
+def nominal_range(values: Array) -> tuple[float, float]:
+    """0 to 1 for floats in that range, and 0 to the top of the bit depth in use for counts; else the data's range."""
+    low, high = float(values.min()), float(values.max())
+    if low >= 0 and (values.dtype.kind in "iu" or (high > 1 and not np.any(values % 1))):
+        top = 2 ** max(8, int(high).bit_length()) - 1
+        return 0.0, float(min(top, np.iinfo(values.dtype).max) if values.dtype.kind in "iu" else top)
+    if low >= 0 and DIM_SHARE < high <= 1:
+        return 0.0, 1.0
+    return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) or 1.0)
