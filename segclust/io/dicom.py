@@ -54,7 +54,10 @@ def read(path: Path) -> Raster:
     check_length(shape[0] * frame_bytes, path.stat().st_size)
     frames = [Frame(dataset, number) for number in range(shape[0])]
     in_time = "FrameTime" in dataset or "FrameTimeVector" in dataset
-    order, step, notes = in_depth_order([Placement() if in_time else frame.placement() for frame in frames])
+    placed = "PerFrameFunctionalGroupsSequence" in dataset and not in_time  # else only the first frame has a position
+    order, step, notes = in_depth_order([frame.placement() if placed else Placement() for frame in frames])
+    if len(offsets := np.atleast_1d(dataset.get("GridFrameOffsetVector", ()))) > 1:
+        step = float(offsets[1] - offsets[0])
     coding = _coding(dataset, dtype)
     rescales = [frames[number].rescale() for number in order]
     # A coding is the same for all frames, so what differs between them, or needs a table, is applied at once.
@@ -89,7 +92,9 @@ def _header(path: Path) -> Any:
     if not any(name in dataset for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise BadFile("this DICOM file holds no pixels. Leave it out or, if it is cut short, copy it again.")
     syntax = dataset.file_meta.TransferSyntaxUID
-    if not pixels.get_decoder(syntax).is_available:
+    decoder = pixels.get_decoder(syntax)
+    beyond_pillow = syntax == pydicom.uid.JPEGExtended12Bit and dataset.BitsStored > 8
+    if not decoder.is_available or (beyond_pillow and decoder.available_plugins == ("pillow",)):
         raise BadFile(f"its compression ({syntax.name}) needs a decoder. Run: pip install 'pylibjpeg[all]'")
     return dataset
 

@@ -14,7 +14,7 @@ from segclust.io.coding import Coding
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
 from segclust.io.raster import BadFile, Raster, raw_raster
-from segclust.io.scale import Scale, scale_of
+from segclust.io.scale import PixelSize, scale_of
 
 if TYPE_CHECKING:
     from segclust.io.output import Output
@@ -58,7 +58,7 @@ def _keywords(fields: list[str]) -> dict[str, str]:
     return dict(field.lower().replace(" ", "").split("=", 1) for field in fields if "=" in field)
 
 
-def _scale(header: dict[str, Any]) -> Scale | None:
+def _scale(header: dict[str, Any]) -> PixelSize | None:
     if len(fields := header.get("map info", [])) >= 7:
         usual = None if fields[0].lower().startswith(("geographic", "arbitrary")) else "m"
         return scale_of(_keywords(fields).get("units", usual), float(fields[5]), float(fields[6]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from segclust.errors import UsageError, size_text
 from segclust.image import Array, Window
-from segclust.io.raster import BadFile
+from segclust.io.raster import BadFile, Raster
 
 SPATIAL = "ZYX"
 CHANNEL = "CS"  # S are the samples of one pixel (red, green, blue, alpha), as in TIFF
@@ -64,7 +64,22 @@ def parse_axes(text: str) -> str:
     return axes
 
 
-def stated_layout(axes: str, shape: tuple[int, ...]) -> Layout:
+def settled_layout(raster: Raster, axes: str | None, like: Layout | None, labels: bool) -> Layout:
+    """The user's word comes first, then that of the image which the file accompanies, then the file's own."""
+    layout = _stated_layout(raster.axes, raster.shape)
+    if 0 in raster.shape:
+        raise BadFile(f"it is {size_text(raster.shape)} and so holds no pixels. Export it again.")
+    if axes is not None:
+        layout = _given_layout(layout, parse_axes(axes))
+    elif like is not None:
+        layout = _matching_layout(layout, like)
+    elif labels:
+        layout = _guessed_layout(layout)
+    _check_settled(layout)
+    return layout
+
+
+def _stated_layout(axes: str, shape: tuple[int, ...]) -> Layout:
     """What the file says, with Q for what it leaves open."""
     letters = "".join(axis if length > 1 or axis in "YX" else UNUSED for axis, length in zip(axes, shape, strict=True))
     layout = Layout(letters, shape)
@@ -73,7 +88,7 @@ def stated_layout(axes: str, shape: tuple[int, ...]) -> Layout:
     return layout
 
 
-def given_layout(stated: Layout, axes: str) -> Layout:
+def _given_layout(stated: Layout, axes: str) -> Layout:
     """What `--axes` says. It may leave out the axes of length 1, and need not repeat a file's colour samples."""
     used = stated.axes.replace(UNUSED, "")
     spare = {new for new, old in zip(axes, stated.axes, strict=False) if old == UNUSED}
@@ -89,10 +104,10 @@ def given_layout(stated: Layout, axes: str) -> Layout:
             "Give one letter for each, or leave out --axes."
         )
     letters = "".join("S" if (new, old) == ("C", "S") else new for new, old in zip(letters, stated.axes, strict=True))
-    return stated_layout(letters, stated.shape)
+    return _stated_layout(letters, stated.shape)
 
 
-def matching_layout(stated: Layout, image: Layout) -> Layout:
+def _matching_layout(stated: Layout, image: Layout) -> Layout:
     """A mask's or truth's axes mean what the image's do wherever their lengths agree, whatever the file calls them."""
     spatial = image.only(SPATIAL)
     for letters in ("QT" + SPATIAL, "QT" + SPATIAL + CHANNEL):
@@ -101,17 +116,17 @@ def matching_layout(stated: Layout, image: Layout) -> Layout:
         for candidate in (image.only("T" + SPATIAL), spatial, image.only("T" + SPATIAL + CHANNEL), pages):
             if len(own.shape) > 2 and own.shape == candidate.shape:
                 return _renamed(stated, candidate.axes, letters)
-    return guessed_layout(stated)
+    return _guessed_layout(stated)
 
 
-def guessed_layout(stated: Layout) -> Layout:
+def _guessed_layout(stated: Layout) -> Layout:
     """For label maps, which have no channels to mistake: open axes are time, depth, rows and columns."""
     free = "".join(axis for axis in "T" + SPATIAL if axis not in stated.axes)
     count = stated.axes.count("Q")
     return _renamed(stated, free[-count:], "Q") if 0 < count <= len(free) else stated
 
 
-def check_settled(layout: Layout) -> None:
+def _check_settled(layout: Layout) -> None:
     used = layout.axes.replace(UNUSED, "")
     if len(used) < 2:
         raise BadFile(f"it holds an array of shape {layout.shape}, and an image has at least two axes. Reshape it.")

@@ -15,11 +15,9 @@ from segclust.errors import SegclustError, size_text
 from segclust.image import Array, Window
 from segclust.io.coding import Coding
 from segclust.io.mapped import PIECE, RESIDENT, MappedFile, RawArray
-from segclust.io.scale import Scale
+from segclust.io.scale import PixelSize
 
-MAX_PIXELS = 1 << 40
 MAX_PICTURE_PIXELS = 1 << 30  # PNG, JPEG and the like, which only decode whole
-MAX_DECODED_BYTES = 1 << 35  # anything else that must be decoded in one piece
 MAX_DEFLATION = 1032  # no deflate stream expands further
 SMALL = 32 << 20  # bytes up to which even a file that could stream is read whole
 STREAMING_MEMORY = RESIDENT + PIECE
@@ -42,7 +40,7 @@ class Raster:
     memory: int  # bytes that opening and reading take at most
     streams: bool = False
     coding: Coding = field(default_factory=Coding)
-    scale: Scale | None = None
+    scale: PixelSize | None = None
     affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
     header: Any = None  # what this format's writer copies
     lossy: bool = False

@@ -25,15 +25,15 @@ PIXEL_SIZE = re.compile(rf"\s*({NUMBER}(?:\s*x\s*{NUMBER}){{0,2}})\s*(\w+)\s*")
 
 
 @dataclass(frozen=True)
-class Scale:
+class PixelSize:
     sizes: dict[str, float]  # by axis: X, Y and, if known, Z
     unit: str
 
-    def to(self, unit: str) -> "Scale":
+    def to(self, unit: str) -> "PixelSize":
         factor = METRES[self.unit] / METRES[unit]
-        return Scale({axis: float(f"{size * factor:.12g}") for axis, size in self.sizes.items()}, unit)
+        return PixelSize({axis: float(f"{size * factor:.12g}") for axis, size in self.sizes.items()}, unit)
 
-    def in_handy_unit(self) -> "Scale":
+    def in_handy_unit(self) -> "PixelSize":
         """For formats that fix the unit: 12 nm reads better than 1.2e-08 m."""
         metres = self.sizes["X"] * METRES[self.unit]
         return self.to("nm" if metres < 1e-7 else "um" if metres < 1e-4 else "mm" if metres < 0.1 else "m")
@@ -43,15 +43,15 @@ def unit_named(name: object) -> str | None:
     return UNITS.get(str(name).strip().casefold().removesuffix("s"))
 
 
-def scale_of(unit: object, x: float | None, y: float | None = None, z: float | None = None) -> Scale | None:
+def scale_of(unit: object, x: float | None, y: float | None = None, z: float | None = None) -> PixelSize | None:
     """The scale that a file states, or None if its unit is no length or its sizes are unusable."""
     stated = {"X": x, "Y": y or x, "Z": z}
     sizes = {axis: abs(float(size)) for axis, size in stated.items() if size and math.isfinite(size)}
     known = unit_named(unit)
-    return Scale(sizes, known) if known and {"X", "Y"} <= sizes.keys() else None
+    return PixelSize(sizes, known) if known and {"X", "Y"} <= sizes.keys() else None
 
 
-def parse_pixel_size(text: str) -> Scale:
+def parse_pixel_size(text: str) -> PixelSize:
     """Read "12nm", or width x height x depth as in "0.2x0.2x1um"."""
     if match := PIXEL_SIZE.fullmatch(text.replace(",", ".")):
         sizes = [float(size) for size in match[1].split("x")]

@@ -9,22 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from segclust.errors import size_text
-from segclust.image import MAX_CHANNELS, Array, Block, Image, Window, both
+from segclust.image import Array, Block, Image, Window, both
 from segclust.io import formats
 from segclust.io.layout import (
-    CHANNEL,
     SPATIAL,
     Layout,
-    check_settled,
-    given_layout,
-    guessed_layout,
-    matching_layout,
-    parse_axes,
-    stated_layout,
+    settled_layout,
 )
-from segclust.io.raster import MAX_DECODED_BYTES, MAX_PIXELS, BadFile, Raster, Samples, reading
-from segclust.io.scale import Scale, parse_pixel_size
+from segclust.io.limits import check_limits
+from segclust.io.raster import BadFile, Raster, Samples, reading
+from segclust.io.scale import PixelSize, parse_pixel_size
 
 Origin = Path | tuple[Path, ...]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -55,8 +49,8 @@ class Source:
             if raster.as_pages and (labels or {"Z", "T"} & set((axes or "").upper())):
                 raster = raster.as_pages()
             self.raster = raster
-            self.layout = _layout(raster, axes, like, labels)
-            _check_limits(raster, self.layout)
+            self.layout = settled_layout(raster, axes, like, labels)
+            check_limits(raster, self.layout)
         self.files = paths + raster.other_files
         self.memory, self.streams, self.warnings = raster.memory, raster.streams, list(raster.warnings)
         spatial = self.layout.only(SPATIAL)
@@ -100,7 +94,7 @@ class Source:
         with self._lock:
             self._opened.clear()
 
-    def _scale(self, given: Scale | None) -> Scale | None:
+    def _scale(self, given: PixelSize | None) -> PixelSize | None:
         own = self.raster.scale
         scale = given or own
         if scale is None or "Z" in scale.sizes or "Z" not in self.axes:
@@ -111,7 +105,7 @@ class Source:
                 "the distance between slices is unknown and is taken to equal the pixel size. "
                 "Give all three with --pixel-size, such as 0.2x0.2x1um"
             )
-        return Scale(scale.sizes | {"Z": depth or scale.sizes["X"]}, scale.unit)
+        return PixelSize(scale.sizes | {"Z": depth or scale.sizes["X"]}, scale.unit)
 
     @cached_property
     def _version(self) -> int:
@@ -175,35 +169,3 @@ def _read_header(origin: Origin, labels: bool) -> Raster:
     if origin.stat().st_size == 0:
         raise BadFile("the file is empty. Copy or export it again.")
     return import_module(f"segclust.io.{formats.reader(origin)}").read(origin)
-
-
-def _layout(raster: Raster, axes: str | None, like: Layout | None, labels: bool) -> Layout:
-    layout = stated_layout(raster.axes, raster.shape)
-    if 0 in raster.shape:
-        raise BadFile(f"it is {size_text(raster.shape)} and so holds no pixels. Export it again.")
-    if axes is not None:
-        layout = given_layout(layout, parse_axes(axes))
-    elif like is not None:
-        layout = matching_layout(layout, like)
-    elif labels:
-        layout = guessed_layout(layout)
-    check_settled(layout)
-    return layout
-
-
-def _check_limits(raster: Raster, layout: Layout) -> None:
-    if raster.dtype.kind not in "biuf":
-        raise BadFile(
-            f"its values are {raster.dtype}, not real numbers. Save their magnitude, or another real quantity."
-        )
-    if layout.count("T" + SPATIAL) > MAX_PIXELS:
-        raise BadFile(f"it claims to be {size_text(layout.shape)}, and the limit is {MAX_PIXELS:,} pixels. Split it.")
-    if (channels := layout.count(CHANNEL)) > MAX_CHANNELS:
-        raise BadFile(
-            f"it has {channels} channels, and the limit is {MAX_CHANNELS}. Check --axes, or keep fewer bands."
-        )
-    if raster.memory > MAX_DECODED_BYTES:
-        raise BadFile(
-            f"it claims to be {size_text(layout.shape)}, which takes {raster.memory >> 30:,} GB to decode in one "
-            f"piece, and the limit is {MAX_DECODED_BYTES >> 30} GB. If the size is right, save it as a tiled TIFF."
-        )

@@ -13,7 +13,7 @@ from segclust.io.chunks import ChunkedArray
 from segclust.io.coding import Coding
 from segclust.io.formats import natural_order
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
-from segclust.io.scale import Scale
+from segclust.io.scale import PixelSize
 from segclust.io.slices import Placement, in_depth_order
 
 if TYPE_CHECKING:
@@ -72,14 +72,14 @@ def _may_have_gaps(source: "Source") -> bool:
     return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, source.raster.mask))
 
 
-def _by_position(slices: list["Source"]) -> tuple[list["Source"], Scale | None, tuple[str, ...]]:
+def _by_position(slices: list["Source"]) -> tuple[list["Source"], PixelSize | None, tuple[str, ...]]:
     placements = [each.raster.header for each in slices]
     if (series := len({placement.series for placement in placements})) > 1:
         raise BadFile(f"its DICOM files belong to {series} series. Put each series in a folder of its own.")
     order, step, notes = in_depth_order(placements)
     scale = slices[0].scale
     if scale and step:
-        scale = Scale(scale.sizes | {"Z": step}, scale.unit)
+        scale = PixelSize(scale.sizes | {"Z": step}, scale.unit)
     return [slices[number] for number in order], scale, notes
 
 

@@ -27,10 +27,11 @@ def read(path: Path, **options: Any) -> Raster:
     with tifffile.TiffFile(path, **options) as tiff:
         _check_complete(tiff)
         first, *rest = tiff.series
-        if first.is_multifile and not options:
+        if not options and _spans_files(tiff):
             raster = read(path, is_ome=False, is_mmstack=False)
             note = "it is one file of a set, and is read on its own; --stack and --axes can join the set"
-            return replace(raster, warnings=(*raster.warnings, note))
+            scale = tiff_geometry.scale(tiff, raster.header)
+            return replace(raster, scale=scale, warnings=(*raster.warnings, note))
         header = tiff_geometry.header(tiff)
         raster = _samples(path, tiff, 0, options)
         raster = replace(raster, header=header, scale=tiff_geometry.scale(tiff, header))
@@ -65,6 +66,11 @@ def _samples(path: Path, tiff: Any, number: int, options: dict[str, Any]) -> Ras
     if size > SMALL and (segments := Segments.of(path, series, fill)):
         return replace(raster, open=segments.open, memory=STREAMING_MEMORY + segments.memory, streams=True)
     return raster
+
+
+def _spans_files(tiff: Any) -> bool:
+    """Whether the description lists other files, be they at hand or not."""
+    return tiff.series[0].is_multifile or len(set(re.findall('FileName="([^"]*)', tiff.ome_metadata or ""))) > 1
 
 
 def _check_complete(tiff: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from tifffile import RESUNIT
 
 from segclust.image import Array
-from segclust.io.scale import METRES, Scale, scale_of, unit_named
+from segclust.io.scale import METRES, PixelSize, scale_of, unit_named
 
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION = 274, 282, 283
 PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, GEO_KEYS = 33550, 33922, 34264, 34735
@@ -49,7 +49,7 @@ def header(tiff: Any) -> TiffHeader:
     return TiffHeader(tags, resolution, page.resolutionunit, unit, described, page.is_tiled, timing)
 
 
-def scale(tiff: Any, stated: TiffHeader) -> Scale | None:
+def scale(tiff: Any, stated: TiffHeader) -> PixelSize | None:
     page = tiff.series[0].keyframe
     if (transform := affine(page)) is not None:
         keys = _geo_keys(page)
@@ -96,7 +96,7 @@ def _tag_unit(ratio: tuple[int, int], unit: int) -> str | None:
     return TAG_UNITS.get(unit)  # type: ignore[call-overload]
 
 
-def _resolution_scale(stated: TiffHeader, description: dict[str, Any]) -> Scale | None:
+def _resolution_scale(stated: TiffHeader, description: dict[str, Any]) -> PixelSize | None:
     if stated.unit is None or stated.resolution is None:
         return None
     x, y = (float(f"{length / pixels:.9g}") for pixels, length in stated.resolution)
@@ -113,7 +113,7 @@ def _factor(name: str | None, unit: str) -> float:
     return METRES[unit_named(name) or unit] / METRES[unit]
 
 
-def _ome_scale(tiff: Any) -> Scale | None:
+def _ome_scale(tiff: Any) -> PixelSize | None:
     if not tiff.is_ome or not (pixels := re.search(r"<(?:\w+:)?Pixels\s[^>]*>", tiff.ome_metadata)):
         return None
     stated = dict(re.findall(r"""PhysicalSize(\w+)=["']([^"']*)""", pixels[0].replace("&#181;", "u")))
@@ -123,7 +123,7 @@ def _ome_scale(tiff: Any) -> Scale | None:
     return scale_of(unit, *(float(stated.get(a, 0)) * _factor(stated.get(a + "Unit", "um"), unit) for a in "XYZ"))
 
 
-def _microscope_scale(tiff: Any) -> Scale | None:
+def _microscope_scale(tiff: Any) -> PixelSize | None:
     found = None
     if tiff.is_fei:
         scan = tiff.fei_metadata.get("Scan") or tiff.fei_metadata.get("EScan", {})

@@ -72,6 +72,25 @@ def test_time_points_are_frames(tmp_path, noise, write_dicom):
     assert description(open_source(cine)) == (3, (9, 14), 1)
 
 
+def test_plain_dicom_frames_are_slices_in_file_order(tmp_path, noise, write_dicom):
+    geometry = {"ImagePositionPatient": [0, 0, 0], "PixelSpacing": [1, 1], "SpacingBetweenSlices": 4}
+    source = open_source(write_dicom(tmp_path / "a.dcm", values := noise((3, 9, 14)), **geometry))
+    assert source.spacing == (4, 1, 1)
+    assert_array_equal(source.array()[..., 0], values)
+
+
+def test_each_file_of_an_ome_set_is_read_alone(tmp_path, noise):
+    planes = "".join(f'<TiffData FirstZ="{z}"><UUID FileName="{z}.tif">{z}</UUID></TiffData>' for z in (0, 1))
+    sizes = 'SizeX="14" SizeY="9" SizeZ="2" SizeC="1" SizeT="1" PhysicalSizeX="2" PhysicalSizeY="2"'
+    pixels = f'<Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{planes}</Pixels>'
+    for z, page in enumerate(values := noise((2, 9, 14))):
+        text = f'<?xml version="1.0"?><OME UUID="{z}"><Image>{pixels}</Image></OME>'
+        tifffile.imwrite(tmp_path / f"{z}.tif", page, description=text, metadata=None)
+        source = open_source(tmp_path / f"{z}.tif")  # the first time, its sibling is missing
+        assert source.spacing == (2, 2) and "one file of a set" in source.warnings[0]
+    assert_array_equal(open_stack(tmp_path.iterdir()).array()[..., 0], values)
+
+
 def test_only_the_first_series_is_read(tmp_path, noise):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(first := noise((9, 14)))
