@@ -99,7 +99,8 @@ def fit_windows(
 ) -> CellGroup:
     """`hsv`, `glcm` or `wavelet`, reduced to its slowest factors."""
     cells = sample_cells(images, CellReader(DESCRIPTORS[name], tones), workers)
-    return _reduced(name, weight, cells, slow_factors(cells)[1], clusters)
+    _, factors = slow_factors(cells, min(images[0].shape[-2:]) / CELL)
+    return _reduced(name, weight, cells, factors, clusters)
 
 
 def fit_texture(
@@ -122,10 +123,11 @@ def _best_scale(
     """Shrink the images for as long as that sets their regions further apart. Gives that scale's cells and factors."""
     shortest_side, best_score, last_score = min(images[0].shape[-2:]), -np.inf, -np.inf
     for shrink in SHRINKS:
-        if shrink > 1 and shortest_side < FEWEST_CELLS * CELL * shrink:
+        side = shortest_side / (CELL * shrink)
+        if shrink > 1 and side < FEWEST_CELLS:
             break
         cells = sample_cells(images, CellReader(DESCRIPTORS["texture"], tones, shrink), workers)
-        ratios, factors = slow_factors(cells)
+        ratios, factors = slow_factors(cells, side)
         score = np.log(ratios[: max(clusters - 1, 1) if clusters else USUAL_FACTORS]).mean()
         if score > best_score + WORTH_SHRINKING:
             best_score, best = score, (shrink, cells, factors)

@@ -9,8 +9,10 @@ import numpy as np
 from segclust.features.cells import Cells, bell
 from segclust.image import Array
 
-WIDE = bell(2.5)  # the window, in cells
-LAG = 4  # cells between two windows that count as neighbours
+WIDEST, NARROWEST = 2.5, 1.0  # the window's standard deviation, in cells
+WIDE = bell(WIDEST)
+SIDE_PER_WIDTH = 20  # in a smaller image, nearly every pair of wide windows would straddle a border
+LAG_PER_WIDTH = 1.6  # how far apart two neighbouring windows are
 FACTORS = 12
 STEP = 2  # windows overlap so much that every other cell says as much as all
 REWEIGHTINGS = 2
@@ -20,11 +22,15 @@ SHARED_RIDGE = 1e-5  # of the features' total variance: flat regions have no noi
 LEAST_VARIANCE = 1e-10  # less is rounding error
 
 
-def slow_factors(cells: Cells) -> tuple[Array, Array]:
-    """The leading factors' variances in units of their noise, and the (factors, features) matrix that gives them."""
-    windows = cells.smoothed(WIDE)
+def slow_factors(cells: Cells, shortest_side: float) -> tuple[Array, Array]:
+    """The leading factors' variances in units of their noise, and the (factors, features) matrix that gives them.
+
+    `shortest_side` is that of the image, in cells.
+    """
+    width = min(max(shortest_side / SIDE_PER_WIDTH, NARROWEST), WIDEST)
+    windows = cells.smoothed(bell(width))
     _, total = moments(*windows.points(STEP))
-    differences, valid = _differences(windows)
+    differences, valid = _differences(windows, round(LAG_PER_WIDTH * width))
     weights = valid
     for _ in range(1 + REWEIGHTINGS):
         white = whitening(_second_moment(differences, weights), total)
@@ -54,9 +60,9 @@ def _second_moment(points: Array, weights: Array) -> Array:
     return (weighted @ weighted.T).astype(np.float64) / max(float(weights.sum()), 1e-30)
 
 
-def _differences(windows: Cells) -> tuple[Array, Array]:
-    """(features, pairs) between valid neighbouring windows along either axis, and each pair's weight."""
-    ahead, behind, along = slice(LAG, None, STEP), slice(None, -LAG, STEP), slice(None, None, STEP)
+def _differences(windows: Cells, lag: int) -> tuple[Array, Array]:
+    """(features, pairs) between valid windows `lag` cells apart along either axis, and each pair's weight."""
+    ahead, behind, along = slice(lag, None, STEP), slice(None, -lag, STEP), slice(None, None, STEP)
     planes, weight = windows.planes, windows.weight
     pairs = [
         ((planes[:, *first] - planes[:, *second]).reshape(len(planes), -1), (weight[first] * weight[second]).ravel())

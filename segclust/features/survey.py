@@ -1,20 +1,19 @@
 """The bounded sample of windows to which a feature space is fitted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from math import ceil, prod
+from math import ceil, gcd, prod
 from typing import TypeVar
 
 import numpy as np
 
 from segclust.errors import SegclustError
-from segclust.features.cells import Cells
+from segclust.features.cells import CELL, Cells
 from segclust.features.descriptors import CellReader
 from segclust.image import Array, Image, Window
 from segclust.parallel import Workers
 from segclust.sampling import GOLDEN, spread
-from segclust.tiles import grid
 
 Part = TypeVar("Part")
 
@@ -22,13 +21,15 @@ MOST_IMAGES = 32
 MOST_WINDOWS = 256
 MOST_CELLS = 2**17
 WHOLE_SIDE, SAMPLED_SIDE = 160, 56  # a window's largest side in cells, where all of an image is read and where part is
-VALUES_A_WINDOW = 2**13
+VALUES_A_WINDOW = 2**14
+FEW_CHANNELS = 16
 GAP = 8  # empty cells between windows on a sheet: more than any smoothing or comparison of cells reaches
 
 
 def sample_values(images: Sequence[Image], workers: Workers) -> Array:
     """Valid pixels from all over the images, (n, channels)."""
-    return np.concatenate(_sample(images, _values, 1, workers))
+    cell = CELL if images[0].channels <= FEW_CHANNELS else 1  # these windows are read with all their bands at once
+    return np.concatenate(_sample(images, _values, cell, workers))
 
 
 def sample_cells(images: Sequence[Image], reader: CellReader, workers: Workers) -> Cells:
@@ -73,17 +74,22 @@ def _sample_one(
     cells = [ceil(size / cell) for size in image.shape[-2:]]
     whole = prod(image.shape[:-2]) * prod(cells) <= share * MOST_CELLS
     sides = [ceil(size / ceil(size / (WHOLE_SIDE if whole else SAMPLED_SIDE))) for size in cells]
-    windows = grid(image.shape, (*[1] * (len(image.shape) - 2), *(side * cell for side in sides)))
+    steps = (*[1] * (len(image.shape) - 2), *(side * cell for side in sides))
+    counts = [ceil(size / step) for size, step in zip(image.shape, steps, strict=True)]
+
+    def read_nth(index: int) -> Part | None:
+        corner = (np.array(np.unravel_index(index, counts)) * steps).tolist()
+        return read(tuple(slice(a, min(a + n, size)) for a, n, size in zip(corner, steps, image.shape, strict=True)))
+
     wanted = ceil(share * min(MOST_WINDOWS, MOST_CELLS / prod(sides)))
-    order, parts = _scattered(len(windows)), []
-    for start in range(0, len(order), wanted):
-        batch = [windows[index] for index in sorted(order[start : start + wanted])]
-        parts += [part for part in workers.local.map(read, batch) if part is not None]
-        if 2 * len(parts) > wanted:  # otherwise much of the image is masked: look further
-            break
+    order = _scattered(prod(counts))
+    parts: list[Part] = []
+    while 2 * len(parts) <= wanted and (batch := sorted(islice(order, wanted))):  # again if most were masked
+        parts += [part for part in workers.local.map(read_nth, batch) if part is not None]
     return parts
 
 
-def _scattered(count: int) -> list[int]:
+def _scattered(count: int) -> Iterator[int]:
     """range(count) in an order in which any first few are evenly spread."""
-    return np.argsort(np.arange(count) * GOLDEN % 1).tolist()
+    stride = next(n for n in range(round(count * GOLDEN), 2 * count + 1) if gcd(n, count) == 1)
+    return (index * stride % count for index in range(count))
