@@ -1,0 +1,93 @@
+"""Classes described by examples: each is a mixture of a few heavy-tailed bells (Student's t)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segclust.image import Array
+
+EXAMPLES_PER_PART = 30
+FREEDOM = 5  # tails this heavy keep a point far from every class from being claimed with certainty
+LEAST_VARIANCE = 0.1  # the points come in units of their noise
+DOUBT = 0.02  # added to a chance, so that other evidence can always overrule it
+CHUNK_VALUES = 2**18
+VANISHING = -30  # exp of anything less is as good as 0, and is slow in float32
+
+
+def softmax(scores: Array) -> Array:
+    """Shares that sum to 1 along the first axis."""
+    shares = np.exp(np.maximum(scores - scores.max(axis=0), VANISHING))
+    shares /= shares.sum(axis=0)
+    return shares
+
+
+def log_odds(chances: Array) -> Array:
+    return np.log(chances + np.float32(DOUBT))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    whitening: Array  # (parts, features, features)
+    centres: Array  # (parts, features, 1), whitened
+    log_heights: Array  # (parts, 1)
+    ownership: Array  # (classes, parts), 1 or 0
+
+    @classmethod
+    def of(cls, examples: Sequence[Array], most_parts: int, pooling: float) -> "Mixture":
+        """From each class's (features, n) examples.
+
+        A part's covariance is drawn towards that of all parts, as if by `pooling` more examples for each feature.
+        """
+        split = [_split(points, min(most_parts, points.shape[1] // EXAMPLES_PER_PART)) for points in examples]
+        parts = [part for own in split for part in own]
+        owners = np.repeat(np.arange(len(split)), [len(own) for own in split])
+        sizes, features = np.array([part.shape[1] for part in parts]), len(parts[0])
+        scatters = np.array([_scatter(part) for part in parts])
+        prior = pooling * features
+        pooled = _pooled(scatters.sum(axis=0), sizes.sum() - len(parts))
+        variances, axes = np.linalg.eigh((scatters + prior * pooled) / (sizes + prior)[:, None, None])
+        whitening = axes.mT / np.sqrt(variances)[..., None]
+        centres = whitening @ np.array([part.mean(axis=1, keepdims=True) for part in parts])
+        heights = np.log(sizes / np.bincount(owners, sizes)[owners]) - np.log(variances).sum(axis=1) / 2
+        ownership = owners == np.arange(len(split))[:, None]
+        return cls(*(array.astype(np.float32) for array in (whitening, centres, heights[:, None], ownership)))
+
+    def chances(self, points: Array) -> Array:
+        """(classes, n) float32 for (features, n) points, with every class as likely beforehand."""
+        parts, features, _ = self.whitening.shape
+        chances = np.empty((len(self.ownership), points.shape[1]), np.float32)
+        step = max(CHUNK_VALUES // (parts * features), 64)
+        for start in range(0, points.shape[1], step):
+            offsets = np.dot(self.whitening.reshape(-1, features), points[:, start : start + step])
+            offsets = offsets.reshape(parts, features, -1) - self.centres
+            squared = np.einsum("pfn,pfn->pn", offsets, offsets)
+            densities = self.log_heights - (FREEDOM + features) / 2 * np.log(squared + FREEDOM)
+            chances[:, start : start + step] = self.ownership @ softmax(densities)
+        return chances
+
+
+def _scatter(points: Array) -> Array:
+    offsets = points - points.mean(axis=1, keepdims=True, dtype=float)
+    return offsets @ offsets.T
+
+
+def _pooled(scatter: Array, freedom: int) -> Array:
+    """The covariance within parts, drawn towards a sphere so that two examples a class are enough."""
+    features = len(scatter)
+    sphere = np.trace(scatter) / max(freedom, 1) / features + LEAST_VARIANCE
+    return (scatter + features * sphere * np.eye(features)) / (freedom + features)
+
+
+def _split(points: Array, count: int) -> list[Array]:
+    """Keep halving the widest part across its longest axis (Orchard & Bouman 1991). It needs no random start."""
+    parts = [points]
+    while len(parts) < count:
+        spreads, axes = np.linalg.eigh([_scatter(part) for part in parts])
+        widest = int(spreads[:, -1].argmax())
+        along = axes[widest, :, -1] @ parts[widest]
+        upper = along > along.mean()
+        if upper.all() or not upper.any():
+            break
+        parts[widest : widest + 1] = parts[widest][:, upper], parts[widest][:, ~upper]
+    return parts

@@ -1,0 +1,81 @@
+"""`auto` with marks: classes grow from their marks as regions, or are recognised as materials. See docs/marks.md."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segclust.clustering.distance import cheapest
+from segclust.clustering.mixture import log_odds
+from segclust.image import Array
+from segclust.scale import Scale
+from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, TileLabeller
+from segclust.segmentation.marked import take_sample
+from segclust.segmentation.marks.borders import Regions
+from segclust.segmentation.marks.locality import estimate_locality
+from segclust.segmentation.marks.materials import Materials
+from segclust.segmentation.marks.paths import Graph
+from segclust.segmentation.marks.regions import grow_regions
+from segclust.segmentation.marks.space import Variation, emphasised
+from segclust.segmentation.miniature import shrink
+from segclust.tiles import Tile
+
+CELLS = {2: 30_000, 3: 100_000}  # in the miniature of a picture and of a volume
+MARKED, UNMARKED = 4000, 8000  # pixels in the sample: of each class, and others
+# Neighbouring fields differ in faint ways, while materials are what makes a scene vary most.
+REGION_DAMPING, MATERIAL_DAMPING = 0.002, 2
+
+
+def fit(job: Job) -> Fit:
+    image = job.scenes[0].image
+    sample = take_sample(job, MARKED, UNMARKED)
+    small = shrink(image, job.scale, job.workers, CELLS[len(image.shape)])
+    graph, cells = Graph.of(small.valid), small.lattice.cells_at(sample.places)
+    seeds = [np.unique(cells[sample.classes == k]) for k in range(len(job.mark_values))]
+    variation = Variation.of(small, sample, graph.pairs)
+    keen, plain = variation.projection(REGION_DAMPING), variation.projection(MATERIAL_DAMPING)
+    features = keen(small.planes)
+    rows = features.reshape(len(features), -1)
+    contrasts = graph.contrasts(emphasised(rows, seeds))
+    locality = job.parameters["locality"]
+    if locality is None:
+        locality = estimate_locality(graph, graph.costs(contrasts), cells, sample.classes, plain(sample.softened.T).T)
+    regions = materials = None
+    if locality > 0:
+        memberships = grow_regions(graph, rows, contrasts, seeds).reshape(-1, *small.valid.shape)
+        regions = Regions(small.lattice, memberships, small.valid, features, keen)
+    if locality < 1:
+        materials = Materials.of(job, sample, plain)
+    state: dict[str, Any] = {"labeller": Blend(job.scale, locality, regions, materials)}
+    return Fit(sample.class_means(sample.values), state, {"locality": locality})
+
+
+def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
+    state: Any = fitted.fit.state
+    return state["labeller"]
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Weighs the two accounts of a pixel by `locality`. One that has no weight is None."""
+
+    scale: Scale
+    locality: float
+    regions: Regions | None
+    materials: Materials | None
+
+    @property
+    def halo(self) -> int:
+        return sum(part.halo for part in (self.regions, self.materials) if part)
+
+    def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
+        if self.regions:
+            chances = self.regions.chances(tile, self.scale)
+        if self.materials:
+            evidence = (1 - self.locality) * log_odds(self.materials.chances(self.scale.planes(tile.block)))
+            if self.regions:
+                evidence += self.locality * log_odds(chances)
+            chances = self.materials.agreed(evidence, tile.block.valid)
+        core = chances[:, *tile.core]
+        rows = core.reshape(len(core), -1)
+        return cheapest(-rows).reshape(core.shape[1:]), rows[:, soft]

@@ -1,0 +1,72 @@
+"""Classes as regions: each spreads from its marks until it meets an edge, helped by how it looks."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from segclust.clustering.mixture import Mixture, log_odds, softmax
+from segclust.image import Array
+from segclust.sampling import spread
+from segclust.segmentation.marks.paths import Graph
+
+ROUNDS = 2  # the first learns appearance from the marks, later ones from the regions too
+PARTS, POOLING = 8, 5  # of a class's mixture
+MARKED_EXAMPLES, GROWN_EXAMPLES = 180, 420
+CHANGE_COST = 5  # of a step from the look of one class to another's
+NEARNESS = 3.5  # the odds of a class fall with this power of the distance from its marks
+AT_HAND = 0.02  # of the mean distance; anything nearer counts as that near
+BOND_DECAY, WEAKEST_BOND = 1.5, 1e-3
+DIFFUSION_STEPS, FIDELITY = 15, 0.1
+AGREEMENT_STEPS, AGREEMENT = 5, 3
+TEMPERATURE = 4  # neighbours repeat each other's evidence, which would make every membership 0 or 1
+
+
+def grow_regions(graph: Graph, features: Array, contrasts: Array, seeds: list[Array]) -> Array:
+    """(classes, cells) memberships, from (features, cells) and the cells that hold each class's marks."""
+    bonds = graph.matrix((np.exp(-np.minimum(BOND_DECAY * contrasts**2, 20)) + WEAKEST_BOND) / graph.lengths)
+    bonds *= 8 / (3**graph.valid.ndim - 1)  # a cell of a volume has more neighbours, but no more pull
+    chances = _appearance(features, seeds)
+    nearness = _nearness(graph, contrasts, chances, seeds)
+    scores = _smoothed(log_odds(chances) + nearness, bonds)
+    for _ in range(ROUNDS - 1):
+        classes = np.where(graph.valid.ravel(), scores.argmax(axis=0), -1)
+        chances = _appearance(features, [_examples(own, np.flatnonzero(classes == k)) for k, own in enumerate(seeds)])
+        scores = _smoothed(log_odds(chances) + nearness, bonds)
+    return softmax(scores / TEMPERATURE)
+
+
+def _appearance(features: Array, examples: list[Array]) -> Array:
+    return Mixture.of([features[:, cells] for cells in examples], PARTS, POOLING).chances(features)
+
+
+def _examples(marked: Array, grown: Array) -> Array:
+    """Cells of both kinds in a fixed proportion, repeated where there are too few."""
+    kinds = ((marked, MARKED_EXAMPLES), (grown if len(grown) else marked, GROWN_EXAMPLES))
+    return np.concatenate([np.resize(cells[spread(len(cells), count)], count) for cells, count in kinds])
+
+
+def _nearness(graph: Graph, contrasts: Array, chances: Array, seeds: list[Array]) -> Array:
+    """Log odds from the cheapest path to each class's marks (geodesic distance, as in Bai & Sapiro 2007)."""
+    costs = graph.costs(contrasts) + CHANGE_COST * graph.differences(graph.blurred(chances, 1), 1)
+    matrix = graph.matrix(costs.astype(float))
+    distances = np.array([dijkstra(matrix, indices=cells, min_only=True) for cells in seeds], np.float32)
+    reached = np.isfinite(distances)
+    at_hand = AT_HAND * distances.min(axis=0)[reached.any(axis=0)].mean() or 1
+    distances[~reached] = distances[reached].max()  # across a gap in the mask
+    return -NEARNESS * np.log(distances + at_hand)
+
+
+def _smoothed(evidence: Array, bonds: Any) -> Array:
+    """Average the (classes, cells) evidence within edges, then let neighbours agree (mean-field Potts)."""
+    scores, total = evidence, FIDELITY + bonds.sum(axis=1)
+    for _ in range(DIFFUSION_STEPS):
+        scores = (FIDELITY * evidence + _gathered(bonds, scores)) / total
+    agreed = scores
+    for _ in range(AGREEMENT_STEPS):
+        agreed = scores + AGREEMENT * _gathered(bonds, softmax(agreed))
+    return agreed
+
+
+def _gathered(bonds: Any, rows: Array) -> Array:
+    return np.stack([bonds @ row for row in rows])
