@@ -20,7 +20,7 @@ LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers,
 FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first sweep
 HIDDEN = 8  # one pixel in this many is hidden while learning
 LEAST_GAIN = 0.002  # in nats a hidden pixel; a sweep that gains less is the last
-RIDGE = 0.02
+RIDGE = (2.0, 0.005, 0.005)
 NEWTON_STEPS = 12
 SETTLED = 1.0  # nats
 
@@ -46,7 +46,7 @@ class Prior:
             for beliefs in zip(odds, posterior(prior, evidence), prior, strict=True):
                 said = [_around(_mix(beliefs, mix), taps) for mix, taps in zip(weights, kernels, strict=True)]
                 np.add(*said, out=beliefs[0])
-            _soften(odds, out=prior)
+            soften(odds, out=prior)
         return prior
 
 
@@ -73,7 +73,7 @@ def learn_prior(evidence: Array, hidden: Array, sigmas: Array, most_sweeps: int)
         weights, reached = _best_weights(_at(said, at, 2), wanted, start)
         sweeps.append(weights)
         odds = np.tensordot(weights.astype(np.float32), said, 1)
-        _soften(odds, out=prior)
+        soften(odds, out=prior)
         if reached - score < LEAST_GAIN:
             break
         score = reached
@@ -91,7 +91,7 @@ def _first_beliefs(evidence: Array) -> tuple[Array, Array]:
     return np.log(odds, out=odds), np.full(evidence.shape, 1 / len(evidence), np.float32)
 
 
-def _soften(odds: Array, out: Array) -> Array:
+def soften(odds: Array, out: Array) -> Array:
     """The softmax over classes. `odds` is shifted so that its largest is 0, and bounded below."""
     odds -= odds.max(0)
     np.maximum(odds, np.float32(LEAST_ODDS), out=odds)
@@ -132,18 +132,20 @@ def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, 
     `said` is (terms, c, n) and `evidence` (c, n). Also returns the log-likelihood a pixel.
     """
 
+    ridge = np.resize(RIDGE, len(weights))
+
     def predict(weights: Array) -> tuple[Array, float]:
         odds = np.tensordot(weights.astype(np.float32), said, 1)
-        prior = _soften(odds, out=odds)
-        return prior, float(np.log((prior * evidence).sum(0)).sum(dtype=float) - RIDGE / 2 * weights @ weights)
+        prior = soften(odds, out=odds)
+        return prior, float(np.log((prior * evidence).sum(0)).sum(dtype=float) - ridge * weights @ weights / 2)
 
     pixels = max(evidence.shape[1], 1)
     prior, score = predict(weights)
     for _ in range(NEWTON_STEPS):
         gradients = np.einsum("tcn,cn->tn", said, posterior(prior, evidence) - prior).astype(float)
         total = gradients.sum(1)
-        curvature = gradients @ gradients.T - np.outer(total, total) / pixels + RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(curvature, total - RIDGE * weights)
+        curvature = gradients @ gradients.T - np.outer(total, total) / pixels + np.diag(ridge)
+        step = np.linalg.solve(curvature, total - ridge * weights)
         for length in (1, 0.3, 0.1, 0.02):
             tried, reached = predict(weights + length * step)
             if reached > score:

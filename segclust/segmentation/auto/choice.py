@@ -1,74 +1,94 @@
 """Which model an image gets. The one that better predicts a pixel from its neighbours has understood it better."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from segclust.features.filters import box, gaussian
+from segclust.features.filters import gaussian
 from segclust.image import Array
-from segclust.segmentation.auto.points import gaps, medians, residuals, robust_sigma
-from segclust.segmentation.auto.sample import Sample, at
-from segclust.segmentation.auto.start import POINTS, Start
+from segclust.segmentation.auto.basis import projected, whitening
+from segclust.segmentation.auto.graded import Graded, fit_graded
+from segclust.segmentation.auto.impulses import at_ends, has_ends, impulse_ends, no_ends, without_impulses
+from segclust.segmentation.auto.points import largest
+from segclust.segmentation.auto.rare import with_close_classes, with_rare_classes
+from segclust.segmentation.auto.residue import Residue, is_clean
+from segclust.segmentation.auto.sample import Sample, at, every
+from segclust.segmentation.auto.shaded import Clean, Shaded, fit_clean, fit_shaded
+from segclust.segmentation.auto.sharp import Sharp, fit_sharp
+from segclust.segmentation.auto.start import Start, clipped, first_classes, usual_range
 from segclust.segmentation.prior import hidden_pixels
 
-CLEAR = 0.4  # of the gap to the next class
-FAINT = 0.1  # noise below this share of the smallest gap changes no label
-LONGEST_GRAIN = 4  # in pixels
-FAR = 6  # pixels this far apart share shading but no noise
-SHADED, UNRELATED = 0.3, 0.13  # correlations
-LEAST_PAIRS = 500
-BLURS = (0.45, 0.8, 1.5, 3.0)
-BENEFIT_OF_DOUBT = 1.015
+LEAST_PIXELS = 256  # fewer teach nothing about neighbours
+BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
+BENEFIT_OF_DOUBT = 1.015  # with few borders the two predictions tie, and the sharp model is the stronger denoiser
 DEBUG = {}
 
-
-def is_clean(sample: Sample, start: Start) -> bool:
-    """Whether every pixel lies plainly in one class, so that neighbours have nothing to add."""
-    distances = np.linalg.norm(residuals(sample.planes, start.centres, start.classes), axis=0)
-    doubtful = (distances > CLEAR * gaps(start.centres).min(1).take(start.classes)) & sample.counted
-    return bool(doubtful.sum() <= 1e-4 * len(sample.positions))
+Model = Clean | Shaded | Graded | Sharp
 
 
-def noise_grain(sample: Sample, start: Start, usable: Array) -> Array | None:
-    """How far apart along each axis pixels must be for their noise to be independent.
-
-    None if what the classes leave unexplained is not noise at all, but shading or texture.
-    """
-    positions = sample.some(POINTS)
-    centres = medians(at(sample.planes, positions), start.classes.take(positions), start.centres)
-    offsets = residuals(sample.planes, centres, start.classes)
-    inside = sample.counted & (np.abs(box(start.classes, 3) - start.classes) < 1e-3)
-    if inside.sum() < len(sample.positions) / 5:
-        inside = sample.counted
-    inside = inside & usable
-    if inside.sum() < LEAST_PAIRS:
-        return np.ones(inside.ndim, int)
-    sizes = np.linalg.norm(offsets[:, inside], axis=0)
-    limit = float(np.percentile(sizes, 95))
-    offsets = np.clip(offsets, -limit, limit) * inside
-    grain = np.ones(inside.ndim, int)
-    for axis in range(inside.ndim):
-        shared = _correlation(offsets, inside, axis, FAR)
-        lags = (k for k in range(1, LONGEST_GRAIN + 1) if _correlation(offsets, inside, axis, k) < shared + UNRELATED)
-        grain[axis] = next(lags, 0) if shared < SHADED else 0
-    DEBUG["rho"] = _correlation(offsets, inside, axis, 1)
-    DEBUG["far"] = shared
-    DEBUG["g"] = grain.max()
-    if grain.min() == 0 and 1 in grain[-2:]:  # stripes along one axis, in noise that is white
-        grain[:] = 1
-    faint = robust_sigma(sizes) < FAINT * gaps(centres).min()
-    return grain if grain.min() > 0 and not (faint and grain.max() > 1) else None
+@dataclass(frozen=True, eq=False)
+class Choice:
+    model: Model
+    turn: Array  # from the sample's channels to the model's
+    impulses: Array  # (channels, 2): the ends at which pixels are filled in before the model sees them
+    ranges: Array  # (channels, 2): values are clipped to these, so that a wild one cannot ring through a filter
+    centres: Array  # (c, channels), roughly, in the sample's channels
+    classes: Array  # of the sample's pixels
 
 
-def _correlation(offsets: Array, inside: Array, axis: int, lag: int) -> float:
-    before, after = ((*[slice(None)] * axis, part) for part in (slice(None, -lag), slice(lag, None)))
-    pairs = np.count_nonzero(inside[before] & inside[after])
-    variance = float(np.vdot(offsets, offsets)) / np.count_nonzero(inside)
-    if pairs < LEAST_PAIRS or variance < 1e-12:
-        return 0.0
-    return float((offsets[:, *before] * offsets[:, *after]).sum()) / pairs / variance
+def choose(raw: Sample, clusters: int) -> Choice:
+    impulses, unturned = impulse_ends(raw), np.eye(len(raw.planes))
+    sample, start, ranges = _started(raw.with_planes(without_impulses(raw.planes, raw.valid, impulses)), clusters)
+    too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
+    if too_little or (not has_ends(impulses) and is_clean(sample, start)):
+        return Choice(fit_clean(sample, start), unturned, no_ends(len(unturned)), ranges, start.centres, start.classes)
+    usable = ~at_ends(raw.planes, impulses)
+    residue = Residue.of(sample, start, usable)
+    DEBUG["far"] = max(residue._far)
+    if residue.grain is not None and (sharp := _sharp(raw.planes, sample, start, usable, residue.grain)):
+        return sharp
+    model = fit_shaded(sample, start) if residue.shaded else fit_graded(sample, start)
+    return Choice(model, unturned, impulses, ranges, start.centres, start.classes)
 
 
-def sharp_predicts_better(sample: Sample, usable: Array, prior: Array) -> bool:
-    """Compare the sharp model's `prior` with the best linear filter, on the pixels that the prior has not seen."""
+def _started(sample: Sample, clusters: int) -> tuple[Sample, Start, Array]:
+    """The first classes, and the sample clipped to ranges that take them all in."""
+    sample, start = with_rare_classes(sample, first_classes(sample, clusters), clusters)
+    ranges = _ranges(sample, start)
+    return sample.with_planes(clipped(sample.planes, ranges)), start, ranges
+
+
+def _ranges(sample: Sample, start: Start) -> Array:
+    (low, high), margin = usual_range(sample).T, 0.25 * np.ptp(start.centres, axis=0)
+    return np.column_stack(
+        [np.minimum(low, start.centres.min(0) - margin), np.maximum(high, start.centres.max(0) + margin)]
+    )
+
+
+def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Array) -> Choice | None:
+    """The sharp model, if it suits the image. It has its own way with impulses, so it is given the raw `planes`."""
+    clusters = len(start.centres)
+    turn = whitening(sample.planes, sample.counted) if usable.mean() > 0.9 else None
+    if turn is not None:
+        planes = projected(planes, turn)
+        sample, start, _ = _started(sample.with_planes(planes), clusters)
+        whitened = Residue.of(sample, start, usable).grain
+        if whitened is None or len(start.centres) < clusters:
+            return None
+        grain = whitened
+    start = with_close_classes(sample, start)
+    model, prior = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
+    if not _beats_a_filter(prior, sample.thinned(grain), usable[every(grain)]):
+        return None
+    classes = largest(model.scores(planes, sample.valid))
+    if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
+        return None
+    untouched, turn = no_ends(len(planes)), np.eye(len(planes)) if turn is None else turn
+    return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes)
+
+
+def _beats_a_filter(prior: Array, sample: Sample, usable: Array) -> bool:
+    """Whether `prior` predicts the pixels that it has not seen as well as the best linear filter does."""
     hidden, usable = hidden_pixels(sample.counted), usable if sample.valid is None else usable & sample.valid
     positions, seen = np.flatnonzero(hidden & usable), usable & ~hidden
     shares = at(prior, positions).astype(float)
@@ -78,7 +98,7 @@ def sharp_predicts_better(sample: Sample, usable: Array, prior: Array) -> bool:
         blurs = [gaussian(plane, blur / sample.steps, seen).take(positions) for blur in BLURS]
         linear += _misfit(np.vstack([*blurs, np.ones(len(wanted))]), wanted)
         sharp += _misfit(shares, wanted)
-    DEBUG["ratio"] = sharp / (linear + 1e-30)
+    DEBUG["r"] = sharp / (linear + 1e-30)
     return sharp <= BENEFIT_OF_DOUBT * linear + 1e-9
 
 

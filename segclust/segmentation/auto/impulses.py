@@ -55,6 +55,10 @@ def at_ends(planes: Array, ends: Array) -> Array:
     return np.any([side for plane, pair in zip(planes, ends, strict=True) for side in _reached(plane, pair)], axis=0)
 
 
+def no_ends(channels: int) -> Array:
+    return np.tile([-NEVER, NEVER], (channels, 1))
+
+
 def has_ends(ends: Array) -> bool:
     return bool((np.abs(ends) < NEVER).any())
 

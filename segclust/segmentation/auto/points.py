@@ -46,6 +46,11 @@ def medians(points: Array, classes: Array, centres: Array, share: float = 0.2) -
     return found
 
 
+def variance_about(points: Array, centres: Array, classes: Array) -> Array:
+    """Along one channel, and never 0."""
+    return np.array(max(np.square(residuals(points, centres, classes)).mean(dtype=float), 1e-12))
+
+
 def robust_sigma(deviations: Array) -> Array:
     """Along the last axis."""
     return MAD_TO_SIGMA * np.median(np.abs(deviations), axis=-1)

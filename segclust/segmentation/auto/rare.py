@@ -15,6 +15,7 @@ from segclust.segmentation.auto.start import FEW, POINTS, Start
 ONE_CLASS, TWO_CLASSES = 1.5, 1.7
 FAINT = 5.0  # unblurred, the gap may be this many times smaller
 ONLY_BORDERS = 0.25  # a class with this small a share of flat pixels is the blur between two others
+WIDER, FLATTEST = 2.0, 25
 GENTLE = 0.1  # a slope a pixel, as a share of the smallest gap
 VIEWS = ((0.0, 3.2), (1.5, 5.0))  # a blur, and how many standard deviations from every centre is far at that blur
 LEAST_PIXELS = 24
@@ -32,7 +33,7 @@ def with_rare_classes(sample: Sample, start: Start, clusters: int) -> tuple[Samp
         views = views or [(sample.blurred(blur), far, blur) for blur, far in VIEWS]
         found = (_strays(sample, rest, *view, short) for view in views[: 1 if short else None])
         if (strays := max(found, key=len)).size == 0:
-            return sample, start if sample.counted is sample.searched and _ else _from_flat_pixels(sample, start)
+            break
         classes = rest.classes.astype(np.intp)
         classes.reshape(-1)[strays] = len(rest.centres)
         centres = np.vstack([rest.centres, np.median(at(sample.planes, strays), axis=1)])
@@ -40,18 +41,19 @@ def with_rare_classes(sample: Sample, start: Start, clusters: int) -> tuple[Samp
     return sample, start
 
 
-def _from_flat_pixels(sample: Sample, start: Start) -> Start:
-    """Cluster again without the borders, and keep the result if it tells classes apart that were lumped together."""
-    positions = sample.some(2 * POINTS)
-    slopes = _slopes(start.guide, positions)
-    points = at(start.guide, positions[slopes <= np.median(slopes)])
-    centres = kmeans(points, len(start.centres))
-    if (
-        len(centres) < max(len(start.centres), 3)
-        or min(_separations(points, nearest(points, centres), centres)) < TWO_CLASSES
-    ):
+def with_close_classes(sample: Sample, start: Start) -> Start:
+    """Cluster again under a wider blur and without the borders, in case two close classes were lumped together."""
+    clusters = len(start.centres)
+    if clusters < 3 or not start.blur:
         return start
-    return replace(start, centres=centres, classes=nearest(start.guide, centres))
+    guide, positions = sample.blurred(WIDER * start.blur), sample.some(4 * POINTS)
+    slopes = _slopes(guide, positions)
+    points = at(guide, positions[slopes <= np.percentile(slopes, FLATTEST)])
+    centres = kmeans(points, clusters)
+    is_new = len(set(nearest(centres.T.astype(np.float32), start.centres))) < clusters == len(centres)
+    if is_new and _separations(points, nearest(points, centres), centres).min() > TWO_CLASSES:
+        return replace(start, centres=centres, classes=nearest(start.guide, centres))
+    return start
 
 
 def _without_spare_class(sample: Sample, start: Start) -> Start | None:

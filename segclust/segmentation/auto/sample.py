@@ -55,6 +55,12 @@ class Sample:
         return Sample(self.planes[:, *kept].copy(), valid, counted, searched, steps / steps.min())
 
 
+def pairs(axis: int, lag: int) -> tuple[Window, Window]:
+    """Two windows whose pixels lie `lag` apart along `axis`."""
+    rest = (slice(None),) * axis
+    return (*rest, slice(None, -lag)), (*rest, slice(lag, None))
+
+
 def every(strides: Array, first: tuple[int, ...] = (0, 0, 0)) -> Window:
     return tuple(slice(start, None, int(stride)) for start, stride in zip(first, strides, strict=False))
 
@@ -100,10 +106,10 @@ def with_measured_steps(sample: Sample) -> Sample:
 
 
 def _change(sample: Sample, axis: int, lag: int) -> float:
-    before, after = ((*[slice(None)] * axis, part) for part in (slice(None, -lag), slice(lag, None)))
-    pairs = sample.counted[before] & sample.counted[after]
-    squares = np.square(sample.planes[:, *after] - sample.planes[:, *before]) * pairs
-    return float(squares.sum()) / max(np.count_nonzero(pairs), 1)
+    before, after = pairs(axis, lag)
+    counted = sample.counted[before] & sample.counted[after]
+    squares = np.square(sample.planes[:, *after] - sample.planes[:, *before]) * counted
+    return float(squares.sum()) / max(np.count_nonzero(counted), 1)
 
 
 def _bounds(inside: Array) -> Window:

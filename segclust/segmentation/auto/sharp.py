@@ -1,19 +1,16 @@
 """The model for flat regions with sharp borders: each pixel belongs to one class, and all else is noise."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from segclust.features.filters import gaussian, gaussian_halo
-from segclust.image import Array, Window
+from segclust.image import Array
 from segclust.segmentation.auto import lines
 from segclust.segmentation.auto.impulses import crowded_ends
 from segclust.segmentation.auto.noise import Noise, first_noise
-from segclust.segmentation.auto.points import largest
 from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.start import Start
-from segclust.segmentation.engine import Positions
 from segclust.segmentation.prior import Prior, hidden_pixels, learn_prior, posterior
 
 NARROW = {2: 1.0, 3: 0.65}  # kernels' standard deviations in pixels; a volume has more neighbours within reach
@@ -37,12 +34,12 @@ class Sharp:
         grain = int(self.grain.max())
         return grain * self.prior.halo + (lines.HALO if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN))
 
-    def __call__(self, planes: Array, valid: Array | None, core: Window, soft: Positions) -> tuple[Array, Array]:
+    def scores(self, planes: Array, valid: Array | None) -> Array:
         evidence = self.noise.evidence(self.noise.bins(planes), valid)
-        joint = self._expected(evidence)[:, *core] + np.float32(SPECK)
-        joint *= evidence[:, *core]
-        chosen = joint.reshape(len(joint), -1)[:, soft]
-        return largest(joint), chosen / chosen.sum(0)
+        joint = self._expected(evidence)
+        joint += np.float32(SPECK)
+        joint *= evidence
+        return np.log(joint, out=joint)
 
     def _expected(self, evidence: Array) -> Array:
         if self.grain.max() == 1:
@@ -54,14 +51,6 @@ class Sharp:
             lattice = (slice(None), *every(self.grain, first))
             expected[lattice] = self.prior(evidence[lattice].copy())
         return np.array([gaussian(plane, self.grain * ACROSS_GRAIN) for plane in expected])
-
-    def state(self) -> dict[str, Array]:
-        return {**asdict(self.noise), "kernels": self.prior.sigmas, "sweeps": self.prior.weights, "grain": self.grain}
-
-    @classmethod
-    def restore(cls, state: Mapping[str, Array]) -> "Sharp":
-        noise = Noise(*(state[field.name] for field in fields(Noise)))
-        return cls(noise, Prior(state["kernels"], state["sweeps"]), state["grain"])
 
 
 def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array]:

@@ -1,0 +1,79 @@
+"""What the first classes leave unexplained, and whether that is noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from segclust.features.filters import box
+from segclust.image import Array
+from segclust.segmentation.auto.points import gaps, medians, residuals, robust_sigma
+from segclust.segmentation.auto.sample import Sample, at, pairs
+from segclust.segmentation.auto.start import POINTS, Start
+
+CLEAR = 0.4  # of the gap to the next class
+FAINT = 0.1  # noise below this share of the smallest gap changes no label
+LONGEST_GRAIN = 4  # in pixels
+FAR = 6  # pixels this far apart share shading but no noise
+SHADED, UNRELATED = 0.3, 0.13  # correlations
+LEAST_PAIRS = 500
+
+
+def is_clean(sample: Sample, start: Start) -> bool:
+    """Whether every pixel lies plainly in one class, so that neighbours have nothing to add."""
+    distances = np.linalg.norm(residuals(sample.planes, start.centres, start.classes), axis=0)
+    doubtful = (distances > CLEAR * gaps(start.centres).min(1).take(start.classes)) & sample.counted
+    return bool(doubtful.sum() <= 1e-4 * len(sample.positions))
+
+
+@dataclass(frozen=True, eq=False)
+class Residue:
+    offsets: Array  # (channels, *spatial) from each pixel's class, 0 where not `inside`
+    inside: Array  # the pixels away from borders, if there are enough
+    faint: bool
+
+    @classmethod
+    def of(cls, sample: Sample, start: Start, usable: Array) -> "Residue":
+        positions = sample.some(POINTS)
+        centres = medians(at(sample.planes, positions), start.classes.take(positions), start.centres)
+        offsets = residuals(sample.planes, centres, start.classes)
+        inside = sample.counted & (np.abs(box(start.classes, 3) - start.classes) < 1e-3)
+        inside = usable & (inside if inside.sum() > len(sample.positions) / 5 else sample.counted)
+        sizes = np.linalg.norm(at(offsets, positions[inside.take(positions)]), axis=0)
+        limit, sigma = (float(np.percentile(sizes, 95)), robust_sigma(sizes)) if len(sizes) else (0.0, 0.0)
+        return cls(np.clip(offsets, -limit, limit) * inside, inside, bool(sigma < FAINT * gaps(centres).min()))
+
+    @property
+    def shaded(self) -> bool:
+        """Whether distant pixels stray together. It takes both axes, or it may be stripes that were missed."""
+        return min(self._far[-2:]) > SHADED or (max(self._far[-2:]) > SHADED and 1 not in self._lengths[-2:])
+
+    @property
+    def grain(self) -> Array | None:
+        """How far apart along each axis pixels must be to have independent noise; None if there is no such noise."""
+        if self.shaded or 0 in self._lengths or (self.faint and max(self._lengths) > 1):
+            return None
+        return np.array(self._lengths)
+
+    @cached_property
+    def _far(self) -> list[float]:
+        return [self._correlation(axis, FAR) for axis in range(self.inside.ndim)]
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        lags = range(1, LONGEST_GRAIN + 1)
+        return [
+            next((lag for lag in lags if self._correlation(axis, lag) < far + UNRELATED), 0)
+            for axis, far in enumerate(self._far)
+        ]
+
+    def _correlation(self, axis: int, lag: int) -> float:
+        before, after = pairs(axis, lag)
+        count = np.count_nonzero(self.inside[before] & self.inside[after])
+        if count < LEAST_PAIRS or self._variance < 1e-12:
+            return 0.0
+        return float((self.offsets[:, *before] * self.offsets[:, *after]).sum()) / count / self._variance
+
+    @cached_property
+    def _variance(self) -> float:
+        return float(np.square(self.offsets).sum()) / np.count_nonzero(self.inside)
