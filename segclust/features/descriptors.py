@@ -1,4 +1,4 @@
-"""The features that describe a neighbourhood, and the reading of an image as their cells."""
+"""What each feature says of a cell, and the reading of an image as such cells."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,13 @@ class Descriptor:
     halo: int  # in cells
 
 
+def _mean_tones(tones: Array, valid: Array | None) -> Array:
+    return np.array([pooled(tone, CELL, valid) for tone in tones])
+
+
 DESCRIPTORS = {
+    "gray": Descriptor(_mean_tones, 1, 0),  # these two are features of pixels; their cells serve to count regions
+    "color": Descriptor(_mean_tones, 1 + MOST_TINTS, 0),
     "hsv": Descriptor(hsv.describe, None, WINDOW // 2),
     "glcm": Descriptor(glcm.describe, 1, WINDOW // 2 + 1),
     "wavelet": Descriptor(wavelet.describe, 1, wavelet.HALO),

@@ -1,5 +1,6 @@
 """Finding the textures of an image: split it too finely with wide windows, then merge what is alike."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -27,17 +28,25 @@ DISTINCT = 4.0  # in standard deviations; the two halves of one Gaussian are 2.7
 TRUSTED_CELLS = 200  # a class of far fewer stands apart by chance
 
 
-def find_textures(cells: Cells, factors: Array, count: int | None) -> tuple[Array, Array]:
-    """The `discriminants` of at most `count` textures or, without one, of as many as are distinct."""
-    reduced, training = cells.projected(factors), cells.smoothed(TRAINING)
-    classes = CLASSES_IF_UNKNOWN if count is None else count + SPARE_CLASSES
-    labels = _k_means(Cells(reduced.planes[:classes], cells.weight).smoothed(WIDE), classes)
-    for _ in range(REFINEMENTS):
-        labels = _refined(cells, training, labels)
-    labels = _merged(reduced.smoothed(MEDIUM), labels, count)
-    for _ in range(REFINEMENTS):
-        labels = _refined(cells, training, labels)
-    return discriminants(training, labels)
+def find_textures(cells: Cells, factors: Array, count: int) -> tuple[Array, Array]:
+    """The `discriminants` of `count` textures, or of fewer if no more hold together."""
+    training = cells.smoothed(TRAINING)
+    labels = _split(cells, training, factors, count + SPARE_CLASSES)
+    mergers = _mergers(cells.projected(factors), labels, spare_distinct=False)
+    classes = next(classes for classes, _ in mergers if len(classes) <= count)
+    merged = np.select([np.isin(labels, c.labels) for c in classes], list(np.arange(len(classes))))
+    return discriminants(training, _refined(cells, training, merged))
+
+
+def separations(cells: Cells, factors: Array) -> dict[int, float]:
+    """For each count of classes from 2, how far apart the closest two are. Textures are at least DISTINCT apart."""
+    labels = _split(cells, cells.smoothed(TRAINING), factors, CLASSES_IF_UNKNOWN)
+    mergers = _mergers(cells.projected(factors), labels, spare_distinct=True)
+    return dict(sorted((len(classes), least) for classes, least in mergers if len(classes) > 1))
+
+
+def _split(cells: Cells, training: Cells, factors: Array, classes: int) -> Array:
+    return _refined(cells, training, _k_means(cells.projected(factors[:classes]).smoothed(WIDE), classes))
 
 
 def _k_means(windows: Cells, classes: int) -> Array:
@@ -51,7 +60,9 @@ def _k_means(windows: Cells, classes: int) -> Array:
 
 
 def _refined(cells: Cells, training: Cells, labels: Array) -> Array:
-    return votes(cells.projected(*discriminants(training, labels))).argmax(axis=0)
+    for _ in range(REFINEMENTS):
+        labels = votes(cells.projected(*discriminants(training, labels))).argmax(axis=0)
+    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,27 +79,32 @@ class _Class:
         return _Class(self.labels + other.labels, size, self.mean + share * gap, covariance)
 
 
-def _merged(windows: Cells, labels: Array, count: int | None) -> Array:
+def _mergers(reduced: Cells, labels: Array, spare_distinct: bool) -> Iterator[tuple[list[_Class], float]]:
+    """The classes of `labels` and their least separation, and then the same after each merger, down to one class.
+
+    The pair that is merged is the one that loses least; with `spare_distinct`, distinct pairs come after all others.
+    """
+    planes, weight = reduced.smoothed(MEDIUM).planes, reduced.weight
     classes = [
-        _Class((label,), float(core.sum()), *moments(*Cells(windows.planes, core).points()))
-        for label, core in zip(np.unique(labels[windows.weight > 0]), class_cores(labels, windows.weight), strict=True)
+        _Class((label,), float(core.sum()), *moments(*Cells(planes, core).points()))
+        for label, core in zip(np.unique(labels[weight > 0]), class_cores(labels, weight), strict=True)
     ]
-    contacts = _contacts(labels, windows.weight)
-    while len(classes) > (count or 1):
+    contacts = _contacts(labels, weight)
+    while len(classes) > 1:
         usual = np.average([c.covariance for c in classes], axis=0, weights=[c.size for c in classes])
-        judged = {pair: _compare(*pair, usual, contacts) for pair in combinations(classes, 2)}
-        losses = {pair: loss for pair, (loss, distinct) in judged.items() if count or not distinct}
-        if not losses:
-            break
-        first, second = min(losses, key=losses.__getitem__)
+        pairs = list(combinations(classes, 2))
+        losses, apart = np.array([_compare(*pair, usual, contacts) for pair in pairs]).T
+        yield classes, float(apart.min())
+        first, second = pairs[np.lexsort((losses, spare_distinct & (apart >= DISTINCT)))[0]]
         classes = [c for c in classes if c not in (first, second)] + [first + second]
-    return np.select([np.isin(labels, c.labels) for c in classes], list(np.arange(len(classes))))
+    yield classes, np.inf
 
 
-def _compare(first: _Class, second: _Class, usual: Array, contacts: Array) -> tuple[float, bool]:
-    """The log-likelihood that merging two Gaussian classes loses, and whether they are distinct textures.
+def _compare(first: _Class, second: _Class, usual: Array, contacts: Array) -> tuple[float, float]:
+    """The log-likelihood that merging two Gaussian classes loses, and their separation in standard deviations.
 
     Two classes must pay for saying which cell is in which, and for their border: halves of one texture interlock.
+    Those that cannot pay have a separation of 0.
     """
     size, gap = first.size + second.size, first.mean - second.mean
     scatter = first.size * first.covariance + second.size * second.covariance + PRIOR_CELLS * usual
@@ -96,7 +112,7 @@ def _compare(first: _Class, second: _Class, usual: Array, contacts: Array) -> tu
     shares, smaller = np.array([first.size, second.size]) / size, min(first.size, second.size)
     loss = size / 2 * (np.log1p(shares.prod() * squared_distance) + shares @ np.log(shares))
     loss -= BORDER_COST * contacts[np.ix_(first.labels, second.labels)].sum()
-    return loss, loss > 0 and squared_distance * smaller / (smaller + TRUSTED_CELLS) > DISTINCT**2
+    return loss, np.sqrt(squared_distance * smaller / (smaller + TRUSTED_CELLS)) if loss > 0 else 0.0
 
 
 def _contacts(labels: Array, weight: Array) -> Array:

@@ -8,28 +8,22 @@ import numpy as np
 
 from segclust.errors import SegclustError
 from segclust.features.descriptors import DESCRIPTORS
-from segclust.features.groups import (
-    PIXEL_TONES,
-    SHRINKS,
-    CellGroup,
-    Group,
-    PixelGroup,
-    fit_pixels,
-    fit_texture,
-    fit_windows,
-)
-from segclust.features.survey import sample_values
+from segclust.features.fitting import SHRINKS, Fitter
+from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
 from segclust.features.tones import Tones
 from segclust.image import Block, Image, View, Window
 from segclust.parallel import Workers
 
-NAMES = (*PIXEL_TONES, *DESCRIPTORS)
+NAMES = tuple(DESCRIPTORS)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSpace:
     tones: Tones
     groups: tuple[Group, ...]
+    # The fit's choice of a class count, if it was given none. Pixels cannot tell it: they share their windows, so
+    # every chance fluctuation looks like a class. This belongs to the fit's report, and is not stored here.
+    count: Mapping[str, Any] | None = None
 
     def view(self, image: Image) -> Image:
         """`image` with float32 features for channels, computed as they are read."""
@@ -53,22 +47,18 @@ class FeatureSpace:
 
 
 def fit_space(
-    weights: Mapping[str, float], images: Sequence[Image], clusters: int | None, workers: Workers
+    weights: Mapping[str, float], images: Sequence[Image], clusters: int | None, workers: Workers, marked: bool = False
 ) -> FeatureSpace:
-    """Scale each group to a total variance of 1 over a bounded sample of windows, and then apply its weight."""
-    first = images[0]
-    _require_fitting(weights, first)
-    values = sample_values(images, workers)
-    tones, heaviest = Tones.of(values, first.colour), max(weights.values())
+    """Scale each group to a total variance of 1 over a bounded sample of windows, and then apply its weight.
 
-    def fit_group(name: str, weight: float) -> Group:
-        if name in PIXEL_TONES:
-            return fit_pixels(name, weight, values, tones)
-        if name == "texture":
-            return fit_texture(weight, images, tones, clusters, workers)
-        return fit_windows(name, weight, images, tones, clusters, workers)
-
-    return FeatureSpace(tones, tuple(fit_group(name, weight / heaviest) for name, weight in weights.items()))
+    With `marked`, a person will say what the classes are, so the space decides nothing about them.
+    """
+    _require_fitting(weights, images[0])
+    fitter, heaviest = Fitter(images, workers), max(weights.values())
+    count = None if clusters or marked else fitter.count(weights)
+    classes = None if marked else count["chosen"] if count else clusters
+    groups = tuple(fitter.group(name, weight / heaviest, classes) for name, weight in weights.items())
+    return FeatureSpace(fitter.tones, groups, count)
 
 
 class _FeatureView(View):
