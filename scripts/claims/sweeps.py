@@ -1,0 +1,38 @@
+"""What the claims about noise share: a sweep as `segclust bench` runs it, without the files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from segclust.bench.entrants import Lists, plan_entrants
+from segclust.bench.noise import parse_noise
+from segclust.bench.results import grouped
+from segclust.bench.subjects import Subject
+from segclust.bench.sweep import Sweep, Trial
+from segclust.cli.messages import progress
+from segclust.errors import SegclustError
+from segclust.parallel import workers
+
+SAMPLES = Path(__file__).resolve().parents[2] / "sample_images"
+
+repeats = click.option("--repeats", type=click.IntRange(1), default=5, show_default=True, help="Draws of each noise.")
+jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
+
+
+def measure(
+    subjects: Sequence[Subject],
+    methods: Sequence[str],
+    noises: Sequence[str],
+    repeats: int,
+    jobs: int | None,
+    lists: Lists | None = None,
+) -> dict[tuple[str, str, str], list[Trial]]:
+    """The trials of each image, noise (spelt as in `noises`) and method."""
+    spelling = {noise: text for text in noises for noise in parse_noise(text)}
+    sweep = Sweep(subjects, list(spelling), plan_entrants(methods, lists or {}), repeats)
+    with workers(jobs, processes=True) as pool:
+        trials = [trial for of_case, _ in progress(sweep.run(pool), len(sweep.cases), "draw") for trial in of_case]
+    if failed := next((trial for trial in trials if trial.error), None):
+        raise SegclustError(f"{failed.entrant.label} failed: {failed.error}")
+    return grouped(trials, lambda trial: (trial.case.subject.name, spelling[trial.case.noise], trial.entrant.label))

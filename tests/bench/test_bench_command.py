@@ -1,0 +1,240 @@
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from PIL import Image
+from skimage.metrics import peak_signal_noise_ratio
+
+import segclust
+from segclust.bench import folder
+from segclust.bench.phantoms import disc
+from segclust.cli import cli
+
+SMALL = ("--noise", "gaussian:0.02", "--repeats", "1", "-j", "1", "-o", "out")
+CLEAN, TRUTH = disc()[0][..., 0], disc()[1]
+OWN = """
+import numpy as np
+
+def cut(image, clusters, top=166):
+    print("chatter")
+    labels = 7 - np.digitize(image, [90, top])
+    image[:] = 0
+    return labels
+
+def fussy(image, clusters):
+    if (image == 255).mean() > 0.1:
+        raise SystemExit("too salty")
+    return cut(image, clusters)
+
+def flat(image, clusters):
+    return np.zeros(image.size)
+
+def interrupted(image, clusters):
+    if (image == 255).mean() > 0.1:
+        raise KeyboardInterrupt
+    return cut(image, clusters)
+"""
+DRAWING = {"draw_curves": folder.draw_curves, "draw_montage": folder.draw_montage}
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(CLEAN).save("scan.png")
+    Image.fromarray(TRUTH).save("truth.png")
+    Path("mine.py").write_text(OWN)
+    for name in DRAWING:  # drawing is most of the time of a small sweep
+        monkeypatch.setattr(folder, name, lambda *_: None)
+
+
+@pytest.fixture
+def with_pictures(workplace, monkeypatch):
+    for name, draw in DRAWING.items():
+        monkeypatch.setattr(folder, name, draw)
+
+
+def bench(*arguments, status=0, small=SMALL):
+    result = CliRunner().invoke(cli, ["bench", *small, *arguments])
+    assert result.exit_code == status, result.output
+    return result
+
+
+def rows(out="out", name="results.csv"):
+    with Path(out, name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def column(name, out="out"):
+    return [row[name] for row in rows(out)]
+
+
+def picture(path):
+    return np.asarray(Image.open(path))
+
+
+def test_a_sweep_writes_its_table_summary_and_pictures(with_pictures):
+    Path("scan.png").rename("$a|b_{$.png")
+    noises = ("--noise", "gaussian:0+saltpepper:0,0.3", "--repeats", "2")
+    result = bench("$a|b_{$.png", "--truth", "truth.png", "-a", "FCM,ksnrfcm,mine.py:fussy", *noises, status=1)
+    header = "image algo noise level repeat accuracy psnr_db entropy_bits iterations seconds"
+    assert " ".join(list(rows()[0])[:10]) == header
+    assert len(rows()) == 3 * 3 * 2
+    assert [line.split()[0] for line in result.stdout.splitlines()[2:]] == ["ksnrfcm", "fcm", "mine.py:fussy"]
+    assert "mine.py:fussy failed on 2 of 6 cases" in result.stderr
+    assert "SystemExit: too salty (line 12)" in result.stderr
+    assert column("status").count("failed") == 2
+
+    summary = Path("out/summary.md").read_text(encoding="utf-8")
+    sharp = [100 * float(row["accuracy"]) for row in rows()[:6] if row["algo"] == "ksnrfcm"]
+    assert f"**{np.mean(sharp):.2f}** ± {np.std(sharp, ddof=1):.2f}" in summary
+    assert "ksnrfcm †" in summary
+    assert r"| \$a\|b" in summary
+    assert all(picture(f"out/{name}.png").std() > 10 for name in ("curves", "montage"))
+
+
+def test_the_figures_are_those_of_the_kept_files():
+    bench("scan.png", "--truth", "truth.png", "-a", "kfcm_s2", "--keep", "--seed", "4")
+    (row,), draw = rows(), "out/kept/scan/gaussian_0.02_repeat1"
+    again = segclust.segment(picture(f"{draw}/noisy.png"), 3, "kfcm_s2", levels=0, seed=4)
+    np.testing.assert_array_equal(picture(f"{draw}/kfcm_s2_labels.png"), again.labels)
+    np.testing.assert_array_equal(picture("out/kept/scan/truth.png"), TRUTH)
+    assert float(row["accuracy"]) == pytest.approx(np.mean(again.labels == TRUTH))
+    expected = peak_signal_noise_ratio(CLEAN.astype(float), again.centres[again.labels - 1, 0], data_range=255)
+    assert float(row["psnr_db"]) == pytest.approx(expected)
+    assert json.loads(row["parameters"]).items() >= {"levels": 0, "alpha": 3.8, "seed": 4}.items()
+    assert (row["seed"], row["version"]) == ("4", segclust.__version__)
+
+
+def test_a_draw_depends_on_the_seed_but_not_on_the_workers_or_the_rest_of_the_sweep():
+    bench("--phantom", "disc", "-a", "fcm", "--repeats", "2")
+    others = ("--noise", "gaussian:0.01", "-a", "mine.py:cut,fcm", "--phantom", "rings,disc", "--repeats", "2")
+    bench(*others, "-j", "2", "-o", "more", status=1)  # `cut` fails on colour
+    bench("--phantom", "disc", "-a", "fcm", "--repeats", "2", "--seed", "1", "-o", "reseeded")
+    same = [row for row in rows("more") if (row["image"], row["algo"], row["level"]) == ("disc", "fcm", "0.02")]
+    assert [row["psnr_db"] for row in same] == column("psnr_db")
+    assert len({*column("psnr_db"), *column("psnr_db", "reseeded")}) == 4
+
+
+def test_parameters_are_swept_or_set_for_one_method():
+    lists = ("--alpha", "1,4", "--param", "KFCM-S2.sigma=150", "--param", "cut.top=150,180", "--param", "fcm.c=2")
+    result = bench("--phantom", "disc", "-a", "fcm,kfcm_s2,mine.py:cut", *lists, "--beta", "0.5", "--json")
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    variants = ["clusters=2", "alpha=1 sigma=150", "alpha=4 sigma=150", "top=150", "top=180"]
+    assert [line["variant"] for line in lines] == variants
+    assert [line["parameters"].get("alpha") for line in lines] == [None, 1, 4, None, None]
+    assert [line["clusters"] for line in lines] == [2, 3, 3, 3, 3]
+    assert len({line["accuracy"] for line in lines}) == 5
+    assert "no method of this sweep uses beta" in result.stderr
+
+
+def test_an_own_method_may_number_its_classes_freely_and_change_its_image():
+    bench("--phantom", "disc", "-a", "mine.py:cut,fcm", "--noise", "gaussian:0")
+    assert column("accuracy")[2:] == ["1.0", "1.0"]
+    assert column("psnr_db")[2] == "inf"
+
+
+def test_the_documented_own_method_runs():
+    page = (Path(__file__).parents[2] / "docs" / "bench.md").read_text(encoding="utf-8")
+    Path("example.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    bench("--phantom", "disc,rings", "-a", "example.py:segment", "--param", "segment.blur=1")
+    assert min(map(float, column("accuracy"))) > 0.9
+
+
+def test_without_a_truth_it_says_what_accuracy_means():
+    assert "labels that fcm gives the clean image" in bench("scan.png", "-a", "fcm", "-c", "3").stdout
+    assert "labels that fcm gives the clean image" in Path("out/summary.md").read_text(encoding="utf-8")
+    bench("scan.png", "--truth", "truth.png", "-a", "fcm", "-o", "known")
+    assert column("accuracy") == column("accuracy", "known")
+    assert column("accuracy_against") == ["fcm of the clean image"]
+
+
+def test_bit_depth_does_not_change_the_result():
+    copies = {"deep": CLEAN.astype(np.uint16) * 257, "twelve": CLEAN.astype(np.uint16) * 16, "real": CLEAN / 255}
+    for name, values in copies.items():
+        tifffile.imwrite(f"{name}.tif", values)
+    bench("scan.png", *(f"{name}.tif" for name in copies), "--truth", "truth.png", "-a", "fcm")
+    assert np.ptp(np.array(column("accuracy"), float)) < 0.03
+    assert np.ptp(np.array(column("psnr_db"), float)) < 0.5
+
+
+def test_a_volume_with_missing_and_ignored_pixels():
+    volume, truth = np.stack([CLEAN / 255] * 5).astype(np.float32), np.stack([TRUTH] * 5)
+    volume[:, :10], truth[:, -10:] = np.nan, 9
+    for name, values in (("volume", volume), ("known", truth)):
+        tifffile.imwrite(f"{name}.tif", values, imagej=True, metadata={"axes": "ZYX"})
+    bench("volume.tif", "--truth", "known.tif", "--ignore", "9", "-a", "kfcm_s2,mine.py:flat", "--keep", status=1)
+    labels = tifffile.imread("out/kept/volume/gaussian_0.02_repeat1/kfcm_s2_labels.tif")
+    assert float(column("accuracy")[0]) == pytest.approx(np.mean(labels[:, 10:-10] == truth[:, 10:-10]))
+    assert float(column("psnr_db")[0]) > 25
+    assert "shape (5 x 80 x 80)" in column("error")[1]
+
+
+def test_a_different_sweep_is_replaced_only_with_force():
+    first = ("scan.png", "--truth", "truth.png", "-a", "fcm,mine.py:cut")
+    bench(*first, "--keep")
+    bench(*first, "-j", "2")
+    before = Path("out/results.csv").read_bytes()
+    assert "different sweep (other seed)" in bench(*first, "--seed", "1", status=1).stderr
+    Path("mine.py").write_text(OWN + "# edited")
+    assert "other methods" in bench(*first, status=1).stderr
+    Image.fromarray(CLEAN.T).save("scan.png")
+    assert "other images" in bench(*first, status=1).stderr
+    assert "input would be replaced" in bench("out/kept/scan/clean.png", "-c", "3", "--force", status=1).stderr
+    assert Path("out/results.csv").read_bytes() == before
+
+    Path("out/notes.txt").touch()
+    bench(*first, "--force")
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "notes.txt",
+        "results.csv",
+        "summary.md",
+        "sweep.json",
+    ]
+
+
+def test_another_programs_results_are_not_overwritten():
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("precious")
+    bench("--phantom", "disc", status=1)
+    assert Path("out/results.csv").read_text() == "precious"
+
+
+def test_an_interrupted_sweep_keeps_its_finished_draws():
+    bench("--phantom", "disc", "-a", "mine.py:interrupted", "--noise", "saltpepper:0.5", status=1)
+    assert [row["noise"] for row in rows(name="results_unfinished.csv")] == ["gaussian"]
+
+
+def test_a_bad_image_does_not_lose_the_others():
+    Image.fromarray(CLEAN[:50]).save("short.png")
+    result = bench("short.png", "absent.png", "scan.png", "--truth", "truth.png", "-a", "fcm", status=1)
+    assert re.search("80 x 80.*50 x 80", result.stderr)
+    assert "absent.png: no such file" in result.stderr
+    assert column("image") == ["scan"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--noise gaussian=0.1", "--noise gaussian:0.01,0.05"),
+        ("-a fcmm", "Did you mean fcm?"),
+        ("-a ssgc", "needs marks"),
+        ("-a mine.py", "mine.py:segment"),
+        ("-a mine.py:absent", "no function absent"),
+        ("-a absent.py:cut", "no such file"),
+        ("-m 2,1", "m cannot be 1"),
+        ("-c 0", "cannot be 0"),
+        ("-a fcm --param flicm.m=2", "flicm is not among the methods"),
+        ("--phantom lena", "disc ellipses rings"),
+        ("--truth truth.png", "Name the clean image"),
+        ("--repeats 99999999", "more than 1,000,000"),
+    ],
+)
+def test_wrong_usage_is_one_line_and_writes_nothing(arguments, cause):
+    (line,) = bench(*arguments.split(), status=2).stderr.splitlines()
+    assert cause in line
+    assert not Path("out").exists()

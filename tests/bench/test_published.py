@@ -1,0 +1,73 @@
+"""Quick versions of scripts/reproduce.py."""
+
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from segclust.bench.entrants import plan_entrants
+from segclust.bench.noise import parse_noise
+from segclust.bench.phantoms import PHANTOMS
+from segclust.bench.results import ACCURACY, PSNR, by_method
+from segclust.bench.subjects import phantom
+from segclust.bench.sweep import Sweep
+from segclust.parallel import Workers
+
+LEI_METHODS = ("fcm", "fcm_s1", "fcm_s2", "enfcm", "fgfcm", "flicm", "kwflicm", "frfcm")
+DISC_METHODS = "fcm kfcm fcm_s fcm_s1 fcm_s2 kfcm_s kfcm_s1 kfcm_s2 rfcm kgfcm nrfcm snrfcm ksnrfcm".split()  # noqa: SIM905
+
+
+def means(measure, phantoms, methods, noise, repeats=1, lists=None):
+    sweep = Sweep(
+        [phantom(name) for name in phantoms], parse_noise(noise), plan_entrants(methods, lists or {}), repeats
+    )
+    trials = [trial for of_case, _ in sweep.run(Workers()) for trial in of_case]
+    assert not [trial.error for trial in trials if trial.error]
+    return [measure.mean(own) for own in by_method(trials).values()]
+
+
+@pytest.mark.parametrize(
+    ("noise", "published", "lists"),
+    [
+        ("gaussian:0.03", [73.70, 98.47, 98.23, 98.86, 98.88, 99.10, 99.78, 99.78], {}),
+        # At the stated alpha of 3.8, fcm_s2 is 2 points below this row: see docs/claims.md.
+        ("gaussian:0.05", [67.18, 94.53, 94.20, 97.22, 97.18, 98.17, 99.52, 99.64], {"fcm_s2.alpha": [8]}),
+    ],
+)
+def test_table_3_of_lei_et_al_is_reproduced_to_a_point(noise, published, lists):
+    assert means(ACCURACY, ["ellipses"], LEI_METHODS, noise, lists=lists) == pytest.approx(published, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("noise", "expected", "repeats", "points"),
+    [
+        ("gaussian:0.01", [90.2, 90.1, 97.1, 97.7, 99.5, 99.8, 97.1, 99.4, 90.4, 90.3, 97.0, 99.4, 99.4], 2, 1),
+        ("gaussian:0.05", [64.3, 61.2, 88.4, 90.4, 88.4, 81.3, 91.8, 88.5, 64.5, 63.8, 92.2, 87.2, 86.6], 10, 1.6),
+        ("saltpepper:0.2", [85.8, 85.8, 83.4, 83.6, 92.8, 99.1, 88.9, 98.8, 85.8, 85.8, 85.2, 98.8, 98.8], 5, 1.6),
+    ],
+)
+def test_the_disc_phantom_scores_as_in_an_independent_implementation(noise, expected, repeats, points):
+    # The reference is itself a mean of 5 draws, which under the stronger noises scatter by more than a point.
+    assert means(ACCURACY, ["disc"], DISC_METHODS, noise, repeats) == pytest.approx(expected, abs=points)
+
+
+@pytest.mark.parametrize("noise", ["gaussian:0.05", "saltpepper:0.05"])
+def test_kfcm_s_has_a_tenth_more_psnr_than_fcm(noise):
+    plain, kernel = means(PSNR, PHANTOMS, ["fcm", "kfcm_s"], noise)
+    assert kernel >= 1.1 * plain
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["points"], ["| c | 11 (11) | 2 (3) | 9 |", "**Holds:**", "**Does not hold:**"]),
+        (["density"], ["| rings | kernel | 1.000 |", "4 of 4 on rings"]),
+        (["sharpening", "--repeats", "1", "-j", "1"], ["| coins.png |", "NRFCM. **Holds:**"]),
+    ],
+)
+def test_reproduce_prints_claims_beside_measurements(arguments, expected, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    from reproduce import reproduce
+
+    printed = CliRunner().invoke(reproduce, arguments, catch_exceptions=False).stdout
+    assert [text for text in expected if text not in printed] == []
