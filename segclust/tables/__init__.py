@@ -1,0 +1,1 @@
+"""Clustering the rows or the variables of a table of measurements."""

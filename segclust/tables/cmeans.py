@@ -1,0 +1,100 @@
+"""Hard, fuzzy and kernel c-means on the rows of a table."""
+
+import warnings
+
+import numpy as np
+
+from segclust.clustering.cmeans import Sweep, hasten, iterate
+from segclust.clustering.distance import Rule, separations
+from segclust.clustering.samples import plain
+from segclust.clustering.starts import completed, start
+from segclust.clustering.validity import xie_beni
+from segclust.errors import SegclustWarning
+from segclust.image import Array
+from segclust.sampling import spread
+from segclust.tables.grouping import Grouping
+from segclust.tables.scaling import spreads
+
+TRIAL_ROWS = 4096  # on which the start and the count are chosen
+TRIAL_ITERATIONS = 60
+ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen: the index falls to 0 as rows get a centre each
+BLURRED = 0.01  # two centres closer than this, in the data's spread, have run together
+
+
+def cmeans_clusters(
+    points: Array,
+    count: int | None = None,
+    *,
+    centres: Array | None = None,
+    hard: bool = False,
+    kernel: bool = False,
+    m: float = 2.0,
+    sigma: float | None = None,
+    init: str = "auto",
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    seed: int = 0,
+    c_min: int = 2,
+    c_max: int = 20,
+) -> Grouping:
+    """Cluster (rows, columns) `points`. Clusters keep the order of the starting `centres`, or else rise in column 1.
+
+    An iteration is memberships, then centres, so the memberships are those that gave the centres.
+    """
+    origin = np.median(points, axis=0)
+    points = points - origin
+    variance = float(np.square(spreads(points)).sum()) or 1.0
+    rule = Rule(m, (sigma**2 if sigma else variance) if kernel else None, hard=hard)
+    facts: dict[str, object] = {}
+    if centres is not None:
+        first = centres - origin
+    else:
+        few = points[np.lexsort(points.T[::-1])[spread(len(points), TRIAL_ROWS)]]  # whatever the order of the rows
+        most = max(min(c_max, len(few) // ROWS_A_CLUSTER), c_min)
+        starts = [start(few, c, init, seed, rule.width) for c in ([count] if count else range(c_min, most + 1))]
+        if count:
+            first = completed(starts[0], points, count)
+        else:
+            first, facts["count"] = _best_count(few, starts, rule, tol * variance**0.5)
+    sweep = Sweep(plain(points, len(first)), rule)
+    found = iterate(sweep, first, max_iter, tol)
+    if len(found.centres) != len(sweep.memberships[0]):  # the last pass dropped an empty cluster
+        sweep(found.centres)
+    order = np.arange(len(found.centres)) if centres is not None else np.lexsort(found.centres.T[::-1])
+    memberships = np.hstack([sweep.memberships[k] for k in range(len(sweep.chunks))])[order]
+    labels = memberships.argmax(axis=0)
+    if kernel:  # beyond the kernel's reach all memberships are equal, and the nearest centre decides
+        far = np.flatnonzero(np.ptp(memberships, axis=0) < 1e-9)
+        labels[far] = np.argmin(
+            [np.square(points[far] - centre).sum(axis=1) for centre in found.centres[order]], axis=0
+        )
+    _check(found.centres, found.converged, variance)
+    parameters: dict[str, object] = {"max_iter": max_iter, "tol": tol} | ({} if hard else {"m": m})
+    parameters |= ({"sigma": rule.width**0.5} if rule.width else {}) | (
+        {"init": init, "seed": seed} if centres is None else {}
+    )
+    facts |= {"iterations": found.iterations, "converged": found.converged}
+    return Grouping(labels, parameters, facts, found.centres[order] + origin, memberships)
+
+
+def _best_count(points: Array, starts: list[Array], rule: Rule, least_move: float) -> tuple[Array, dict[str, object]]:
+    """The fit with the lowest Xie-Beni index, and the index of every count."""
+    fits, indices = {}, {}
+    for first in starts:
+        chunks = plain(points, len(first))
+        centres = hasten(Sweep(chunks, rule, keep=False), first, TRIAL_ITERATIONS, least_move).centres
+        fits[len(centres)], indices[len(centres)] = centres, xie_beni(chunks, rule, centres)
+    best = min(indices, key=indices.__getitem__)
+    return fits[best], {"index": "xie_beni", "values": indices}
+
+
+def _check(centres: Array, converged: bool, variance: float) -> None:
+    if not converged:
+        warnings.warn("the fit stopped before it settled. Raise --max-iter.", SegclustWarning, stacklevel=3)
+    elif separations(centres).min() < BLURRED**2 * variance:
+        warnings.warn(
+            "some centres have run together, as fuzzy ones do with many columns or too many clusters. "
+            "Try -m 1.2, -a hcm or a smaller -c.",
+            SegclustWarning,
+            stacklevel=3,
+        )

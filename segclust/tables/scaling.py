@@ -1,0 +1,46 @@
+"""Putting columns of different units on one scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segclust.image import Array
+
+TAIL = 0.01  # of a column's values at each end, which are drawn in so that one wild cell cannot flatten the rest
+UNLIKE_SPREADS = 10  # columns whose spreads differ more than this are taken to be in different units
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    origin: Array  # (columns,)
+    unit: Array  # (columns,)
+
+    @classmethod
+    def none(cls, values: Array) -> "Scaling":
+        return cls(np.zeros(values.shape[1]), np.ones(values.shape[1]))
+
+    @classmethod
+    def standard(cls, values: Array) -> "Scaling":
+        spread = spreads(values)
+        return cls(np.median(values, axis=0), np.where(spread > 0, spread, 1))
+
+    def apply(self, values: Array) -> Array:
+        return (values - self.origin) / self.unit
+
+    def undo(self, scaled: Array) -> Array:
+        return scaled * self.unit + self.origin
+
+
+def spreads(values: Array) -> Array:
+    """Each column's winsorised standard deviation; exactly 0 for a constant column."""
+    shifted = values - np.median(values, axis=0)
+    low, high = (
+        np.quantile(shifted, TAIL, axis=0, method="higher"),
+        np.quantile(shifted, 1 - TAIL, axis=0, method="lower"),
+    )
+    return np.where(low < high, np.clip(shifted, low, high).std(axis=0), shifted.std(axis=0))
+
+
+def in_unlike_units(values: Array) -> bool:
+    spread = spreads(values)
+    return bool((spread.max() > UNLIKE_SPREADS * spread[spread > 0]).any())
