@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from segclust.machine import usable_cores
@@ -48,7 +48,7 @@ class Workers:
             from concurrent.futures import ThreadPoolExecutor
 
             with ThreadPoolExecutor(count) as pool:
-                yield from in_order(partial(pool.submit, work), items, 2 * count)
+                yield from in_order(lambda item: pool.submit(work, item), items, 2 * count)
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def map_in_processes(work: Callable[[Any], Any], items: Sequence[Any], count: in
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     with own_threads_only(), ProcessPoolExecutor(count, context, _become_child, (work,)) as pool:
         try:
-            yield from in_order(partial(pool.submit, _do_in_child), items, AHEAD_PER_PROCESS * count)
+            yield from in_order(lambda item: pool.submit(_do_in_child, item), items, AHEAD_PER_PROCESS * count)
         except BrokenProcessPool as error:
             raise SegclustError(
                 "a worker process was killed, perhaps for want of memory. Try again with fewer cores (-j)."

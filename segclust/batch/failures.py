@@ -1,9 +1,13 @@
 """One line for whatever went wrong."""
 
 import errno
+import traceback
+from pathlib import Path
+from typing import Any
 
 from segclust.errors import SegclustError
 
+REPORT_FORMAT = 1
 REMEDIES = {
     errno.ENOSPC: "Free some space, or choose another folder with -o.",
     errno.EROFS: "Choose a folder that you can write to with -o.",
@@ -22,6 +26,18 @@ def explain(error: BaseException) -> str:
         where = f"{error.filename}: " if error.filename else ""
         return one_line(f"{where}{error.strerror.lower()}. {REMEDIES.get(error.errno or 0, 'Check the path.')}")
     return one_line(f"unexpected {type(error).__name__}: {error}. Run again with -v, and report what it prints.")
+
+
+def failed(path: Path, error: Exception) -> dict[str, Any]:
+    """The report of an input that failed. Its traceback rides along, since it may come from another process."""
+    text = explain(error)
+    return {
+        "format": REPORT_FORMAT,
+        "input": str(path),
+        "status": "failed",
+        "error": text if text.startswith(f"{one_line(str(path))}:") else one_line(f"{path}: {text}"),
+        "traceback": "".join(traceback.format_exception(error)),
+    }
 
 
 def one_line(text: str) -> str:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from segclust.io.formats import is_image, natural_order, stem
@@ -46,6 +47,10 @@ def images_in(folder: Path, skipped: Iterable[str] = (), results: bool = True) -
         real = {name: os.path.realpath(Path(parent, name)) for name in folders if not _is_hidden(name)}
         folders[:] = sorted((name for name in real if real[name] not in seen), key=natural_order)
         seen.update(real.values())  # a link may lead back up
+
+
+def slices_in(folder: Path) -> list[Path]:
+    return list(takewhile(lambda path: path.parent == folder, images_in(folder, results=False)))
 
 
 def key_of(path: Path, root: Path) -> str:

@@ -1,6 +1,7 @@
 """Options that several commands share, so that a flag has one spelling and one meaning."""
 
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,7 +22,7 @@ class Grouped(click.Command):
         heading = "Options"
         for parameter in self.get_params(ctx):
             heading = getattr(parameter, "heading", heading)
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
             with formatter.section(heading):
@@ -54,6 +55,16 @@ class CountOrAuto(click.ParamType):
         if not text.isdecimal() or int(text) < self.least:
             self.fail(f"{value!r} will not do. Give a whole number from {self.least} up, or auto.", param, ctx)
         return int(text)
+
+
+class MemorySize(click.ParamType):
+    name = "SIZE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*([KMGT])(?:I?B)?\s*", str(value).upper())
+        if not match or not float(match[1]):
+            self.fail(f"{value!r} is not a size. Give a number with K, M, G or T, such as 512M.", param, ctx)
+        return math.ceil(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2])))
 
 
 def parameter_value(text: str) -> int | float | str:

@@ -1,0 +1,84 @@
+"""How much memory an input takes, worked out from its header before any of it is decoded."""
+
+from dataclasses import dataclass
+from math import ceil, prod
+from typing import Any
+
+from segclust.batch.opened import Opened
+from segclust.batch.outputs import ASSUMED_CLASSES, Outputs
+from segclust.errors import SegclustError
+from segclust.io import Source
+from segclust.io.raster import SMALL, STREAMING_MEMORY
+from segclust.segmentation.excerpt import pixel_budget
+from segclust.segmentation.settings import Settings
+from segclust.tiles import extent
+
+PROGRAM = 100 << 20  # Python with the libraries loaded
+FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
+MARKS_BYTES = 16  # a pixel, while a picture of marks is made into classes
+SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
+ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if it is small, or streams
+
+
+@dataclass(frozen=True)
+class Needs:
+    """In bytes, beside the program itself."""
+
+    files: int  # held from start to end
+    work: int  # the fit, or a method that takes the whole image as its one tile
+    whole_files: int  # the part of `files` that grows with the image
+    whole_method: int  # likewise, of `work`
+
+    @classmethod
+    def of(cls, opened: Opened, outputs: Outputs, settings: Settings) -> "Needs":
+        source, pixels = opened.source, prod(extent(opened.box))
+        companions = (*opened.masks[:1], *opened.references[:1], *(truth[0] for truth in opened.truths[:1]))
+        files = [source.memory, *(_file_of(image).memory for image in companions)]
+        files += [output.memory for output in outputs.rasters.values()]
+        files += [MARKS_BYTES * prod(source.shape)] if "marks" in opened.companions else []
+        own, per_channel, per_class = _whole_image_bytes(settings, source)
+        method = pixels * (own + per_channel * source.channels + per_class * (settings.clusters or ASSUMED_CLASSES))
+        fit = min(pixels, pixel_budget(source.frames[0])) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * source.channels)
+        return cls(sum(files), max(fit, method), sum(size for size in files if size > ALWAYS_FITS), method)
+
+    @property
+    def total(self) -> int:
+        return PROGRAM + self.files + self.work
+
+    def require(self, budget: int, settings: Settings) -> None:
+        """Refuse what cannot be tiled and does not fit. What can be tiled just goes a tile at a time."""
+        room = max(budget - PROGRAM, budget // 2)
+        if self.whole_files + self.whole_method <= room:
+            return
+        figures = f"about {memory_text(self.total)} of memory, and the budget is {memory_text(budget)}"
+        culprit, remedy = settings.algo, "use a method that works tile by tile, such as auto or kfcm_s2"
+        if not settings.method.whole_image_bytes:
+            culprit, remedy = "--levels 0", "leave out --levels"
+        if self.whole_files <= room:
+            raise SegclustError(f"{culprit} needs the whole image at once: {figures}. Raise --memory, or {remedy}.")
+        method = f" and {remedy}" if self.whole_method else ""
+        raise SegclustError(
+            f"its files cannot be read and written tile by tile, so it takes {figures}. "
+            f"Raise --memory, or save them as tiled TIFF{method}."
+        )
+
+    def for_tiles(self, budget: int) -> int:
+        return max(budget - PROGRAM - self.files - (0 if self.whole_method else self.work // 2), 1)
+
+
+def _whole_image_bytes(settings: Settings, source: Source) -> tuple[int, int, int]:
+    """For a pixel, for each of its channels and for each class, if the method holds every pixel at once."""
+    method = settings.method
+    if method.whole_image_bytes or not (method.has_pyramid and settings.levels == 0):
+        return method.whole_image_bytes or (0, 0, 0)
+    weights = SIMILARITY_BYTES[len(source.shape)] if method.neighbours == "similar" else 0
+    return 24 + weights, 8, 4
+
+
+def _file_of(image: Any) -> Source:
+    return image if isinstance(image, Source) else _file_of(image.source)
+
+
+def memory_text(size: int) -> str:
+    """As --memory takes it, rounded up."""
+    return f"{ceil(size / 2**20)}M" if size < 2**30 else f"{ceil(10 * size / 2**30) / 10:g}G"

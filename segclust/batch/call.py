@@ -1,0 +1,58 @@
+"""A whole call of `segclust run`: what must be settled before the first input, and the run over all of them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from segclust.batch.inputs import DEFAULT_OUT, find_inputs
+from segclust.batch.many import Report, segment_all
+from segclust.batch.request import Request, plan
+from segclust.batch.single import Watch
+from segclust.errors import SegclustError
+from segclust.machine import usable_memory
+from segclust.parallel import Workers
+from segclust.segmentation.settings import Settings
+
+DEFAULT_BUDGET = 0.8  # of the memory that the process may use
+
+
+def default_out(settings: Settings) -> Path:
+    return Path(DEFAULT_OUT, f"{settings.algo}_c{settings.clusters}" if settings.clusters else settings.algo)
+
+
+class Call:
+    def __init__(self, arguments: Sequence[str], request: Request, save_model: Path | None = None) -> None:
+        _require_writable(request.out)
+        inputs = find_inputs(arguments, [request.out, *request.companions.values()], request.stack)
+        self.arguments, self.save_model = arguments, save_model
+        self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == Path(arguments[0]))
+        self.request = replace(request, shared=request.shared and self.is_batch)
+        self.tasks = plan(inputs, self.request)
+
+    def run(self, workers: Workers, watch: Watch | None = None) -> Iterator[tuple[int, Report]]:
+        workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
+        request, tasks = self.request, self.tasks
+        if request.shared or self.save_model:
+            from segclust.batch import models
+
+            origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
+            if self.save_model:
+                _require_writable(self.save_model.parent)
+                models.check_model_path(self.save_model, origin, tasks, request.force)
+            model, tasks = models.fit_shared(tasks, request, workers)
+            if model and self.save_model:
+                models.save_model(self.save_model, model, origin)
+            request = replace(request, model=model)
+        if workers.cluster:  # its workers have working directories of their own
+            tasks = [task.absolute() for task in tasks]
+        return segment_all(tasks, request, workers, watch)
+
+
+def _require_writable(folder: Path) -> None:
+    """Said once, and before any work."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise SegclustError(f"{folder}: cannot be written, as {existing} is not a folder. Choose another with -o.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise SegclustError(f"{folder}: cannot be written (permission denied). Choose another folder with -o.")

@@ -1,0 +1,149 @@
+"""Who owns the results of one name in the output folder, and whether they are up to date.
+
+A report is written last and vouches for the files that it lists. Until then a hidden claim names the owner, so what a
+killed run leaves is neither taken for finished nor for somebody else's.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from segclust.batch.failures import REPORT_FORMAT
+from segclust.batch.locks import locked
+from segclust.errors import SegclustError
+from segclust.io.files import write_text, writing
+
+REPORT_ENDING = "_report.json"
+REMEDY = "Choose another folder with -o, or add --force to replace"
+JUDGES = ("truth", "reference", "ignore")  # these change a report and no other output
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where results come from. Every field is plain JSON."""
+
+    source: str  # the input's resolved path
+    settings: dict[str, Any]  # as given
+    state: dict[str, Any]  # all else that they depend on: each file's size and time, the model, the version
+
+
+def stamp(paths: Iterable[Path]) -> list[int]:
+    """Changes when one of the files does."""
+    facts = [path.stat() for path in paths]
+    return [sum(fact.st_size for fact in facts), sum(fact.st_mtime_ns for fact in facts) % 2**53]
+
+
+def read_report(path: Path) -> dict[str, Any] | None:
+    """None if there is no such file, or it is not a report of ours."""
+    try:
+        report = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    is_ours = isinstance(report, dict) and report.get("format") == REPORT_FORMAT and "origin" in report
+    return report if is_ours else None
+
+
+class Ledger:
+    def __init__(self, base: Path, origin: Origin, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
+        self.report_path = base.with_name(base.name + REPORT_ENDING)
+        self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
+        unfinished = claim.read().splitlines()
+        self.report = None if unfinished else read_report(self.report_path)
+        self.earlier = json.loads(unfinished[-1]) if unfinished else self.report and self.report["origin"]
+        self.kept: dict[str, list[Path]] = {}
+        if self.earlier and not force:
+            self._check_owner(self.earlier)
+
+    def finished(self, kinds: Iterable[str]) -> dict[str, Any] | None:
+        """The earlier report, if doing it all again would change nothing."""
+        if self.report and self._unchanged() and set(kinds) <= set(present := self._present()):
+            return self.report | {"outputs": self._outputs(present)}
+        return None
+
+    def check(self, files: Mapping[str, list[Path]]) -> None:
+        """Refuse to write `files` over anything that is not an earlier result of this name."""
+        ours = {path for paths in self._earlier_files().values() for path in paths}
+        ours |= {self.report_path} if self.earlier else set()
+        for path in (*(path for paths in files.values() for path in paths), self.report_path):
+            if path.name in self.inputs:
+                raise SegclustError(f"its result would overwrite the input {path}. Choose another folder with -o.")
+            if path not in ours and not self.force and path.exists():
+                raise SegclustError(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
+
+    def make_way(self, files: Mapping[str, list[Path]]) -> None:
+        """Call this just before `files` take their names: it removes what they make stale."""
+        if self._unchanged(but=JUDGES):
+            self.kept = self._present()
+        everything = {kind: [*self._earlier_files().get(kind, []), *paths] for kind, paths in files.items()}
+        with writing(self.report_path):
+            # Kept extras would be stale under a new state, so the claim vouches for no state.
+            print(
+                json.dumps(self._record(self._earlier_files() | everything) | {"state": {}}),
+                file=self.claim,
+                flush=True,
+            )
+            if not self._unchanged():
+                self.report_path.unlink(missing_ok=True)
+            wanted = {path for paths in (self.kept | dict(files)).values() for path in paths}
+            for paths in self._earlier_files().values():
+                for path in paths:
+                    if path not in wanted and path.name not in self.inputs:
+                        path.unlink(missing_ok=True)
+
+    def close(self, report: dict[str, Any], files: Mapping[str, list[Path]]) -> dict[str, Any]:
+        """Write the report, completed with its outputs and its origin."""
+        files = self.kept | dict(files)
+        report = report | {"outputs": self._outputs(files), "origin": self._record(files)}
+        write_text(self.report_path, report_text(report))
+        self.claim.truncate(0)
+        return report
+
+    def _check_owner(self, earlier: dict[str, Any]) -> None:
+        if earlier["source"] != self.origin.source:
+            raise SegclustError(f"{self.base}_* are the results of {earlier['source']}. {REMEDY} them.")
+        then, now = earlier["settings"], self.origin.settings
+        if changed := [name for name in then | now if then.get(name) != now.get(name)]:
+            differences = "; ".join(f"{name} was {then.get(name, 'not given')}" for name in changed)
+            raise SegclustError(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
+
+    def _unchanged(self, but: Iterable[str] = ()) -> bool:
+        if not self.earlier or (self.earlier["source"], self.earlier["settings"]) != (
+            self.origin.source,
+            self.origin.settings,
+        ):
+            return False
+        then, now = self.earlier["state"], self.origin.state
+        return all(then.get(name) == now.get(name) for name in {*then, *now} - set(but))
+
+    def _earlier_files(self) -> dict[str, list[Path]]:
+        endings = self.earlier["files"] if self.earlier else {}
+        return {kind: [self.base.with_name(self.base.name + ending) for ending in endings[kind]] for kind in endings}
+
+    def _present(self) -> dict[str, list[Path]]:
+        return {kind: paths for kind, paths in self._earlier_files().items() if all(map(Path.exists, paths))}
+
+    def _outputs(self, files: Mapping[str, list[Path]]) -> dict[str, str]:
+        return {kind: str(paths[0]) for kind, paths in files.items()} | {"report": str(self.report_path)}
+
+    def _record(self, files: Mapping[str, list[Path]]) -> dict[str, Any]:
+        """Files are recorded by their endings, so results can be moved or renamed together."""
+        endings = {kind: [path.name.removeprefix(self.base.name) for path in paths] for kind, paths in files.items()}
+        return vars(self.origin) | {"files": endings}
+
+
+@contextmanager
+def claimed(base: Path, origin: Origin, force: bool, inputs: frozenset[str]) -> Iterator[Ledger]:
+    """Hold the results called `base`_* against other processes. `inputs` names the call's inputs in that folder."""
+    with ExitStack() as stack:
+        with writing(base.parent):
+            claim = stack.enter_context(locked(base.with_name(f".{base.name}.claim")))
+        yield Ledger(base, origin, force, inputs, claim)
+
+
+def report_text(report: Mapping[str, Any]) -> str:
+    """A field a line: easy to read, and several times quicker to encode than indented JSON."""
+    lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in report.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -1,0 +1,75 @@
+"""All the inputs of a call: small ones side by side, large ones in turn with their tiles side by side."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from segclust.batch.budget import PROGRAM
+from segclust.batch.failures import failed
+from segclust.batch.request import Request, Task
+from segclust.batch.single import Single, Watch
+from segclust.parallel import Workers, own_threads_only
+
+Report = dict[str, Any]
+LARGE = 1 << 25  # pixels; from here on, one image keeps all workers busy
+LEAST_PER_PROCESS = 2 * PROGRAM
+
+
+def segment_all(
+    tasks: Sequence[Task], request: Request, workers: Workers, watch: Watch | None = None
+) -> Iterator[tuple[int, Report]]:
+    """Each task's number and report. One failure does not stop the rest."""
+    large = []
+    with own_threads_only():
+        team, each = _team(workers, len(tasks))
+        if team:
+            request.settings.method.load()  # once, before the processes fork
+        for number, report in enumerate(
+            team.map(partial(_attempt, request=request, workers=each, only_small=True), tasks)
+            if team
+            else [None] * len(tasks)
+        ):
+            if report:
+                yield number, report
+            else:
+                large.append(number)
+        for number in large:
+            report = _attempt(tasks[number], request, workers, watch=watch)
+            assert report
+            yield number, report
+
+
+def in_input_order(numbered: Iterable[tuple[int, Report]]) -> Iterator[Report]:
+    early, due = {}, 0
+    for number, report in numbered:
+        early[number] = report
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def _team(workers: Workers, tasks: int) -> tuple[Workers | None, Workers]:
+    """The workers that take a whole input each, if that is worthwhile, and what each of them has to work with."""
+    assert workers.memory
+    if workers.cluster:
+        return Workers(cluster=workers.cluster) if tasks > 1 else None, Workers(1, workers.memory)
+    count = min(workers.jobs, tasks, (workers.memory - PROGRAM) // LEAST_PER_PROCESS)
+    if count < 2:
+        return None, workers
+    each = replace(workers, jobs=workers.jobs // count, memory=(workers.memory - PROGRAM) // count)
+    return Workers(count, processes=True), each
+
+
+def _attempt(
+    task: Task, request: Request, workers: Workers, only_small: bool = False, watch: Watch | None = None
+) -> Report | None:
+    """None if the input is left for all the workers together."""
+    try:
+        single = Single(task, request)
+        tiled = not single.needs.whole_method and single.opened.source.frames[0].pixels >= LARGE
+        if only_small and (tiled or single.needs.total > (workers.memory or 0)):
+            return None
+        return single.segment(workers, watch)
+    except Exception as error:
+        return failed(task.path, error)

@@ -1,0 +1,73 @@
+"""An input with its companions, opened: headers are read, and pixels only when a window is."""
+
+from functools import cached_property
+from pathlib import Path
+
+from segclust import io
+from segclust.batch.inputs import slices_in
+from segclust.batch.request import Request, Task
+from segclust.errors import SegclustError
+from segclust.image import ArrayImage, Block, Image, Masked, View, Window
+from segclust.segmentation.engine import Scene
+from segclust.tiles import extent
+
+
+class Cropped(View):
+    def __init__(self, source: Image, box: Window) -> None:
+        super().__init__(source)
+        self.box, self.shape = box, extent(box)
+
+    def read(self, window: Window) -> Block:
+        return self.source.read(shifted(window, self.box))
+
+
+def shifted(window: Window, box: Window) -> Window:
+    """From the coordinates of `box` to those of the image around it."""
+    return tuple(slice(s.start + b.start, s.stop + b.start) for s, b in zip(window, box, strict=True))
+
+
+class Opened:
+    def __init__(self, task: Task, request: Request) -> None:
+        if task.problem:
+            raise SegclustError(task.problem)
+        self.companions = task.companions
+        if request.stack and task.path.is_dir():
+            self.source = io.open_stack(slices_in(task.path), request.axes, request.pixel_size)
+        else:
+            self.source = io.open_source(task.path, request.axes, request.pixel_size)
+        self.whole = tuple(slice(0, size) for size in self.source.shape)
+        self.box = request.crop.window(self.source.axes, self.source.shape) if request.crop else self.whole
+
+    @property
+    def files(self) -> dict[str, list[Path]]:
+        """All that is read, by role."""
+        companions = {role: [at] if isinstance(at, Path) else at for role, at in self.companions.items()}
+        return {"input": list(self.source.files)} | companions
+
+    @cached_property
+    def masks(self) -> tuple[Image, ...]:
+        return io.open_mask(self.companions["mask"], self.source) if "mask" in self.companions else ()
+
+    @cached_property
+    def marks(self) -> "io.Marks | None":
+        return io.read_marks(self.companions["marks"], self.source) if "marks" in self.companions else None
+
+    @cached_property
+    def references(self) -> tuple[Image, ...]:
+        return io.open_reference(self.companions["reference"], self.source) if "reference" in self.companions else ()
+
+    @cached_property
+    def truths(self) -> list[tuple[Image, ...]]:
+        """By person, then by time point."""
+        return io.open_truths(self.companions["truth"], self.source) if "truth" in self.companions else []
+
+    def scene(self, frame: int) -> Scene:
+        """What is segmented of one time point."""
+        image: Image = self.source.frames[frame]
+        if self.masks:
+            image = Masked(image, self.masks[frame])
+        marks = self._cropped(ArrayImage(self.marks.frames[frame][..., None])) if self.marks else None
+        return Scene(self._cropped(image), marks)
+
+    def _cropped(self, image: Image) -> Image:
+        return image if self.box == self.whole else Cropped(image, self.box)

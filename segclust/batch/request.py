@@ -1,0 +1,106 @@
+"""What a call asks for, and what that means for each of its inputs."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from segclust.batch.companions import Companions, Location
+from segclust.batch.crop import Crop
+from segclust.batch.inputs import Input
+from segclust.errors import SegclustError
+from segclust.io.scale import parse_pixel_size
+from segclust.segmentation.settings import Settings
+
+if TYPE_CHECKING:
+    from segclust.batch.models import KeptModel
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    out: Path
+    companions: Mapping[str, Path] = field(default_factory=dict)  # by role: mask, marks, truth, reference
+    save: tuple[str, ...] = ()
+    crop: Crop | None = None
+    axes: str | None = None
+    pixel_size: str | None = None
+    stack: bool = False
+    ignore: tuple[int, ...] = ()
+    model_path: Path | None = None
+    shared: bool = False
+    model: "KeptModel | None" = None  # from `model_path` or the shared fit; without it each input gets its own
+    resume: bool = False
+    force: bool = False
+    given: dict[str, Any] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "given", self._given())  # now, while relative paths mean what the user meant
+
+    def _given(self) -> dict[str, Any]:
+        """The options that can change a label, as given, in plain JSON. Those left at their defaults are absent."""
+        settings = asdict(self.settings)
+        files = {role: self.companions.get(role) for role in ("mask", "marks")} | {"model": self.model_path}
+        given = {
+            **({"normalize": self.settings.normalize} if self.model_path else settings.pop("parameters") | settings),
+            **{role: path and os.path.realpath(path) for role, path in files.items()},
+            "crop": self.crop and self.crop.text,
+            "axes": self.axes,
+            "stack": self.stack,
+            "shared": self.shared,
+            "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
+        }
+        return {name: value for name, value in given.items() if value is not None and value is not False}
+
+    def _has_oblong_pixels(self) -> bool:
+        """Only the proportions of a pixel can change a label."""
+        return self.pixel_size is not None and len(set(parse_pixel_size(self.pixel_size).sizes.values())) > 1
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path  # a file, or a folder of slices
+    base: Path  # its results are `base`_labels.png and so on
+    companions: Mapping[str, Location] = field(default_factory=dict)
+    inputs_there: frozenset[str] = frozenset()  # the names of the call's inputs that its results could overwrite
+    problem: str | None = None
+
+    def absolute(self) -> "Task":
+        companions = {
+            role: at.absolute() if isinstance(at, Path) else [path.absolute() for path in at]
+            for role, at in self.companions.items()
+        }
+        return replace(self, path=self.path.absolute(), base=self.base.absolute(), companions=companions)
+
+
+def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
+    finders = {role: Companions(path, role, request.stack) for role, path in request.companions.items()}
+    matched: list[tuple[dict[str, Location], str | None]] = []
+    for item in inputs:
+        try:
+            roles = {} if item.problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
+            matched.append((roles, item.problem))
+        except SegclustError as error:
+            matched.append(({}, str(error)))
+    read = [item.path for item in inputs] + [
+        at for roles, _ in matched for at in roles.values() if isinstance(at, Path)
+    ]
+    real_folder = cache(os.path.realpath)
+    at_risk = _by_result_name([*read, *filter(None, [request.model_path])], real_folder)
+    tasks = []
+    for item, (roles, problem) in zip(inputs, matched, strict=True):
+        base = request.out / item.name
+        tasks.append(Task(item.path, base, roles, frozenset(at_risk[real_folder(base.parent), base.name]), problem))
+    return tasks
+
+
+def _by_result_name(paths: Iterable[Path], real_folder: Any) -> defaultdict[tuple[str, str], set[str]]:
+    """File names, by their real folder and by the name of an input whose results they resemble."""
+    names = defaultdict(set)
+    for path in paths:
+        for each in {path, path.resolve()} if path.is_symlink() else [path]:
+            names[real_folder(each.parent), each.name.rpartition("_")[0]].add(each.name)
+    return names

@@ -1,0 +1,100 @@
+"""One input, from its file to its report."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from segclust import __version__
+from segclust.batch.budget import Needs, memory_text
+from segclust.batch.ledger import Origin, claimed, stamp
+from segclust.batch.opened import Opened
+from segclust.batch.outputs import Outputs
+from segclust.batch.products import Products, TileWork
+from segclust.batch.request import Request, Task
+from segclust.io.text import plain
+from segclust.parallel import Workers
+from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.fit import fit
+from segclust.segmentation.label import Labeller
+from segclust.segmentation.model import Model
+from segclust.segmentation.report import Tally, describe
+
+Watch = Callable[[Iterator[Products], int], Iterator[Products]]  # sees an image's tiles go by, given their number
+
+
+class Single:
+    """Making one reads only headers."""
+
+    def __init__(self, task: Task, request: Request) -> None:
+        self.started = time.perf_counter()
+        self.task, self.request, self.opened = task, request, Opened(task, request)
+        self.planned = Outputs(self.opened, task.base, request.save, request.settings.clusters)
+        self.needs = Needs.of(self.opened, self.planned, request.settings)
+
+    def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
+        """`workers.memory` is the whole budget."""
+        task, request, budget = self.task, self.request, workers.memory or self.needs.total
+        with claimed(task.base, self._origin(), request.force, task.inputs_there) as ledger:
+            if request.resume and (report := ledger.finished(self.planned.files)):
+                return report | {"input": str(task.path), "status": "skipped"}
+            ledger.check(self.planned.files)
+            self.needs.require(budget, request.settings)
+            workers = replace(workers, memory=self.needs.for_tiles(budget))
+            frames = range(len(self.opened.source.frames))
+            scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
+            model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
+            with Outputs(self.opened, task.base, request.save, model, workers.jobs) as outputs:
+                report = self._label(model, iter(scenes), outputs, workers, watch)
+                ledger.make_way(outputs.files)
+                outputs.write_preview(report)
+            if self.needs.total > budget:
+                report["warnings"].append(f"it may take up to {memory_text(self.needs.total)}, more than the budget.")
+            return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
+
+    def _label(
+        self, model: Model, scenes: Iterator[Scene], outputs: Outputs, workers: Workers, watch: Watch | None
+    ) -> dict[str, Any]:
+        tally: Tally | None = None
+        tables: list[Any] = []
+        for frame, scene in enumerate(scenes):
+            labeller = Labeller(model, scene, workers.local, self.request.settings.normalize)
+            views = None if frame else outputs.thumbnails.views
+            work = TileWork(labeller, self.opened, frame, self.request.save, views)
+            windows = work.windows()
+            made = workers.map(work, windows, labeller.tile_bytes)
+            for products in watch(made, len(windows)) if watch else made:
+                outputs.add(frame, products)
+                tally = tally + products.tally if tally else products.tally
+                tables = [a + b for a, b in zip(tables, products.tables, strict=True)] if tables else products.tables
+        assert tally
+        return self._report(model, tally, tables)
+
+    def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
+        opened, source, kept = self.opened, self.opened.source, self.request.model
+        core = describe(model, tally, source.frames[0], next(iter(opened.references), None))
+        report = {"format": core["format"], "input": str(self.task.path), **core}
+        if opened.marks and opened.marks.colours:
+            for row in report["classes"]:
+                row["colour"] = "#" + bytes(opened.marks.colours[row["label"]]).hex()
+        if tables:
+            from segclust.scores.agreement import agreement
+
+            report["scores"] = agreement(tables, ignore=self.request.ignore, match=opened.marks is None)
+        return report | {
+            "axes": source.axes,
+            "shape": source.shape,
+            "time_points": len(source.frames),
+            "pixel_size": source.spacing,
+            "unit": source.unit,
+            "model": kept and kept.digest,
+            "warnings": [*source.warnings, *(() if kept else model.warnings)],
+        }
+
+    def _origin(self) -> Origin:
+        request = self.request
+        state: dict[str, Any] = {role: stamp(paths) for role, paths in self.opened.files.items()}
+        state |= {"version": __version__, "model": request.model and request.model.digest}
+        state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore)}
+        return Origin(os.path.realpath(self.task.path), request.given, state)

@@ -1,0 +1,22 @@
+"""segclust summary"""
+
+from pathlib import Path
+
+import click
+
+from segclust.batch.summary import write_summary
+from segclust.cli import options, run_text
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace a summary.csv that segclust did not write.")
+@options.quiet
+@options.verbose
+def command(folder: Path, force: bool) -> None:
+    """Gather the reports in and below DIR into DIR/summary.csv, as after a shell loop.
+
+    \b
+      segclust summary segclust_out/kfcm_s2_c3
+    """
+    run_text.show_summary(write_summary(folder, force=force), folder)
