@@ -39,7 +39,7 @@ def edge_strength(values: Array, sigma: float) -> Array:
 
 
 def basins(relief: Array, valid: Array | None = None) -> Array:
-    """The watershed of `relief`: pixels that run down to the same hollow share a number from 0; -1 where not `valid`."""
+    """The watershed of `relief`: pixels that run down to one hollow share a number from 0; -1 where not `valid`."""
     if valid is not None:
         relief = np.where(valid, relief, np.float32(np.inf))
     rows, columns = relief.shape

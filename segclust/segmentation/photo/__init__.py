@@ -1,14 +1,18 @@
 """`photo`: superpixels, merged by colour, texture and the strength of their borders. See docs/photo.md."""
 
+import numpy as np
+
 from segclust.errors import SegclustError
 from segclust.features.regions import region_sums
 from segclust.parallel import Workers
+from segclust.scale import Scale
 from segclust.segmentation.engine import Fit, Fitted, Job, Scene, TileLabeller, class_type
-from segclust.segmentation.photo.appearance import lab_colours, principal_colours
+from segclust.segmentation.miniature import Miniature, shrink
+from segclust.segmentation.photo.appearance import principal_colours, weighted_lab
 from segclust.segmentation.photo.borders import BorderPlacer
 from segclust.segmentation.photo.grouping import find_regions
-from segclust.segmentation.photo.miniature import Miniature, shrink
-from segclust.segmentation.scale import Scale
+
+MOST_CELLS = 270_000  # a little over 512 x 512, which shows all that a person would outline
 
 
 def fit(job: Job) -> Fit:
@@ -16,11 +20,10 @@ def fit(job: Job) -> Fit:
     if len(scene.image.shape) != 2:
         raise SegclustError("photo is for 2-D pictures, and this is a volume. Leave out --algo, or give one slice.")
     small = _miniature(scene, job.scale, job.workers)
-    valid = small.weight > 0
-    colours = lab_colours(small.values, job.scale) if scene.image.colour else principal_colours(small.values, valid)
-    regions = find_regions(colours, valid, job.clusters, job.parameters.get("detail", 1))
-    weight = small.weight[..., None]
-    return Fit(region_sums(regions, small.values * weight) / region_sums(regions, weight), {"regions": regions})
+    values = np.stack(list(small.planes), axis=-1)
+    colours = weighted_lab(values, job.scale) if scene.image.colour else principal_colours(values, small.valid)
+    regions = find_regions(colours, small.valid, job.clusters, job.parameters["detail"])
+    return Fit(region_sums(regions, values) / np.bincount(regions[small.valid])[:, None], {"regions": regions})
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
@@ -30,4 +33,4 @@ def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
 
 
 def _miniature(scene: Scene, scale: Scale, workers: Workers) -> Miniature:
-    return scene.once(("miniature", scale.span, *scale.low), lambda: shrink(scene.image, scale, workers))
+    return scene.once(("photo", scale.span, *scale.low), lambda: shrink(scene.image, scale, workers, MOST_CELLS))

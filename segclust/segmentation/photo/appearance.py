@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from segclust.features.lab import WHITE, lab_colours
 from segclust.image import Array
-from segclust.segmentation.excerpt import spread
-from segclust.segmentation.scale import Scale
+from segclust.sampling import spread
+from segclust.scale import Scale
 
-WHITE = 100  # every picture is put on the scale of Lab's lightness
 CHROMA_WEIGHT = 1.5  # shading changes lightness within an object, but seldom hue
 COMPONENTS = 8  # of a picture that is not RGB
 COLOURS, COLOUR_WIDTH = 48, 6.0
@@ -17,11 +17,8 @@ FAINT_SLOPE = 0.15  # below this, a slope is rounding and compression
 SAMPLE, PASSES = 4000, 6  # of the k-means that finds the bins
 
 
-def lab_colours(values: Array, scale: Scale) -> Array:
-    """Lab from RGB on the 0..1 scale, whose darkest value in any channel is taken for black."""
-    rgb = values + ((scale.low - scale.low.min()) / scale.span).astype(np.float32)
-    rgb /= np.float32(max(1, np.quantile(rgb[::4, ::4].max(axis=-1), 0.999)))
-    return cv2.cvtColor(np.clip(rgb, 0, 1), cv2.COLOR_RGB2Lab) * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32)
+def weighted_lab(values: Array, scale: Scale) -> Array:
+    return lab_colours(values, scale) * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32)
 
 
 def principal_colours(values: Array, valid: Array) -> Array:

@@ -14,7 +14,7 @@ SUPERPIXELS = 600
 SURROUND_SIGMA = 8  # pixels
 FAINT_EDGE = 1.0  # Lab units a pixel; an edge must exceed this to stand out from flat surroundings
 SIZE_POWER, LENGTH_POWER = 0.4, 0.25
-DEAREST_MERGE = 0.22  # a border that costs more to remove is one that a person would draw
+DEAREST_MERGE = 0.2  # a border that costs more to remove is one that a person would draw
 
 
 def find_regions(colours: Array, valid: Array, count: int | None, detail: float) -> Array:
@@ -23,6 +23,8 @@ def find_regions(colours: Array, valid: Array, count: int | None, detail: float)
     colours = colours.reshape(valid.size, -1).take(nearest, axis=0)
     pieces = superpixels(colours, max(SUPERPIXELS, 2 * (count or 0))).take(nearest)
     pieces = renumber(pieces, np.cumsum(np.bincount(pieces.ravel()) > 0) - 1)
+    if count and pieces.max() + 1 < count:
+        pieces = _split_by_lightness(pieces, colours[..., 0], count)
     graph = RegionGraph.of(pieces, histograms(colours, pieces, valid), _salience(colours))
     graph = replace(graph, area=np.bincount(pieces[valid]).astype(np.float32))
     limit = np.inf if count else DEAREST_MERGE / detail
@@ -34,7 +36,13 @@ def _nearest_valid(valid: Array) -> Array:
     if valid.all():
         return np.arange(valid.size).reshape(valid.shape)
     rank = cv2.distanceTransformWithLabels((~valid).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    return np.flatnonzero(valid)[rank - 1]
+    return np.flatnonzero(valid)[rank.astype(int) - 1]
+
+
+def _split_by_lightness(pieces: Array, lightness: Array, count: int) -> Array:
+    """For a picture with too few edges to give `count` regions, such as a smooth ramp."""
+    distinct, rank = np.unique(lightness, return_inverse=True)
+    return np.unique(pieces * count + rank * count // len(distinct), return_inverse=True)[1]
 
 
 def _salience(colours: Array) -> Array:

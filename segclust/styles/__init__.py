@@ -1,0 +1,1 @@
+"""Matching paintings to the schools of a library."""

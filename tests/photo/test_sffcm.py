@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.morphology import ball, disk
+
+import segclust
+from segclust.features.multiscale_gradient import eroded, gradient_superpixels
+
+COLOURS = np.array([[30, 40, 90], [190, 70, 50], [190, 220, 160]])
+
+
+def scene(shape=(64, 72), noise=30):
+    *_, y, x = np.indices(shape)
+    truth = np.where(np.hypot(y - 30, x - 36) < 15, 2, x > 30)
+    return COLOURS[truth] + np.random.default_rng(0).normal(0, noise, (*shape, 3)), truth + 1
+
+
+@pytest.mark.parametrize("radius", [1, 2, 5])
+@pytest.mark.parametrize(("shape", "footprint"), [((17, 19), disk), ((4, 13, 11), ball)])
+def test_erosion_is_scipys(shape, footprint, radius):
+    values = np.random.default_rng(0).random(shape).astype(np.float32)
+    expected = ndimage.minimum_filter(values, footprint=footprint(radius), mode="constant", cval=9)
+    np.testing.assert_array_equal(eroded(values, radius), expected)
+
+
+def test_a_larger_first_disc_leaves_fewer_superpixels():
+    planes = np.moveaxis(scene()[0], -1, 0).astype(np.float32)
+    assert gradient_superpixels(planes, 1).max() > 2 * gradient_superpixels(planes, 4).max()
+
+
+@pytest.mark.parametrize("shape", [(64, 72), (5, 64, 72)])
+def test_it_segments_a_noisy_colour_image(shape):
+    picture, truth = scene(shape)
+    result = segclust.segment(picture, 3, "sffcm", channel_axis=-1)
+    assert np.mean(result.labels == truth) > 0.97
+    np.testing.assert_allclose(result.centres, COLOURS, atol=8)
+    assert np.array_equal(result.model.label(picture), result.labels)
+
+
+def test_centres_are_the_fixed_point_of_fcm_on_superpixels_weighted_by_area():
+    grey = scene()[0][..., 1]
+    result = segclust.segment(grey, 2, "sffcm", tol=1e-8)
+    memberships = result.memberships.reshape(2, -1).astype(float)
+    np.testing.assert_allclose(memberships**2 @ grey.ravel() / (memberships**2).sum(1), result.centres[:, 0], rtol=1e-4)
+    superpixel = np.unique(memberships, axis=1, return_inverse=True)[1].ravel()
+    means = (np.bincount(superpixel, grey.ravel()) / np.bincount(superpixel))[superpixel]
+    closeness = 1 / (means - result.centres) ** 2
+    np.testing.assert_allclose(memberships, closeness / closeness.sum(0), atol=1e-3)
+
+
+def test_masked_pixels_have_no_say():
+    picture, truth = scene()
+    mask = np.indices(truth.shape).sum(0) > 25
+    one, other = (
+        segclust.segment(np.where(mask[..., None], picture, fill), 3, "sffcm", mask, channel_axis=-1).labels
+        for fill in (0, 999)
+    )
+    assert np.array_equal(one, other)
+    assert np.mean(one == truth * mask) > 0.97
