@@ -20,7 +20,9 @@ LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers,
 FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first sweep
 HIDDEN = 8  # one pixel in this many is hidden while learning
 LEAST_GAIN = 0.002  # in nats a hidden pixel; a sweep that gains less is the last
-RIDGE = (2.0, 0.005, 0.005)
+# Large weights on the narrow kernel or on the log-odds would bounce a pixel's own value back to it by way of its
+# neighbours. Hidden pixels cannot show that fault, so a penalty has to.
+RIDGE = ((5.0, 0.5, 0.5), (2.0, 0.005, 0.005))
 NEWTON_STEPS = 12
 SETTLED = 1.0  # nats
 
@@ -41,10 +43,9 @@ class Prior:
         no pixel. `posterior(prior, evidence)` then gives the memberships.
         """
         odds, prior = _first_beliefs(evidence)
-        kernels = [_taps(sigmas) for sigmas in self.sigmas]
         for weights in self.weights.tolist():
             for beliefs in zip(odds, posterior(prior, evidence), prior, strict=True):
-                said = [_around(_mix(beliefs, mix), taps) for mix, taps in zip(weights, kernels, strict=True)]
+                said = [around(_mix(beliefs, mix), row) for mix, row in zip(weights, self.sigmas, strict=True)]
                 np.add(*said, out=beliefs[0])
             soften(odds, out=prior)
         return prior
@@ -63,12 +64,11 @@ def learn_prior(evidence: Array, hidden: Array, sigmas: Array, most_sweeps: int)
     evidence = evidence.copy()
     evidence.reshape(len(evidence), -1)[:, at] = 1
     odds, prior = _first_beliefs(evidence)
-    kernels = [_taps(row) for row in sigmas]
     sweeps: list[Array] = []
     score = -np.inf
     for _ in range(most_sweeps):
         beliefs = odds, posterior(prior, evidence), prior
-        said = np.array([[_around(plane, taps) for plane in planes] for taps in kernels for planes in beliefs])
+        said = np.array([[around(plane, row) for plane in planes] for row in sigmas for planes in beliefs])
         start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(said))
         weights, reached = _best_weights(_at(said, at, 2), wanted, start)
         sweeps.append(weights)
@@ -104,18 +104,15 @@ def _radius(sigma: float) -> int:
     return max(1, round(REACH * sigma))
 
 
-def _taps(sigmas: Array) -> list[Array]:
-    return [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma).ravel() for sigma in sigmas]
-
-
 def _mix(planes: Sequence[Array], weights: Sequence[float]) -> Array:
     first, second, third = (plane.reshape(-1, plane.shape[-1]) for plane in planes)
     mixed = cv2.addWeighted(first, weights[0], second, weights[1], 0)
     return cv2.scaleAdd(third, weights[2], mixed, dst=mixed).reshape(planes[0].shape)
 
 
-def _around(plane: Array, taps: Sequence[Array]) -> Array:
+def around(plane: Array, sigmas: Array) -> Array:
     """A blur that leaves out each pixel's own value."""
+    taps = [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma) for sigma in sigmas]
     blurred = separable(plane, taps, MIRROR)
     rows = blurred.reshape(-1, plane.shape[-1])
     cv2.scaleAdd(plane.reshape(rows.shape), -prod(float(axis.max()) for axis in taps), rows, dst=rows)
@@ -132,7 +129,7 @@ def _best_weights(said: Array, evidence: Array, weights: Array) -> tuple[Array, 
     `said` is (terms, c, n) and `evidence` (c, n). Also returns the log-likelihood a pixel.
     """
 
-    ridge = np.resize(RIDGE, len(weights))
+    ridge = np.ravel(RIDGE)
 
     def predict(weights: Array) -> tuple[Array, float]:
         odds = np.tensordot(weights.astype(np.float32), said, 1)

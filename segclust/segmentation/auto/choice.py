@@ -21,6 +21,7 @@ from segclust.segmentation.prior import hidden_pixels
 LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
 BENEFIT_OF_DOUBT = 1.015  # with few borders the two predictions tie, and the sharp model is the stronger denoiser
+GRAINY = 0.94  # thinning hides blurred borders, so there the sharp model must win clearly
 DEBUG = {}
 
 Model = Clean | Shaded | Graded | Sharp
@@ -78,7 +79,9 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
         grain = whitened
     start = with_close_classes(sample, start)
     model, prior = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
-    if not _beats_a_filter(prior, sample.thinned(grain), usable[every(grain)]):
+    if not _beats_a_filter(
+        prior, sample.thinned(grain), usable[every(grain)], GRAINY if grain.max() > 1 else BENEFIT_OF_DOUBT
+    ):
         return None
     classes = largest(model.scores(planes, sample.valid))
     if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
@@ -87,7 +90,7 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
     return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes)
 
 
-def _beats_a_filter(prior: Array, sample: Sample, usable: Array) -> bool:
+def _beats_a_filter(prior: Array, sample: Sample, usable: Array, margin: float) -> bool:
     """Whether `prior` predicts the pixels that it has not seen as well as the best linear filter does."""
     hidden, usable = hidden_pixels(sample.counted), usable if sample.valid is None else usable & sample.valid
     positions, seen = np.flatnonzero(hidden & usable), usable & ~hidden
@@ -99,7 +102,7 @@ def _beats_a_filter(prior: Array, sample: Sample, usable: Array) -> bool:
         linear += _misfit(np.vstack([*blurs, np.ones(len(wanted))]), wanted)
         sharp += _misfit(shares, wanted)
     DEBUG["r"] = sharp / (linear + 1e-30)
-    return sharp <= BENEFIT_OF_DOUBT * linear + 1e-9
+    return sharp <= margin * linear + 1e-9
 
 
 def _misfit(terms: Array, wanted: Array) -> float:

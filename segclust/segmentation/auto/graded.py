@@ -10,7 +10,8 @@ import numpy as np
 
 from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array
-from segclust.segmentation.auto.points import closeness, medians, nearest, variance_about
+from segclust.segmentation.auto.points import closeness, gaps, medians, nearest, robust_sigma, variance_about
+from segclust.segmentation.auto.rims import RIM_HALO, bar_passing_classes, steepest_slopes
 from segclust.segmentation.auto.sample import Sample, at, pairs
 from segclust.segmentation.auto.start import Start
 from segclust.segmentation.prior import soften
@@ -20,7 +21,7 @@ ROUNDS = 4
 NARROWEST, WIDER = 0.7, 1.6  # the first blur's least width in pixels, and the second's as a multiple of the first
 EDGE_BLUR = 1.5  # over which the direction of an edge is measured
 ALONG, ACROSS = 0.3, -0.2  # smoothing along edges and across them, at full strength
-NOISY = 0.8  # an image that wanted this much blur gets the full strength
+QUIET, NOISY = 0.15, 0.35  # white noise as a share of the smallest gap between classes, for strengths of 0 and 1
 NEIGHBOURS_SAY = 2.0  # nats, when all agree
 
 
@@ -31,11 +32,16 @@ class Graded:
     blurs: Array  # (2, axes): standard deviations in pixels
     weights: Array  # of each of `_details`
     strength: Array  # () from 0 for a quiet image to 1 for a noisy one: of the steps that follow the filter
+    steepest: Array  # (c,) see `rims`; all 0 for none
 
     @property
     def halo(self) -> int:
         steering = gaussian_halo(EDGE_BLUR) + gaussian_halo(1) + 1 if self.blurs.shape[1] == 2 else 0
-        return gaussian_halo(self.blurs.max()) + (steering + 1 if self.strength else 0)
+        return (
+            gaussian_halo(self.blurs.max())
+            + (steering + 1 if self.strength else 0)
+            + RIM_HALO * bool(self.steepest.any())
+        )
 
     def scores(self, planes: Array, valid: Array | None) -> Array:
         planes = np.array([_filtered(p, _details(p, valid, self.blurs), self.weights) for p in planes])
@@ -43,6 +49,8 @@ class Graded:
             planes = np.array([_steered(plane, valid, self.strength, self.variance) for plane in planes])
         scores = closeness(planes, self.levels)
         scores *= np.float32(1 / self.variance)
+        if self.steepest.any():
+            bar_passing_classes(scores, planes[0], valid, self.levels[:, 0], self.steepest)
         if self.strength:
             for score, share in zip(scores, soften(scores, np.empty_like(scores)), strict=True):
                 bends = sum(_bends(share, valid, axis) for axis in range(share.ndim))
@@ -69,8 +77,10 @@ def fit_graded(sample: Sample, start: Start) -> Graded:
         levels = medians(filtered, classes, levels)
         levels = medians(filtered, nearest(filtered, levels), levels)
         classes = nearest(filtered, levels)
-    strength = min(start.blur / NOISY * (sample.counted.ndim - 1), 1)
-    return Graded(levels, variance_about(filtered, levels, classes), blurs, weights, np.array(strength))
+    noise = robust_sigma(details[-1]).mean() / np.sqrt(6) / gaps(levels).min()
+    strength = np.clip((noise - QUIET) / (NOISY - QUIET), 0, 1)
+    steepest = steepest_slopes(sample, start, levels)
+    return Graded(levels, variance_about(filtered, levels, classes), blurs, weights, np.array(strength), steepest)
 
 
 def _details(plane: Array, valid: Array | None, blurs: Array) -> list[Array]:

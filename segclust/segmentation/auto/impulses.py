@@ -27,11 +27,15 @@ def impulse_ends(sample: Sample) -> Array:
     ends = crowded_ends(sample)
     for plane, pair in zip(sample.planes, ends, strict=True):
         for side in np.flatnonzero(np.abs(pair) < NEVER):
-            reached = _reached(plane, pair)[side]
-            alone = reached & sample.counted & (box(reached, 3, sample.valid) < 1.5 / 3**plane.ndim)
+            alone = stands_alone(_reached(plane, pair)[side], sample.valid) & sample.counted
             if (np.abs(plane - box(plane, 3, sample.valid))[alone] > JUMP).sum() <= _least(sample):
                 pair[side] = (-NEVER, NEVER)[side]
     return ends
+
+
+def stands_alone(marked: Array, valid: Array | None) -> Array:
+    """The marked pixels that touch no other."""
+    return marked & (box(marked if valid is None else marked & valid, 3) < 1.5 / 3**marked.ndim)
 
 
 def without_impulses(planes: Array, valid: Array | None, ends: Array) -> Array:

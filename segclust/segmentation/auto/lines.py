@@ -9,16 +9,18 @@ from segclust.image import Array
 
 REACH = 4  # a stroke has this many pixels on each side of its middle
 HALO = 2 * REACH
-SURPRISING = 25.0  # strokes are tried through pixels that are this many times likelier in another class
+SURPRISING = 20.0  # strokes are tried through pixels that are this many times likelier in another class
 MOST_SAY = 4.5  # of one pixel, in nats, so that no stroke stands on a few wild values
-CONVINCING = 17.0  # nats
+CONVINCING = 14.0  # nats
 ON_A_STROKE = 8.0  # the odds of its class there
 CHUNK = 2048
 
 
 def favour_lines(prior: Array, evidence: Array) -> None:
     """Raise `prior` in place along short strokes whose pixels together speak for a class that it does not expect."""
-    expected = np.einsum("c...,c...->...", prior, evidence)
+    # Squaring leaves only the class of the surroundings, even where the prior half suspects a line.
+    squared = np.square(prior)
+    expected = np.einsum("c...,c...->...", squared, evidence) / squared.sum(0)
     surprising = expected < np.float32(1 / SURPRISING)
     if not surprising.any():
         return

@@ -12,9 +12,10 @@ from segclust.image import Array
 from segclust.segmentation.auto.impulses import NEVER
 from segclust.segmentation.auto.points import medians, residuals, robust_sigma
 
-BINS = 1024
+BINS = 512
 LEAST_EVIDENCE = 1e-7
-LEAST_WILD = 1e-4
+FIRST_PARTS, LEAST_PARTS = (0.94, 0.03, 0.03), (0.3, 1e-4, 1e-4)
+TAIL = 2.0  # the width of the long tail, a Cauchy curve, in standard deviations
 STEPS = 6
 SKEWED = 1.3
 POOLING = 10  # a class's noise is drawn towards that of all classes, as if by this many pixels
@@ -28,7 +29,7 @@ class Noise:
     means: Array  # (channels, c), in bins
     sigmas: Array  # (channels, c), in bins
     piles: Array  # (channels, c, 2): the shares of a class at the two ends
-    wild: Array  # (channels,): the share of values that may be anything
+    parts: Array  # (channels, 3): the shares of values on the normal curve, in its long tail, and anywhere at all
 
     def bins(self, planes: Array) -> Array:
         return binned(planes, self.ends, self.skewed)
@@ -61,9 +62,10 @@ class Noise:
         return float((np.maximum(abs(self.means - other.means), abs(self.sigmas - other.sigmas)) / self.sigmas).max())
 
     def _step(self, counts: Array) -> "Noise":
-        normal, wild = self._densities()
-        ordinary = counts * (normal / (normal + wild))[..., 1:-1]
-        wild_share = np.clip(1 - ordinary.sum((1, 2)) / np.maximum(counts.sum((1, 2)), 1), LEAST_WILD, 0.6)
+        densities = self._densities()[..., 1:-1]
+        shared_out = densities * (counts / densities.sum(0))
+        parts = np.maximum(shared_out.sum((2, 3)).T / np.maximum(counts.sum((1, 2)), 1)[:, None], LEAST_PARTS)
+        ordinary = shared_out[0]
         seen = ordinary.sum(-1)
         offsets = np.arange(1, BINS - 1) - self.means[..., None]
         first, second = (ordinary * offsets).sum(-1), (ordinary * offsets**2).sum(-1)
@@ -77,7 +79,12 @@ class Noise:
         scatter = np.maximum(second - total * shifts**2, 0)
         pooled = scatter.sum(1, keepdims=True) / (total.sum(1, keepdims=True) + 1)
         sigmas = np.sqrt(np.maximum((scatter + POOLING * pooled) / (total + POOLING), 1))
-        return replace(self, means=np.clip(self.means + shifts, 0, BINS - 1), sigmas=sigmas, wild=wild_share)
+        return replace(
+            self,
+            means=np.clip(self.means + shifts, 0, BINS - 1),
+            sigmas=sigmas,
+            parts=parts / parts.sum(1, keepdims=True),
+        )
 
     def _scores(self) -> Array:
         return (np.arange(BINS) - self.means[..., None]) / self.sigmas[..., None]
@@ -85,16 +92,16 @@ class Noise:
     def _curve(self) -> Array:
         return np.exp(-np.minimum(self._scores() ** 2, 200) / 2) / (np.sqrt(2 * np.pi) * self.sigmas[..., None])
 
-    def _densities(self) -> tuple[Array, Array]:
-        """Of ordinary and of wild values, (channels, c, bins). Wild ones lean a little towards the nearest class."""
-        curve, wild = self._curve(), self.wild[:, None, None]
-        inside = np.maximum(curve[..., 1:-1].sum(-1, keepdims=True), 0.3)
-        broad = 1 / (1 + ((np.arange(BINS) - self.means[..., None]) / BINS) ** 2)
-        return (1 - wild) * curve / inside, wild * broad / BINS
+    def _densities(self) -> Array:
+        """(3, channels, c, bins), weighted by `parts`. The long tail sends a value beyond all classes to the nearest."""
+        curve, tail = self._curve(), 1 / (1 + (self._scores() / TAIL) ** 2)
+        curve /= np.maximum(curve[..., 1:-1].sum(-1, keepdims=True), 0.3)
+        shapes = np.array([curve, tail / tail.sum(-1, keepdims=True), np.full_like(curve, 1 / BINS)])
+        return shapes * self.parts.T[..., None, None]
 
     @cached_property
     def _tables(self) -> Array:
-        tables = np.add(*self._densities()) * np.maximum(1 - self.piles.sum(-1, keepdims=True), LEAST_WILD)
+        tables = self._densities().sum(0) * np.maximum(1 - self.piles.sum(-1, keepdims=True), 1e-4)
         tables[..., [0, -1]] = np.where(self.clipped[:, None], self.piles + 1e-12, tables[..., [0, -1]])
         return np.maximum(tables / tables.max(1, keepdims=True), LEAST_EVIDENCE).astype(np.float32)
 
@@ -102,13 +109,15 @@ class Noise:
 def first_noise(points: Array, classes: Array, clusters: int, ranges: Array, crowded: Array) -> Noise:
     """From labelled `points` (channels, n), their usual `ranges`, and the ends at which values pile up."""
     clipped = np.abs(crowded) < NEVER
-    ends = np.where(clipped, crowded, ranges)
+    seen = np.column_stack([np.maximum(points.min(1), ranges[:, 0]), np.minimum(points.max(1), ranges[:, 1])])
+    ends = np.where(clipped, crowded, seen)
     skewed = _is_skewed(points, classes, clusters)
-    ends[skewed, 0] = np.where(clipped[:, 0], ends[:, 0], np.maximum(points.min(1), ends[:, 0]))[skewed]
     bins = binned(points, ends, skewed)
     means = medians(bins, classes, np.full((clusters, len(bins)), BINS / 2))
     sigmas = np.maximum(robust_sigma(residuals(bins, means, classes)), 1)[:, None].repeat(clusters, 1)
-    noise = Noise(ends, clipped, skewed, means.T, sigmas, np.zeros((*sigmas.shape, 2)), np.full(len(ends), 0.02))
+    noise = Noise(
+        ends, clipped, skewed, means.T, sigmas, np.zeros((*sigmas.shape, 2)), np.tile(FIRST_PARTS, (len(ends), 1))
+    )
     return noise.refitted(bins, classes == np.arange(clusters)[:, None])
 
 

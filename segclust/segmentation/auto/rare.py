@@ -6,6 +6,7 @@ import numpy as np
 
 from segclust.image import Array
 from segclust.sampling import spread
+from segclust.segmentation.auto.impulses import stands_alone
 from segclust.segmentation.auto.points import gaps, kmeans, lloyd, medians, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
 from segclust.segmentation.auto.start import FEW, POINTS, Start
@@ -37,14 +38,17 @@ def with_rare_classes(sample: Sample, start: Start, clusters: int) -> tuple[Samp
         classes = rest.classes.astype(np.intp)
         classes.reshape(-1)[strays] = len(rest.centres)
         centres = np.vstack([rest.centres, np.median(at(sample.planes, strays), axis=1)])
-        start, sample = replace(rest, centres=centres, classes=classes), replace(sample, counted=sample.searched)
+        start, sample = (
+            replace(rest, centres=centres, classes=classes, rescued=True),
+            replace(sample, counted=sample.searched),
+        )
     return sample, start
 
 
 def with_close_classes(sample: Sample, start: Start) -> Start:
     """Cluster again under a wider blur and without the borders, in case two close classes were lumped together."""
     clusters = len(start.centres)
-    if clusters < 3 or not start.blur:
+    if clusters < 3 or not start.blur or start.rescued:
         return start
     guide, positions = sample.blurred(WIDER * start.blur), sample.some(4 * POINTS)
     slopes = _slopes(guide, positions)
@@ -109,9 +113,9 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     stray = (distances > far * sigma) & sample.searched
     positions = np.flatnonzero(stray)
     if not any_at_all:
-        together = _has_company(stray, positions)
+        together = ~stands_alone(stray, None).take(positions)
         by_chance = 1 - (1 - len(positions) / sample.searched.sum()) ** (3**stray.ndim - 1)
-        if together.sum() < min(3 * by_chance, 0.95) * len(positions):
+        if together.sum() < min(3 * by_chance, (1 + by_chance) / 2) * len(positions):
             return nothing
         positions = positions[together]
         # A pixel on a blurred border is far from the centres too, but it lies on a slope.
@@ -141,11 +145,6 @@ def _is_blemish(sample: Sample, group: Array) -> bool:
 def _neighbours(shape: tuple[int, ...], positions: Array, step: tuple[int, ...]) -> Array:
     moved = np.add(np.unravel_index(positions, shape), np.array(step)[:, None])
     return np.ravel_multi_index(tuple(moved), shape, mode="clip")
-
-
-def _has_company(stray: Array, positions: Array) -> Array:
-    steps = [np.subtract(step, 1) for step in np.ndindex(*[3] * stray.ndim) if set(step) != {1}]
-    return np.any([stray.take(_neighbours(stray.shape, positions, tuple(step))) for step in steps], axis=0)
 
 
 def _slopes(planes: Array, positions: Array) -> Array:

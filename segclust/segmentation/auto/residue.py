@@ -7,15 +7,15 @@ import numpy as np
 
 from segclust.features.filters import box
 from segclust.image import Array
-from segclust.segmentation.auto.points import gaps, medians, residuals, robust_sigma
+from segclust.segmentation.auto.points import MAD_TO_SIGMA, gaps, medians, residuals
 from segclust.segmentation.auto.sample import Sample, at, pairs
 from segclust.segmentation.auto.start import POINTS, Start
 
 CLEAR = 0.4  # of the gap to the next class
-FAINT = 0.1  # noise below this share of the smallest gap changes no label
+FAINT = 0.14  # a spread below this share of the smallest gap changes no label
 LONGEST_GRAIN = 4  # in pixels
 FAR = 6  # pixels this far apart share shading but no noise
-SHADED, UNRELATED = 0.3, 0.13  # correlations
+UNRELATED, SHADED, ALL_SHADING = 0.13, 0.2, 0.3  # correlations
 LEAST_PAIRS = 500
 
 
@@ -30,30 +30,33 @@ def is_clean(sample: Sample, start: Start) -> bool:
 class Residue:
     offsets: Array  # (channels, *spatial) from each pixel's class, 0 where not `inside`
     inside: Array  # the pixels away from borders, if there are enough
-    faint: bool
+    spreads: Array  # (c,) of each class, as a share of the smallest gap between classes
 
     @classmethod
     def of(cls, sample: Sample, start: Start, usable: Array) -> "Residue":
-        positions = sample.some(POINTS)
-        centres = medians(at(sample.planes, positions), start.classes.take(positions), start.centres)
-        offsets = residuals(sample.planes, centres, start.classes)
         inside = sample.counted & (np.abs(box(start.classes, 3) - start.classes) < 1e-3)
         inside = usable & (inside if inside.sum() > len(sample.positions) / 5 else sample.counted)
-        sizes = np.linalg.norm(at(offsets, positions[inside.take(positions)]), axis=0)
-        limit, sigma = (float(np.percentile(sizes, 95)), robust_sigma(sizes)) if len(sizes) else (0.0, 0.0)
-        return cls(np.clip(offsets, -limit, limit) * inside, inside, bool(sigma < FAINT * gaps(centres).min()))
+        positions = sample.some(2 * POINTS)
+        positions = positions[inside.take(positions)]
+        classes = start.classes.take(positions)
+        centres = medians(at(sample.planes, positions), classes, start.centres)
+        offsets = residuals(sample.planes, centres, start.classes)
+        sizes = np.linalg.norm(at(offsets, positions), axis=0)
+        spreads = MAD_TO_SIGMA * medians(sizes[None], classes, np.zeros((len(centres), 1)))[:, 0]
+        limit = float(np.percentile(sizes, 95)) if len(sizes) else 0.0
+        return cls(np.clip(offsets, -limit, limit) * inside, inside, spreads / gaps(start.centres).min())
 
     @property
     def shaded(self) -> bool:
-        """Whether distant pixels stray together. It takes both axes, or it may be stripes that were missed."""
-        return min(self._far[-2:]) > SHADED or (max(self._far[-2:]) > SHADED and 1 not in self._lengths[-2:])
+        """Whether some class varies much, and distant pixels stray together."""
+        return bool(self.spreads.max() > FAINT) and min(self._far[-2:]) > SHADED
 
     @property
     def grain(self) -> Array | None:
         """How far apart along each axis pixels must be to have independent noise; None if there is no such noise."""
-        if self.shaded or 0 in self._lengths or (self.faint and max(self._lengths) > 1):
+        if min(self._far[-2:]) > ALL_SHADING or 0 in self._lengths:
             return None
-        return np.array(self._lengths)
+        return None if self.spreads.max() < FAINT and max(self._lengths) > 1 else np.array(self._lengths)
 
     @cached_property
     def _far(self) -> list[float]:

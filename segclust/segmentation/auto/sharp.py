@@ -11,12 +11,13 @@ from segclust.segmentation.auto.impulses import crowded_ends
 from segclust.segmentation.auto.noise import Noise, first_noise
 from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.start import Start
-from segclust.segmentation.prior import Prior, hidden_pixels, learn_prior, posterior
+from segclust.segmentation.prior import Prior, around, hidden_pixels, learn_prior, posterior
 
 NARROW = {2: 1.0, 3: 0.65}  # kernels' standard deviations in pixels; a volume has more neighbours within reach
 WIDEST = {2: 4.0, 3: 1.1}
 ACROSS_GRAIN = 0.45
 TRIAL_SWEEPS, MOST_SWEEPS = 3, {2: 5, 3: 3}
+CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3
 MOST_ROUNDS = 8
 SETTLED = 0.05  # standard deviations
 SPECK = 2e-5  # no class is ever less likely than this, so a dot that stands far out of the noise is kept
@@ -70,9 +71,24 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tupl
         evidence = noise.evidence(bins, sample.valid)
         expected = learn_prior(evidence, hidden, sigmas, TRIAL_SWEEPS)[1]
         lines.favour_lines(expected, evidence)
-        memberships = posterior(at(expected, positions), at(evidence, positions))
+        memberships = _with_consensus(expected, evidence, sample, positions)
         noise, before = noise.refitted(at(bins, positions), memberships), noise
         if noise.distance(before) < SETTLED:
             break
-    prior, expected = learn_prior(noise.evidence(bins, sample.valid), hidden, sigmas, MOST_SWEEPS[ndim])
-    return Sharp(noise, prior, grain), expected
+    evidence = noise.evidence(bins, sample.valid)
+    prior, expected = learn_prior(evidence, hidden, sigmas, MOST_SWEEPS[ndim])
+    np.copyto(evidence, 1, where=hidden)
+    lines.favour_lines(expected, evidence)
+    return Sharp(noise, prior, grain), expected / expected.sum(0)
+
+
+def _with_consensus(expected: Array, evidence: Array, sample: Sample, positions: Array) -> Array:
+    """The memberships at `positions`, except that a pixel deep inside a region is of that region, whatever its value.
+
+    Otherwise the classes come to stand in for each other's outliers, and the prior learns to allow specks.
+    """
+    memberships = posterior(expected, evidence)
+    on_a_line = at(expected, positions).max(0) > lines.ON_A_STROKE / 2
+    votes = np.array([around(plane, CONSENSUS_BLUR / sample.steps).take(positions) for plane in memberships])
+    agreed = votes > CONSENSUS * votes.sum(0)
+    return np.where(agreed.any(0) & ~on_a_line, agreed, at(memberships, positions))

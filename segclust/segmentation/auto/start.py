@@ -6,6 +6,7 @@ import numpy as np
 
 from segclust.features.filters import median
 from segclust.image import Array
+from segclust.segmentation.auto.impulses import stands_alone
 from segclust.segmentation.auto.points import gaps, kmeans, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
 
@@ -16,7 +17,7 @@ PAST_THE_BEST = 1.04
 QUIET = 0.02  # of the smallest gap between classes
 SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
 FEW = 80  # this many wild pixels are a blemish, not a class
-WILD, WILD_SHARE = 5.0, 0.04
+WILD, WILD_SHARE = 5.0, 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Start:
     centres: Array  # (c, channels); fewer than asked if the values run out
     classes: Array  # of every pixel of the sample
     guide: Array  # the blurred planes that were clustered
+    rescued: bool = False  # a class was added for pixels that k-means passed over
 
 
 def first_classes(sample: Sample, clusters: int) -> Start:
@@ -67,19 +69,15 @@ def _clustered(sample: Sample, blur: float, guide: Array, clusters: int) -> tupl
 
 
 def _without_spikes(sample: Sample) -> Array:
-    """A median, if the noise has so many wild values that a blur would only spread them."""
+    """A median, if so many wild values stand alone that a blur would only spread them. Those of a line do not."""
     if sample.counted.ndim == 3:
         return sample.planes
-    smooth = np.array([median(plane, 3, sample.valid) for plane in sample.planes])
-    jumps = np.abs(at(sample.planes - smooth, sample.some(POINTS)))
-    spans = np.ptp(np.percentile(at(smooth, sample.some(POINTS)), [2, 98], axis=1), axis=0)
-    wild = jumps > np.maximum(WILD * robust_sigma(jumps), 0.1 * spans)[:, None]
-    return (
-        smooth
-        if wild.mean() > WILD_SHARE
-        and _has_regions(sample.with_planes(np.clip(sample.planes, smooth.min(), smooth.max())))
-        else sample.planes
-    )
+    smooth, positions = np.array([median(plane, 3, sample.valid) for plane in sample.planes]), sample.some(POINTS)
+    jumps, usual = np.abs(sample.planes - smooth), np.percentile(at(smooth, positions), [2, 98], axis=1).T
+    least = np.maximum(WILD * robust_sigma(at(jumps, positions)), np.ptp(usual, axis=1) / 10)
+    alone = np.array([stands_alone(wild, sample.valid) for wild in jumps > least[:, None, None]])
+    spiky = at(alone, positions).mean() > WILD_SHARE and _has_regions(sample.with_planes(clipped(sample.planes, usual)))
+    return smooth if spiky else sample.planes
 
 
 def _is_quiet(changes: Array, start: Start) -> bool:
