@@ -1,13 +1,12 @@
 """Where the iteration starts. Every start is seeded and gives distinct centres, fewer than asked only if it must."""
 
-from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
 
 from segclust.clustering.cmeans import Sweep, hasten, objective
 from segclust.clustering.density import MOST_POINTS, density_peaks
-from segclust.clustering.distance import Rule, cheapest, separations, squared_distances
+from segclust.clustering.distance import Rule, separations, squared_distances
 from segclust.clustering.samples import Samples, plain
 from segclust.image import Array
 from segclust.sampling import spread
@@ -17,10 +16,6 @@ TRIAL_POINTS_PER_CLUSTER = 48
 TRIAL_ITERATIONS = 12
 TRIAL_CENTRES = 48  # over all trials, so that many clusters get few trials
 MOST_TRIALS = 8
-
-FAR = 5  # root-mean-square distances between a distinct group and the nearest centre
-ONE_MODE = 3.6  # standard deviations between the halves of a group: 2.7 if it is Gaussian, 3.5 if it is flat
-SMALLEST_GROUP = 5e-4  # as a share; anything rarer is an outlier
 
 
 def start(
@@ -80,57 +75,3 @@ def _best_of_trials(points: Array, clusters: int, generator: np.random.Generator
     best = trials[objective(chunks, rule, trials).argmin()]
     size = np.square(best).max()
     return best[~np.tril(separations(best) <= 1e-10 * size).any(1)]
-
-
-def with_small_groups(centres: Array, points: Array, genuine: Callable[[Array], bool] | None = None) -> Array:
-    """Give a centre to each small, distinct group of points, as long as two other centres share one mode.
-
-    A sum of squares gains more by halving a large group than by finding a small one, so no trial would do this.
-    `genuine` is given the rows of such a group, and may call it noise.
-    """
-    samples = Samples.of([points.T], [], len(points))
-    for _ in range(len(centres) - 1):
-        squares = squared_distances(samples, centres)
-        group = _distinct_group(points, squares.min(0), genuine)
-        if group is None:
-            break
-        nearest = cheapest(squares)
-        nearest[group] = len(centres)
-        if (pair := _halves(centres, points, nearest)) is None:
-            break
-        centres = centres.copy()
-        centres[pair[0]], centres[pair[1]] = points[np.isin(nearest, pair)].mean(0), points[group].mean(0)
-    return centres
-
-
-def _distinct_group(points: Array, gaps: Array, genuine: Callable[[Array], bool] | None) -> Array | None:
-    least = max(3, SMALLEST_GROUP * len(points))
-    typical = np.minimum(gaps, 9 * gaps.mean()).mean()  # so that the group cannot hide behind its own distance
-    typical = np.minimum(gaps, 9 * typical).mean()
-    far = np.flatnonzero(gaps > FAR**2 * typical)
-    for _ in range(3):
-        if len(far) < least:
-            break
-        probes = far[spread(len(far), 64)]
-        between = np.square(points[probes, None] - points[probes]).sum(-1)
-        heart = probes[(between < gaps[probes, None] / 9).sum(1).argmax()]
-        around = np.square(points - points[heart]).sum(1) / gaps[heart]
-        group = np.flatnonzero(around < 1 / 9)
-        bridge = np.count_nonzero(around < 0.36) - len(group)
-        if len(group) >= max(least, 2 * bridge) and (genuine is None or genuine(group)):
-            return group
-        far = far[around[far] >= 1 / 9]
-    return None
-
-
-def _halves(centres: Array, points: Array, nearest: Array) -> tuple[int, int] | None:
-    """The two neighbouring centres whose points are least apart, if those look like one mode."""
-    scores = {}
-    for one, other in enumerate(separations(centres).argmin(1).tolist()):
-        sides = [points[nearest == index] @ (centres[one] - centres[other]) for index in (one, other)]
-        if not (len(sides[0]) and len(sides[1])):
-            return one, other
-        scatter = np.sqrt((sides[0].var() + sides[1].var()) / 2)
-        scores[one, other] = abs(sides[0].mean() - sides[1].mean()) / scatter if scatter else np.inf
-    pair = min(scores, key=scores.__getitem__)
-    return pair if scores[pair] < ONE_MODE else None

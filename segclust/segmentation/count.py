@@ -5,16 +5,18 @@ given little weight. Each clear mode of what remains is a class. Where values ru
 classes are added until they explain most of the image.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from segclust.clustering.distance import squared_distances
+from segclust.clustering.distance import cheapest, squared_distances
 from segclust.clustering.modes import valley_heights
 from segclust.clustering.samples import Samples
 from segclust.clustering.starts import start
 from segclust.image import Array
 from segclust.scale import Scale
+from segclust.segmentation.cmeans.start import RawSample
 from segclust.segmentation.excerpt import Excerpt
 
 PIXELS = 6000
@@ -23,63 +25,104 @@ WINDOWS = {2: (3, 5, 7), 3: (3, 5)}
 CLEAN = 0.012  # noise that may be left after averaging, on the 0..1 scale
 BANDWIDTH = 0.015
 CLEAR = 0.7  # the highest valley between two classes, as a share of the lower peak
-UNEXPLAINED = 0.1  # the share of the image's structure that the classes may leave
+UNEXPLAINED = 0.12  # the share of the image's structure that the classes may leave
 MOST_MODES = 16
 MOST_WITHOUT_MODES = 8
+MOST_SMALL_CLASSES = 3
+LEAST_WINDOWS = 16  # with fewer, noise cannot be told from structure
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    own: Array  # (n, channels) the pixels themselves
+    points: Array  # (n, dimensions) robust window means
+    weights: Array  # near 0 on a border
+    noise: Array  # (dimensions,) the variance that noise leaves in the points
+    structured: bool  # neighbours are more alike than chance would make them
 
 
 def choose_count(excerpt: Excerpt, scale: Scale) -> dict[str, Any]:
     """The count, with the evidence for each one tried."""
-    overlap, unexplained, count = {1: 0.0}, {}, 1
+    overlap, unexplained, count, small = {1: 0.0}, {}, 1, 0
     if scale.variance:
-        points, weights, noise, structure = _cleaned(excerpt, scale)
-        heights = valley_heights(points, weights, max(BANDWIDTH, 0.7 * noise)).tolist()
-        count += min(sum(height < CLEAR for height in heights), MOST_MODES - 1)
-        while structure:
-            unexplained[count] = _unexplained(points, count, noise, structure)
-            if unexplained[count] <= UNEXPLAINED or count >= MOST_WITHOUT_MODES:
-                break
-            count += 1
-        heights += [1.0] * (count + 2)
-        overlap |= dict(enumerate(heights[: count + 1], 2))
-    return {"index": "overlap", "chosen": count, "values": overlap, "unexplained": unexplained}
+        cleaned = _cleaned(excerpt, scale)
+        heights = valley_heights(
+            cleaned.points, cleaned.weights, max(BANDWIDTH, 0.7 * cleaned.noise[0] ** 0.5)
+        ).tolist()
+        nearest = np.zeros(len(cleaned.points), int)
+        if cleaned.structured:
+            modes = min(1 + sum(height < CLEAR for height in heights), MOST_MODES)
+            for count in range(max(modes, 2), max(modes, MOST_WITHOUT_MODES) + 1):
+                nearest, unexplained[count] = _partition(cleaned, count)
+                if unexplained[count] <= UNEXPLAINED:
+                    break
+        small = _small_classes(RawSample.of(excerpt, scale), cleaned.own, nearest)
+        overlap |= dict(enumerate((heights + [1.0] * (count + 1))[: count + 1], 2))
+    evidence = {"values": overlap, "unexplained": unexplained, "small_classes": small}
+    return {"index": "overlap", "chosen": count + small, **evidence}
 
 
-def _cleaned(excerpt: Excerpt, scale: Scale) -> tuple[Array, Array, float, float]:
-    """Window means (n, dimensions), their weights, the noise left in each dimension, and the variance beyond that."""
+def _cleaned(excerpt: Excerpt, scale: Scale) -> Cleaned:
+    own = scale.apply(excerpt.values(PIXELS).T)
+    rows, steps, grain = _windows(excerpt, scale, _principal_axes(own))
+    ordered = np.sort(rows.transpose(1, 2, 0).copy())
+    middle, quartile = ordered[..., len(rows) // 2], len(rows) // 4
+    limit = np.maximum(2.5 * grain, 1.5 * (ordered[..., -1 - quartile] - ordered[..., quartile]))
+    kept = (rows - middle).clip(-limit, limit)  # so that impulses and the far side of a border pull little
+    noise = np.square(kept[::2].mean(0) - kept[1::2].mean(0)).mean(1) / 4
+    slopes = np.tensordot((steps / np.linalg.norm(steps, axis=0)).T.astype(np.float32), kept, 1)
+    steepness = np.square(slopes).sum((0, 1)) / len(rows)
+    usual = max(2 * noise[0] * slopes.shape[0] * slopes.shape[1] ** 0.5, (BANDWIDTH / 2) ** 2)
+    # The black and the white squares of a window share no noise, so any correlation between them is the image's own.
+    black, white = (np.clip(half, -2, 2).mean(0) for half in (rows[::2], rows[1::2]))
+    black, white = black - black.mean(1, keepdims=True), white - white.mean(1, keepdims=True)
+    independent = min(len(middle[0]), excerpt.size / len(rows))
+    chance = max(4 / independent**0.5, 0.1) * np.linalg.norm(black, axis=1) * np.linalg.norm(white, axis=1)
+    structured = independent < LEAST_WINDOWS or bool((np.abs((black * white).sum(1)) > chance).any())
+    return Cleaned(own.T, (middle + kept.mean(0)).T, 1 / (1 + (steepness / usual) ** 2), noise, structured)
+
+
+def _windows(excerpt: Excerpt, scale: Scale, axes: Array) -> tuple[Array, Array, float]:
+    """The smallest windows that average the noise away, (pixels of one, dimensions, n); their steps; the noise."""
     positions = excerpt.positions(PIXELS)
-    axes = _principal_axes(scale.apply(excerpt.values(PIXELS).T))
+    grain = 0.0
     for window in WINDOWS[len(excerpt.block.shape)]:
+        if grain > CLEAN * window ** (len(excerpt.block.shape) / 2) and window < WINDOWS[len(excerpt.block.shape)][-1]:
+            continue
         lattice = excerpt.lattice(window)
         places = lattice.places(positions)
         rows = np.array([axes @ scale.apply(row.T) for row in lattice.around(lattice.values, places)])
-        if lattice.valid is not None:
-            rows = np.where(np.array(lattice.around(lattice.valid, places))[:, None], rows, rows[len(rows) // 2])
-        grain = float(np.median(np.abs(rows[len(rows) // 2] - rows[len(rows) // 2 + 1])[0])) * 1.05
-        if grain / len(rows) ** 0.5 <= CLEAN:
+        centre = len(rows) // 2
+        grain = 1.05 * float(np.sort(np.abs(rows[centre, 0] - rows[centre + 1, 0]))[len(places) // 2])
+        if grain <= CLEAN * len(rows) ** 0.5:
             break
-    middle = np.sort(rows.transpose(1, 2, 0).copy())[..., len(rows) // 2]
-    offsets = rows - middle
-    limit = 2.5 * np.maximum(grain, np.sort(np.abs(offsets).transpose(1, 2, 0).copy())[..., len(rows) // 3] * 2.3)
-    kept = offsets.clip(-limit, limit)
-    points = middle + kept.mean(0)
-    halves = (kept[::2].mean(0) - kept[1::2].mean(0)) / 2
-    noise = float(np.sqrt(np.square(halves[0]).mean()))
-    slopes = np.tensordot((lattice.steps / np.linalg.norm(lattice.steps, axis=0)).T.astype(np.float32), kept, 1)
-    steepness = np.square(slopes).sum((0, 1)) / len(rows)
-    usual = max(2 * noise**2 * slopes.shape[0] * slopes.shape[1] ** 0.5, (BANDWIDTH / 2) ** 2)
-    structure = float(points.var(1).sum() - np.square(halves).mean(1).sum())
-    return points.T, 1 / (1 + (steepness / usual) ** 2), noise, structure if structure > noise**2 * len(points) else 0.0
+    if lattice.valid is not None:
+        rows = np.where(np.array(lattice.around(lattice.valid, places))[:, None], rows, rows[centre])
+    return rows, lattice.steps, grain
 
 
 def _principal_axes(values: Array) -> Array:
-    centred = values - values.mean(1, keepdims=True)
-    centred = centred.clip(-1, 1)
+    centred = (values - values.mean(1, keepdims=True)).clip(-1, 1)
     axes = np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :DIMENSIONS].T
     return axes * np.abs(axes[0]).max()  # so that the first component spans about 1, however many channels share it
 
 
-def _unexplained(points: Array, count: int, noise: float, structure: float) -> float:
-    centres = start(points, count)
-    left = squared_distances(Samples.of([points.T], [], len(points)), centres).min(0).mean()
-    return max(0.0, float(left - (points.var(0).sum() - structure)) / structure)
+def _partition(cleaned: Cleaned, count: int) -> tuple[Array, float]:
+    """Each point's class, and the share of the variance beyond the noise that is left inside the classes."""
+    points, weights = cleaned.points, cleaned.weights.astype(float) + 1e-12
+    nearest = cheapest(squared_distances(Samples.of([points.T], [], len(points)), start(points, count)))
+    mass = np.maximum(np.bincount(nearest, weights), 1e-30)
+    means = np.column_stack([np.bincount(nearest, weights * column) / mass for column in points.T])
+    inside = np.bincount(nearest, weights * np.square(points - means[nearest]).sum(1)) / mass
+    left, noise = inside @ np.bincount(nearest) / len(points), cleaned.noise.sum()
+    return nearest, float(max(left - noise, 0) / max(points.var(0).sum() - noise, 1e-12))
+
+
+def _small_classes(raw: RawSample, own: Array, nearest: Array) -> int:
+    """Distinct classes too small or too thin to show among the window means."""
+    members = [own[nearest == index] for index in np.flatnonzero(np.bincount(nearest))]
+    centres = np.array([np.sort(values, axis=0)[len(values) // 2] for values in members], float)
+    found = 0
+    while found < MOST_SMALL_CLASSES and (group := raw.distinct_group(centres)) is not None:
+        centres, found = np.vstack([centres, raw.points[group].mean(0)]), found + 1
+    return found

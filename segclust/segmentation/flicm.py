@@ -23,7 +23,8 @@ from segclust.segmentation.excerpt import whole
 from segclust.tiles import Tile
 
 WIDTH_PIXELS = 2**16
-LABEL_PASSES = 12  # with the centres fixed, memberships settle within a few
+LABEL_PASSES = 50
+SETTLED = 1e-4  # the share of labels that may still change in a pass
 
 
 class CoupledSweep(Sweep):
@@ -43,19 +44,23 @@ class CoupledSweep(Sweep):
             chunks.append(Samples.of([windows.values], [(windows.centre, 1.0)], windows.size, inside[at]))
             self._couplings.append(_couplings(windows, lattice, at, variation))
         super().__init__(chunks, variant.rule, spread_over)
+        self._spread = variant.scale.variance**0.5 or 1.0
         self._doubt: Array | None = None  # (1 - u)^m at every place of the lattice
 
     def __call__(self, centres: Array) -> tuple[Array, float]:
         if self._doubt is not None and len(self._doubt) != len(centres):
             self._doubt = None
-        outcome = super().__call__(centres)
+        moved, change = super().__call__(centres)
+        if self._doubt is not None and change < np.inf:
+            # No objective falls here, and a few memberships can swing for ever, so centres at rest end it too.
+            change = min(change, float(np.abs(moved - centres).max()) / self._spread)
         if self._doubt is None:
             self._doubt = np.empty((len(centres), len(self.lattice.values)), np.float32)
         for index, at in enumerate(self.parts):
             doubt = np.subtract(1, self.memberships[index], out=self._doubt[:, at])
             doubt **= self.rule.m
         self.lattice.fill_rim(self._doubt)
-        return outcome
+        return moved, change
 
     def costs(self, index: int, gaps: Array) -> Array:
         own, at, reach = super().costs(index, gaps), self.parts[index], self.lattice.offsets[-1]
@@ -65,9 +70,9 @@ class CoupledSweep(Sweep):
         doubted = gaps * self._doubt[:, at.start - reach : at.stop + reach]
         return own + gather(doubted, self._couplings[index], self.chunks[index].size)
 
-    def planes(self) -> Array:
-        """The last pass's memberships, (c, *spatial)."""
-        return self.lattice.unflatten(np.hstack([self.memberships[index] for index in range(len(self.parts))]))
+    def parts_in_order(self) -> list[Array]:
+        """The last pass's memberships over the lattice's span."""
+        return [self.memberships[index] for index in range(len(self.parts))]
 
 
 def _couplings(windows: Windows, lattice: Lattice, at: slice, variation: Array | None) -> Sequence[Tap]:
@@ -125,11 +130,14 @@ class CoupledLabeller:
 
     def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
         sweep = CoupledSweep(self.variant, tile.block, None, len(self.centres), map)
+        classes = np.zeros(0)
         for _ in range(LABEL_PASSES):
-            if sweep(self.centres)[1] < self.variant.parameters["tol"]:
+            sweep(self.centres)
+            before, classes = classes, np.hstack([cheapest(-part) for part in sweep.parts_in_order()])
+            if len(before) and np.count_nonzero(before != classes) <= SETTLED * len(classes):
                 break
-        memberships = sweep.planes().reshape(len(self.centres), -1)
-        return cheapest(-memberships).reshape(tile.block.shape), memberships[:, soft]
+        memberships = sweep.lattice.unflatten(np.hstack(sweep.parts_in_order())).reshape(len(self.centres), -1)
+        return sweep.lattice.unflatten(classes), memberships[:, soft]
 
 
 def labeller(fitted: Fitted, scene: Scene) -> CoupledLabeller:
