@@ -39,7 +39,10 @@ class Cells:
 
 def window_sums(planes: Array, taps: Array) -> Array:
     """Filter each of (n, y, x) planes along both axes, with nothing beyond the edge."""
-    return np.stack([separable(plane, [taps, taps], cv2.BORDER_CONSTANT) for plane in planes])
+    sums = np.empty(planes.shape, np.float32)
+    for index, plane in enumerate(planes):
+        sums[index] = separable(plane, [taps, taps], cv2.BORDER_CONSTANT)
+    return sums
 
 
 def bell(sigma: float) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from segclust.features import bank, glcm, hsv, wavelet
 from segclust.features.cells import CELL, WINDOW, Cells, pooled, pooled_valid
+from segclust.features.slowness import SHARED_RIDGE
 from segclust.features.tones import MOST_TINTS, Tones
 from segclust.image import Array, Image, Window
 
@@ -18,6 +19,7 @@ class Descriptor:
     describe: Callable[[Array, Array | None], Array]  # (tones, y, x) pixels and their mask to (features, y, x) cells
     tones: int | None  # how many it takes; None for the channels themselves
     halo: int  # in cells
+    ridge: float = SHARED_RIDGE  # the share of the total variance that counts as noise in every feature
 
 
 def _mean_tones(tones: Array, valid: Array | None) -> Array:
@@ -27,7 +29,8 @@ def _mean_tones(tones: Array, valid: Array | None) -> Array:
 DESCRIPTORS = {
     "gray": Descriptor(_mean_tones, 1, 0),  # these two are features of pixels; their cells serve to count regions
     "color": Descriptor(_mean_tones, 1 + MOST_TINTS, 0),
-    "hsv": Descriptor(hsv.describe, None, WINDOW // 2),
+    # A rare colour is absent from most windows, so it has no noise; it must not outweigh the common ones for that.
+    "hsv": Descriptor(hsv.describe, None, WINDOW // 2, ridge=0.05),
     "glcm": Descriptor(glcm.describe, 1, WINDOW // 2 + 1),
     "wavelet": Descriptor(wavelet.describe, 1, wavelet.HALO),
     "texture": Descriptor(bank.describe, 1 + MOST_TINTS, bank.HALO),

@@ -11,7 +11,7 @@ from segclust.features import discovery, evidence
 from segclust.features.cells import CELL, Cells
 from segclust.features.descriptors import DESCRIPTORS, CellReader
 from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
-from segclust.features.slowness import LEAST_VARIANCE, STEP, WIDE, moments, slow_factors
+from segclust.features.slowness import LEAST_VARIANCE, SHARED_RIDGE, STEP, WIDE, moments, slow_factors
 from segclust.features.survey import sample_cells, sample_values
 from segclust.features.tones import Tones
 from segclust.image import Array, Image
@@ -29,10 +29,11 @@ class _Sample:
     cells: Cells
     shrink: int
     shortest_side: float  # of the image, in cells
+    ridge: float = SHARED_RIDGE
 
     @cached_property
     def slowness(self) -> tuple[Array, Array]:
-        return slow_factors(self.cells, self.shortest_side)
+        return slow_factors(self.cells, self.shortest_side, self.ridge)
 
     @property
     def factors(self) -> Array:
@@ -78,7 +79,7 @@ class Fitter:
     def _sample(self, name: str, shrink: int = 1) -> _Sample:
         if (name, shrink) not in self._samples:
             cells = sample_cells(self._images, CellReader(DESCRIPTORS[name], self.tones, shrink), self._workers)
-            self._samples[name, shrink] = _Sample(cells, shrink, self._shortest_side(shrink))
+            self._samples[name, shrink] = _Sample(cells, shrink, self._shortest_side(shrink), DESCRIPTORS[name].ridge)
         return self._samples[name, shrink]
 
     def _shortest_side(self, shrink: int) -> float:

@@ -22,10 +22,10 @@ SHARED_RIDGE = 1e-5  # of the features' total variance: flat regions have no noi
 LEAST_VARIANCE = 1e-10  # less is rounding error
 
 
-def slow_factors(cells: Cells, shortest_side: float) -> tuple[Array, Array]:
+def slow_factors(cells: Cells, shortest_side: float, ridge: float = SHARED_RIDGE) -> tuple[Array, Array]:
     """The leading factors' variances in units of their noise, and the (factors, features) matrix that gives them.
 
-    `shortest_side` is that of the image, in cells.
+    `shortest_side` is that of the image, in cells. A large `ridge` turns the factors into principal components.
     """
     width = min(max(shortest_side / SIDE_PER_WIDTH, NARROWEST), WIDEST)
     windows = cells.smoothed(bell(width))
@@ -33,7 +33,7 @@ def slow_factors(cells: Cells, shortest_side: float) -> tuple[Array, Array]:
     differences, valid = _differences(windows, round(LAG_PER_WIDTH * width))
     weights = valid
     for _ in range(1 + REWEIGHTINGS):
-        white = whitening(_second_moment(differences, weights), total)
+        white = whitening(_second_moment(differences, weights), total, ridge)
         ratios, axes = np.linalg.eigh(white @ total @ white.T)
         factors = axes.T[::-1][:FACTORS] @ white
         if weights.size:  # a pair across a border is signal, and must not count as noise
@@ -49,10 +49,10 @@ def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     return mean, _second_moment(points - mean[:, None].astype(points.dtype), weights)
 
 
-def whitening(noise: Array, total: Array) -> Array:
+def whitening(noise: Array, total: Array, ridge: float = SHARED_RIDGE) -> Array:
     """The matrix after which `noise`, a covariance that may be singular, is the same in all directions."""
-    ridge = OWN_RIDGE * np.diag(noise) + SHARED_RIDGE * np.trace(total) + LEAST_VARIANCE
-    return np.linalg.inv(np.linalg.cholesky(noise + np.diag(ridge)))
+    floor = OWN_RIDGE * np.diag(noise) + ridge * np.trace(total) + LEAST_VARIANCE
+    return np.linalg.inv(np.linalg.cholesky(noise + np.diag(floor)))
 
 
 def _second_moment(points: Array, weights: Array) -> Array:

@@ -118,3 +118,9 @@ def test_texture_on_outex_mosaics(shared_data):
     truth = cv2.imread(str(folder / "truth.png"), cv2.IMREAD_GRAYSCALE)
     pictures = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(folder.glob("images/*.png"))[1::5])
     assert np.mean([error(segclust.segment(p, 5, features="texture").labels, truth) for p in pictures]) < 0.03
+
+
+def test_hsv_gives_no_class_to_a_spot_of_a_rare_colour():
+    picture = colour_mixtures(HALVES)
+    picture[:24, :24] = 255, 160, 0
+    assert error(segclust.segment(picture, 2, "hcm", features="hsv", channel_axis=-1).labels, HALVES) < 0.03

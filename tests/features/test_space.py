@@ -152,3 +152,24 @@ def test_images_with_other_channels_are_refused(small):
     colour, grey = ArrayImage(small), ArrayImage(small[..., :1])
     with pytest.raises(SegclustError, match=r"fitted to 3 channel.* has 1"):
         fit_space({"glcm": 1.0}, [colour, grey], 2, Workers()).view(grey)
+
+
+@pytest.mark.parametrize("names", [["texture"], ["wavelet"], ["gray", "glcm", "wavelet"]])
+def test_regions_are_counted_when_no_count_is_given(names, mosaic):
+    halves = np.tile(np.arange(256) // 128, (192, 1))
+    image = ArrayImage(mosaic(halves, "brick", "grass")[..., None])
+    count = fit_space(dict.fromkeys(names, 1.0), [image], None, Workers()).count
+    assert count["chosen"] == 2
+    assert count["values"][2] > 4 > count["values"][3]
+
+
+def test_pixels_tell_the_count_when_their_classes_are_finer_than_a_window():
+    speckle = ArrayImage(np.random.default_rng(0).integers(0, 2, (96, 96, 1)))
+    assert fit_space({"wavelet": 1.0}, [speckle], None, Workers()).count["chosen"] == 1
+    assert fit_space({"gray": 1.0, "wavelet": 1.0}, [speckle], None, Workers()).count is None
+
+
+def test_with_marks_texture_decides_no_classes(small):
+    space = fit_space({"texture": 1.0}, [ArrayImage(small)], 2, Workers(), marked=True)
+    assert space.count is None
+    assert not space.groups[0].voting
