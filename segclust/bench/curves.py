@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from segclust.bench.noise import KINDS
-from segclust.bench.results import MEASURES, TIME, Measure, by_method, grouped, ranking
+from segclust.bench.results import MEASURES, TIME, Measure, by_method, failures, grouped, ranking
+from segclust.bench.subjects import STAND_IN
 from segclust.bench.sweep import Trial
 from segclust.plots.figure import figure
 
@@ -18,6 +19,7 @@ DASHES = ("-", "--", "-.", ":")
 MOST_LINES, MOST_KINDS = 24, 12
 PANEL_WIDTH, PANEL_HEIGHT, LETTER_WIDTH = 3.2, 2.5, 0.075  # inches
 LONGEST_LABEL = 60
+LOG_MARGIN = 1.6
 
 
 def draw_curves(path: Path, trials: Sequence[Trial]) -> None:
@@ -57,7 +59,7 @@ def _draw_panel(axes: Any, measure: Measure, trials: Sequence[Trial], labels: Se
         axes.set_xticks(places, [noise.level for noise in noises], rotation=30 if len(noises) > 3 else 0)
     else:
         axes.locator_params(axis="x", nbins=5)
-    if measure is TIME and measure.values(trials):
+    if measure is TIME:
         _use_log_scale(axes)
     axes.grid()
     return lines
@@ -66,24 +68,30 @@ def _draw_panel(axes: Any, measure: Measure, trials: Sequence[Trial], labels: Se
 def _point(measure: Measure, trials: Sequence[Trial]) -> tuple[float, float]:
     """The mean over the images, and its spread over the repeats. NaN, which is not drawn, if a trial failed."""
     means = np.array([measure.mean(repeat) for repeat in grouped(trials, lambda trial: trial.case.repeat).values()])
-    if any(trial.error for trial in trials) or not np.isfinite(means).all():
+    if any(trial.error for trial in trials):
         return np.nan, 0.0
     return means.mean(), means.std(ddof=1) if len(means) > 1 else 0.0
 
 
 def _use_log_scale(axes: Any) -> None:
+    """Its limits follow the means, because a bar may reach down to 0."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
-    if any(np.isfinite(line.get_ydata().astype(float)).any() for line in axes.lines):
-        axes.set_yscale("log")
+    means = np.concatenate([line.get_ydata() for line in axes.lines])
+    if np.isfinite(means).any():
+        axes.set(yscale="log", ylim=(np.nanmin(means) / LOG_MARGIN, np.nanmax(means) * LOG_MARGIN))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _caption(trials: Sequence[Trial], lines: int) -> str:
-    images, methods = {trial.case.subject.name for trial in trials}, len(by_method(trials))
-    text = f"Means of {len(images)} image(s); bars are standard deviations over the draws."
-    if any(trial.error or np.isinf(trial.figures["psnr_db"]) for trial in trials):
-        text += "\nA missing point is a failure or an infinite PSNR."
-    return text + (f"\nThe best {lines} of {methods} methods." if lines < methods else "")
+def _caption(trials: Sequence[Trial], shown: int) -> str:
+    subjects, methods = {trial.case.subject for trial in trials}, len(by_method(trials))
+    lines = [f"Means of {len(subjects)} image(s); bars are standard deviations over the draws."]
+    if not all(subject.has_truth for subject in subjects):
+        lines.append(f"Accuracy is against the labels that {STAND_IN} gives the clean image.")
+    if failures(trials):
+        lines.append("A point is missing where a method failed.")
+    if shown < methods:
+        lines.append(f"The best {shown} of {methods} methods.")
+    return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Noise on a 0..1 scale. Levels mean what they do in MATLAB's `imnoise`, for the kinds that it has."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
@@ -12,6 +13,7 @@ from segclust.errors import UsageError
 from segclust.image import Array
 
 EXAMPLE = "--noise gaussian:0.01,0.05, or for a mix --noise gaussian:0.01+saltpepper:0.05"
+MIX = re.compile(r"\+(?!\d)")  # but not the sign of an exponent
 EIGHT_BIT_PHOTON = 1 / 255  # imnoise takes each grey level of an 8-bit image for one photon
 FAINTEST_PHOTON = 1e-15  # NumPy cannot draw larger counts, and no picture could show their noise
 
@@ -87,7 +89,7 @@ class Noise:
 
 def parse_noise(text: str) -> list[Noise]:
     """Every combination of the levels in `KIND[:LEVEL,...][+KIND[:LEVEL,...]]...`, weakest first."""
-    kinds, levels = zip(*(_parse_part(part, text) for part in text.split("+")), strict=True)
+    kinds, levels = zip(*(_parse_part(part, text) for part in MIX.split(text)), strict=True)
     return [Noise(kinds, combination) for combination in product(*levels)]
 
 

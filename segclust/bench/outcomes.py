@@ -1,6 +1,7 @@
 """One method on one noisy image: running it, timing it and scoring it."""
 
 import math
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ from segclust.segmentation.fit import LUMA
 
 WARM_UP_SIDE = 24
 _warm: set[str] = set()  # the methods that this process has run
+_one_own_method = threading.Lock()  # a Dask worker's threads share the global random generators
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +57,13 @@ def _run_built_in(entrant: Entrant, picture: Picture, noisy: Array, clusters: in
 
 def _run_own(entrant: Entrant, picture: Picture, noisy: Array, clusters: int, seed: int) -> Outcome:
     assert entrant.own
-    entrant.own.load()
     keywords = {name: value for name, value in entrant.given.items() if name != "clusters"}
     clusters = entrant.own_count(clusters)
-    started = time.perf_counter()
-    labels = entrant.own.label(noisy, clusters, seed, keywords)
-    seconds = time.perf_counter() - started
+    with _one_own_method:
+        entrant.own.load()
+        started = time.perf_counter()
+        labels = entrant.own.label(noisy, clusters, seed, keywords)
+        seconds = time.perf_counter() - started
     inside = np.ones(labels.shape, bool) if picture.clean.valid is None else picture.clean.valid
     if labels.dtype.kind == "f" and not np.all(np.isfinite(labels) & (labels == np.rint(labels)), where=inside):
         raise SegclustError("it returned fractions or NaN. Return each pixel's class as a whole number.")

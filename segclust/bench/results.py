@@ -29,25 +29,27 @@ class Measure:
     factor: float
     decimals: int
     best: Callable[[Iterable[float]], float]
+    ceiling: float = math.inf
 
     def values(self, trials: Iterable[Trial]) -> list[float]:
-        return [self.factor * trial.figures[self.name] for trial in trials if not trial.error]
+        return [min(self.factor * trial.figures[self.name], self.ceiling) for trial in trials if not trial.error]
 
     def mean(self, trials: Iterable[Trial]) -> float:
         """NaN if every trial failed."""
         return fmean(self.values(trials) or [math.nan])
 
     def spread(self, trials: Iterable[Trial]) -> float:
-        """The sample standard deviation; NaN if it has no value."""
+        """The sample standard deviation; NaN for a single value."""
         values = self.values(trials)
-        return stdev(values) if len(values) > 1 and all(map(math.isfinite, values)) else math.nan
+        return stdev(values) if len(values) > 1 else math.nan
 
     def text(self, value: float) -> str:
         return "-" if math.isnan(value) else f"{value:.{self.decimals}f}"
 
 
 ACCURACY = Measure("accuracy", "accuracy (%)", 100, 2, max)
-PSNR = Measure("psnr_db", "PSNR against clean (dB)", 1, 2, max)
+# Rounding to 8 bits alone gives 59 dB. Far above that, one perfect draw would swamp the mean of all the others.
+PSNR = Measure("psnr_db", "PSNR against clean (dB)", 1, 2, max, ceiling=60)
 TIME = Measure("seconds", "time (ms)", 1000, 1, min)
 MEASURES = (ACCURACY, PSNR, TIME)
 

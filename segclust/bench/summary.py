@@ -9,7 +9,7 @@ import numpy as np
 from segclust import __version__
 from segclust.bench.entrants import Entrant
 from segclust.bench.noise import KINDS
-from segclust.bench.results import MEASURES, Measure, by_method, failures, grouped, ranking
+from segclust.bench.results import MEASURES, PSNR, Measure, by_method, failures, grouped, ranking
 from segclust.bench.subjects import STAND_IN, Facts, Subject
 from segclust.bench.sweep import Sweep, Trial
 from segclust.io.text import markdown_table, markdown_text
@@ -73,7 +73,7 @@ def _conditions(sweep: Sweep, load: str) -> Iterator[str]:
         yield f"**No truth was given**, so {NO_TRUTH}"
     if ignored := sorted({value for subject in sweep.subjects for value in subject.ignore}):
         yield f"Truth values left out of the accuracy: {', '.join(map(str, ignored))}."
-    yield "PSNR compares the image of class centres with the clean image; `inf` is a perfect match."
+    yield f"PSNR compares the image of class centres with the clean image. A draw counts as at most {PSNR.ceiling} dB."
     if any(entrant.own for entrant in sweep.entrants):
         yield "For a method from a file, the centres are the means of the noisy image over its classes."
     yield f"Time is wall time on one thread, without reading or scoring. A draw's methods run back to back; {load}."

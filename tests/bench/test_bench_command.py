@@ -12,8 +12,13 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import segclust
 from segclust.bench import folder
+from segclust.bench.entrants import plan_entrants
+from segclust.bench.noise import parse_noise
 from segclust.bench.phantoms import disc
+from segclust.bench.subjects import phantom
+from segclust.bench.sweep import Sweep
 from segclust.cli import cli
+from segclust.parallel import Workers
 
 SMALL = ("--noise", "gaussian:0.02", "--repeats", "1", "-j", "1", "-o", "out")
 CLEAN, TRUTH = disc()[0][..., 0], disc()[1]
@@ -136,6 +141,7 @@ def test_an_own_method_may_number_its_classes_freely_and_change_its_image():
     bench("--phantom", "disc", "-a", "mine.py:cut,fcm", "--noise", "gaussian:0")
     assert column("accuracy")[2:] == ["1.0", "1.0"]
     assert column("psnr_db")[2] == "inf"
+    assert "| gaussian 0 | **60.00** | **60.00** |" in Path("out/summary.md").read_text(encoding="utf-8")
 
 
 def test_the_documented_own_method_runs():
@@ -238,3 +244,16 @@ def test_wrong_usage_is_one_line_and_writes_nothing(arguments, cause):
     (line,) = bench(*arguments.split(), status=2).stderr.splitlines()
     assert cause in line
     assert not Path("out").exists()
+
+
+def test_threads_of_one_worker_do_not_mix_up_an_own_methods_random_draws():
+    Path("dice.py").write_text(
+        "import time, numpy as np\n"
+        "def roll(image, clusters):\n"
+        "    time.sleep(0.02)\n"
+        "    return np.random.randint(clusters, size=image.shape)\n"
+    )
+    sweep = Sweep([phantom("disc")], parse_noise("gaussian"), plan_entrants(["dice.py:roll"], {}), repeats=4)
+    alone, together = ([trials[0].figures["accuracy"] for trials, _ in sweep.run(Workers(jobs))] for jobs in (1, 4))
+    assert together == alone
+    assert len(set(alone)) == 4
