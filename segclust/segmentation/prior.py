@@ -19,7 +19,7 @@ REACH = 2.2  # of a kernel, in standard deviations
 LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers, which are slow
 FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first sweep
 HIDDEN = 8  # one pixel in this many is hidden while learning
-LEAST_GAIN = 0.002  # in nats a hidden pixel; a sweep that gains less is the last
+LEAST_GAIN = 0.005  # in nats a hidden pixel; a sweep that gains less is the last, and is dropped if far less
 # Large weights on the narrow kernel or on the log-odds would bounce a pixel's own value back to it by way of its
 # neighbours. Hidden pixels cannot show that fault, so a penalty has to.
 RIDGE = ((5.0, 0.5, 0.5), (2.0, 0.005, 0.005))
@@ -71,6 +71,8 @@ def learn_prior(evidence: Array, hidden: Array, sigmas: Array, most_sweeps: int)
         said = np.array([[around(plane, row) for plane in planes] for row in sigmas for planes in beliefs])
         start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(said))
         weights, reached = _best_weights(_at(said, at, 2), wanted, start)
+        if reached - score < LEAST_GAIN / 3 and len(sweeps) > 1:
+            break
         sweeps.append(weights)
         odds = np.tensordot(weights.astype(np.float32), said, 1)
         soften(odds, out=prior)

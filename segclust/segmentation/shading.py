@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from functools import cached_property
+
 import numpy as np
 
 from segclust.image import Array
@@ -9,8 +11,9 @@ from segclust.segmentation.auto.points import kmeans, medians, nearest, residual
 
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5
+PURE = 1.5
 RIDGE = 1e-4
-WORTH_IT = 0.02  # nats a point, that a less plain explanation must gain
+WORTH_IT, WORTH_A_BLACK = 0.02, 0.2  # what a less plain explanation must take off the cost
 OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls short
 
 
@@ -23,12 +26,19 @@ class Readings:
     other_terms: Array  # (terms, n) how much the terms change on the way to a pixel nearby
     others: Array  # (channels, n) that pixel's heavily blurred value
 
+    @cached_property
+    def purity(self) -> Array:
+        """Near 1 inside a region, and near 0 on a border, where mixed pixels would pass anatomy off as illumination."""
+        changes = np.linalg.norm(self.light - self.heavy, axis=0)
+        return 1 / (1 + (changes / (PURE * np.median(changes) + 1e-6)) ** 2) ** 2
+
 
 @dataclass(frozen=True, eq=False)
 class Shading:
     weights: Array
     black: float
-    cost: float = np.inf  # nats a point, relative to the values' own spread
+    degree: int = 0
+    cost: float = np.inf  # the log of the spread within classes, relative to that of all corrected values
 
 
 def gains(logs: Array) -> Array:
@@ -44,19 +54,29 @@ def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
     readings = replace(readings, light=light, heavy=heavy, others=others)
     black = zero if -3 < zero < 0.1 else -0.5
     flat = Shading(np.zeros(len(readings.terms)), black)
-    starts = flat, Shading(_from_slopes(readings, black), black)
-    tried = [(_settled(readings, v, start, clusters, 2), v) for start in starts for v in (light, heavy)]
-    best, values = min(tried, key=lambda pair: pair[0].cost)
-    for degree in range(3, readings.degrees.max() + 1):
-        best = _settled(readings, values, best, clusters, degree)
+    best, values = min(
+        ((_settled(readings, values, flat, clusters, 1), values) for values in (light, heavy)), key=lambda p: p[0].cost
+    )
+    sloped = Shading(_from_slopes(readings, black), black)
+    for other in (light, heavy):
+        if (tried := _settled(readings, other, sloped, clusters, 2)).cost < best.cost - WORTH_IT:
+            best, values = tried, other
+    richer = best
+    for degree in range(2, readings.degrees.max() + 1):
+        richer = _settled(readings, values, richer, clusters, degree)
+        best = richer if richer.cost < best.cost - WORTH_IT else best
     free = best
     for _ in range(3):
-        free = _settled(readings, values, _with_best_black(readings, values, free, clusters), clusters, degree)
+        free = _settled(readings, values, _with_best_black(readings, values, free, clusters), clusters, best.degree)
     if black != zero and -1e3 < zero < 0.1:
-        best = _settled(readings, values, _moved(free, zero), clusters, degree)
-    if best.black == zero and best.cost < free.cost + WORTH_IT:
-        return best.weights, 0.0
-    return free.weights, low + span * free.black
+        best = _settled(readings, values, _moved(free, zero), clusters, best.degree)
+    if best.black != zero:
+        best = free if free.cost < best.cost else best
+    elif free.cost < best.cost - WORTH_A_BLACK:
+        best = free
+    if best.cost > _settled(readings, values, flat, clusters, 0).cost - WORTH_IT / 4:
+        return flat.weights, 0.0
+    return best.weights, 0.0 if best.black == zero else low + span * best.black
 
 
 def _from_slopes(readings: Readings, black: float) -> Array:
@@ -78,16 +98,16 @@ def _settled(readings: Readings, values: Array, start: Shading, clusters: int, d
         gain = gains(weights @ readings.terms)
         even = (values - start.black) / gain + start.black
         levels, classes, misfits, trust = _classes(even, clusters, levels)
-        if step == STEPS:
+        if step == STEPS or not degree:
             break
+        trust *= readings.purity
         heights = levels.T.take(classes, axis=1) - start.black
         # Each class's own level is a term too, or a class that lies to one side would hold the gain back.
         design = np.vstack([terms, classes == np.arange(len(levels))[:, None]])
         change = _solve(design, trust * np.square(heights).sum(0), trust * (heights * misfits).sum(0))
         weights[: len(terms)] += OVERSHOOT * change[: len(terms)]
-    shares = np.bincount(classes) / len(classes)
-    spread = np.linalg.norm(misfits * gain, axis=0).mean() / max(np.linalg.norm(values.std(1)), 1e-30)
-    return Shading(weights, start.black, np.log(spread + 1e-6) - float(shares @ np.log(shares + 1e-12)))
+    spread = np.linalg.norm(misfits, axis=0).mean() / max(np.linalg.norm(even.std(1)), 1e-30)
+    return Shading(weights, start.black, degree, np.log(spread + 1e-6))
 
 
 def _classes(even: Array, clusters: int, levels: Array | None) -> tuple[Array, Array, Array, Array]:

@@ -7,8 +7,7 @@ import numpy as np
 
 from segclust.image import Array
 
-REACH = 4  # a stroke has this many pixels on each side of its middle
-HALO = 2 * REACH
+REACH = {2: 4, 3: 3}  # a stroke has this many pixels on each side of its middle
 SURPRISING = 20.0  # strokes are tried through pixels that are this many times likelier in another class
 MOST_SAY = 4.5  # of one pixel, in nats, so that no stroke stands on a few wild values
 CONVINCING = 14.0  # nats
@@ -24,15 +23,15 @@ def favour_lines(prior: Array, evidence: Array) -> None:
     surprising = expected < np.float32(1 / SURPRISING)
     if not surprising.any():
         return
-    seeds = np.flatnonzero(surprising)
+    reach, seeds = REACH[expected.ndim], np.flatnonzero(surprising)
     favoured = evidence.reshape(len(evidence), -1).take(seeds, axis=1).argmax(0)
     seeds = np.array(np.unravel_index(seeds, expected.shape))
-    shape = tuple(size + 2 * REACH for size in expected.shape)
-    inner = (slice(REACH, -REACH),) * expected.ndim
+    shape = tuple(size + 2 * reach for size in expected.shape)
+    inner = (slice(reach, -reach),) * expected.ndim
     ratios = np.ones(shape, np.float32)
     for index in np.flatnonzero(np.bincount(favoured)):
         np.divide(evidence[index], expected, out=ratios[inner])
-        drawn = _strokes_through(ratios, np.ravel_multi_index(tuple(seeds[:, favoured == index] + REACH), shape))
+        drawn = _strokes_through(ratios, np.ravel_multi_index(tuple(seeds[:, favoured == index] + reach), shape))
         if len(drawn):
             marked = np.zeros(shape, bool)
             marked.reshape(-1)[drawn] = True
@@ -41,7 +40,7 @@ def favour_lines(prior: Array, evidence: Array) -> None:
 
 def _strokes_through(ratios: Array, seeds: Array) -> Array:
     """The flat positions of the best stroke through each seed, where that is convincing."""
-    steps, strokes, members = _strokes()
+    steps, strokes, members = _strokes(REACH[ratios.ndim])
     found = [np.empty(0, np.intp)]
     for strides in combinations(np.array(ratios.strides) // ratios.itemsize, 2):
         offsets = steps @ strides
@@ -57,16 +56,16 @@ def _strokes_through(ratios: Array, seeds: Array) -> Array:
 
 
 @cache
-def _strokes() -> tuple[Array, Array, Array]:
+def _strokes(reach: int) -> tuple[Array, Array, Array]:
     """The steps to a window's pixels, which of them each straight or gently bent stroke covers, and that as a matrix."""
-    side = 2 * REACH + 1
-    along = np.arange(-REACH, REACH + 1)
+    side = 2 * reach + 1
+    along = np.arange(-reach, reach + 1)
     slopes, bends, phases = np.array(list(product(np.linspace(-1, 1, 17), (-0.06, 0, 0.06), (-0.35, 0, 0.35)))).T[
         ..., None
     ]
     across = np.rint(slopes * along + bends * along**2 + phases).astype(int)
-    across = np.array(sorted({tuple(row) for row in across.tolist() if np.abs(np.diff(row)).max() <= 1})) + REACH
-    strokes = np.vstack([(along + REACH) * side + across, across * side + along + REACH])
+    across = np.array(sorted({tuple(row) for row in across.tolist() if np.abs(np.diff(row)).max() <= 1})) + reach
+    strokes = np.vstack([(along + reach) * side + across, across * side + along + reach])
     members = np.zeros((side * side, len(strokes)), np.float32)
     members[strokes, np.arange(len(strokes))[:, None]] = 1
     return np.array(list(product(along, along))), strokes, members

@@ -13,7 +13,7 @@ from segclust.segmentation.auto.start import POINTS, Start
 
 CLEAR = 0.4  # of the gap to the next class
 FAINT = 0.14  # a spread below this share of the smallest gap changes no label
-LONGEST_GRAIN = 4  # in pixels
+LONGEST_GRAIN = {2: 4, 3: 2}  # in pixels; the halo grows with it
 FAR = 6  # pixels this far apart share shading but no noise
 UNRELATED, SHADED, ALL_SHADING = 0.13, 0.2, 0.3  # correlations
 LEAST_PAIRS = 500
@@ -64,7 +64,7 @@ class Residue:
 
     @cached_property
     def _lengths(self) -> list[int]:
-        lags = range(1, LONGEST_GRAIN + 1)
+        lags = range(1, LONGEST_GRAIN[self.inside.ndim] + 1)
         return [
             next((lag for lag in lags if self._correlation(axis, lag) < far + UNRELATED), 0)
             for axis, far in enumerate(self._far)

@@ -16,10 +16,10 @@ from segclust.segmentation.prior import Prior, around, hidden_pixels, learn_prio
 NARROW = {2: 1.0, 3: 0.65}  # kernels' standard deviations in pixels; a volume has more neighbours within reach
 WIDEST = {2: 4.0, 3: 1.1}
 ACROSS_GRAIN = 0.45
-TRIAL_SWEEPS, MOST_SWEEPS = 3, {2: 5, 3: 3}
+MOST_SWEEPS = {2: 5, 3: 2}  # a volume's tiles cannot afford a wide halo
 CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3
-MOST_ROUNDS = 8
-SETTLED = 0.05  # standard deviations
+MOST_ROUNDS = 6
+SETTLED = 0.06  # standard deviations
 SPECK = 2e-5  # no class is ever less likely than this, so a dot that stands far out of the noise is kept
 POINTS = 2**15
 
@@ -33,7 +33,9 @@ class Sharp:
     @property
     def halo(self) -> int:
         grain = int(self.grain.max())
-        return grain * self.prior.halo + (lines.HALO if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN))
+        return grain * self.prior.halo + (
+            2 * lines.REACH[len(self.grain)] if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN)
+        )
 
     def scores(self, planes: Array, valid: Array | None) -> Array:
         evidence = self.noise.evidence(self.noise.bins(planes), valid)
@@ -67,19 +69,18 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tupl
     narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
     wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
     sigmas = np.array([[narrow], [wide]]) / sample.steps
-    for _ in range(MOST_ROUNDS):
+    for rounds_left in reversed(range(MOST_ROUNDS)):
         evidence = noise.evidence(bins, sample.valid)
-        expected = learn_prior(evidence, hidden, sigmas, TRIAL_SWEEPS)[1]
+        prior, blind = learn_prior(evidence, hidden, sigmas, MOST_SWEEPS[ndim])
+        expected = blind.copy()
         lines.favour_lines(expected, evidence)
-        memberships = _with_consensus(expected, evidence, sample, positions)
-        noise, before = noise.refitted(at(bins, positions), memberships), noise
-        if noise.distance(before) < SETTLED:
+        refitted = noise.refitted(at(bins, positions), _with_consensus(expected, evidence, sample, positions))
+        if not rounds_left or refitted.distance(noise) < SETTLED:
             break
-    evidence = noise.evidence(bins, sample.valid)
-    prior, expected = learn_prior(evidence, hidden, sigmas, MOST_SWEEPS[ndim])
+        noise = refitted
     np.copyto(evidence, 1, where=hidden)
-    lines.favour_lines(expected, evidence)
-    return Sharp(noise, prior, grain), expected / expected.sum(0)
+    lines.favour_lines(blind, evidence)
+    return Sharp(noise, prior, grain), blind / blind.sum(0)
 
 
 def _with_consensus(expected: Array, evidence: Array, sample: Sample, positions: Array) -> Array:
