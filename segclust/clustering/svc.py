@@ -51,7 +51,7 @@ class Cloud:
     """Distinct points with their multiplicities, and the geometry that fits with any kernel share."""
 
     def __init__(self, points: Array, counts: Array) -> None:
-        self.counts, self.dimensions = counts, points.shape[1]
+        self.points, self.counts = points, counts
         self.squared = cdist(points, points, "sqeuclidean")
         self.nearest = np.argsort(self.squared, axis=1, kind="stable")[:, 1:]
         self.tree = np.array(minimum_spanning_tree(coo_array(np.triu(self.squared))).nonzero())

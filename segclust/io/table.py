@@ -18,6 +18,7 @@ from segclust.io.table_numbers import decimal_mark, is_number, is_word, number
 
 MOST_BYTES = 500_000_000
 SEPARATORS = "\t;,| "  # on a tie the earlier wins
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 
 
@@ -80,6 +81,9 @@ def read_table(
         table = Table(path, names, rows, separator, decimal or _decimal(rows, separator))
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
+    if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:
+        taken = f"the numbers in row {layout.header.number} are taken for the columns' names"
+        warnings.warn(f"{path}: {taken}. If they are data, give --header 0.", SegclustWarning, 2)
     if left_out := [str(row.number) for row in layout.footer if any(map(is_number, row.cells))]:
         warnings.warn(f"{path}: left out as totals or statistics: row {', '.join(left_out)}.", SegclustWarning, 2)
     return table
@@ -90,9 +94,9 @@ def _text(path: Path) -> str:
         raise SegclustError("workbooks are not read. Save the sheet as CSV.")
     if path.stat().st_size > MOST_BYTES:
         raise SegclustError(f"the table is over the limit of {MOST_BYTES // 10**6} MB. Keep fewer rows or columns.")
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=np.inf)
+    # Its ranking is made for prose: it takes a UTF-8 column of typographic minus signs for Windows-1252.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise SegclustError("this is not text in UTF-8, UTF-16 or Windows-1252. Save the table as 'CSV UTF-8'.")
     if not str(decoded).strip():

@@ -12,6 +12,7 @@ from segclust.io.table_numbers import MARKS, is_number, is_word, number
 TOP_ROWS = 100  # the names stand within these
 JUDGED_ROWS = 200  # spread over the sheet, these say which columns hold numbers
 LEAST_SUMMED_ROWS = 4  # fewer may add up to the next by chance
+FIRST_YEAR = 1800
 UNIT = re.compile(r"[(\[].*[)\]]|[-%1]|°.?|[kcmuµμn]?[mgsl](\^?[23²³])?(/\w+)?|px|pixels?|deg|a\.?u\.?|units?", re.I)
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|sum|summe|somme|suma|gesamt"
@@ -43,7 +44,9 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     """`rows` holds no empty ones. `header_row` is the number of the row of names if the user gave it, or 0 for none."""
     numeric = numeric_columns(rows)
     if not numeric:
-        raise SegclustError("no column holds numbers. Save the measurements as CSV, one row for each thing measured.")
+        raise SegclustError(
+            "there are no rows of numbers. Save the measurements as CSV, a row for each thing measured."
+        )
     header = _header(rows[:TOP_ROWS], numeric) if header_row is None else _given_header(rows, header_row)
     # The names come again wherever files were joined.
     body = [row for row in rows if not header or (row.number > header.number and row.cells != header.cells)]
@@ -79,7 +82,7 @@ def _header(top: list[Row], numeric: list[int]) -> Row | None:
             fresh_start = row.number > above.number + 1 and most_names < len(row.filled) == widest_data
             if len(row.filled) > widest_data or (fresh_start and row is not top[-1]):
                 best, most_names = row, names
-    if best and 2 * sum(bool(best.at(k)) for k in numeric) > len(numeric):
+    if best and (2 * sum(bool(best.at(k)) for k in numeric) > len(numeric) or len(best.filled) >= len(numeric)):
         return best
     return _numbered_header([row for row in top if any(is_number(row.at(k)) for k in numeric)], numeric)
 
@@ -88,6 +91,8 @@ def _numbered_header(rows: list[Row], numeric: list[int]) -> Row | None:
     """A first row such as "country, 2019, 2020, 2021": numbers that rise in even steps, where no other row's do."""
     if rows and any(is_word(rows[0].at(k)) for k in numeric):
         return rows[0]
+    if len(rows) > 1 and not rows[0].at(0) and rows[0].filled == [str(k) for k in range(len(rows[0].filled))]:
+        return rows[0]  # as pandas writes
     even = [_rises_evenly([row.at(k) for k in numeric if row.at(k)]) for row in rows[:6]]
     return rows[0] if len(even) > 2 and even[0] and not any(even[1:]) else None
 
@@ -96,7 +101,7 @@ def _rises_evenly(cells: list[str]) -> bool:
     if not all(map(str.isdecimal, cells)):
         return False
     steps = {int(b) - int(a) for a, b in pairwise(cells)}
-    return len(steps) == 1 and (steps == {1} or (len(cells) > 2 and min(steps) > 0))
+    return len(steps) == 1 and min(steps) > 0 and (len(cells) > 2 or (steps == {1} and int(cells[0]) > FIRST_YEAR))
 
 
 def _is_units(row: Row, numeric: list[int]) -> bool:

@@ -70,13 +70,20 @@ def _scatter(axes: Axes, places: Array, centres: Array | None, found: Grouping) 
     colours = class_colours(len(sizes))[1:] / 255
     shown = spread(len(places), MOST_DOTS)
     area = float(np.clip(12_000 / len(shown), 2, 24))
-    axes.scatter(*places[shown].T, s=area, c=colours[found.labels[shown]], edgecolors="0.3", linewidths=area / 100)
+    axes.scatter(
+        places[shown, 0],
+        places[shown, 1],
+        s=area,
+        c=colours[found.labels[shown]],
+        edgecolors="0.3",
+        linewidths=area / 100,
+    )
     entries: dict[str, Any] = {
         f"{k + 1} ({size:,} rows)": Line2D([], [], color=colours[k], marker="o", linestyle="")
         for k, size in enumerate(sizes[:MOST_IN_LEGEND])
     }
     if centres is not None:
-        entries["centre"] = axes.scatter(*centres.T, s=90, c="black", marker="X", edgecolors="white")
+        entries["centre"] = axes.scatter(centres[:, 0], centres[:, 1], s=90, c="black", marker="X", edgecolors="white")
     for name, rows, style in (
         ("support vector", found.support, {"s": 3 * area + 15, "facecolors": "none", "edgecolors": "black"}),
         ("bounded vector", found.bounded, {"s": area / 2 + 3, "color": "black", "marker": "x"}),
