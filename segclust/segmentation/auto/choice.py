@@ -15,14 +15,13 @@ from segclust.segmentation.auto.residue import Residue, is_clean
 from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.shaded import Clean, Shaded, fit_clean, fit_shaded
 from segclust.segmentation.auto.sharp import Sharp, fit_sharp
-from segclust.segmentation.auto.start import Start, clipped, first_classes, usual_range
+from segclust.segmentation.auto.start import Start, clipped, denoising_blur, first_classes, usual_range
 from segclust.segmentation.prior import hidden_pixels
 
 LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
 BENEFIT_OF_DOUBT = 1.015  # with few borders the two predictions tie, and the sharp model is the stronger denoiser
 GRAINY = 0.94  # thinning hides blurred borders, so there the sharp model must win clearly
-DEBUG = {}
 
 Model = Clean | Shaded | Graded | Sharp
 
@@ -39,22 +38,26 @@ class Choice:
 
 def choose(raw: Sample, clusters: int) -> Choice:
     impulses, unturned = impulse_ends(raw), np.eye(len(raw.planes))
-    sample, start, ranges = _started(raw.with_planes(without_impulses(raw.planes, raw.valid, impulses)), clusters)
+    filled = raw.with_planes(without_impulses(raw.planes, raw.valid, impulses))
+    sample, start, ranges = _started(filled, clusters, np.inf if len(raw.positions) >= LEAST_PIXELS else 0)
     too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
     if too_little or (not has_ends(impulses) and is_clean(sample, start)):
         return Choice(fit_clean(sample, start), unturned, no_ends(len(unturned)), ranges, start.centres, start.classes)
     usable = ~at_ends(raw.planes, impulses)
     residue = Residue.of(sample, start, usable)
-    DEBUG["far"] = max(residue._far)
     if residue.grain is not None and (sharp := _sharp(raw.planes, sample, start, usable, residue.grain)):
         return sharp
+    # The sharp model recovers what a wide first blur has erased, but the others would keep the loss.
+    if start.blur and start.blur > (widest := denoising_blur(sample)):
+        sample, start, ranges = _started(filled, clusters, widest)
+        residue = Residue.of(sample, start, usable)
     model = fit_shaded(sample, start) if residue.shaded else fit_graded(sample, start)
     return Choice(model, unturned, impulses, ranges, start.centres, start.classes)
 
 
-def _started(sample: Sample, clusters: int) -> tuple[Sample, Start, Array]:
+def _started(sample: Sample, clusters: int, widest: float = np.inf) -> tuple[Sample, Start, Array]:
     """The first classes, and the sample clipped to ranges that take them all in."""
-    sample, start = with_rare_classes(sample, first_classes(sample, clusters), clusters)
+    sample, start = with_rare_classes(sample, first_classes(sample, clusters, widest), clusters)
     ranges = _ranges(sample, start)
     return sample.with_planes(clipped(sample.planes, ranges)), start, ranges
 
@@ -101,7 +104,6 @@ def _beats_a_filter(prior: Array, sample: Sample, usable: Array, margin: float) 
         blurs = [gaussian(plane, blur / sample.steps, seen).take(positions) for blur in BLURS]
         linear += _misfit(np.vstack([*blurs, np.ones(len(wanted))]), wanted)
         sharp += _misfit(shares, wanted)
-    DEBUG["r"] = sharp / (linear + 1e-30)
     return sharp <= margin * linear + 1e-9
 
 

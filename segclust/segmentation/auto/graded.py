@@ -22,6 +22,7 @@ NARROWEST, WIDER = 0.7, 1.6  # the first blur's least width in pixels, and the s
 EDGE_BLUR = 1.5  # over which the direction of an edge is measured
 ALONG, ACROSS = 0.3, -0.2  # smoothing along edges and across them, at full strength
 QUIET, NOISY = 0.15, 0.35  # white noise as a share of the smallest gap between classes, for strengths of 0 and 1
+DOUBT = 0.6  # smoothing makes pixels look surer than they are; this softens memberships and moves no label
 NEIGHBOURS_SAY = 2.0  # nats, when all agree
 
 
@@ -55,6 +56,7 @@ class Graded:
             for score, share in zip(scores, soften(scores, np.empty_like(scores)), strict=True):
                 bends = sum(_bends(share, valid, axis) for axis in range(share.ndim))
                 score += float(NEIGHBOURS_SAY * self.strength) * (share + bends / (2 * share.ndim))
+            scores *= np.float32(1 / (1 + DOUBT * self.strength))
         return scores
 
 

@@ -1,14 +1,15 @@
 """A first labelling: k-means at whichever blur makes the classes most distinct."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from segclust.features.filters import median
-from segclust.image import Array
+from segclust.image import Array, both
 from segclust.segmentation.auto.impulses import stands_alone
 from segclust.segmentation.auto.points import gaps, kmeans, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
+from segclust.segmentation.prior import hidden_pixels
 
 BLURS = {2: (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0), 3: (0.0, 0.45, 0.65, 1.0, 1.5)}
 POINTS = 2**13
@@ -29,11 +30,13 @@ class Start:
     rescued: bool = False  # a class was added for pixels that k-means passed over
 
 
-def first_classes(sample: Sample, clusters: int) -> Start:
+def first_classes(sample: Sample, clusters: int, widest: float) -> Start:
     sample = sample.with_planes(_without_spikes(sample.with_planes(clipped(sample.planes, usual_range(sample)))))
     positions, blurs = sample.some(POINTS), BLURS[sample.counted.ndim]
     best, least = _clustered(sample, 0.0, sample.planes, clusters)
     for blur in blurs[1:]:
+        if blur > widest:
+            break
         guide = sample.blurred(blur)
         if least < 1e-9 or (blur > blurs[1] and _is_quiet(at(best.guide, positions) - at(guide, positions), best)):
             break
@@ -42,6 +45,18 @@ def first_classes(sample: Sample, clusters: int) -> Start:
             best, least = start, share
         elif share > PAST_THE_BEST * least:
             break
+    return best
+
+
+def denoising_blur(sample: Sample) -> float:
+    """The blur that best predicts hidden pixels from the rest. A wider one removes more picture than noise."""
+    hidden = hidden_pixels(sample.counted)
+    others = replace(sample, valid=both(sample.valid, ~hidden))
+    best, least = 0.0, np.inf
+    for blur in BLURS[hidden.ndim][1:]:
+        if (error := np.square((others.blurred(blur) - sample.planes)[:, hidden]).sum()) >= least:
+            break
+        best, least = blur, error
     return best
 
 
