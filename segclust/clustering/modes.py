@@ -9,13 +9,13 @@ from segclust.sampling import GOLDEN
 
 MOST_PROBES = 96
 PROBE_GAP = 1.5  # bandwidths
-DOUBT = 2.0  # standard errors that a valley must be deep by
+DOUBT = 1.5  # standard errors that a valley must be deep by
 
 
 def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
     """For each mode but the highest, the density on the best way to a higher one, as a share of its own; rising.
 
-    0 is a mode that stands alone, and 1 no mode at all. Sampling error counts against a mode.
+    0 is a mode that stands alone, and 1 no mode at all. Weights are at most 1; sampling error counts against a mode.
     """
     samples = Samples.of([points.T.astype(np.float32)], [], len(points))
     weights = weights.astype(np.float32)
@@ -27,7 +27,7 @@ def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
     pull = kernel(probes) * weights
     probes = (pull @ points) / pull.sum(1, keepdims=True)  # one step uphill
     pull = kernel(probes) * weights
-    heights, errors = pull.sum(1), np.linalg.norm(pull, axis=1)
+    heights = pull.sum(1)
     links = _links(probes)
     middles = kernel(probes[links].mean(1)) @ weights
     passes = np.minimum(middles, heights[links].min(1))
@@ -36,7 +36,7 @@ def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
         lower, higher = sorted((_top(summit, probe) for probe in links[index].tolist()), key=heights.__getitem__)
         if lower != higher:
             summit[lower] = higher
-            found.append((passes[index] + DOUBT * errors[lower]) / heights[lower])
+            found.append((passes[index] + DOUBT * heights[lower] ** 0.5) / heights[lower])
     return np.minimum(np.sort(found), 1)
 
 

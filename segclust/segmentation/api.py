@@ -15,7 +15,7 @@ from segclust.image import Array
 from segclust.parallel import Workers, own_threads_only, usable_cores
 from segclust.segmentation.arrays import UNSTATED, as_scene
 from segclust.segmentation.engine import Scene
-from segclust.segmentation.fit import fit
+from segclust.segmentation.fit import fit, made_reusable
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally, describe
@@ -23,15 +23,14 @@ from segclust.segmentation.settings import Settings
 
 
 class Result:
-    """A segmented array. `memberships` and `report` are made on first use."""
+    """A segmented array. `memberships`, `report` and `model` are made on first use."""
 
     labels: Array  # (*spatial,) unsigned; 0 is not segmented, then 1..c from dark to bright, or the marks' values
     centres: Array  # (clusters, channels), in the input's own units
-    model: Model
 
     def __init__(self, model: Model, scene: Scene, workers: Workers, started: float, normalize: bool = False) -> None:
-        self.model, self.centres = model, model.centres.copy()
-        self._image, self._workers, self._entropies = scene.image, workers, []
+        self._model, self.centres = model, model.centres.copy()
+        self._scene, self._workers, self._entropies = scene, workers, []
         with own_threads_only():
             self._labeller = Labeller(model, scene, workers, normalize)
             self.labels = np.empty(scene.image.shape, self._labeller.dtype)
@@ -41,9 +40,14 @@ class Result:
         self._seconds = time.perf_counter() - started
 
     @cached_property
+    def model(self) -> Model:
+        """The fit, to label other images with."""
+        return made_reusable(self._model, [self._scene], self._workers)
+
+    @cached_property
     def memberships(self) -> Array:
         """(clusters, *spatial) float32, in the order of `centres`. They sum to 1, or to 0 where not segmented."""
-        planes = np.empty((self.model.clusters, *self.labels.shape), np.float32)
+        planes = np.empty((self._model.clusters, *self.labels.shape), np.float32)
         with own_threads_only():
             for piece in self._workers.map(partial(self._labeller.label, memberships=True), self._labeller.windows):
                 planes[:, *piece.window] = piece.memberships
@@ -53,10 +57,10 @@ class Result:
     def report(self) -> dict[str, Any]:
         """What `segclust run` writes as its report, without the paths."""
         tallies = (
-            Tally.of(Piece(window, self.labels[window], self._labeller.image.read(window), entropy), self.model)
+            Tally.of(Piece(window, self.labels[window], self._labeller.image.read(window), entropy), self._model)
             for window, entropy in zip(self._labeller.windows, self._entropies, strict=True)
         )
-        return {**describe(self.model, reduce(add, tallies), self._image), "seconds": self._seconds}
+        return {**describe(self._model, reduce(add, tallies), self._scene.image), "seconds": self._seconds}
 
 
 def segment(

@@ -65,9 +65,8 @@ def choose_count(excerpt: Excerpt, scale: Scale) -> dict[str, Any]:
 def _cleaned(excerpt: Excerpt, scale: Scale) -> Cleaned:
     own = scale.apply(excerpt.values(PIXELS).T)
     rows, steps, grain = _windows(excerpt, scale, _principal_axes(own))
-    ordered = np.sort(rows.transpose(1, 2, 0).copy())
-    middle, quartile = ordered[..., len(rows) // 2], len(rows) // 4
-    limit = np.maximum(2.5 * grain, 1.5 * (ordered[..., -1 - quartile] - ordered[..., quartile]))
+    middle = _ranked(rows, len(rows) // 2)
+    limit = 2.5 * np.maximum(grain, 2.3 * _ranked(np.abs(rows - middle), len(rows) // 3))  # 2.5 standard deviations
     kept = (rows - middle).clip(-limit, limit)  # so that impulses and the far side of a border pull little
     noise = np.square(kept[::2].mean(0) - kept[1::2].mean(0)).mean(1) / 4
     slopes = np.tensordot((steps / np.linalg.norm(steps, axis=0)).T.astype(np.float32), kept, 1)
@@ -99,6 +98,12 @@ def _windows(excerpt: Excerpt, scale: Scale, axes: Array) -> tuple[Array, Array,
     if lattice.valid is not None:
         rows = np.where(np.array(lattice.around(lattice.valid, places))[:, None], rows, rows[centre])
     return rows, lattice.steps, grain
+
+
+def _ranked(rows: Array, rank: int) -> Array:
+    ordered = np.moveaxis(rows, 0, -1).copy()
+    ordered.sort()
+    return ordered[..., rank]
 
 
 def _principal_axes(values: Array) -> Array:

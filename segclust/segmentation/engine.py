@@ -70,7 +70,7 @@ class Fit:
     """What an engine found. It is stored as JSON, so it is small and says nothing about any one image."""
 
     centres: Array  # (c, channels) on the 0..1 scale, in any order; c may be less than asked, if the data has less
-    state: Mapping[str, Array] = field(default_factory=dict)  # whatever else labelling needs; finite numbers
+    state: Mapping[str, Any] = field(default_factory=dict)  # what else labelling needs; finite arrays, if portable
     parameters: Mapping[str, Any] = field(default_factory=dict)  # values that were taken from the image, for the report
     iterations: int = 0
     converged: bool = True

@@ -1,8 +1,9 @@
 """Fit a model to one image or many, in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from segclust.segmentation.label import Labeller
 from segclust.segmentation.model import Model
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.views import described, evenly_lit
+from segclust.segmentation.views import described, evenly_lit, steadied
 from segclust.tiles import windows
 
 SCALE_VALUES = 2**16
@@ -25,26 +26,46 @@ MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, whe
 LUMA = np.array([0.299, 0.587, 0.114])
 
 
-def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Model:
-    """`scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here."""
+def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable: bool = False) -> Model:
+    """`scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here.
+
+    A `reusable` model also describes its images well enough to undo the drift of others.
+    """
     if len(scenes) > 1 and not settings.method.portable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
     with own_threads_only():
         lit = Lazily(partial(evenly_lit, settings=settings), scenes)
-        first = lit[0].image
+        first, phases = lit[0].image, {}
+        if settings.normalize and len(lit) > 1:
+            from segclust.segmentation.drift import reference
+
+            phases = reference(Lazily(_image, lit), settings.clusters)
+            lit = Lazily(partial(steadied, phases=phases), lit)
         space = None
         if settings.features:
             from segclust.features.space import fit_space
 
-            space = fit_space(settings.features, Lazily(_image, lit), settings.clusters, workers)
+            space = fit_space(settings.features, Lazily(_image, lit), settings.clusters, workers, settings.marks)
         job = _job(Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit), settings, workers)
-        found = _fit_engine(job)
+        found = _fit_engine(job, space.count if space else None)
         labels = np.array(job.mark_values) if job.mark_values else np.arange(1, len(found.centres) + 1)
         centres = np.zeros((len(labels), first.channels)) if space else job.scale.to_file(found.centres)
-        model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space)
+        model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space, phases)
         if space:
             model = replace(model, centres=_class_means(model, scenes, workers))
+        if reusable or settings.normalize:
+            model = made_reusable(model, scenes, workers, None if space else job.excerpt)
     return replace(model if job.mark_values else _dark_to_bright(model, first.colour), warnings=_warnings(model))
+
+
+def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers, excerpt: Excerpt | None = None) -> Model:
+    """The model with a description of the phases in the scenes that it was fitted to."""
+    from segclust.segmentation.drift import EXCERPT_PIXELS, describe
+
+    if model.drift or not model.settings.method.portable:
+        return model
+    images = Lazily(lambda scene: evenly_lit(scene, model.settings).image, scenes)
+    return replace(model, drift=describe(excerpt or take_excerpt(images, workers, 2, EXCERPT_PIXELS), model.centres))
 
 
 def _image(scene: Scene) -> Image:
@@ -93,12 +114,12 @@ def _mark_values(scene: Scene) -> tuple[int, ...]:
     return tuple(sorted(values))
 
 
-def _fit_engine(job: Job) -> Fit:
+def _fit_engine(job: Job, choice: Mapping[str, Any] | None) -> Fit:
     if job.clusters is not None or job.method.picks_count:
         return job.method.load().fit(job)
     from segclust.segmentation.count import choose_count
 
-    choice = choose_count(job.excerpt, job.scale)
+    choice = choice or choose_count(job.excerpt, job.scale)
     return replace(job.method.load().fit(replace(job, clusters=choice["chosen"])), count=choice)
 
 
@@ -107,7 +128,7 @@ def _class_means(model: Model, scenes: Sequence[Scene], workers: Workers) -> Arr
     sums, counts = np.zeros_like(model.centres), np.zeros(model.clusters)
     for index in spread(len(scenes), MEAN_TILES):
         scene = scenes[index]
-        labeller = Labeller(model, scene if len(scenes) == 1 else Scene(scene.image), workers)
+        labeller = Labeller(model, scene if len(scenes) == 1 else Scene(scene.image), workers, bool(model.drift))
         most = max(1, MEAN_TILES // len(scenes))
         chosen = spread(len(labeller.windows), most)
         for tiles in (chosen, np.setdiff1d(np.arange(len(labeller.windows)), chosen)):

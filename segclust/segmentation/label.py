@@ -11,7 +11,7 @@ from segclust.parallel import Workers
 from segclust.sampling import spread
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.model import Model
-from segclust.segmentation.views import described, evenly_lit, illumination
+from segclust.segmentation.views import described, evenly_lit, illumination, steadied
 from segclust.tiles import extent, read_tile, windows
 
 EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
@@ -32,13 +32,10 @@ class Labeller:
 
     def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
         model.require_fit(scene.image)
-        if normalize:
-            from segclust.segmentation.drift import normalized
-
-            scene = Scene(normalized(scene.image, model), scene.marks)
         self.model, self.marks = model, scene.marks
         self.field: Image | None = illumination(scene, model.settings) if model.settings.bias else None
         lit = evenly_lit(scene, model.settings)
+        lit = steadied(lit, model.drift) if normalize else lit
         seen = described(lit, model.features, workers)
         self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
         self._classify = model.settings.method.load().labeller(model.fitted, seen)

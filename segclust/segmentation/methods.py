@@ -82,7 +82,7 @@ METHODS: dict[str, Method] = {
     ),
     "mrkfcm": _cmeans(
         "Colour images, with its own choice of the count", "after Zhang & Chen 2003 and Chiu 1994",
-        {"init": "kernel", "threshold": 0.55, "delta": 0.01, "c_min": 2, "c_max": 12},
+        {"init": "kernel", "radius": 0.5, "threshold": 0.55, "delta": 0.01, "c_min": 2, "c_max": 12},
         engine="mrkfcm", kernel=True, reconstructed=True, picks_count=True,
     ),
     "enfcm": _cmeans("Gaussian noise", "Szilagyi et al. 2003", SPATIAL, neighbours="blend"),

@@ -1,8 +1,9 @@
 """The steps between a file's pixels and what an engine sees, in the order that they are taken."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from segclust.image import Image
+from segclust.image import Array, Image
 from segclust.parallel import Workers
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
@@ -28,6 +29,15 @@ def evenly_lit(scene: Scene, settings: Settings) -> Scene:
         ("evenly lit", settings.clusters),
         lambda: Scene(corrected(scene.image, illumination(scene, settings)), scene.marks),
     )
+
+
+def steadied(scene: Scene, phases: Mapping[str, Array]) -> Scene:
+    """The scene with its gain and offset matched to these phases."""
+    from segclust.segmentation.drift import normalized
+
+    return scene.once(("steadied", id(phases)), lambda: (phases, Scene(normalized(scene.image, phases), scene.marks)))[
+        1
+    ]
 
 
 def described(scene: Scene, space: "FeatureSpace | None", workers: Workers, keep: bool = True) -> Scene:

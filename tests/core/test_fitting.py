@@ -1,0 +1,94 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage import data
+
+import segclust
+from segclust.image import ArrayImage
+from segclust.parallel import Workers
+from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.parameters import STARTS
+from tests.core.pictures import layout, noisy_bytes, painted
+
+TWINS = {
+    "fcm": ["fcm_s", "fcm_s1", "fcm_s2", "rfcm", "nrfcm", "enfcm"],
+    "kfcm": ["kfcm_s", "kfcm_s1", "kfcm_s2", "kgfcm"],
+}
+
+
+@pytest.mark.filterwarnings("ignore::segclust.SegclustWarning")
+@pytest.mark.parametrize(("twin", "algo"), [(twin, algo) for twin, algos in TWINS.items() for algo in algos])
+@settings(max_examples=4)
+@given(seed=st.integers(0, 999))
+def test_without_neighbours_or_sharpening_a_variant_is_its_plain_twin(twin, algo, seed):
+    image = np.random.default_rng(seed).random((12, 12))
+    options = {"alpha": 0, "beta": 0, "levels": 0, "max_iter": 5, "tol": 0}
+    np.testing.assert_allclose(*(segclust.segment(image, 3, a, **options).centres for a in (algo, twin)), atol=1e-5)
+
+
+@pytest.mark.parametrize("algo", ["fcm", "kfcm_s2"])
+def test_the_pyramid_agrees_with_the_flat_iteration(algo):
+    photograph = cv2.resize(data.coffee(), (1224, 816), interpolation=cv2.INTER_CUBIC)
+    pyramid, flat = (segclust.segment(photograph, 5, algo, channel_axis=-1, levels=depth) for depth in ("auto", 0))
+    assert [level["level"] for level in pyramid.report["levels"]] == [2, 1, 0]
+    assert np.mean(pyramid.labels == flat.labels) >= 0.995
+
+
+@pytest.mark.parametrize("algo", ["hcm", "fcm", "kfcm_s2", "ksnrfcm"])
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_small_distinct_class_is_found(algo, colour):
+    truth = layout(2, (700, 700))
+    truth[300:324, 410:434] = 2
+    levels = np.array([[0.2, 0.3, 0.2], [0.4, 0.4, 0.4], [0.9, 0.8, 0.3]])
+    image = noisy_bytes(levels[truth][..., : 3 if colour else 1], 0.03)
+    labels = segclust.segment(image, 3, algo, channel_axis=-1).labels
+    assert np.mean(labels[truth == 2] == 3) > 0.95
+    assert np.mean(labels == truth + 1) > 0.98
+
+
+def test_a_single_odd_pixel_is_a_class_when_there_is_no_other():
+    image = np.zeros((600, 600), np.uint8)
+    image[123, 77] = 9
+    np.testing.assert_array_equal(segclust.segment(image, 2, "fcm").labels, 1 + (image > 0))
+
+
+@pytest.mark.parametrize("init", STARTS)
+def test_every_start_is_repeatable_and_finds_clear_classes(init):
+    truth = layout(3)
+    first, again = (segclust.segment(noisy_bytes(painted(truth), 0.03), 3, "fcm", init=init) for _ in range(2))
+    np.testing.assert_array_equal(first.centres, again.centres)
+    assert np.mean(first.labels == truth + 1) > 0.99
+
+
+@pytest.mark.parametrize("m", [1.0001, 50])
+def test_extreme_fuzzifiers_stay_finite(m):
+    truth = layout(3)
+    result = segclust.segment(noisy_bytes(painted(truth), 0.03), 3, "fcm_s1", m=m, max_iter=999)
+    assert np.isfinite(result.memberships).all()
+    assert np.mean(result.labels == truth + 1) > 0.9
+
+
+def test_more_than_255_classes_do_not_wrap():
+    image = np.arange(300, dtype=np.uint16).reshape(15, 20) * 100
+    np.testing.assert_array_equal(segclust.segment(image, 300, "hcm").labels, image // 100 + 1)
+
+
+@pytest.mark.parametrize("shape", [(900, 700), (60, 90, 110)])
+def test_a_mosaic_keeps_true_neighbours_and_the_whole_range(shape):
+    index = np.arange(np.prod(shape), dtype=np.int32).reshape(*shape, 1)
+    excerpt = take_excerpt([ArrayImage(index)], Workers(2), most_pixels=100_000)
+    values, positions = excerpt.block.values.ravel(), excerpt.positions(10**6)
+    assert values.size < 130_000
+    assert len(np.unique(values[positions])) == len(positions)
+    assert set(values[positions + 1] - values[positions]) == {0, 1}  # 0 at the image's own edge
+    assert values[positions].mean() == pytest.approx(index.mean(), rel=0.03)
+
+
+def test_a_mosaic_finds_a_small_mask_in_a_large_image():
+    valid = np.zeros((1500, 1500), bool)
+    valid[700:720, 900:930] = True
+    excerpt = take_excerpt([ArrayImage(valid[..., None] * 5, valid)], Workers(1), most_pixels=50_000)
+    assert excerpt.size == 600
+    assert (excerpt.values(999) == 5).all()
