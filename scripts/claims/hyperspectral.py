@@ -16,6 +16,7 @@ from segclust.clustering.graphs import Neighbours, composite, nearest, spread_ma
 from segclust.errors import SegclustError
 from segclust.image import Array, require_shape
 from segclust.io import read_image, read_labels
+from segclust.scale import Scale
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 from segclust.segmentation.methods import METHODS
@@ -33,7 +34,7 @@ class Experiment:
     def __init__(self, cube: Array, inside: Array, truth: Array, runs: int) -> None:
         self.cube, self.inside, self.runs = cube, inside, runs
         self.truth = np.unique(truth[inside], return_inverse=True)[1]
-        self.points = cube[inside] / float(cube[inside].max())
+        self.points = cube[inside] / Scale.of(cube[inside]).span
         self.plain = Neighbours.by_distance(self.points, SSGC["neighbours"]).affinities(sqrt(2) * SSGC_SIGMA)
         searches = (Neighbours.by_distance, Neighbours.by_angle)
         graphs = [search(self.points, SSGCK["neighbours"]) for search in searches]

@@ -34,7 +34,7 @@ class Mixture:
     ownership: Array  # (classes, parts), 1 or 0
 
     @classmethod
-    def of(cls, examples: Sequence[Array], most_parts: int, pooling: float) -> "Mixture":
+    def of(cls, examples: Sequence[Array], most_parts: int, pooling: float, roundness: float) -> "Mixture":
         """From each class's (features, n) examples.
 
         A part's covariance is drawn towards that of all parts, as if by `pooling` more examples for each feature.
@@ -45,7 +45,7 @@ class Mixture:
         sizes, features = np.array([part.shape[1] for part in parts]), len(parts[0])
         scatters = np.array([_scatter(part) for part in parts])
         prior = pooling * features
-        pooled = _pooled(scatters.sum(axis=0), sizes.sum() - len(parts))
+        pooled = pooled_covariance(parts, roundness)
         variances, axes = np.linalg.eigh((scatters + prior * pooled) / (sizes + prior)[:, None, None])
         whitening = axes.mT / np.sqrt(variances)[..., None]
         centres = whitening @ np.array([part.mean(axis=1, keepdims=True) for part in parts])
@@ -72,10 +72,15 @@ def _scatter(points: Array) -> Array:
     return offsets @ offsets.T
 
 
-def _pooled(scatter: Array, freedom: int) -> Array:
-    """The covariance within parts, drawn towards a sphere so that two examples a class are enough."""
+def pooled_covariance(groups: Sequence[Array], roundness: float) -> Array:
+    """The covariance within (features, n) groups, drawn towards a sphere so that two examples a group are enough.
+
+    The sphere has `roundness` times their mean variance. With little, a direction in which no group varies is trusted
+    to tell them apart, however much they vary in others, as they do under uneven light.
+    """
+    scatter, freedom = np.sum([_scatter(group) for group in groups], axis=0), sum(g.shape[1] - 1 for g in groups)
     features = len(scatter)
-    sphere = np.trace(scatter) / max(freedom, 1) / features + LEAST_VARIANCE
+    sphere = roundness * np.trace(scatter) / max(freedom, 1) / features + LEAST_VARIANCE
     return (scatter + features * sphere * np.eye(features)) / (freedom + features)
 
 

@@ -13,6 +13,7 @@ from segclust.tiles import read_tile, windows
 UNMARKED = -1
 MOST_VALUES = 8_000_000  # pixels x channels, of the marked pixels and again of the others
 OWN_WEIGHT = 2  # in `softened`, against 1 for each neighbour
+MEDIAN_DEVIATION = 0.6745  # of a standard normal variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,20 @@ class Sample:
         """The mean of `values`, (n, features), over each class's marks."""
         return np.array([values[self.classes == k].mean(axis=0) for k in range(self.classes.max() + 1)])
 
+    def noise_left(self, removed: Array) -> float:
+        """The variance of the white noise that is still in `softened`, from the (n, features) that softening took."""
+        neighbours = 2 * self.places.shape[1]
+        deviations = np.median(np.abs(removed), axis=0) / MEDIAN_DEVIATION
+        return float(np.square(deviations).sum()) * (OWN_WEIGHT**2 + neighbours) / (neighbours**2 + neighbours)
+
 
 def take_sample(job: Job, marked: int, unmarked: int) -> Sample:
-    """At most `marked` pixels of each class and `unmarked` others, evenly spread over the valid pixels."""
+    """At most `marked` pixels, of which each class may have an equal part, and `unmarked` others; all evenly spread."""
     scene, count, workers = job.scenes[0], len(job.mark_values), job.workers.local
     tiles = windows(scene.image)
     counts = np.array(list(workers.map(partial(_count, scene, job.mark_values), tiles)))
     most = MOST_VALUES // scene.image.channels
-    limits = [min(unmarked, most)] + [min(marked, max(1, most // count))] * count
+    limits = [min(unmarked, most)] + [max(1, min(marked, most) // count)] * count
     ranks = [spread(int(total), limit) for total, limit in zip(counts.sum(axis=0), limits, strict=True)]
     ends = counts.cumsum(axis=0)
 

@@ -15,13 +15,13 @@ from segclust.segmentation.marked import Sample, take_sample
 from segclust.tiles import Tile, extent
 
 UNMARKED, MARKED = 25_000, 10_000  # the most pixels in the graph
-SSGC_SIGMA = 0.01  # as published, for exp(-d^2 / (2 sigma^2)) on values divided by their largest
+SSGC_SIGMA = 0.01  # as published, for exp(-d^2 / (2 sigma^2)) on the 0..1 scale
 VOTERS = 5  # pixels of the graph that label a pixel outside it
 SEARCH_SLACK = 0.5  # a voter may be this much farther than the true neighbour, which makes the search far shorter
 
 
 def fit(job: Job) -> Fit:
-    sample = take_sample(job, MARKED // len(job.mark_values), UNMARKED)
+    sample = take_sample(job, MARKED, UNMARKED)
     points = sample.values.astype(float)
     affinities, widths = _affinities(job, points, sample.classes)
     shares = spread_marks(affinities, points, sample.classes, job.parameters["gamma"])
@@ -37,12 +37,12 @@ def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
 def _affinities(job: Job, points: Array, classes: Array) -> tuple[Matrix, dict[str, float]]:
     """The graph, and the kernel widths that it was made with."""
     parameters, span = job.parameters, job.scale.span
-    spectra = points + job.scale.low / span  # an angle is taken at the file's own zero
     near = Neighbours.by_distance(points, parameters["neighbours"])
     if "mix" not in parameters:
-        sigma = parameters["sigma"] or sqrt(2) * SSGC_SIGMA * span * float(np.ptp(np.append(spectra, 0)) or 1)
+        sigma = parameters["sigma"] or sqrt(2) * SSGC_SIGMA * span
         return near.affinities(sigma / span), {"sigma": sigma}
     sigma = parameters["sigma"] or sqrt(2) * near.usual_gap() * span
+    spectra = points + job.scale.low / span  # an angle is taken at the file's own zero
     aligned = Neighbours.by_angle(spectra, parameters["neighbours"] if points.shape[1] > 1 else 0)
     angle = parameters["sigma_angle"] or sqrt(2) * aligned.usual_gap()
     affinities = composite(near.affinities(sigma / span), aligned.affinities(angle), classes, parameters["mix"])

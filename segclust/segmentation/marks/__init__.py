@@ -15,13 +15,13 @@ from segclust.segmentation.marks.borders import Regions
 from segclust.segmentation.marks.locality import estimate_locality
 from segclust.segmentation.marks.materials import Materials
 from segclust.segmentation.marks.paths import Graph
-from segclust.segmentation.marks.regions import grow_regions
-from segclust.segmentation.marks.space import Variation, emphasised
+from segclust.segmentation.marks.regions import emphasised, grow_regions
+from segclust.segmentation.marks.space import Variation
 from segclust.segmentation.miniature import shrink
 from segclust.tiles import Tile
 
 CELLS = {2: 30_000, 3: 100_000}  # in the miniature of a picture and of a volume
-MARKED, UNMARKED = 4000, 8000  # pixels in the sample: of each class, and others
+MARKED, UNMARKED = 16_000, 8000  # the most pixels in the sample
 # Neighbouring fields differ in faint ways, while materials are what makes a scene vary most.
 REGION_DAMPING, MATERIAL_DAMPING = 0.002, 2
 
@@ -35,11 +35,11 @@ def fit(job: Job) -> Fit:
     variation = Variation.of(small, sample, graph.pairs)
     keen, plain = variation.projection(REGION_DAMPING), variation.projection(MATERIAL_DAMPING)
     features = keen(small.planes)
-    rows = features.reshape(len(features), -1)
+    rows = graph.denoised(features.reshape(len(features), -1))
     contrasts = graph.contrasts(emphasised(rows, seeds))
     locality = job.parameters["locality"]
     if locality is None:
-        locality = estimate_locality(graph, graph.costs(contrasts), cells, sample.classes, plain(sample.softened.T).T)
+        locality = estimate_locality(graph, graph.costs(contrasts), cells, sample, plain)
     regions = materials = None
     if locality > 0:
         memberships = grow_regions(graph, rows, contrasts, seeds).reshape(-1, *small.valid.shape)

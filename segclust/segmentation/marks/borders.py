@@ -51,7 +51,7 @@ class Regions:
         nearness = gaussian(inside, SLACK)
         trust = inside * np.where(nearness > 0.95, 1, np.float32(RIM_WEIGHT))
         total = gaussian(trust, LOOK_SIGMA) + np.float32(1e-12)
-        unlike = np.zeros(features.shape[1:], np.float32)
+        unlike: Array = np.zeros(features.shape[1:], np.float32)
         for plane, coarse in zip(features, self.features[:, *cells], strict=True):
             look = gaussian(coarse * trust, LOOK_SIGMA) / total
             unlike += np.square(plane - interpolate(look[None], weights)[0])

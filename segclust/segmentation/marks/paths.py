@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
 from segclust.features.filters import gaussian
 from segclust.features.lattice import window_steps
 from segclust.image import Array
 
 GRAIN_SIGMA = 0.5  # cells
+NOISE_SIGMA = 1.3  # cells, for a feature that is all noise
 SURROUND_SIGMA = 2.5  # cells
 FAINT = 0.3  # of the mean difference; keeps a ripple on flat ground from counting as an edge
 SHARPNESS = 4  # a high power, so that one clear edge costs more than a long walk through texture
@@ -49,6 +51,13 @@ class Graph:
         layout = self._layout
         return csr_array((weights[layout.data - 1], layout.indices, layout.indptr), shape=layout.shape)
 
+    def runs(self, labels: Array) -> Array:
+        """Number the groups of touching cells that share a label. A cell with a negative label stands alone."""
+        first, second = labels[self.pairs]
+        ends = self.pairs[:, (first == second) & (first >= 0)]
+        joined = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(labels),) * 2)
+        return connected_components(joined, directed=False)[1]
+
     def blurred(self, rows: Array, sigma: float) -> Array:
         """Each row of (n, cells), blurred over the valid cells."""
         valid = None if self.valid.all() else self.valid
@@ -60,6 +69,15 @@ class Graph:
         for row in rows:
             total += np.abs(row[self.pairs[0]] - row[self.pairs[1]]) ** power
         return total
+
+    def denoised(self, rows: Array) -> Array:
+        """Blur each row of (n, cells) by as much as it is noise, so that faint but broad differences come out."""
+        blurred = []
+        for row in rows[:, None]:
+            noise = self.differences(row, 2).sum() / max(2 * len(self.lengths), 1)
+            share = noise / (row[0, self.valid.ravel()].var() + 1e-12)
+            blurred.append(self.blurred(row, NOISE_SIGMA * float(np.clip(share, 0.1, 1))))
+        return np.concatenate(blurred)
 
     def contrasts(self, features: Array) -> Array:
         """How much each pair differs, against the pairs round it: about 1 in any even texture, more at an edge."""

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from segclust.clustering.mixture import Mixture, log_odds, softmax
+from segclust.clustering.mixture import Mixture, log_odds, pooled_covariance, softmax
 from segclust.image import Array
 from segclust.sampling import spread
 from segclust.segmentation.marks.paths import Graph
 
-ROUNDS = 2  # the first learns appearance from the marks, later ones from the regions too
-PARTS, POOLING = 8, 5  # of a class's mixture
+EMPHASIS = 3  # of the directions between classes, against all directions together
+PARTS, POOLING, ROUNDNESS = 8, 5, 0.05  # of a class's mixture
 MARKED_EXAMPLES, GROWN_EXAMPLES = 180, 420
 CHANGE_COST = 5  # of a step from the look of one class to another's
 NEARNESS = 3.5  # the odds of a class fall with this power of the distance from its marks
 AT_HAND = 0.02  # of the mean distance; anything nearer counts as that near
+STRAY_COST = 2  # in log odds
 BOND_DECAY, WEAKEST_BOND = 1.5, 1e-3
 DIFFUSION_STEPS, FIDELITY = 15, 0.1
 AGREEMENT_STEPS, AGREEMENT = 5, 3
@@ -28,16 +29,34 @@ def grow_regions(graph: Graph, features: Array, contrasts: Array, seeds: list[Ar
     bonds *= 8 / (3**graph.valid.ndim - 1)  # a cell of a volume has more neighbours, but no more pull
     chances = _appearance(features, seeds)
     nearness = _nearness(graph, contrasts, chances, seeds)
-    scores = _smoothed(log_odds(chances) + nearness, bonds)
-    for _ in range(ROUNDS - 1):
-        classes = np.where(graph.valid.ravel(), scores.argmax(axis=0), -1)
-        chances = _appearance(features, [_examples(own, np.flatnonzero(classes == k)) for k, own in enumerate(seeds)])
-        scores = _smoothed(log_odds(chances) + nearness, bonds)
-    return softmax(scores / TEMPERATURE)
+    classes = np.where(graph.valid.ravel(), _smoothed(log_odds(chances) + nearness, bonds).argmax(axis=0), -1)
+
+    # Once more, with appearance learned from the regions that hold marks, and with doubt about the others.
+    stray = _strays(graph, classes, seeds)
+    nearness[classes[stray], stray] -= STRAY_COST
+    classes[stray] = -1
+    chances = _appearance(features, [_examples(own, np.flatnonzero(classes == k)) for k, own in enumerate(seeds)])
+    return softmax(_smoothed(log_odds(chances) + nearness, bonds) / TEMPERATURE)
+
+
+def emphasised(features: Array, seeds: list[Array]) -> Array:
+    """Stretch (features, cells) along Fisher's discriminants, so that edges between classes stand out from others."""
+    marked = [features[:, cells] for cells in seeds]
+    means = np.column_stack([own.mean(axis=1) for own in marked])
+    between = np.atleast_2d(np.cov(np.linalg.solve(pooled_covariance(marked, ROUNDNESS), means)))
+    stretch = np.eye(len(between)) + EMPHASIS * len(between) * between / (np.trace(between) or 1)
+    return np.linalg.cholesky(stretch).T.astype(np.float32) @ features
+
+
+def _strays(graph: Graph, classes: Array, seeds: list[Array]) -> Array:
+    """The cells of regions that hold no mark of their own class."""
+    runs = graph.runs(classes)
+    anchored = np.concatenate([runs[own[classes[own] == k]] for k, own in enumerate(seeds)])
+    return np.flatnonzero((classes >= 0) & ~np.isin(runs, anchored))
 
 
 def _appearance(features: Array, examples: list[Array]) -> Array:
-    return Mixture.of([features[:, cells] for cells in examples], PARTS, POOLING).chances(features)
+    return Mixture.of([features[:, cells] for cells in examples], PARTS, POOLING, ROUNDNESS).chances(features)
 
 
 def _examples(marked: Array, grown: Array) -> Array:

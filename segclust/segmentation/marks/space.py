@@ -10,7 +10,6 @@ from segclust.segmentation.marked import Sample
 from segclust.segmentation.miniature import Miniature
 
 FEATURES = 16
-EMPHASIS = 3  # of the directions between classes, against all directions together
 COVARIANCE_CELLS = 8000
 USUAL_RANGE = (-0.5, 1.5)  # on the 0..1 scale; wilder values are clipped, unless they are marked
 LEAST_NOISE = 1e-6  # a variance on the 0..1 scale, for drawings that have none
@@ -58,14 +57,6 @@ class Variation:
         whitening = (self.noise_axes / np.sqrt(noise)).T
         strongest = np.linalg.eigh(whitening @ self.overall @ whitening.T)[1][:, : -FEATURES - 1 : -1]
         return Projection((strongest.T @ whitening).astype(np.float32), self.bounds)
-
-
-def emphasised(features: Array, seeds: list[Array]) -> Array:
-    """Stretch (features, cells) where the classes' marks differ, so that edges between classes stand out."""
-    means = np.array([features[:, cells].mean(axis=1) for cells in seeds], float)
-    between = np.atleast_2d(np.cov(means.T))
-    stretch = np.eye(len(between)) + EMPHASIS * len(between) * between / (np.trace(between) or 1)
-    return np.linalg.cholesky(stretch).T.astype(np.float32) @ features
 
 
 def _second_moments(points: Array) -> Array:
