@@ -54,7 +54,9 @@ def _is_summary(path: Path) -> bool:
 
 
 def _reports(folder: Path) -> Iterator[Report]:
-    for path in sorted(folder.rglob(f"*{REPORT_ENDING}"), key=natural_order):
+    for path in sorted(
+        folder.rglob(f"*{REPORT_ENDING}"), key=lambda path: natural_order(str(path).removesuffix(REPORT_ENDING))
+    ):
         if report := read_report(path):
             yield report | {"report": path.relative_to(folder).as_posix()}
 

@@ -1,5 +1,7 @@
 """The `segclust` program: a group that loads one command on demand and turns every error into one line."""
 
+import atexit
+import gc
 import os
 import signal
 import warnings
@@ -23,6 +25,7 @@ COMMANDS = {
     "cluster": "Cluster the rows or the variables of a CSV table.",
     "styles": "Match paintings to the schools in a library.",
 }
+REUSED_MEMORY = 12 << 20
 
 
 class Commands(click.Group):
@@ -73,4 +76,6 @@ def main() -> None:
     # We split the work ourselves. Said before NumPy loads, this also spares it starting a pool of its own.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
+    bytes(REUSED_MEMORY)  # once glibc has freed a block this large it reuses smaller ones, and spares their page faults
+    atexit.register(gc.freeze)  # nothing is gained by collecting garbage on the way out
     cli(prog_name="segclust", windows_expand_args=False)

@@ -22,6 +22,7 @@ GREYS = 64  # index GREYS is "not segmented", and the classes follow
 CLASS_COLOURS = 255 - GREYS
 PAPER, INK, FAINT_INK = GREYS - 1, 8, 26
 MARGIN, LINE, FONT_SIZE, SWATCH = 12, 24, 14, 14
+FONT_WEIGHT = 400
 ENTRY_WIDTH, LEGEND_ROWS = 128, 4
 NARROWEST_COLUMN = 200  # room for a heading
 
@@ -92,7 +93,7 @@ def _draw_legend(strip: Array, shares: dict[int, float], index_of: Array, per_ro
 
 def _write(page: Array, text: str, x: int, top: int, grey: int) -> int:
     """Returns where the text ends."""
-    (end, _), _ = cv2.putText(page, text, (x, top + FONT_SIZE + 2), (grey,), _font(), FONT_SIZE)
+    (end, _), _ = cv2.putText(page, text, (x, top + FONT_SIZE + 2), (grey,), _font(), FONT_SIZE, FONT_WEIGHT)
     return end
 
 
@@ -109,7 +110,7 @@ def _png(page: Array) -> bytes:
     chunks = [
         (b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3 if page.ndim == 2 else 2, 0, 0, 0)),
         *([(b"PLTE", PALETTE.tobytes())] if page.ndim == 2 else []),
-        (b"IDAT", imagecodecs.deflate_encode(rows, level=1)),
+        (b"IDAT", imagecodecs.zlibng_encode(rows, level=1)),
         (b"IEND", b""),
     ]
     return b"\x89PNG\r\n\x1a\n" + b"".join(

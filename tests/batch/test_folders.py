@@ -1,0 +1,115 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from segclust.batch.inputs import find_inputs
+
+
+def touch(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+
+
+def names(*arguments, **options):
+    return [item.name for item in find_inputs(arguments, **options)]
+
+
+def summary(folder="out"):
+    with Path(folder, "summary.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_search_finds_only_the_users_images():
+    touch("in/b10.PNG", "in/b2.v1.Tif", "in/sub [1]/画 像.nii.gz", "in/.hidden.png", "in/._b10.PNG", "in/Thumbs.db")
+    touch("in/.git/a.png", "in/__MACOSX/a.png", "in/segclust_out/a.png", "in/results/a.png", "in/notes.txt")
+    touch("in/old/a_labels.png", "in/old/a_report.json", "in/mine_labels.png")
+    Path("in/sub [1]/loop").symlink_to("..")
+    assert names("in", pass_over=[Path("in/results")]) == ["b2.v1", "b10", "mine_labels", "sub [1]/画 像"]
+    assert names("in/sub [1]/*.gz") == ["画 像"]
+    assert names("in/*/a.png", pass_over=[Path("in/results")]) == [""]
+    assert names("in/results/a.png", "in/./results/a.png", pass_over=[Path("in/results")]) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "expected"),
+    [
+        ("in/a.png in/a.jpg in/b.png", "in", "a_jpg a_png b"),
+        ("in/a.png in/a.jpg in/a_png.tif", "in", "a_jpg a_png a_png_2"),
+        ("x/scan.png y/scan.png", "x/scan.png y/scan.png", "x/scan y/scan"),
+        ("x/scan.png y/scan.png", "*/scan.png", "x/scan y/scan"),
+        ("x/in/d/a.png y/in/d/a.png y/in/b.png", "x/in y/in", "x/in/d/a b y/in/d/a"),
+    ],
+)
+def test_no_two_inputs_share_a_name(files, arguments, expected):
+    touch(*files.split())
+    assert names(*arguments.split()) == expected.split()
+
+
+def test_a_damaged_file_is_reported_and_the_rest_go_on(run, segclust, stripes):
+    stripes("=sum(1).png")
+    stripes("z é.png", levels=(40, 100))
+    Path("bad.png").write_text("no picture")
+    assert [report["status"] for report in run(". -c 2 --pixel-size 2um", status=1)] == ["ok", "failed", "ok"]
+    formula, plain, bad = summary()
+    assert formula["input"] == "'=sum(1).png"
+    assert (plain["input"], plain["share_1"], plain["area_1"], plain["unit"]) == ("z é.png", "0.5", "1728.0", "um")
+    assert float(plain["centre_2"]) == pytest.approx(100, abs=1)
+    assert "--shared" in plain["note"]
+    assert (bad["status"], bad["error"][:8]) == ("failed", "bad.png:")
+    assert "--shared" in segclust("summary out").stderr
+    assert len(summary()) == 2
+
+
+@pytest.mark.parametrize("out", ["in", "in/results"])
+def test_results_among_the_inputs_are_not_segmented(run, stripes, out):
+    stripes("in/a.png")
+    for argument in ("in", "in", "'in/**/*.png'"):
+        assert [report["input"] for report in run(f"{argument} -c 3 -o {out} --save segmented")] == ["in/a.png"]
+
+
+def test_processes_give_the_labels_of_one_core(run, stripes, contents):
+    for number in range(5):
+        stripes(f"in/{number}.png", levels=(40, 50, 60), seed=number)
+    Path("in/2.png").write_text("no picture")
+    run("in -c 3", status=1)
+    alone = {name: data for name, data in contents("out").items() if name.endswith(".png")}
+    shutil.rmtree("out")
+    assert [report["input"] for report in run("in -c 3 -j 2", status=1)] == [f"in/{n}.png" for n in range(5)]
+    assert len(alone) == 8
+    assert alone.items() <= contents("out").items()
+
+
+def test_slices_are_stacked_in_natural_order(run, stripes):
+    for number, level in ((1, 40), (2, 120), (10, 200)):
+        stripes(f"cells/z{number}.png", levels=(level,))
+        stripes(f"masks/m{number}.png", levels=(100,))
+    (report,) = run("cells --stack -a fcm -c 3 --mask masks")
+    assert report["outputs"]["labels"] == "out/cells_labels.tif"
+    assert np.array_equal(tifffile.imread("out/cells_labels.tif"), np.broadcast_to([[[1]], [[2]], [[3]]], (3, 24, 36)))
+
+
+def test_a_time_series_gets_one_fit(run):
+    movie = np.array([40, 120, 200], np.uint8)[[[[0, 1]], [[1, 2]]]].repeat(8, 1).repeat(8, 2)
+    tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    run("movie.tif -c 3 --save regions")
+    assert np.array_equal(tifffile.imread("out/movie_labels.tif"), movie // 80 + 1)
+    rows = np.loadtxt("out/movie_regions.csv", delimiter=",", skiprows=1, usecols=(0, 1, 2, 3))
+    assert rows.tolist() == [[1, 0, 1, 64], [2, 0, 2, 64], [3, 1, 2, 64], [4, 1, 3, 64]]
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the script needs bash")
+def test_the_shell_loop(stripes, sample_images):
+    stripes("my scans/a.PNG")
+    stripes("my scans/day 2/a.png")
+    script = sample_images.parent / "scripts/segment_folder.sh"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run([script, "my scans", "out", "-a", "fcm", "-c", "3"], check=True, env=os.environ | {"PATH": path})
+    assert [row["report"] for row in summary()] == ["a_report.json", "day 2/a_report.json"]

@@ -1,0 +1,127 @@
+import socket
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from segclust import machine, segment
+from segclust.batch import many
+from segclust.parallel import workers
+
+
+@pytest.fixture
+def mosaic():
+    """Several tiles' worth, with a ragged edge."""
+    rng = np.random.default_rng(0)
+    values = np.kron(rng.integers(1, 4, (7, 11)) * 9000, np.ones((90, 100))) + rng.normal(0, 2500, (630, 1100))
+    values = values.clip(0).astype(np.uint16)
+    tifffile.imwrite("mosaic.tif", values, tile=(256, 256))
+    return values
+
+
+def test_labels_equal_those_in_memory_whatever_the_budget(run, mosaic):
+    expected = segment(mosaic, 3, "fcm_s2")
+    for options in ("--memory 1M -j 2", "--memory 4G -j 2"):
+        (report,) = run(f"mosaic.tif -c 3 {options}")
+        assert np.array_equal(tifffile.imread("out/mosaic_labels.tif"), expected.labels)
+        assert report["psnr_db"] == expected.report["psnr_db"]
+        assert bool(report["warnings"]) == ("1M" in options)
+
+
+@pytest.mark.parametrize(("options", "remedy"), [("-a flicm", "kfcm_s2"), ("--levels 0", "leave out --levels")])
+def test_what_cannot_be_tiled_is_refused_before_it_is_read(run, options, remedy):
+    tifffile.imwrite("huge.tif", shape=(20000, 20000), dtype=np.float32)  # a sparse file
+    run("missing.tif", status=1)  # so that the imports are not counted
+    tracemalloc.start()
+    (report,) = run(f"huge.tif -c 4 --memory 512M {options}", status=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert all(part in report["error"] for part in ("G of memory", "512M", remedy))
+    assert peak < 20e6
+
+
+def test_a_large_file_among_small_ones_keeps_its_place(run, stripes, monkeypatch):
+    monkeypatch.setattr(many, "LARGE", 2000)
+    for name, rows in (("a", 24), ("b", 100), ("c", 24)):
+        stripes(f"in/{name}.png", shape=(rows, 36))
+    assert [report["shape"][0] for report in run("in -c 3 -j 2")] == [24, 100, 24]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/pod/job", {"pod/memory.max": "1000", "pod/job/memory.max": "max", "pod/job/cpu.max": "50000 100000"}),
+        (
+            "4:memory:/unseen\n3:cpu,cpuacct:/unseen",
+            {"memory/memory.limit_in_bytes": "1000", "cpu/cpu.cfs_quota_us": "100", "cpu/cpu.cfs_period_us": "100"},
+        ),
+    ],
+)
+def test_a_containers_limits_count(monkeypatch, groups, files):
+    for name, text in {"own": groups, **files}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    monkeypatch.setattr(machine, "CGROUPS", Path())
+    monkeypatch.setattr(machine, "OWN_CGROUPS", Path("own"))
+    assert (machine.usable_memory(), machine.usable_cores()) == (1000, 1)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "protocol": "tcp://"}
+    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster:
+        yield cluster
+
+
+def tasks_done(cluster):
+    return sum(worker.state.executed_count for worker in cluster.workers.values())
+
+
+@pytest.mark.parametrize(("inputs", "least_tasks"), [("mosaic.tif", 6), ("in", 3)])
+def test_a_cluster_gives_the_same_files(run, stripes, contents, mosaic, cluster, inputs, least_tasks):
+    for number in range(3):
+        stripes(f"in/{number}.png", seed=number)
+    run(f"{inputs} -c 3 --save regions,segmented")
+    Path("out").rename("local")
+    before = tasks_done(cluster)
+    run(f"{inputs} -c 3 --save regions,segmented --scheduler {cluster.scheduler_address}")
+    assert tasks_done(cluster) >= before + least_tasks
+    for name, data in contents("local").items():
+        assert name.endswith(("report.json", "summary.csv")) or data == Path("out", Path(name).name).read_bytes()
+
+
+def test_a_worker_that_is_lost_midway_loses_nothing(mosaic, cluster):
+    from segclust.batch.call import Call
+    from segclust.batch.request import Request
+    from segclust.segmentation.settings import Settings
+
+    def stop_a_worker(tiles, count):
+        yield next(tiles)
+        busiest = max(cluster.workers.values(), key=lambda worker: len(worker.data))
+        cluster.sync(busiest.close)  # without handing over what it holds
+        yield from tiles
+
+    with workers(scheduler=cluster.scheduler_address) as team:
+        ((_, report),) = Call(["mosaic.tif"], Request(Settings.parse("fcm_s2", 3), Path("out"))).run(
+            team, stop_a_worker
+        )
+    assert len(cluster.scheduler.workers) == 1
+    assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), segment(mosaic, 3, "fcm_s2").labels)
+
+
+def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_line(segclust, stripes, monkeypatch):
+    pytest.importorskip("distributed")
+    stripes("a.png")
+    monkeypatch.setattr("segclust.remote.PATIENCE", 0.2)
+    with socket.socket() as reserved:  # bound but not listening, so nothing else can be there
+        reserved.bind(("127.0.0.1", 0))
+        command = f"run a.png --scheduler tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        (line,) = segclust(command, status=1).stderr.splitlines()
+        assert "no Dask scheduler answers" in line
+        monkeypatch.setitem(sys.modules, "distributed", None)
+        (line,) = segclust(command, status=1).stderr.splitlines()
+        assert "segclust[dask]" in line
