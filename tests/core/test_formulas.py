@@ -38,7 +38,8 @@ def test_a_variant_equals_its_formula(name, kind):
     result, centres, memberships = run_both(name, random_image(SHAPES[kind]))
     np.testing.assert_allclose(result.centres, centres, atol=2e-5)
     np.testing.assert_allclose(result.memberships.reshape(3, -1), memberships, atol=1e-3)
-    assert np.mean(result.labels.ravel() == memberships.argmax(0) + 1) > 0.99
+    chosen = np.take_along_axis(memberships, result.labels.reshape(1, -1) - 1, axis=0)[0]
+    np.testing.assert_allclose(chosen, memberships.max(0), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", LOCAL)

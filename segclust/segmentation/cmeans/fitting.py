@@ -1,7 +1,6 @@
 """Fit a c-means variant: flat, as published, or coarse to fine and finished on a sample of full-size pixels."""
 
 from functools import partial
-from math import ceil
 
 import numpy as np
 
@@ -18,9 +17,13 @@ from segclust.segmentation.engine import Fit, Job
 from segclust.segmentation.excerpt import Excerpt
 from segclust.tiles import read_tile, windows
 
-FINAL_COLUMNS = 2**18  # samples at full size, over all taps; an image with fewer is fitted on every pixel
-LEAST_FINAL_PIXELS = 2**15
-ROUGH_COLUMNS = 2**12  # samples that the many cheap iterations see
+FIRST_PIXELS = 2**14  # of the first sample at full size; each next one is four times as large
+SMALL_IMAGE = 300_000  # samples; an image with fewer is finished on every pixel
+MOST_VALUES = 21_000_000  # that a sample may take, in values and distances
+STILL_LABELS = 0.004  # the share of labels that may differ between two samples' results
+STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samples are cheap
+SLACK = 600
+ROUGH_COLUMNS = 2**12  # samples at a coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
 PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
 COARSE_ITERATIONS = 5
@@ -91,16 +94,40 @@ def sampled(variant: Variant, excerpt: Excerpt, pixels: int, clusters: int) -> l
 
 
 def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solution:
-    """Iterate until the centres rest, on the histogram where there is one, else on a large sample."""
-    clusters = len(start)
-    ndim, channels, kind = len(excerpt.block.shape), start.shape[1], excerpt.block.values.dtype
-    chunks = histogram(variant, kind, channels, [(excerpt.lattice(variant.window), excerpt.counted)], clusters)
-    if chunks is None:
-        pixels = max(FINAL_COLUMNS // (variant.columns(ndim) * ceil(channels / 8)), LEAST_FINAL_PIXELS)
-        chunks = sampled(variant, excerpt, excerpt.size if excerpt.size <= 2 * pixels else pixels, clusters)
-    sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 4 else map, keep=False)
-    least_move = max(job.parameters["tol"] * job.scale.variance**0.5, sweep.resolution(start))
-    return hasten(sweep, start, job.parameters["max_iter"], least_move)
+    """Iterate until the centres rest: on the histogram where there is one, else on ever larger samples.
+
+    Where classes overlap, a sample's error is magnified many times, so samples grow until the result stands still.
+    """
+    clusters, channels = start.shape
+    lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
+    if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
+        return _settle(variant, counted, start, job, job.parameters["tol"])
+    width = variant.columns(len(lattice.shape))
+    most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * FIRST_PIXELS)
+    pixels, iterations, probe = FIRST_PIXELS, 0, None
+    while True:
+        pixels = (
+            excerpt.size if excerpt.size <= 2 * pixels or (probe and excerpt.size <= SMALL_IMAGE / width) else pixels
+        )
+        chunks = sampled(variant, excerpt, pixels, clusters)
+        slack = 1 if pixels == excerpt.size else max(1, SLACK / pixels**0.5)  # no finer than the sample can tell
+        found = _settle(variant, chunks, start, job, job.parameters["tol"] * slack)
+        iterations += found.iterations
+        if pixels == excerpt.size or 4 * pixels > most or (probe and _agree(variant, probe, start, found.centres)):
+            return Solution(found.centres, iterations, found.converged)
+        start, probe, pixels = found.centres, probe or chunks, 4 * pixels
+
+
+def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float) -> Solution:
+    sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
+    return hasten(sweep, start, job.parameters["max_iter"], max(tol * job.scale.variance**0.5, sweep.resolution(start)))
+
+
+def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:
+    if before.shape != after.shape or (variant.window == 1 and np.abs(before - after).max() > STILL_CENTRES):
+        return False
+    changed = sum(np.count_nonzero(variant.rule.labels(c, before) != variant.rule.labels(c, after)) for c in probe)
+    return bool(changed <= STILL_LABELS * sum(chunk.size for chunk in probe))
 
 
 def _solve_coarse(variant: Variant, excerpt: Excerpt, start: Array) -> Solution:
