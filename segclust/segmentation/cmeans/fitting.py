@@ -20,14 +20,14 @@ from segclust.tiles import read_tile, windows
 FIRST_PIXELS = 2**14  # of the first sample at full size; each next one is four times as large
 SMALL_IMAGE = 300_000  # samples; an image with fewer is finished on every pixel
 MOST_VALUES = 21_000_000  # that a sample may take, in values and distances
-STILL_LABELS = 0.004  # the share of labels that may differ between two samples' results
+STILL_LABELS = 0.0035  # the share of labels that may differ between two samples' results
 STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samples are cheap
-SLACK = 600
+SLACK = 600  # times `tol`, over the root of the sample size
 ROUGH_COLUMNS = 2**12  # samples at a coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
 PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
 COARSE_ITERATIONS = 5
-STRAY = 0.25  # how far a coarse level may move a centre, as a share of the way to the next one
+STRAY = 0.1  # how far a coarse level may move a centre, as a share of the way to the next one
 
 
 def fit(job: Job) -> Fit:
@@ -38,11 +38,11 @@ def fit(job: Job) -> Fit:
     if job.levels == 0:
         found = solve_flat(variant, start, job)
     else:
-        depth = job.levels or auto_depth(job.excerpt, COARSEST_PIXELS)
+        first, depth = start, job.levels or auto_depth(job.excerpt, COARSEST_PIXELS)
         for level, excerpt in coarse_levels(patchwork(job.excerpt.block, PYRAMID_VALUES, depth), job.scale, depth):
             coarse = _solve_coarse(variant.for_scaled_values(), excerpt, start)
             levels.append(level_entry(level, coarse))
-            start = coarse.centres if _stays_near(coarse.centres, start) else start
+            start = coarse.centres if _stays_near(coarse.centres, first) else start
         found = solve(variant, job.excerpt, start, job)
     levels.append(level_entry(0, found))
     return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, levels)
@@ -120,7 +120,8 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
 
 def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
-    return hasten(sweep, start, job.parameters["max_iter"], max(tol * job.scale.variance**0.5, sweep.resolution(start)))
+    unit = min(job.scale.variance, separations(start).min()) ** 0.5
+    return hasten(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
 
 
 def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:
