@@ -96,7 +96,7 @@ def _sample(image: Image) -> list[Array]:
 
 
 def _tile_sample(tile: Tile, image: Image, wanted: int) -> tuple[int, list[Array]]:
-    """How many pixels are valid. Of some of them: places, light and heavy blurs, and a nearby pixel's place and blur."""
+    """The count of valid pixels, and for some: places, light and heavy blurs, a nearby pixel's place and blur."""
     block = tile.block
     valid = np.ones(block.shape, bool) if block.valid is None else block.valid
     inside = np.zeros(block.shape, bool)

@@ -29,8 +29,8 @@ SETTLED = 1.0  # nats
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    sigmas: Array  # (kernels, axes), in pixels
-    weights: Array  # (sweeps, kernels, 3): of the log-odds, the posterior and the prior
+    sigmas: Array  # (2, axes) of the narrow and the wide kernel, in pixels
+    weights: Array  # (sweeps, 2, 3): of the log-odds, the posterior and the prior
 
     @property
     def halo(self) -> int:
@@ -45,15 +45,15 @@ class Prior:
         odds, prior = _first_beliefs(evidence)
         for weights in self.weights.tolist():
             for beliefs in zip(odds, posterior(prior, evidence), prior, strict=True):
-                said = [around(_mix(beliefs, mix), row) for mix, row in zip(weights, self.sigmas, strict=True)]
-                np.add(*said, out=beliefs[0])
+                narrow, wide = (around(_mix(beliefs, mix), row) for mix, row in zip(weights, self.sigmas, strict=True))
+                np.add(narrow, wide, out=beliefs[0])
             soften(odds, out=prior)
         return prior
 
 
 def hidden_pixels(counted: Array) -> Array:
     """A slanted lattice within `counted`: no two of its pixels share a face, and it crosses lines of any direction."""
-    axes = np.indices(counted.shape, sparse=True)
+    axes: Sequence[Array] = np.indices(counted.shape, sparse=True)
     return counted & (sum(axis * step for axis, step in zip(axes[::-1], (1, 3, 2), strict=False)) % HIDDEN == 0)
 
 

@@ -1,7 +1,6 @@
 """Fit a smooth gain and the class levels to sampled pixels: value = black + gain x (level - black)."""
 
 from dataclasses import dataclass, replace
-
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,8 @@ from segclust.segmentation.auto.points import kmeans, medians, nearest, residual
 
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5
-PURE = 1.5
+PURE = 1.5  # times the median difference between the two blurs
+NEAR_DARKEST = 0.1  # of the range: noise may take values this far below black
 RIDGE = 1e-4
 WORTH_IT, WORTH_A_BLACK = 0.02, 0.2  # what a less plain explanation must take off the cost
 OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls short
@@ -52,35 +52,42 @@ def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
     zero = -low / span
     light, heavy, others = ((values - low) / span for values in (readings.light, readings.heavy, readings.others))
     readings = replace(readings, light=light, heavy=heavy, others=others)
-    black = zero if -3 < zero < 0.1 else -0.5
+    black = zero if -3 < zero < NEAR_DARKEST else -0.5
     flat = Shading(np.zeros(len(readings.terms)), black)
-    best, values = min(
-        ((_settled(readings, values, flat, clusters, 1), values) for values in (light, heavy)), key=lambda p: p[0].cost
-    )
-    sloped = Shading(_from_slopes(readings, black), black)
-    for other in (light, heavy):
-        if (tried := _settled(readings, other, sloped, clusters, 2)).cost < best.cost - WORTH_IT:
-            best, values = tried, other
-    richer = best
-    for degree in range(2, readings.degrees.max() + 1):
-        richer = _settled(readings, values, richer, clusters, degree)
-        best = richer if richer.cost < best.cost - WORTH_IT else best
-    free = best
-    for _ in range(3):
-        free = _settled(readings, values, _with_best_black(readings, values, free, clusters), clusters, best.degree)
-    if black != zero and -1e3 < zero < 0.1:
-        best = _settled(readings, values, _moved(free, zero), clusters, best.degree)
-    if best.black != zero:
-        best = free if free.cost < best.cost else best
-    elif free.cost < best.cost - WORTH_A_BLACK:
-        best = free
+    best, values = _best_field(readings, flat, clusters)
+    best = _best_black(readings, values, best, clusters, zero)
     if best.cost > _settled(readings, values, flat, clusters, 0).cost - WORTH_IT / 4:
         return flat.weights, 0.0
     return best.weights, 0.0 if best.black == zero else low + span * best.black
 
 
+def _best_field(readings: Readings, flat: Shading, clusters: int) -> tuple[Shading, Array]:
+    """The plainest field that explains the image, and the blur that it was fitted to."""
+    views = readings.light, readings.heavy
+    best, values = min(((_settled(readings, v, flat, clusters, 1), v) for v in views), key=lambda pair: pair[0].cost)
+    sloped = Shading(_from_slopes(readings, flat.black), flat.black)
+    for view in views:
+        if (tried := _settled(readings, view, sloped, clusters, 2)).cost < best.cost - WORTH_IT:
+            best, values = tried, view
+    richer = best
+    for degree in range(2, readings.degrees.max() + 1):
+        richer = _settled(readings, values, richer, clusters, degree)
+        best = richer if richer.cost < best.cost - WORTH_IT else best
+    return best, values
+
+
+def _best_black(readings: Readings, values: Array, best: Shading, clusters: int, zero: float) -> Shading:
+    """Black is the file's `zero`, unless that is impossible or another level fits far better."""
+    free = best
+    for _ in range(3):
+        free = _settled(readings, values, _with_fitted_black(readings, values, free, clusters), clusters, best.degree)
+    if best.black != zero and -1e3 < zero < NEAR_DARKEST:
+        best = _settled(readings, values, _moved(free, zero), clusters, best.degree)
+    return free if free.cost < best.cost - (WORTH_A_BLACK if best.black == zero else 0) else best
+
+
 def _from_slopes(readings: Readings, black: float) -> Array:
-    """A start that needs no classes: two pixels close together are mostly of one class, so their ratio is the gain's."""
+    """A start that needs no classes: two close pixels are mostly of one class, so their ratio is the gain's."""
     first, second = (np.log(np.maximum(values.mean(0) - black, 0.05)) for values in (readings.heavy, readings.others))
     weights, terms = np.zeros(len(readings.terms)), readings.other_terms[readings.degrees <= 2]
     for _ in range(2 * STEPS):
@@ -118,11 +125,11 @@ def _classes(even: Array, clusters: int, levels: Array | None) -> tuple[Array, A
     misfits = residuals(even, levels, classes)
     sizes = np.linalg.norm(misfits, axis=0)
     typical = np.bincount(classes, sizes) / np.maximum(np.bincount(classes), 1)
-    scales = 2 * (typical.take(classes) + sizes.mean()) / 2 + 1e-6
+    scales = typical.take(classes) + sizes.mean() + 1e-6
     return levels, classes, misfits, 1 / (scales * (1 + (sizes / scales) ** 2)) ** 2
 
 
-def _with_best_black(readings: Readings, values: Array, shading: Shading, clusters: int) -> Shading:
+def _with_fitted_black(readings: Readings, values: Array, shading: Shading, clusters: int) -> Shading:
     """Regress what the gain does to each point on its level: at black it does nothing."""
     gain = gains(shading.weights @ readings.terms)
     levels, classes, _, trust = _classes((values - shading.black) / gain + shading.black, clusters, None)

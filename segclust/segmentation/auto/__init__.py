@@ -56,7 +56,7 @@ def fit(job: Job) -> Fit:
     centres = medians(at(sample.planes, positions), found.classes.take(positions), found.centres @ basis, 0.5)
     state = {"basis": found.turn @ basis, "impulses": found.impulses, "ranges": found.ranges}
     name = type(found.model).__name__.lower()
-    return Fit(centres, state | _flattened(found.model), {"model": name}, iterations=1)
+    return Fit(centres, state | _flattened(found.model), {"model": name}, found.rounds)
 
 
 def labeller(fitted: Fitted, scene: Scene) -> AutoLabeller:
@@ -67,7 +67,7 @@ def labeller(fitted: Fitted, scene: Scene) -> AutoLabeller:
 
 def _flattened(record: Any, prefix: str = "") -> dict[str, Array]:
     """The arrays of a dataclass, and of those that it holds."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for field in fields(record):
         name, value = prefix + field.name, getattr(record, field.name)
         arrays |= _flattened(value, name + ".") if is_dataclass(value) else {name: value}

@@ -6,7 +6,7 @@ from segclust.image import Array
 
 OWN_CHANNELS = 4  # up to this many are kept as they are, because clipping and impulses strike channel by channel
 SPARE_DIRECTIONS = 3
-UNEQUAL = 3.0
+UNEQUAL = 3.0  # the ratio of noise variances that is worth evening out
 EMPTY = 1e-7  # a direction with this small a share of the largest variance holds only rounding
 
 
@@ -21,12 +21,9 @@ def principal_basis(points: Array, clusters: int) -> Array:
 
 def principal_axes(offsets: Array) -> tuple[Array, Array]:
     """Variances, falling, and their directions as rows, of `offsets` (channels, n)."""
-    directions, sizes, _ = np.linalg.svd(_square(offsets.astype(float)), full_matrices=False)
+    wide = offsets.astype(float)
+    directions, sizes, _ = np.linalg.svd(wide @ wide.T / wide.shape[1])
     return sizes, directions.T * np.where(directions.sum(0) < 0, -1, 1)[:, None]
-
-
-def _square(offsets: Array) -> Array:
-    return offsets @ offsets.T / offsets.shape[1]
 
 
 def whitening(planes: Array, counted: Array) -> Array | None:

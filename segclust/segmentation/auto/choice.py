@@ -22,6 +22,7 @@ LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
 BENEFIT_OF_DOUBT = 1.015  # with few borders the two predictions tie, and the sharp model is the stronger denoiser
 GRAINY = 0.94  # thinning hides blurred borders, so there the sharp model must win clearly
+FEW_IMPULSES = 0.9  # with fewer pixels than this free of impulses, channels are not mixed, which would spread them
 
 Model = Clean | Shaded | Graded | Sharp
 
@@ -34,10 +35,11 @@ class Choice:
     ranges: Array  # (channels, 2): values are clipped to these, so that a wild one cannot ring through a filter
     centres: Array  # (c, channels), roughly, in the sample's channels
     classes: Array  # of the sample's pixels
+    rounds: int = 1
 
 
 def choose(raw: Sample, clusters: int) -> Choice:
-    impulses, unturned = impulse_ends(raw), np.eye(len(raw.planes))
+    impulses, unturned = impulse_ends(raw, clusters), np.eye(len(raw.planes))
     filled = raw.with_planes(without_impulses(raw.planes, raw.valid, impulses))
     sample, start, ranges = _started(filled, clusters, np.inf if len(raw.positions) >= LEAST_PIXELS else 0)
     too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
@@ -72,7 +74,7 @@ def _ranges(sample: Sample, start: Start) -> Array:
 def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Array) -> Choice | None:
     """The sharp model, if it suits the image. It has its own way with impulses, so it is given the raw `planes`."""
     clusters = len(start.centres)
-    turn = whitening(sample.planes, sample.counted) if usable.mean() > 0.9 else None
+    turn = whitening(sample.planes, sample.counted) if usable.mean() > FEW_IMPULSES else None
     if turn is not None:
         planes = projected(planes, turn)
         sample, start, _ = _started(sample.with_planes(planes), clusters)
@@ -81,16 +83,15 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
             return None
         grain = whitened
     start = with_close_classes(sample, start)
-    model, prior = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
-    if not _beats_a_filter(
-        prior, sample.thinned(grain), usable[every(grain)], GRAINY if grain.max() > 1 else BENEFIT_OF_DOUBT
-    ):
+    model, prior, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
+    margin = GRAINY if grain.max() > 1 else BENEFIT_OF_DOUBT
+    if not _beats_a_filter(prior, sample.thinned(grain), usable[every(grain)], margin):
         return None
     classes = largest(model.scores(planes, sample.valid))
     if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
         return None
     untouched, turn = no_ends(len(planes)), np.eye(len(planes)) if turn is None else turn
-    return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes)
+    return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
 
 
 def _beats_a_filter(prior: Array, sample: Sample, usable: Array, margin: float) -> bool:
@@ -101,7 +102,7 @@ def _beats_a_filter(prior: Array, sample: Sample, usable: Array, margin: float) 
     linear = sharp = 0.0
     for plane in sample.planes:
         wanted = plane.take(positions).astype(float)
-        blurs = [gaussian(plane, blur / sample.steps, seen).take(positions) for blur in BLURS]
+        blurs = [gaussian(plane, tuple(blur / sample.steps), seen).take(positions) for blur in BLURS]
         linear += _misfit(np.vstack([*blurs, np.ones(len(wanted))]), wanted)
         sharp += _misfit(shares, wanted)
     return sharp <= margin * linear + 1e-9

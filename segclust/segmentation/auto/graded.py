@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array
-from segclust.segmentation.auto.points import closeness, gaps, medians, nearest, robust_sigma, variance_about
+from segclust.segmentation.auto.points import class_sigmas, closeness, gaps, medians, nearest, variance_about
 from segclust.segmentation.auto.rims import RIM_HALO, bar_passing_classes, steepest_slopes
 from segclust.segmentation.auto.sample import Sample, at, pairs
 from segclust.segmentation.auto.start import Start
@@ -79,7 +79,8 @@ def fit_graded(sample: Sample, start: Start) -> Graded:
         levels = medians(filtered, classes, levels)
         levels = medians(filtered, nearest(filtered, levels), levels)
         classes = nearest(filtered, levels)
-    noise = robust_sigma(details[-1]).mean() / np.sqrt(6) / gaps(levels).min()
+    bends = class_sigmas(abs(details[-1]).mean(0), classes, len(levels))  # by class: a blank background has no noise
+    noise = np.median(bends) / np.sqrt(6) / gaps(levels).min()
     strength = np.clip((noise - QUIET) / (NOISY - QUIET), 0, 1)
     steepest = steepest_slopes(sample, start, levels)
     return Graded(levels, variance_about(filtered, levels, classes), blurs, weights, np.array(strength), steepest)

@@ -11,7 +11,7 @@ LEAST_SHARE = 0.001
 SLACK = 1e-5  # rounding may move a value off its end by this much
 JUMP = 0.1  # of the range
 VOTERS = 5  # the side of the window whose majority says that an extreme value is real
-FILL = 0.9
+FILL = 0.9  # the blur that fills a pixel in
 
 
 def crowded_ends(sample: Sample) -> Array:
@@ -22,15 +22,29 @@ def crowded_ends(sample: Sample) -> Array:
     return np.where(counts > _least(sample), ends, [-NEVER, NEVER])
 
 
-def impulse_ends(sample: Sample) -> Array:
+def impulse_ends(sample: Sample, clusters: int) -> Array:
     """Those of `crowded_ends` at which many pixels stand alone, far from their neighbours' values."""
     ends = crowded_ends(sample)
     for plane, pair in zip(sample.planes, ends, strict=True):
         for side in np.flatnonzero(np.abs(pair) < NEVER):
-            alone = stands_alone(_reached(plane, pair)[side], sample.valid) & sample.counted
-            if (np.abs(plane - box(plane, 3, sample.valid))[alone] > JUMP).sum() <= _least(sample):
+            reached = _reached(plane, pair)[side]
+            alone = stands_alone(reached, sample.valid) & sample.counted
+            jumps = np.abs(plane - box(plane, 3, sample.valid))[alone]
+            if (jumps > JUMP).sum() <= _least(sample) or _are_dots(sample, reached, clusters):
                 pair[side] = (-NEVER, NEVER)[side]
     return ends
+
+
+def _are_dots(sample: Sample, reached: Array, clusters: int) -> bool:
+    """Whether scattered pixels are a class that was asked for: without them, there would be too few values."""
+    values = at(sample.planes, sample.some(4096))
+    if len(set(values.sum(0).tolist())) > clusters:
+        return False
+    return bool(_outvoted(reached, sample.valid).sum() > 0.9 * reached.sum())
+
+
+def _outvoted(reached: Array, valid: Array | None) -> Array:
+    return reached & (box(reached, VOTERS, valid) < 0.5001)
 
 
 def stands_alone(marked: Array, valid: Array | None) -> Array:
@@ -44,7 +58,7 @@ def without_impulses(planes: Array, valid: Array | None, ends: Array) -> Array:
         return planes
     filled = planes.copy()
     for plane, pair in zip(filled, ends, strict=True):
-        lost = np.logical_or(*(reached & (box(reached, VOTERS, valid) < 0.5001) for reached in _reached(plane, pair)))
+        lost = np.logical_or(*(_outvoted(reached, valid) for reached in _reached(plane, pair)))
         kept = ~lost if valid is None else valid & ~lost
         np.copyto(plane, gaussian(plane, FILL, kept), where=lost)
     return filled

@@ -57,7 +57,7 @@ def _strokes_through(ratios: Array, seeds: Array) -> Array:
 
 @cache
 def _strokes(reach: int) -> tuple[Array, Array, Array]:
-    """The steps to a window's pixels, which of them each straight or gently bent stroke covers, and that as a matrix."""
+    """Steps to a window's pixels; those that each straight or gently bent stroke covers; the same as a matrix."""
     side = 2 * reach + 1
     along = np.arange(-reach, reach + 1)
     slopes, bends, phases = np.array(list(product(np.linspace(-1, 1, 17), (-0.06, 0, 0.06), (-0.35, 0, 0.35)))).T[

@@ -4,7 +4,8 @@ Channels are taken as independent. Values are binned, so that fitting works on h
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -39,7 +40,8 @@ class Noise:
         if len(bins) == 1:
             evidence = self._tables[0].take(bins[0], axis=1, mode="clip")
         else:
-            evidence = sum(np.log(t).take(b, axis=1, mode="clip") for t, b in zip(self._tables, bins, strict=True))
+            logs = (np.log(t).take(b, axis=1, mode="clip") for t, b in zip(self._tables, bins, strict=True))
+            evidence = reduce(iadd, logs)
             evidence -= evidence.max(0)
             np.exp(np.maximum(evidence, np.float32(np.log(LEAST_EVIDENCE)), out=evidence), out=evidence)
         if valid is not None:
@@ -93,7 +95,7 @@ class Noise:
         return np.exp(-np.minimum(self._scores() ** 2, 200) / 2) / (np.sqrt(2 * np.pi) * self.sigmas[..., None])
 
     def _densities(self) -> Array:
-        """(3, channels, c, bins), weighted by `parts`. The long tail sends a value beyond all classes to the nearest."""
+        """(3, channels, c, bins), weighted by `parts`. The tail sends a far-off value to the nearest class."""
         curve, tail = self._curve(), 1 / (1 + (self._scores() / TAIL) ** 2)
         curve /= np.maximum(curve[..., 1:-1].sum(-1, keepdims=True), 0.3)
         shapes = np.array([curve, tail / tail.sum(-1, keepdims=True), np.full_like(curve, 1 / BINS)])
@@ -124,9 +126,8 @@ def first_noise(points: Array, classes: Array, clusters: int, ranges: Array, cro
 def _is_skewed(points: Array, classes: Array, clusters: int) -> Array:
     """For each channel, whether every sizeable class reaches well farther up than down, as radar speckle does."""
     sizeable = np.flatnonzero(np.bincount(classes) > len(classes) / clusters / 4)
-    low, middle, high = np.moveaxis(
-        [np.percentile(points[:, classes == k], [10, 50, 90], axis=1) for k in sizeable], 1, 0
-    )
+    deciles = np.array([np.percentile(points[:, classes == k], [10, 50, 90], axis=1) for k in sizeable])
+    low, middle, high = deciles.swapaxes(0, 1)
     return np.all((high - middle > SKEWED * (middle - low)) & (middle > low), axis=0)
 
 

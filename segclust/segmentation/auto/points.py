@@ -51,14 +51,19 @@ def variance_about(points: Array, centres: Array, classes: Array) -> Array:
     return np.array(max(np.square(residuals(points, centres, classes)).mean(dtype=float), 1e-12))
 
 
+def class_sigmas(sizes: Array, classes: Array, clusters: int) -> Array:
+    """`robust_sigma` of each class, from the sizes (n,) of its deviations; 0 for an empty one."""
+    return MAD_TO_SIGMA * medians(sizes[None], classes, np.zeros((clusters, 1)))[:, 0]
+
+
 def robust_sigma(deviations: Array) -> Array:
     """Along the last axis."""
     return MAD_TO_SIGMA * np.median(np.abs(deviations), axis=-1)
 
 
 def gaps(centres: Array) -> Array:
-    """(c, c) distances, infinite on the diagonal."""
-    distances = np.linalg.norm(centres[:, None] - centres, axis=-1)
+    """(c, c) distances, never 0, and infinite on the diagonal."""
+    distances = np.maximum(np.linalg.norm(centres[:, None] - centres, axis=-1), 1e-12)
     np.fill_diagonal(distances, np.inf)
     return distances
 

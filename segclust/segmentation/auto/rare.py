@@ -7,7 +7,16 @@ import numpy as np
 from segclust.image import Array
 from segclust.sampling import spread
 from segclust.segmentation.auto.impulses import stands_alone
-from segclust.segmentation.auto.points import gaps, kmeans, lloyd, medians, nearest, residuals, robust_sigma
+from segclust.segmentation.auto.points import (
+    class_sigmas,
+    gaps,
+    kmeans,
+    lloyd,
+    medians,
+    nearest,
+    residuals,
+    robust_sigma,
+)
 from segclust.segmentation.auto.sample import Sample, at
 from segclust.segmentation.auto.start import FEW, POINTS, Start
 
@@ -15,7 +24,7 @@ from segclust.segmentation.auto.start import FEW, POINTS, Start
 # for those of an even ramp.
 ONE_CLASS, TWO_CLASSES = 1.5, 1.7
 FAINT = 5.0  # unblurred, the gap may be this many times smaller
-ONLY_BORDERS = 0.25  # a class with this small a share of flat pixels is the blur between two others
+ONLY_BORDERS = 0.03  # a class with this small a share of flat pixels is the blur between two others
 WIDER, FLATTEST = 2.0, 25
 GENTLE = 0.1  # a slope a pixel, as a share of the smallest gap
 VIEWS = ((0.0, 3.2), (1.5, 5.0))  # a blur, and how many standard deviations from every centre is far at that blur
@@ -65,9 +74,11 @@ def _without_spare_class(sample: Sample, start: Start) -> Start | None:
     positions = sample.some(POINTS)
     points, classes = at(start.guide, positions), start.classes.take(positions)
     slopes, distances = _slopes(start.guide, positions), gaps(start.centres)
-    flat = slopes <= max(np.median(slopes), GENTLE * distances.min())
+    between = _lie_between(distances)
+    usual = class_sigmas(slopes, classes, len(between))[~between].max(initial=0) / 2
+    flat = slopes <= max(np.median(slopes), usual, GENTLE * distances.min())
     counts, flat_counts = (np.bincount(k, minlength=len(start.centres)) for k in (classes, classes[flat]))
-    flat_shares = np.where(_lie_between(distances), (flat_counts + 1) / (counts + 1), 1)
+    flat_shares = np.where(between, (flat_counts + 1) / (counts + 1), 1)
     separations = np.minimum(
         _separations(points[:, flat], classes[flat], start.centres),
         FAINT * _separations(at(sample.planes, positions), classes, start.centres),
@@ -88,7 +99,7 @@ def _without_spare_class(sample: Sample, start: Start) -> Start | None:
 def _lie_between(distances: Array) -> Array:
     """Which centres lie on the way from one other centre to another."""
     detours = distances[:, :, None] + distances[:, None, :]
-    return (detours < 1.05 * np.where(np.isfinite(distances), distances, 0)).any((1, 2))
+    return np.asarray((detours < 1.05 * np.where(np.isfinite(distances), distances, 0)).any((1, 2)))
 
 
 def _separations(points: Array, classes: Array, centres: Array) -> Array:
@@ -108,9 +119,11 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     nothing, some = np.empty(0, np.intp), sample.some(POINTS)
     points, classes = at(planes, some), rest.classes.take(some)
     centres = medians(points, classes, rest.centres)
-    sigma = max(float(robust_sigma(np.linalg.norm(residuals(points, centres, classes), axis=0))), TINY)
-    distances = np.linalg.norm(residuals(planes, centres, nearest(planes, centres)), axis=0)
-    stray = (distances > far * sigma) & sample.searched
+    sizes = np.linalg.norm(residuals(points, centres, classes), axis=0)
+    sigmas = np.maximum(class_sigmas(sizes, classes, len(centres)), max(float(robust_sigma(sizes)), TINY))
+    closest = nearest(planes, centres)
+    distances = np.linalg.norm(residuals(planes, centres, closest), axis=0)
+    stray = (distances > far * sigmas.take(closest)) & sample.searched
     positions = np.flatnonzero(stray)
     if not any_at_all:
         together = ~stands_alone(stray, None).take(positions)
@@ -124,7 +137,7 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
         return nothing
     values = at(planes, positions)
     tried = values[:, spread(len(positions), 64)]
-    alike = np.array([np.linalg.norm(values - value[:, None], axis=0) < 2 * sigma for value in tried.T])
+    alike = np.array([np.linalg.norm(values - value[:, None], axis=0) < 2 * sigmas.max() for value in tried.T])
     group = positions[alike[alike.sum(1).argmax()]]
     if any_at_all:
         return group

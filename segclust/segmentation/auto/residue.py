@@ -7,7 +7,7 @@ import numpy as np
 
 from segclust.features.filters import box
 from segclust.image import Array
-from segclust.segmentation.auto.points import MAD_TO_SIGMA, gaps, medians, residuals
+from segclust.segmentation.auto.points import class_sigmas, gaps, medians, residuals
 from segclust.segmentation.auto.sample import Sample, at, pairs
 from segclust.segmentation.auto.start import POINTS, Start
 
@@ -42,7 +42,7 @@ class Residue:
         centres = medians(at(sample.planes, positions), classes, start.centres)
         offsets = residuals(sample.planes, centres, start.classes)
         sizes = np.linalg.norm(at(offsets, positions), axis=0)
-        spreads = MAD_TO_SIGMA * medians(sizes[None], classes, np.zeros((len(centres), 1)))[:, 0]
+        spreads = class_sigmas(sizes, classes, len(centres))
         limit = float(np.percentile(sizes, 95)) if len(sizes) else 0.0
         return cls(np.clip(offsets, -limit, limit) * inside, inside, spreads / gaps(start.centres).min())
 

@@ -18,7 +18,7 @@ BARRED = 1e6
 
 
 def steepest_slopes(sample: Sample, start: Start, levels: Array) -> Array:
-    """For each class, the slope beyond which it is a rim; 0 if it cannot be one. Only one channel orders the classes."""
+    """For each class, the slope beyond which it is a rim; 0 if it cannot be one, as with several channels."""
     if levels.shape[1] > 1 or len(levels) < 3:
         return np.zeros(len(levels))
     positions = sample.some(POINTS)

@@ -19,7 +19,7 @@ CELL = {2: (32, 32), 3: (12, 20, 20)}
 RIM = {2: 4, 3: 2}
 SPOT = 4  # the side of the squares whose means are searched for anything unusual
 ODD_PATCHES = 4
-UNEVEN = 2.0
+UNEVEN = 2.0  # a smaller measured stretch is taken for chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Sample:
     def blurred(self, sigma: float) -> Array:
         if not sigma:
             return self.planes
-        return np.array([gaussian(plane, sigma / self.steps, self.valid) for plane in self.planes])
+        return np.array([gaussian(plane, tuple(sigma / self.steps), self.valid) for plane in self.planes])
 
     def with_planes(self, planes: Array) -> "Sample":
         return replace(self, planes=planes)
@@ -100,7 +100,7 @@ def with_measured_steps(sample: Sample) -> Sample:
         return sample
     # Noise adds the same to every change, and borders add in proportion to the lag.
     slowest = changes[changes[:, 0].argmin()]
-    rate = max(slowest[1] - slowest[0], 0.01 * slowest[0])
+    rate = np.maximum(slowest[1] - slowest[0], 0.01 * slowest[0])
     steps = 1 + (changes[:, 0] - slowest[0]) / rate
     return replace(sample, steps=np.where(steps > UNEVEN, steps, 1))
 

@@ -6,7 +6,15 @@ import numpy as np
 
 from segclust.features.filters import gaussian, gaussian_halo, separable
 from segclust.image import Array
-from segclust.segmentation.auto.points import closeness, largest, medians, nearest, residuals, variance_about
+from segclust.segmentation.auto.points import (
+    class_sigmas,
+    closeness,
+    largest,
+    medians,
+    nearest,
+    residuals,
+    variance_about,
+)
 from segclust.segmentation.auto.sample import Sample, at
 from segclust.segmentation.auto.start import Start
 
@@ -46,7 +54,7 @@ class Shaded:
 
     def scores(self, planes: Array, valid: Array | None) -> Array:
         if self.blur.any():
-            planes = np.array([gaussian(plane, self.blur, valid) for plane in planes])
+            planes = np.array([gaussian(plane, tuple(self.blur), valid) for plane in planes])
         scores = self._local_scores(planes[0], valid) if self.reach.any() else closeness(planes, self.levels)
         scores *= np.float32(1 / self.variance)
         return scores
@@ -83,7 +91,7 @@ def fit_shaded(sample: Sample, start: Start) -> Shaded:
     for _ in range(3):
         classes = nearest(points, levels)
         levels = medians(points, classes, levels)
-    spreads = medians(abs(residuals(points, levels, classes)), classes, np.zeros_like(levels))[:, 0] + 1e-9
+    spreads = class_sigmas(abs(residuals(points, levels, classes)[0]), classes, len(levels)) + 1e-9
     leeway = np.maximum(spreads / spreads.max(), 1 / MOST_SPREAD) ** LEEWAY
     reach = np.rint(LOCAL_REACH[len(blur)] / sample.steps)
     return Shaded(levels, variance_about(points, levels, classes), blur, reach, leeway)

@@ -15,9 +15,9 @@ from segclust.segmentation.prior import Prior, around, hidden_pixels, learn_prio
 
 NARROW = {2: 1.0, 3: 0.65}  # kernels' standard deviations in pixels; a volume has more neighbours within reach
 WIDEST = {2: 4.0, 3: 1.1}
-ACROSS_GRAIN = 0.45
+ACROSS_GRAIN = 0.45  # of the grain: the blur that blends the interleaved lattices' priors
 MOST_SWEEPS = {2: 5, 3: 2}  # a volume's tiles cannot afford a wide halo
-CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3
+CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3  # the share of the neighbours within this blur that put a pixel deep inside
 MOST_ROUNDS = 6
 SETTLED = 0.06  # standard deviations
 SPECK = 2e-5  # no class is ever less likely than this, so a dot that stands far out of the noise is kept
@@ -33,9 +33,8 @@ class Sharp:
     @property
     def halo(self) -> int:
         grain = int(self.grain.max())
-        return grain * self.prior.halo + (
-            2 * lines.REACH[len(self.grain)] if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN)
-        )
+        finish = 2 * lines.REACH[len(self.grain)] if grain == 1 else gaussian_halo(grain * ACROSS_GRAIN)
+        return grain * self.prior.halo + finish
 
     def scores(self, planes: Array, valid: Array | None) -> Array:
         evidence = self.noise.evidence(self.noise.bins(planes), valid)
@@ -53,13 +52,13 @@ class Sharp:
         for first in np.ndindex(*np.minimum(self.grain, evidence.shape[1:]).astype(int)):
             lattice = (slice(None), *every(self.grain, first))
             expected[lattice] = self.prior(evidence[lattice].copy())
-        return np.array([gaussian(plane, self.grain * ACROSS_GRAIN) for plane in expected])
+        return np.array([gaussian(plane, tuple(self.grain * ACROSS_GRAIN)) for plane in expected])
 
 
-def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array]:
+def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array, int]:
     """Alternate between the noise and the prior, on `sample.thinned(grain)`.
 
-    Also returns the prior there, which is blind to the hidden pixels.
+    Also returns the prior there, which is blind to the hidden pixels, and the number of rounds.
     """
     ndim, positions = sample.counted.ndim, sample.some(POINTS)
     points, classes = at(sample.planes, positions), start.classes.take(positions)
@@ -69,18 +68,18 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tupl
     narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
     wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
     sigmas = np.array([[narrow], [wide]]) / sample.steps
-    for rounds_left in reversed(range(MOST_ROUNDS)):
+    for rounds in range(1, MOST_ROUNDS + 1):
         evidence = noise.evidence(bins, sample.valid)
         prior, blind = learn_prior(evidence, hidden, sigmas, MOST_SWEEPS[ndim])
         expected = blind.copy()
         lines.favour_lines(expected, evidence)
         refitted = noise.refitted(at(bins, positions), _with_consensus(expected, evidence, sample, positions))
-        if not rounds_left or refitted.distance(noise) < SETTLED:
+        if rounds == MOST_ROUNDS or refitted.distance(noise) < SETTLED:
             break
         noise = refitted
     np.copyto(evidence, 1, where=hidden)
     lines.favour_lines(blind, evidence)
-    return Sharp(noise, prior, grain), blind / blind.sum(0)
+    return Sharp(noise, prior, grain), blind / blind.sum(0), rounds
 
 
 def _with_consensus(expected: Array, evidence: Array, sample: Sample, positions: Array) -> Array:

@@ -18,7 +18,8 @@ PAST_THE_BEST = 1.04
 QUIET = 0.02  # of the smallest gap between classes
 SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
 FEW = 80  # this many wild pixels are a blemish, not a class
-WILD, WILD_SHARE = 5.0, 0.015
+WILD, WILD_SHARE = 5.0, 0.015  # standard deviations from the local median, and the share that calls for a median
+BROAD_SHARE = 0.06  # of the variance, left by a blur of 2 pixels; white noise leaves 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def usual_range(sample: Sample) -> Array:
     few = min(FEW, values.shape[1] // 100)
     ends = values[:, [few, -1 - few]].astype(float)
     margin = np.ptp(ends, axis=1).max() / 4
-    return ends + [-margin, margin] if margin else values[:, [0, -1]].astype(float)
+    return ends + np.array([-margin, margin]) if margin else values[:, [0, -1]].astype(float)
 
 
 def clipped(planes: Array, ranges: Array) -> Array:
@@ -96,7 +97,7 @@ def _without_spikes(sample: Sample) -> Array:
 
 
 def _is_quiet(changes: Array, start: Start) -> bool:
-    """Whether a wider blur barely changes most pixels. What it would gain then comes from erasing objects, not noise."""
+    """Whether a wider blur barely changes most pixels. Its gain would then come from erasing objects."""
     return bool(robust_sigma(changes).max() < QUIET * gaps(start.centres).min())
 
 
@@ -109,4 +110,4 @@ def _has_regions(sample: Sample) -> bool:
     """Whether the image holds far more broad structure than white noise would."""
     positions = sample.some(POINTS)
     whole, broad = (at(planes, positions).var(1).sum() for planes in (sample.planes, sample.blurred(2.0)))
-    return bool(broad > 0.06 * whole)
+    return bool(broad > BROAD_SHARE * whole)
