@@ -1,6 +1,7 @@
 """A whole call of `segclust run`: what must be settled before the first input, and the run over all of them."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from segclust.batch.inputs import DEFAULT_OUT, find_inputs
 from segclust.batch.many import Report, segment_all
 from segclust.batch.request import Request, plan
 from segclust.batch.single import Watch
-from segclust.errors import SegclustError
+from segclust.errors import SegclustError, SegclustWarning
 from segclust.machine import usable_memory
 from segclust.parallel import Workers
 from segclust.segmentation.settings import Settings
@@ -40,7 +41,9 @@ class Call:
             if self.save_model:
                 _require_writable(self.save_model.parent)
                 models.check_model_path(self.save_model, origin, tasks, request.force)
-            model, tasks = models.fit_shared(tasks, request, workers)
+            model, tasks = models.fit_shared(tasks, request, workers, reusable=bool(self.save_model))
+            for message in model.model.warnings if model else ():
+                warnings.warn(message, SegclustWarning, stacklevel=2)
             if model and self.save_model:
                 models.save_model(self.save_model, model, origin)
             request = replace(request, model=model)

@@ -5,6 +5,7 @@ killed run leaves is neither taken for finished nor for somebody else's.
 """
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,11 @@ class Origin:
     source: str  # the input's resolved path
     settings: dict[str, Any]  # as given
     state: dict[str, Any]  # all else that they depend on: each file's size and time, the model, the version
+
+    @property
+    def signature(self) -> bytes:
+        """The preview bears this, and so tells whose results these are even if the report has been deleted."""
+        return b"segclust %08x" % zlib.crc32(json.dumps([self.source, self.settings], sort_keys=True).encode())
 
 
 def stamp(paths: Iterable[Path]) -> list[int]:
@@ -70,7 +76,7 @@ class Ledger:
         for path in (*(path for paths in files.values() for path in paths), self.report_path):
             if path.name in self.inputs:
                 raise SegclustError(f"its result would overwrite the input {path}. Choose another folder with -o.")
-            if path not in ours and not self.force and path.exists():
+            if path not in ours and not self.force and path.exists() and not self._signed(files["preview"][0]):
                 raise SegclustError(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
 
     def make_way(self, files: Mapping[str, list[Path]]) -> None:
@@ -100,6 +106,9 @@ class Ledger:
         write_text(self.report_path, report_text(report))
         self.claim.truncate(0)
         return report
+
+    def _signed(self, preview: Path) -> bool:
+        return not self.earlier and preview.is_file() and self.origin.signature in preview.read_bytes()
 
     def _check_owner(self, earlier: dict[str, Any]) -> None:
         if earlier["source"] != self.origin.source:

@@ -36,7 +36,7 @@ class KeptModel:
     def digest(self) -> str:
         """Equal in the reports whose class numbers mean the same."""
         stored = self.model.to_dict()
-        del stored["settings"]["normalize"]
+        del stored["settings"]["normalize"], stored["drift"]  # a fit is the same whether or not it is kept
         return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
 
 
@@ -75,7 +75,9 @@ def _stored(path: Path) -> Any:
         return None
 
 
-def fit_shared(tasks: Sequence[Task], request: Request, workers: Workers) -> tuple[KeptModel | None, list[Task]]:
+def fit_shared(
+    tasks: Sequence[Task], request: Request, workers: Workers, reusable: bool
+) -> tuple[KeptModel | None, list[Task]]:
     """One fit over the inputs that can be read, and the tasks with the problems that were met on the way."""
     problems: dict[int, str] = {}
     frames = _frames_to_fit(tasks, request, workers.memory or 0, problems)
@@ -91,7 +93,7 @@ def fit_shared(tasks: Sequence[Task], request: Request, workers: Workers) -> tup
     kept = None
     try:
         scenes = Lazily(scene, frames) if len(frames) != 1 else [scene(frames[0])]
-        kept = KeptModel(fit(scenes, request.settings, workers.local)) if frames else None
+        kept = KeptModel(fit(scenes, request.settings, workers.local, reusable)) if frames else None
     except SegclustError as error:
         problems = dict.fromkeys(range(len(tasks)), explain(error)) | problems
     return kept, [replace(task, problem=problems.get(number)) for number, task in enumerate(tasks)]

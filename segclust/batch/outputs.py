@@ -72,7 +72,7 @@ class Outputs:
         if products.regions:
             self._regions.add(frame, products.regions)
 
-    def write_preview(self, report: dict[str, Any]) -> None:
+    def write_preview(self, report: dict[str, Any], signature: bytes) -> None:
         source, count = self.opened.source, report["clusters"]
         sizes = dict(zip(source.axes, source.shape, strict=True))
         subject = "input, " + " x ".join(str(sizes[axis]) for axis in sorted(sizes))
@@ -80,7 +80,9 @@ class Outputs:
         subject += ", false colour" if source.channels > 1 and not source.colour else ""
         method = f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
         shares = {row["label"]: row["share"] for row in report["classes"]}
-        write_bytes(self.files["preview"][0], preview_png(self.thumbnails.panels(), shares, subject, method))
+        colours = self.opened.marks.colours if self.opened.marks else {}
+        png = preview_png(self.thumbnails.panels(), shares, (subject, method), colours, signature)
+        write_bytes(self.files["preview"][0], png)
 
     def _named(self, ending: str) -> Path:
         return self.base.with_name(f"{self.base.name}_{ending}")

@@ -1,7 +1,9 @@
 """One input, from its file to its report."""
 
 import os
+import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +15,7 @@ from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
 from segclust.batch.products import Products, TileWork
 from segclust.batch.request import Request, Task
+from segclust.errors import SegclustWarning
 from segclust.io.text import plain
 from segclust.parallel import Workers
 from segclust.segmentation.engine import Lazily, Scene
@@ -22,6 +25,7 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally, describe
 
 Watch = Callable[[Iterator[Products], int], Iterator[Products]]  # sees an image's tiles go by, given their number
+_CATCHING = threading.Lock()  # catching warnings is global, and a cluster's worker may have several threads
 
 
 class Single:
@@ -32,6 +36,8 @@ class Single:
         self.task, self.request, self.opened = task, request, Opened(task, request)
         self.planned = Outputs(self.opened, task.base, request.save, request.settings.clusters)
         self.needs = Needs.of(self.opened, self.planned, request.settings)
+        self.warnings = list(self.opened.source.warnings)
+        self.drifts: list[dict[str, Any]] = []  # one for each time point
 
     def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
         """`workers.memory` is the whole budget."""
@@ -48,7 +54,7 @@ class Single:
             with Outputs(self.opened, task.base, request.save, model, workers.jobs) as outputs:
                 report = self._label(model, iter(scenes), outputs, workers, watch)
                 ledger.make_way(outputs.files)
-                outputs.write_preview(report)
+                outputs.write_preview(report, ledger.origin.signature)
             if self.needs.total > budget:
                 report["warnings"].append(f"it may take up to {memory_text(self.needs.total)}, more than the budget.")
             return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
@@ -59,7 +65,7 @@ class Single:
         tally: Tally | None = None
         tables: list[Any] = []
         for frame, scene in enumerate(scenes):
-            labeller = Labeller(model, scene, workers.local, self.request.settings.normalize)
+            labeller = self._labeller(model, scene, workers.local)
             views = None if frame else outputs.thumbnails.views
             work = TileWork(labeller, self.opened, frame, self.request.save, views)
             windows = work.windows()
@@ -71,6 +77,15 @@ class Single:
         assert tally
         return self._report(model, tally, tables)
 
+    def _labeller(self, model: Model, scene: Scene, workers: Workers) -> Labeller:
+        if not self.request.settings.normalize:
+            return Labeller(model, scene, workers)
+        with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
+            labeller: Any = Labeller(model, scene, workers, normalize=True)
+        self.warnings += [str(warning.message) for warning in caught]
+        self.drifts.append({"gain": labeller.image.drift.gain, "offset": labeller.image.drift.offset})
+        return labeller
+
     def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
         opened, source, kept = self.opened, self.opened.source, self.request.model
         core = describe(model, tally, source.frames[0], next(iter(opened.references), None))
@@ -78,6 +93,8 @@ class Single:
         if opened.marks and opened.marks.colours:
             for row in report["classes"]:
                 row["colour"] = "#" + bytes(opened.marks.colours[row["label"]]).hex()
+        if self.drifts:
+            report["drift"] = self.drifts[0] if len(self.drifts) == 1 else self.drifts
         if tables:
             from segclust.scores.agreement import agreement
 
@@ -89,7 +106,7 @@ class Single:
             "pixel_size": source.spacing,
             "unit": source.unit,
             "model": kept and kept.digest,
-            "warnings": [*source.warnings, *(() if kept else model.warnings)],
+            "warnings": list(dict.fromkeys([*self.warnings, *(() if kept else model.warnings)])),
         }
 
     def _origin(self) -> Origin:

@@ -8,6 +8,8 @@ import click
 from segclust.cli import run
 from segclust.segmentation.methods import METHODS, Method, method_name
 from segclust.segmentation.parameters import PARAMETERS
+from segclust.styles import methods as styles
+from segclust.tables import methods as tables
 
 ITERATION = ("init", "max_iter", "tol", "seed", "radius", "wide")  # most methods share these; a list gives them once
 
@@ -35,7 +37,26 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     if used:
         with page.section("Parameters"):
             page.write_dl([(flags.get(name, f"--param {name}="), PARAMETERS[name].meaning) for name in used])
+    if not names:
+        _other_commands(page)
     click.echo(page.getvalue(), nl=False)
+
+
+def _other_commands(page: click.HelpFormatter) -> None:
+    with page.section("For tables (segclust cluster --algo)"):
+        for_tables = tables.METHODS.items()
+        page.write_dl(
+            [
+                (name, f"{m.summary} ({m.paper})" + ". Takes " * bool(m.takes) + ", ".join(m.takes))
+                for name, m in for_tables
+            ]
+        )
+        page.write_paragraph()
+        page.write_dl([(f"--param {n}=", rule.meaning) for n, rule in tables.PARAMETERS.items() if n not in PARAMETERS])
+    with page.section("For paintings (segclust styles --algo)"):
+        page.write_dl(list(styles.METHODS.items()))
+        page.write_paragraph()
+        page.write_dl([(f"--param {name}=", rule.meaning) for name, rule in styles.PARAMETERS.items()])
 
 
 def _rows(algo: str, method: Method, usual: dict[str, Any]) -> list[tuple[str, str]]:

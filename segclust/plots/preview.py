@@ -31,10 +31,22 @@ PALETTE = np.vstack(
 )
 
 
-def preview_png(panels: Sequence[Panel], shares: dict[int, float], subject: str, method: str) -> bytes:
-    """One panel lies beside its labels; several lie in a row above theirs. `shares` is by label value."""
+def preview_png(
+    panels: Sequence[Panel],
+    shares: dict[int, float],
+    headings: tuple[str, str],
+    colours: dict[int, tuple[int, ...]],
+    comment: bytes,
+) -> bytes:
+    """One panel lies beside its labels; several lie in a row above theirs.
+
+    `shares` is by label, and so are `colours`, which replace the usual ones. `comment` goes at the head of the file.
+    """
     index_of = np.full(max(255, *shares, 0) + 1, GREYS, np.uint8)
     index_of[list(shares)] = GREYS + 1 + np.arange(len(shares)) % CLASS_COLOURS
+    palette = PALETTE.copy()
+    for label, colour in colours.items():
+        palette[index_of[label]] = colour
     places, right, bottom = _layout(panels)
     per_row = right // ENTRY_WIDTH
     page = np.full((bottom + LINE * min(-(-len(shares) // per_row), LEGEND_ROWS) + MARGIN, right), PAPER, np.uint8)
@@ -48,16 +60,16 @@ def preview_png(panels: Sequence[Panel], shares: dict[int, float], subject: str,
             page[picture_place] = panel.picture // (256 // GREYS)
         else:
             colour_pictures.append((picture_place, panel.picture))
-    for text, (rows, columns) in zip((subject, method), places[0], strict=True):
+    for text, (rows, columns) in zip(headings, places[0], strict=True):
         _write(page, text, columns.start, rows.start - LINE, INK)
     _draw_legend(page[bottom:], shares, index_of, per_row)
 
     if not colour_pictures:
-        return _png(page)
-    coloured = cv2.applyColorMap(page, PALETTE[:, None])
+        return _png(page, palette, comment)
+    coloured = cv2.applyColorMap(page, palette[:, None])
     for place, picture in colour_pictures:
         coloured[place] = picture
-    return _png(coloured)
+    return _png(coloured, palette, comment)
 
 
 def _layout(panels: Sequence[Panel]) -> tuple[list[tuple[Any, Any]], int, int]:
@@ -102,14 +114,15 @@ def _font() -> Any:
     return cv2.FontFace("sans")
 
 
-def _png(page: Array) -> bytes:
+def _png(page: Array, palette: Array, comment: bytes) -> bytes:
     """OpenCV and imagecodecs cannot write a palette, and Pillow takes longer to load than a small job to run."""
     height, width = page.shape[:2]
     rows: Any = np.zeros((height, 1 + page[0].size), np.uint8)  # each starts with its filter: 0, none
     rows[:, 1:] = page.reshape(height, -1)
     chunks = [
         (b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3 if page.ndim == 2 else 2, 0, 0, 0)),
-        *([(b"PLTE", PALETTE.tobytes())] if page.ndim == 2 else []),
+        (b"tEXt", b"Comment\0" + comment),
+        *([(b"PLTE", palette.tobytes())] if page.ndim == 2 else []),
         (b"IDAT", imagecodecs.zlibng_encode(rows, level=1)),
         (b"IEND", b""),
     ]

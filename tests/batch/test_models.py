@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -51,7 +52,8 @@ def test_normalize_undoes_a_drift(run, stripes, read):
     truth = stripes("a.png", shape=(60, 90))
     stripes("faded.png", shape=(60, 90), levels=(100, 140, 180))
     run("a.png -c 3 --save-model fit.json")
-    run("faded.png --model fit.json --normalize")
+    (report,) = run("faded.png --model fit.json --normalize")
+    assert report["drift"] == {"gain": [pytest.approx(0.5, abs=0.02)], "offset": [pytest.approx(80, abs=2)]}
     assert np.mean(read("out/faded_labels.png") == truth) > 0.99
 
 

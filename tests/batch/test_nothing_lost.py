@@ -24,6 +24,9 @@ def test_another_source_or_setting_needs_force(run, stripes, contents, second, n
     assert named in refused["error"]
     assert "--force" in refused["error"]
     assert contents("out") == before
+    Path("out/scan_report.json").rename("report")
+    assert "--force" in run(second, status=1)[0]["error"]
+    Path("report").rename("out/scan_report.json")
     run(f"{second} --force")
     assert set(before) - set(contents("out")) == {"out/scan_regions.csv"}
 
@@ -39,13 +42,14 @@ def test_a_rerun_keeps_extras_until_they_are_stale(run, stripes):
 
 
 def test_resume_does_what_is_missing_or_changed(run, stripes):
-    for name in "abcd":
+    for name in "abcdf":
         stripes(f"in/{name}.png")
     run("in -c 3")
     stripes("in/b.png", seed=1)
     Path("out/c_labels.png").unlink()
     stripes("in/e.png")
-    assert statuses(run("in -c 3 --resume")) == ["skipped", "ok", "ok", "skipped", "ok"]
+    Path("out/f_report.json").unlink()
+    assert statuses(run("in -c 3 --resume")) == ["skipped", "ok", "ok", "skipped", "ok", "ok"]
     assert statuses(run("in/a.png -c 3 --resume --save regions")) == ["ok"]
     assert statuses(run("in/a.png -c 3 --resume --save regions --pixel-size 2nm")) == ["ok"]
     Path("out").rename("moved")
