@@ -32,6 +32,10 @@ class Rule:
         pull = np.exp(exponents, out=exponents)
         return 1 - pull, pull
 
+    def of_squares(self, squares: Array) -> Array:
+        """The distance that goes with each squared Euclidean distance."""
+        return squares if self.width is None else 1 - np.exp(np.maximum(squares / -self.width, -LARGEST_EXPONENT))
+
     def costs(self, samples: Samples, centres: Array) -> Array:
         return samples.gather(self.gaps(samples, centres)[0])
 

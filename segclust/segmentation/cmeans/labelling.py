@@ -8,6 +8,7 @@ from segclust.features.lattice import Lattice, Places
 from segclust.image import Array, Block
 from segclust.lookup import look_up
 from segclust.segmentation.cmeans.histogram import code_count, codes, decoded
+from segclust.segmentation.cmeans.shortcut import Shortcut, shortcut
 from segclust.segmentation.cmeans.variant import Variant
 from segclust.segmentation.engine import Fitted, Positions, Scene
 from segclust.tiles import Tile
@@ -18,6 +19,7 @@ class WindowLabeller:
     variant: Variant
     centres: Array
     by_code: Array | None = None  # the class of every code of a grey integer image
+    by_colour: Shortcut | None = None
 
     @property
     def halo(self) -> int:
@@ -27,6 +29,10 @@ class WindowLabeller:
         lattice = self.variant.lattice(tile.block, tile.core)
         if self.by_code is not None:
             classes = look_up(self.by_code, codes(self.variant, lattice))
+        elif self.by_colour is not None:
+            classes, doubtful = self.by_colour(lattice)
+            if len(at := np.flatnonzero(doubtful)):
+                classes[at] = self._classes(lattice, at + lattice.span.start)
         else:
             classes = self._classes(lattice, lattice.span)
         if isinstance(soft, slice):
@@ -55,4 +61,4 @@ def labeller(fitted: Fitted, scene: Scene) -> WindowLabeller:
     if 0 < (count := code_count(variant, image.dtype, image.channels)) < image.pixels:
         chunks = decoded(variant, image.dtype, np.arange(count), len(centres))
         by_code = np.concatenate([variant.rule.labels(chunk, centres) for chunk in chunks])
-    return WindowLabeller(variant, centres, by_code)
+    return WindowLabeller(variant, centres, by_code, shortcut(variant, centres, image))
