@@ -1,11 +1,13 @@
 """Superpixels by multiscale morphological gradient reconstruction and watershed (Lei et al. 2019), in 2-D and 3-D."""
 
+from itertools import product
 from math import isqrt
 
 import cv2
 import numpy as np
 
 from segclust.features.filters import gaussian, separable
+from segclust.features.reconstruction import Ceiling, overlap
 from segclust.image import Array
 
 MOST_RADII = 50
@@ -33,33 +35,24 @@ def _gradient(planes: Array) -> Array:
 
 def reconstructed_gradient(gradient: Array, first_radius: int) -> Array:
     """The pointwise maximum of `gradient`, opened and closed by reconstruction with ever larger discs."""
-    highest = np.zeros_like(gradient)
+    highest, ceiling = np.zeros_like(gradient), Ceiling(gradient)
     for radius in range(first_radius, first_radius + MOST_RADII):
-        before, highest = highest, np.maximum(highest, -_opened(-_opened(gradient, radius), radius))
+        inverted = -ceiling.reconstruct(eroded(gradient, radius))
+        closed = -Ceiling(inverted).reconstruct(eroded(inverted, radius))
+        before, highest = highest, np.maximum(highest, closed)
         if (highest - before).mean() < SETTLED:
             break
     return highest
 
 
-def _opened(values: Array, radius: int) -> Array:
-    from skimage.morphology import reconstruction
-
-    return reconstruction(eroded(values, radius), values)
-
-
 def eroded(values: Array, radius: int) -> Array:
-    """The minimum within a disc or a ball, cut off at the image's edge."""
-    if values.ndim == 2:
-        return cv2.erode(values, _disc(radius**2))
-    lowest = values.copy()
-    for depth in range(min(radius + 1, len(values))):
-        flat = np.stack([cv2.erode(layer, _disc(radius**2 - depth**2)) for layer in values])
-        front, back = slice(len(values) - depth), slice(depth, None)
-        np.minimum(lowest[front], flat[back], out=lowest[front])
-        np.minimum(lowest[back], flat[front], out=lowest[back])
+    """The minimum within a disc or a ball, cut off at the image's edge. It is built from rows, shortest first."""
+    moves = product(*(range(-min(radius, size - 1), min(radius, size - 1) + 1) for size in values.shape[:-1]))
+    rows = sorted((isqrt(left), move) for move in moves if (left := radius**2 - sum(m * m for m in move)) >= 0)
+    lowest, along, reached = values.copy(), values.reshape(-1, values.shape[-1]), 0
+    for half_width, move in rows:
+        if half_width > reached:
+            along, reached = cv2.erode(along, np.ones((1, 2 * (half_width - reached) + 1))), half_width
+        here, there = overlap(values.shape, (*move, 0))
+        np.minimum(lowest[here], along.reshape(values.shape)[there], out=lowest[here])
     return lowest
-
-
-def _disc(squared_radius: int) -> Array:
-    squares = np.arange(-isqrt(squared_radius), isqrt(squared_radius) + 1) ** 2
-    return (squares[:, None] + squares <= squared_radius).astype(np.uint8)

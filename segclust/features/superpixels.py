@@ -5,6 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from segclust.features.reconstruction import roots
 from segclust.features.regions import RegionGraph, merge, region_sums, renumber
 from segclust.image import Array
 
@@ -53,8 +54,6 @@ def basins(relief: Array, valid: Array | None = None) -> Array:
     if valid is not None:
         hollow &= valid
         step[~valid] = 0
-    target = np.arange(relief.size, dtype=np.int32) + step.ravel()
-    while not np.array_equal(further := target[target], target):  # each pass doubles the distance run
-        target = further
+    target = roots(np.arange(relief.size) + step.ravel())
     hollows = cv2.connectedComponents(hollow.view(np.uint8), connectivity=4)[1]
     return (hollows.ravel()[target] - 1).reshape(relief.shape)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage.morphology import ball, disk
+from skimage.morphology import ball, disk, reconstruction
 
 import segclust
 from segclust.features.multiscale_gradient import eroded, gradient_superpixels
+from segclust.features.reconstruction import Ceiling
 
 COLOURS = np.array([[30, 40, 90], [190, 70, 50], [190, 220, 160]])
 
@@ -21,6 +22,15 @@ def test_erosion_is_scipys(shape, footprint, radius):
     values = np.random.default_rng(0).random(shape).astype(np.float32)
     expected = ndimage.minimum_filter(values, footprint=footprint(radius), mode="constant", cval=9)
     np.testing.assert_array_equal(eroded(values, radius), expected)
+
+
+@pytest.mark.parametrize("heights", [1, 4, 10_000])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (45, 52), (2, 1, 9), (9, 11, 13)])
+def test_reconstruction_is_scikit_images(shape, heights):
+    rng = np.random.default_rng(0)
+    relief = rng.integers(heights, size=shape).astype(np.float32) - 2
+    seed = np.where(rng.random(shape) < 0.05, relief - rng.integers(2, size=shape), -3).astype(np.float32)
+    np.testing.assert_array_equal(Ceiling(relief).reconstruct(seed), reconstruction(seed, relief))
 
 
 def test_a_larger_first_disc_leaves_fewer_superpixels():
