@@ -140,7 +140,15 @@ def _ends_in_sums(body: list[Row], numeric: list[int]) -> bool:
     if len(body) <= LEAST_SUMMED_ROWS:
         return False
     columns = [k for k in numeric if is_number(body[-1].at(k))]
+    if not any(_stands_out(body[-1], body[:-1][:JUDGED_ROWS], k) for k in columns):  # spares a pass over a long table
+        return False
     return len(columns) > 1 and any(all(_sums_up(body, k, mark) for k in columns) for mark in MARKS)
+
+
+def _stands_out(row: Row, others: list[Row], column: int) -> bool:
+    """Whether its number is larger than all of theirs, with either decimal mark."""
+    sizes = ([abs(number(each.at(column), mark) or 0) for each in (row, *others)] for mark in MARKS)
+    return any(own > 0 and not any(size >= own for size in rest) for own, *rest in sizes)
 
 
 def _sums_up(body: list[Row], column: int, mark: str) -> bool:

@@ -19,6 +19,7 @@ SAMPLES, LEAST_SAMPLES, SAMPLE_VALUES = 2048, 256, 2**14
 EXCERPT_PIXELS = 2**20
 FLAT_SHARE = 0.15  # of the squares, at least, lie within one phase, so their relief is that of the noise
 BORDER_RELIEF = 2.5  # times that relief; a rougher place is a border, whose value is no phase's
+GRAINY = 0.5  # relief over the rest of a square's variance: 5/19 for white noise, and above 1 at a border
 CANDIDATES = 8  # images that are tried as the reference of a shared fit
 DISTINCT = 2.5  # separation below which two classes are halves of one phase
 
@@ -111,7 +112,16 @@ def _local_values(excerpt: Excerpt) -> Array:
         values[around] if valid is None else np.where(valid[around][..., None], values[around], values[*depth, y, x])
     )
     squares = np.ascontiguousarray(squares.swapaxes(1, 2), float)
-    shapes = np.linalg.qr(np.column_stack([down**0, down, across, down**2, across**2, down * across]))[0][:, 1:]
-    relief = np.linalg.norm((squares - squares[..., :1]) @ shapes, axis=(1, 2))  # slope and curvature
-    ordered = np.sort(squares[relief <= BORDER_RELIEF * np.quantile(relief, FLAT_SHARE)], axis=-1)
+    ordered = np.sort(squares[_within_one_phase(squares, down, across)], axis=-1)
     return ordered[..., len(down) // 4 : -(len(down) // 4)].mean(axis=-1)
+
+
+def _within_one_phase(squares: Array, down: Array, across: Array) -> Array:
+    """Which of the (n, channels, pixels) squares are among the flattest, or owe their relief to their own grain."""
+    shapes = np.linalg.qr(np.column_stack([down**0, down, across, down**2, across**2, down * across]))[0][:, 1:]
+    centred = squares - np.median(squares, axis=-1, keepdims=True)
+    relief = np.square(centred @ shapes).sum(axis=(1, 2))  # slope and curvature
+    grain = centred.var(axis=-1).sum(axis=1) * len(down) - relief
+    lit = squares.max(axis=(1, 2)) > squares.min()  # a blank background says nothing of the noise
+    usual = np.quantile(relief[lit], FLAT_SHARE) if lit.any() else 0
+    return (relief <= BORDER_RELIEF**2 * usual) | (relief < GRAINY * grain)

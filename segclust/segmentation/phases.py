@@ -5,6 +5,7 @@ The shares of the phases are free in that match, so it does not take a change of
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,15 @@ NARROWEST = 0.01  # spread of a phase, in spans; keeps a noise-free image from h
 MOST_STRAYS = 0.5  # share of the values that may belong to no phase: borders, dust
 START_SPREAD = 0.03  # wide enough to catch a peak that the start has missed
 LEEWAY = 1.5  # factor by which one phase's spread may change more than the others'
-STEPS = 20
+START_SHARE = 0.8  # of all phases together
+TRIAL_STEPS, MOST_STEPS, SETTLED = 30, 300, 1e-5
 FINALISTS = 24  # starts that are followed up
 TAILS = (0.02, 0.15)  # the darkest and the brightest phase are sought in these shares of the values
 # How far a detector usually drifts. These decide only between matches that fit about equally well.
 USUAL_GAIN = 0.2  # as a logarithm
 USUAL_OFFSET = 0.2  # in spans
 USUAL_NOISE = 0.25  # logarithm of the change in noise that the gain does not explain
+FREEDOM = 8
 MIDDLE_PIVOT_COST = 1.0  # nats; a gain more often acts about zero than about the middle of the range
 EVIDENCE = 50  # values that an image counts as: real phases are not Gaussian, so more would only fit their shapes
 CLOSE_CALL = 0.7  # nats, or odds of two to one
@@ -92,13 +95,27 @@ def fit_phases(values: Array, centres: Array) -> Phases:
     nearest = ((start**2).sum(axis=1) - 2 * sample.scaled @ start.T).argmin(axis=1)
     usual = np.median((sample.scaled - start[nearest]) ** 2, axis=0) * 2 + NARROWEST**2
     means, variances = start[None], np.broadcast_to(usual, start.shape)[None]
-    shares = np.full((1, len(start), 1), 0.8 / len(start))
-    for _ in range(STEPS):
+    shares = np.full((1, len(start), 1), START_SHARE / len(start))
+    for _ in range(MOST_STEPS):
+        before = means
         shares, means, variances, _ = sample.expect(means, variances, shares)
         trust = shares / (shares + 2 / len(values))  # a phase that the sample missed stays at its centre
         means = trust * means + (1 - trust) * start
         variances = np.maximum(trust * variances + (1 - trust) * usual, NARROWEST**2)
+        if np.abs(means - before).max() < SETTLED:
+            break
     return Phases(means[0] * span + sample.origin, np.sqrt(variances[0]) * span)
+
+
+class _Matches(NamedTuple):
+    """Rival matches, one along the first axis of each array, in the sample's scaled units."""
+
+    gain: Array  # (matches, 1, channels)
+    shift: Array  # (matches, 1, channels) of the middle of the range
+    noise: Array  # (matches, 1, channels) the image's spreads over the phases' own
+    widths: Array  # (matches, phases, channels) variances in the image
+    shares: Array  # (matches, phases, 1)
+    fit: Array  # (matches,) mean log-likelihood
 
 
 def match(values: Array, phases: Phases) -> Drift:
@@ -109,20 +126,31 @@ def match(values: Array, phases: Phases) -> Drift:
     gain, shift = _starts(sample.scaled, means)
     likeliest = np.argsort(_surprise(gain, shift, gain, zero), kind="stable")[:FINALISTS]
     gain, shift = gain[likeliest], shift[likeliest]
-    noise, widths = gain, np.maximum(2 * gain**2 * variances, START_SPREAD**2)
-    shares = np.full((len(gain), len(means), 1), 0.8 / len(means))
-    for _ in range(2 * STEPS):
-        shares, found, scatter, fit = sample.expect(gain * means + shift, widths, shares)
-        gain, shift = _line(means, found, shares / widths, np.sqrt(gain.mean(axis=-1, keepdims=True) * noise))
-        widths = np.maximum(scatter + (found - gain * means - shift) ** 2, NARROWEST**2)
-        ratios = np.log(widths / variances) / 2
-        noise = np.exp((shares * ratios).sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True))
-        widths = variances * np.exp(2 * np.clip(ratios, np.log(noise / LEEWAY), np.log(noise * LEEWAY)))
-    cost = _surprise(gain, shift, noise, zero) - EVIDENCE * fit / values.shape[1]
-    best = cost.argmin()
-    otherwise = np.abs(shares - shares[best]).sum(axis=(1, 2)) > 0.5
-    offset = shift[best, 0] * phases.span + (1 - gain[best, 0]) * sample.origin
-    return Drift(gain[best, 0], offset, bool((cost[otherwise] < cost[best] + CLOSE_CALL).any()))
+    widths = np.maximum(2 * gain**2 * variances, START_SPREAD**2)
+    shares = np.full((len(gain), len(means), 1), START_SHARE / len(means))
+    rivals = _Matches(gain, shift, gain, widths, shares, np.zeros(len(gain)))
+    for _ in range(TRIAL_STEPS):
+        rivals = _improved(rivals, sample, means, variances)
+    cost = _surprise(rivals.gain, rivals.shift, rivals.noise, zero) - EVIDENCE * rivals.fit / values.shape[1]
+    best = _Matches(*(part[[cost.argmin()]] for part in rivals))
+    otherwise = np.abs(rivals.shares - best.shares).sum(axis=(1, 2)) > 0.5
+    for _ in range(MOST_STEPS):
+        before, best = best, _improved(best, sample, means, variances)
+        if np.abs([best.gain - before.gain, best.shift - before.shift]).max() < SETTLED * best.gain.max():
+            break
+    offset = best.shift[0, 0] * phases.span + (1 - best.gain[0, 0]) * sample.origin
+    return Drift(best.gain[0, 0], offset, bool((cost[otherwise] < cost.min() + CLOSE_CALL).any()))
+
+
+def _improved(old: _Matches, sample: _Values, means: Array, variances: Array) -> _Matches:
+    """One step of expectation and maximisation."""
+    shares, found, scatter, fit = sample.expect(old.gain * means + old.shift, old.widths, old.shares)
+    likely_gain = np.sqrt(old.gain.mean(axis=-1, keepdims=True) * old.noise)
+    gain, shift = _line(means, found, shares * old.gain**2 / old.widths, likely_gain)
+    ratios = np.log(np.maximum(scatter + (found - gain * means - shift) ** 2, NARROWEST**2) / variances) / 2
+    noise = np.exp((shares * ratios).sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True))
+    widths = variances * np.clip(np.exp(ratios), noise / LEEWAY, noise * LEEWAY) ** 2
+    return _Matches(gain, shift, noise, widths, shares, fit)
 
 
 def _starts(values: Array, means: Array) -> tuple[Array, Array]:
@@ -151,8 +179,15 @@ def _line(means: Array, found: Array, weights: Array, fallback: Array) -> tuple[
 
 def _surprise(gain: Array, shift: Array, noise: Array, zero: Array) -> Array:
     """Minus the log prior of each drift. `shift` is how far the middle of the range moves."""
-    about_zero = 0.5 * ((shift + (gain - 1) * zero) / USUAL_OFFSET) ** 2
-    about_middle = 0.5 * (shift / USUAL_OFFSET) ** 2 + MIDDLE_PIVOT_COST
-    rest = 0.5 * (np.log(gain) / USUAL_GAIN) ** 2 + 0.5 * (np.log(noise / gain) / USUAL_NOISE) ** 2
-    apart = 2 * (np.log(gain).var(axis=(1, 2)) / USUAL_GAIN**2 + shift.var(axis=(1, 2)) / USUAL_OFFSET**2)
+    about_zero = _rarity((shift + (gain - 1) * zero) / (USUAL_OFFSET * np.maximum(gain, 1)))
+    about_middle = _rarity(shift / USUAL_OFFSET) + MIDDLE_PIVOT_COST
+    rest = _rarity(np.log(gain) / USUAL_GAIN) + _rarity(np.log(noise / gain) / USUAL_NOISE)
+    apart = 2 * (
+        np.log(gain).var(axis=(1, 2)) / USUAL_GAIN**2 + (shift / np.maximum(gain, 1)).var(axis=(1, 2)) / USUAL_OFFSET**2
+    )
     return (np.minimum(about_zero, about_middle) + rest).mean(axis=(1, 2)) + apart  # channels tend to drift together
+
+
+def _rarity(z: Array) -> Array:
+    """Minus the log of Student's density: a huge change, as from 8 bits to 16, is rare but not impossible."""
+    return (FREEDOM + 1) / 2 * np.log1p(z**2 / FREEDOM)

@@ -4,9 +4,10 @@ import warnings
 
 import numpy as np
 
-from segclust.clustering.cmeans import Sweep, hasten, iterate
-from segclust.clustering.distance import Rule, separations
-from segclust.clustering.samples import plain
+from segclust.clustering.cmeans import Sweep, hasten, iterate, objective
+from segclust.clustering.distance import Rule, separations, squared_distances
+from segclust.clustering.samples import Samples, plain
+from segclust.clustering.small_groups import with_small_groups
 from segclust.clustering.starts import completed, start
 from segclust.clustering.validity import xie_beni
 from segclust.errors import SegclustWarning
@@ -17,7 +18,9 @@ from segclust.tables.scaling import spreads
 
 TRIAL_ROWS = 4096  # on which the start and the count are chosen
 TRIAL_ITERATIONS = 60
-ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen: the index falls to 0 as rows get a centre each
+MOST_SEEDS = 8
+SILHOUETTE_ROWS = 1500
+ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen
 BLURRED = 0.01  # two centres closer than this, in the data's spread, have run together
 
 
@@ -51,7 +54,7 @@ def cmeans_clusters(
     else:
         few = points[np.lexsort(points.T[::-1])[spread(len(points), TRIAL_ROWS)]]  # whatever the order of the rows
         most = max(min(c_max, len(few) // ROWS_A_CLUSTER), c_min)
-        starts = [start(few, c, init, seed, rule.width) for c in ([count] if count else range(c_min, most + 1))]
+        starts = [_start(few, c, init, seed, rule) for c in ([count] if count else range(c_min, most + 1))]
         if count:
             first = completed(starts[0], points, count)
         else:
@@ -77,15 +80,43 @@ def cmeans_clusters(
     return Grouping(labels, parameters, facts, found.centres[order] + origin, memberships)
 
 
+def _start(points: Array, count: int, init: str, seed: int, rule: Rule) -> Array:
+    """The default start is the best of several, and of more where many clusters make a poor one likely."""
+    if init != "auto":
+        return start(points, count, init, seed, rule.width)
+    seeds = range(seed, seed + min(1 + count // 3, MOST_SEEDS))
+    chunks = plain(points, count)
+    tries = (start(points, count, init, each) for each in seeds)
+    return with_small_groups(min(tries, key=lambda first: float(objective(chunks, Rule(hard=True), first))), points)
+
+
 def _best_count(points: Array, starts: list[Array], rule: Rule, least_move: float) -> tuple[Array, dict[str, object]]:
-    """The fit with the lowest Xie-Beni index, and the index of every count."""
-    fits, indices = {}, {}
+    """The fit with the highest silhouette, and both indices of every count.
+
+    Xie and Beni's index is only reported: it merges close clusters, and its kernel form splits a broad one.
+    """
+    judged = Samples.of([points[spread(len(points), SILHOUETTE_ROWS)].T], [(0, 1.0)], min(len(points), SILHOUETTE_ROWS))
+    distances = np.sqrt(squared_distances(judged, judged.values.T))
+    fits, silhouettes, indices = {}, {}, {}
     for first in starts:
         chunks = plain(points, len(first))
         centres = hasten(Sweep(chunks, rule, keep=False), first, TRIAL_ITERATIONS, least_move).centres
-        fits[len(centres)], indices[len(centres)] = centres, xie_beni(chunks, rule, centres)
-    best = min(indices, key=indices.__getitem__)
-    return fits[best], {"index": "xie_beni", "values": indices}
+        count = len(centres)
+        fits[count], indices[count] = centres, xie_beni(chunks, rule, centres)
+        silhouettes[count] = silhouette(distances, rule.labels(judged, centres))
+    best = max(silhouettes, key=silhouettes.__getitem__)
+    return fits[best], {"index": "silhouette", "values": silhouettes, "xie_beni": indices}
+
+
+def silhouette(distances: Array, labels: Array) -> float:
+    """How much nearer the points are to their own cluster than to the next (Rousseeuw 1987); -1 to 1."""
+    members = labels[:, None] == np.unique(labels)
+    if members.shape[1] < 2:
+        return 0.0
+    sums, sizes = distances @ members, members.sum(axis=0)
+    mates = members @ sizes - 1
+    own, other = sums[members] / np.maximum(mates, 1), np.where(members, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((mates > 0) * (other - own) / np.maximum(own, other)))
 
 
 def _check(centres: Array, converged: bool, variance: float) -> None:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+import segclust
 from segclust.errors import SegclustWarning
 from segclust.image import ArrayImage
 from segclust.parallel import Workers
@@ -39,9 +40,31 @@ def test_drift_is_undone_whatever_the_phase_fractions(shares, gain, offset, nois
     assert error(normalized(ArrayImage(original * gain + offset), described(noise=noise)), original) < 1
 
 
+@pytest.mark.parametrize("shares", [(0, 0.3, 0.7), (0.6, 0, 0.4), (0.8, 0.2, 0)])
+def test_a_model_keeps_phase_fractions_within_a_point(shares):
+    model = segclust.segment(specimen((0.3, 0.4, 0.3), seed=9)[..., 0], 3, "kfcm_s2").model
+    labels = model.label(specimen(shares)[..., 0] * 1.2 + 12, normalize=True)
+    np.testing.assert_allclose(np.bincount(labels.ravel(), minlength=4)[1:] / labels.size, shares, atol=0.01)
+
+
 def test_a_single_phase_keeps_its_class():
     original = specimen((0, 1, 0))
     assert error(normalized(ArrayImage(original * 1.1 + 4), described()), original) < 2
+
+
+def test_a_phase_without_noise_does_not_hide_the_noisy_ones():
+    def porous(shares, seed):
+        return np.where(specimen(shares, noise=0, seed=seed) > 60, specimen(shares, seed=seed), 0)
+
+    centres = GREYS * [[0], [1], [1]]
+    description = describe(take_excerpt([ArrayImage(porous((0.4, 0.3, 0.3), 9))], Workers(1)), centres)
+    original = porous((0.6, 0.1, 0.3), 0)
+    assert error(normalized(ArrayImage(original * 1.25), description), original) < 1
+
+
+def test_a_sixteen_bit_copy_is_recognised():
+    original = specimen((0.5, 0.2, 0.3))
+    assert error(normalized(ArrayImage(original * 257), described()), original) < 1
 
 
 def test_each_channel_has_its_own_drift():

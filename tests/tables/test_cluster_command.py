@@ -8,7 +8,7 @@ import skfuzzy
 from click.testing import CliRunner
 from scipy.cluster import hierarchy
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from segclust.cli import cli
 from segclust.clustering.linkage import cut, single_linkage
@@ -66,6 +66,12 @@ def test_fcm_agrees_with_scikit_fuzzy(run):
     order = np.argsort(centres[:, 0])
     np.testing.assert_allclose(report["centres"], centres[order], atol=1e-6)
     np.testing.assert_allclose(report["memberships"], memberships[order], atol=1e-6)
+
+
+def test_the_count_is_chosen_by_the_silhouette(run):
+    report = report_of(run, save(POINTS), "--param", "c_max=5")
+    assert list(report["count"]["values"]) == ["2", "3", "4", "5"]
+    assert report["count"]["values"]["3"] == pytest.approx(silhouette_score(POINTS, report["labels"]))
 
 
 def test_an_outlier_does_not_move_the_kernel_centres(run):
