@@ -52,5 +52,11 @@ def median(plane: Array, size: int, valid: Array | None = None) -> Array:
     return lattice.unflatten(lattice.median(lattice.span)[:, 0])
 
 
+def minimum(plane: Array, size: int) -> Array:
+    """The least value of each window."""
+    least = np.stack([cv2.erode(part, np.ones((size, size), np.uint8)) for part in _slices(plane)])
+    return cv2.erode(least.reshape(len(least), -1), np.ones((size, 1), np.uint8)).reshape(plane.shape)
+
+
 def _slices(plane: Array) -> Array:
     return plane.reshape(-1, *plane.shape[-2:])

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from segclust.clustering.distance import cheapest
-from segclust.features.filters import median
-from segclust.features.morphology import levelled
+from segclust.features.filters import median, minimum
+from segclust.features.reconstruction import Ceiling
 from segclust.image import Array, ArrayImage
 from segclust.segmentation import cmeans
 from segclust.segmentation.cmeans.labelling import WindowLabeller
@@ -19,10 +19,25 @@ from segclust.segmentation.excerpt import take_excerpt
 from segclust.tiles import Tile
 
 
+def _levelled(plane: Array, window: int, valid: Array | None) -> Array:
+    """Open and then close by reconstruction: what is smaller than the window goes, and other edges stay put."""
+
+    def opened(values: Array) -> Array:
+        if valid is None:
+            return Ceiling(values).reconstruct(minimum(values, window))
+        eroded = minimum(np.where(valid, values, np.inf), window)
+        floor = values[valid].min()  # nothing spreads through an invalid pixel
+        return Ceiling(np.where(valid, values, floor)).reconstruct(np.where(valid, eroded, floor))
+
+    if valid is not None and not valid.any():
+        return plane
+    return (-opened(-opened(plane.astype(np.result_type(plane, np.float32))))).astype(plane.dtype)
+
+
 def _reconstructed(scene: Scene, window: int) -> Scene:
     def compute() -> Scene:
         block = scene.image.read_all()
-        planes = [levelled(plane, window, block.valid) for plane in np.moveaxis(block.values, -1, 0)]
+        planes = [_levelled(plane, window, block.valid) for plane in np.moveaxis(block.values, -1, 0)]
         return Scene(ArrayImage(np.stack(planes, axis=-1), block.valid))
 
     return scene.once(("reconstructed", window), compute)
