@@ -129,6 +129,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"Columns{' (standardised)' if report.get('scaled') else ''}: {', '.join(names)}"
     if report["unused_columns"]:
         yield "Not used: " + ", ".join(f"{name} ({why})" for name, why in report["unused_columns"].items())
+    if passed_over := report["rows_passed_over"]:
+        yield "Not data: row " + ", ".join(map(str, passed_over[:SHOWN_ROWS]))
     if "support_vectors" in report:
         used = ", ".join(f"{name} {report['parameters'][name]:.3g}" for name in ("sigma", "C", "g", "R"))
         yield f"{len(report['support_vectors'])} support and {len(report['bounded_vectors'])} bounded vectors; {used}"

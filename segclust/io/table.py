@@ -29,6 +29,7 @@ class Table:
     rows: list[Row]  # the data alone, each with a cell for every name
     separator: str
     decimal: str
+    passed_over: list[int]  # the numbers of the rows that hold something, but neither names nor data
 
     def holds_numbers(self, column: int) -> bool:
         """Whether the column's numbers are at least as many as its words."""
@@ -76,9 +77,12 @@ def read_table(
     try:
         text = _text(path)
         separator = separator or _separator(text)
-        layout = find_layout(list(_rows(text, separator, strict=True)), header_row)
+        sheet = list(_rows(text, separator, strict=True))
+        layout = find_layout(sheet, header_row)
+        used = {row.number for row in (layout.header, *layout.body) if row}
+        passed_over = [row.number for row in sheet if row.number not in used]
         names, rows = _rectangle(layout)
-        table = Table(path, names, rows, separator, decimal or _decimal(rows, separator))
+        table = Table(path, names, rows, separator, decimal or _decimal(rows, separator), passed_over)
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
     if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:

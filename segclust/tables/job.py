@@ -131,6 +131,7 @@ def _report(
         "unused_columns": data.unused,
         "rows": len(complete),
         "missing_rows": int((~complete).sum()),
+        "rows_passed_over": table.passed_over,
         "clusters": clusters,
         "sizes": np.bincount(labels, minlength=clusters + 1)[1:],
         **found.facts,

@@ -107,6 +107,8 @@ def test_numbers(cell, value):
     ("text", "message"),
     [
         (CLEAN.replace("991.7", "about 991"), "cell B4, in column 'area', holds 'about 991'"),
+        ("name,x\na,<5\nb,7\nc,8\nd,9\n", "cell B2"),
+        ("name,x\na,6\nb,7\nc,8\nd,broken\n", "cell B5"),
         ("x\n1\n2\nthree\n4\n5\n6\n", "cell A4"),
         (CLEAN.replace("c,", "c, the third,"), "row 4 has 4 cells"),
         (CLEAN.replace("c,", '"c,'), "quotation marks"),
@@ -118,6 +120,10 @@ def test_numbers(cell, value):
 def test_a_bad_table_gets_its_cause(text, message, saved):
     with pytest.raises(SegclustError, match=rf"table\.csv: .*{message}"):
         measurements(read_table(saved(text)))
+
+
+def test_rows_that_are_not_data_are_listed(saved):
+    assert read_table(saved("Run 3\n\n" + SAVED["units"] + "Source: our lab\n")).passed_over == [1, 4, 10]
 
 
 def test_options_settle_an_ambiguous_table(saved):
