@@ -151,8 +151,8 @@ def _warnings(model: Model) -> tuple[str, ...]:
     asked, found = model.settings.clusters, model.clusters
     warnings = []
     if asked and asked != found:
-        cause = "the marks show" if model.settings.marks else "the image has distinct values for only"
-        warnings.append(f"{asked} classes were asked for, but {cause} {found}.")
+        cause = f"the marks show {found}" if model.settings.marks else f"only {found} could be told apart"
+        warnings.append(f"{asked} classes were asked for, but {cause}.")
     if not model.fit.converged and "max_iter" in model.settings.method.defaults:
         warnings.append(
             f"the fit stopped after {model.fit.iterations} iterations, before it settled. Raise --max-iter."
