@@ -30,7 +30,7 @@ class Block:
             values = values.astype(np.uint8)
         values = np.asarray(values, values.dtype.newbyteorder("="))
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            valid = both(valid, finite.all(-1))
+            valid = both(valid, np.all(finite, axis=-1))
         return cls(values, None if valid is None or valid.all() else valid)
 
     @property
@@ -108,7 +108,7 @@ class Masked(View):
 
     def read(self, window: Window) -> Block:
         block, mask = self.source.read(window), self.mask.read(window)
-        inside = mask.values.any(-1)
+        inside: Array = np.any(mask.values, axis=-1)
         return (
             block
             if mask.valid is None and inside.all()

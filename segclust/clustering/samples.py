@@ -77,7 +77,7 @@ def gather(columns: Array, taps: Sequence[Tap], size: int) -> Array:
     return total if _same(unit, 1.0) else total * unit
 
 
-def _same(weight: float | Array, other: float | Array | None) -> bool:
+def _same(weight: float | Array | None, other: float | Array | None) -> bool:
     return isinstance(weight, float) and isinstance(other, float) and weight == other
 
 

@@ -38,7 +38,7 @@ def _squares(points: Array, centres: Array) -> Array:
 def distinct_group(points: Array, centres: Array, genuine: Callable[[Array], bool] | None = None) -> Array | None:
     """The rows of a compact group that is far from every centre and joined to none. `genuine` may call it noise."""
     gaps = _squares(points, centres).min(0)
-    least = max(3, SMALLEST_GROUP * len(points))
+    least = max(3, int(SMALLEST_GROUP * len(points)))
     typical = np.minimum(gaps, 9 * gaps.mean()).mean()  # so that the group cannot hide behind its own distance
     typical = np.minimum(gaps, 9 * typical).mean()
     far = np.flatnonzero(gaps > max(FAR**2 * typical, 1e-4 * points.var(0).sum()))
@@ -50,7 +50,7 @@ def distinct_group(points: Array, centres: Array, genuine: Callable[[Array], boo
         heart = probes[(between < gaps[probes, None] / 9).sum(1).argmax()]
         around = np.square(points - points[heart]).sum(1) / gaps[heart]
         group = np.flatnonzero(around < 1 / 9)
-        bridge = np.count_nonzero(around < 0.36) - len(group)
+        bridge = int(np.count_nonzero(around < 0.36)) - len(group)
         if len(group) >= max(least, 2 * bridge) and (genuine is None or genuine(group)):
             return group
         far = far[around[far] >= 1 / 9]

@@ -57,7 +57,7 @@ def _seeded(points: Array, clusters: int, trials: int, generator: np.random.Gene
     """k-means++ (Arthur & Vassilvitskii 2007), (trials, clusters, channels)."""
     samples = Samples.of([points.T], [], len(points))
     chosen = [points[generator.integers(len(points), size=trials)]]
-    gaps = np.inf
+    gaps = np.full(len(points), np.inf)
     for draws in generator.random((clusters - 1, trials, 1)):
         gaps = np.minimum(gaps, squared_distances(samples, chosen[-1]))
         ladder = gaps.cumsum(1, dtype=float)

@@ -103,7 +103,7 @@ def _counts(rows: Array, size: int) -> Array:
 
 def _squared_error(rows: Array, centres: Array, values: Array, kept: Array | None) -> float:
     narrow = values.dtype.kind in "iu" and values.itemsize <= 2
-    kind = np.float32 if narrow else np.float64
+    kind: Any = np.float32 if narrow else np.float64
     if kept is not None:
         rows, values = rows[kept], values[kept]
     if not rows.size:
