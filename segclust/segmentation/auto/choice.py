@@ -20,8 +20,9 @@ from segclust.segmentation.prior import hidden_pixels
 
 LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
-BENEFIT_OF_DOUBT = 1.015  # with few borders the two predictions tie, and the sharp model is the stronger denoiser
-GRAINY = 0.94  # thinning hides blurred borders, so there the sharp model must win clearly
+# The sharp model is kept if a filter adds next to nothing to its prediction, or if it clearly beats that filter.
+NOTHING_TO_ADD, CLEAR_WIN = 1.015, 0.88
+CLEAR_WIN_IN_GRAIN = 0.94  # thinning hides the blurred borders that a filter would add, so only a win counts
 FEW_IMPULSES = 0.9  # with fewer pixels than this free of impulses, channels are not mixed, which would spread them
 
 Model = Clean | Shaded | Graded | Sharp
@@ -84,8 +85,9 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
         grain = whitened
     start = with_close_classes(sample, start)
     model, prior, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
-    margin = GRAINY if grain.max() > 1 else BENEFIT_OF_DOUBT
-    if not _beats_a_filter(prior, sample.thinned(grain), usable[every(grain)], margin):
+    alone, linear, together = _prediction_errors(prior, sample.thinned(grain), usable[every(grain)])
+    bar = CLEAR_WIN_IN_GRAIN * linear if grain.max() > 1 else max(CLEAR_WIN * linear, NOTHING_TO_ADD * together)
+    if alone > bar + 1e-9:
         return None
     classes = largest(model.scores(planes, sample.valid))
     if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
@@ -94,20 +96,20 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
     return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
 
 
-def _beats_a_filter(prior: Array, sample: Sample, usable: Array, margin: float) -> bool:
-    """Whether `prior` predicts the pixels that it has not seen as well as the best linear filter does."""
+def _prediction_errors(prior: Array, sample: Sample, usable: Array) -> Array:
+    """On the pixels that `prior` has not seen: its squared error, the best linear filter's, and that of the two."""
     hidden, usable = hidden_pixels(sample.counted), usable if sample.valid is None else usable & sample.valid
     positions, seen = np.flatnonzero(hidden & usable), usable & ~hidden
-    shares = at(prior, positions).astype(float)
-    linear = sharp = 0.0
+    shares, errors = at(prior, positions).astype(float), np.zeros(3)
     for plane in sample.planes:
         wanted = plane.take(positions).astype(float)
-        blurs = [gaussian(plane, tuple(blur / sample.steps), seen).take(positions) for blur in BLURS]
-        linear += _misfit(np.vstack([*blurs, np.ones(len(wanted))]), wanted)
-        sharp += _misfit(shares, wanted)
-    return sharp <= margin * linear + 1e-9
+        blurs = np.array([gaussian(plane, tuple(blur / sample.steps), seen).take(positions) for blur in BLURS])
+        for index, terms in enumerate(([shares], [blurs, np.ones(len(wanted))], [shares, blurs])):
+            errors[index] += _misfit(np.vstack(terms), wanted)
+    return errors
 
 
 def _misfit(terms: Array, wanted: Array) -> float:
+    """The residual variance of a least-squares fit."""
     weights = np.linalg.lstsq(terms @ terms.T, terms @ wanted, rcond=1e-12)[0]
-    return float(np.square(weights @ terms - wanted).sum())
+    return float(np.square(weights @ terms - wanted).sum()) / max(len(wanted) - len(terms), 1)

@@ -109,7 +109,7 @@ def _change(sample: Sample, axis: int, lag: int) -> float:
     before, after = pairs(axis, lag)
     counted = sample.counted[before] & sample.counted[after]
     squares = np.square(sample.planes[:, *after] - sample.planes[:, *before]) * counted
-    return float(squares.sum()) / max(np.count_nonzero(counted), 1)
+    return float(squares.sum()) / max(int(counted.sum()), 1)
 
 
 def _bounds(inside: Array) -> Window:
