@@ -1,5 +1,6 @@
 """The ordered map outside this process: in child processes, or on the workers of a Dask scheduler."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -85,6 +86,8 @@ class Cluster:
             yield from in_order(partial(self._submit, shared), items, ahead)
         except KilledWorker as error:
             raise SegclustError(f"{self.address}: one task killed several workers. Give them more memory.") from error
+        except ModuleNotFoundError as error:
+            raise SegclustError(f"{self.address}: a worker lacks {error.name}. Install segclust on each.") from error
         except CancelledError as error:
             raise SegclustError(f"{self.address}: the scheduler was lost. Start it, and run again.") from error
 
@@ -98,7 +101,8 @@ def connected(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise SegclustError('--scheduler needs Dask. Install it with: pip install "segclust[dask]"') from error
+        raise SegclustError('--scheduler needs Dask. In segclust\'s folder, run: pip install ".[dask]"') from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it recovers, or we say why not in one line
     try:
         client = Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -1,6 +1,7 @@
 """A whole call of `segclust run`: what must be settled before the first input, and the run over all of them."""
 
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from segclust.batch.many import Report, segment_all
 from segclust.batch.request import Request, plan
 from segclust.batch.single import Watch
 from segclust.errors import SegclustError, SegclustWarning
+from segclust.io.files import writing
 from segclust.machine import usable_memory
 from segclust.parallel import Workers
 from segclust.segmentation.settings import Settings
@@ -57,5 +59,5 @@ def _require_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise SegclustError(f"{folder}: cannot be written, as {existing} is not a folder. Choose another with -o.")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise SegclustError(f"{folder}: cannot be written (permission denied). Choose another folder with -o.")
+    with writing(folder), tempfile.TemporaryFile(dir=existing, prefix="."):
+        pass

@@ -15,11 +15,13 @@ from typing import Any, TextIO
 from segclust.batch.failures import REPORT_FORMAT
 from segclust.batch.locks import locked
 from segclust.errors import SegclustError
-from segclust.io.files import write_text, writing
+from segclust.io.files import remove_drafts, write_text, writing
 
 REPORT_ENDING = "_report.json"
 REMEDY = "Choose another folder with -o, or add --force to replace"
 JUDGES = ("truth", "reference", "ignore")  # these change a report and no other output
+
+Files = Mapping[str, list[Path]]  # by kind of output
 
 
 @dataclass(frozen=True)
@@ -45,22 +47,29 @@ def stamp(paths: Iterable[Path]) -> list[int]:
 def read_report(path: Path) -> dict[str, Any] | None:
     """None if there is no such file, or it is not a report of ours."""
     try:
-        report = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+        report = _parsed(path.read_bytes())
+    except OSError:
         return None
     is_ours = isinstance(report, dict) and report.get("format") == REPORT_FORMAT and "origin" in report
     return report if is_ours else None
+
+
+def _parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:  # empty, or cut short by a full disk
+        return None
 
 
 class Ledger:
     def __init__(self, base: Path, origin: Origin, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
         self.report_path = base.with_name(base.name + REPORT_ENDING)
         self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
-        unfinished = claim.read().splitlines()
+        unfinished = _parsed(claim.read())
         self.report = None if unfinished else read_report(self.report_path)
-        self.earlier = json.loads(unfinished[-1]) if unfinished else self.report and self.report["origin"]
+        self.earlier = unfinished or (self.report and self.report["origin"])
         self.kept: dict[str, list[Path]] = {}
-        if self.earlier and not force:
+        if self.earlier and not force and (self.report_path.exists() or self._present()):
             self._check_owner(self.earlier)
 
     def finished(self, kinds: Iterable[str]) -> dict[str, Any] | None:
@@ -69,22 +78,23 @@ class Ledger:
             return self.report | {"outputs": self._outputs(present)}
         return None
 
-    def check(self, files: Mapping[str, list[Path]]) -> None:
+    def check(self, files: Files) -> None:
         """Refuse to write `files` over anything that is not an earlier result of this name."""
-        ours = {path for paths in self._earlier_files().values() for path in paths}
+        ours = set(_all(self._earlier_files()))
         ours |= {self.report_path} if self.earlier else set()
-        for path in (*(path for paths in files.values() for path in paths), self.report_path):
+        for path in (*_all(files), self.report_path):
             if path.name in self.inputs:
                 raise SegclustError(f"its result would overwrite the input {path}. Choose another folder with -o.")
             if path not in ours and not self.force and path.exists() and not self._signed(files["preview"][0]):
                 raise SegclustError(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
 
-    def make_way(self, files: Mapping[str, list[Path]]) -> None:
+    def make_way(self, files: Files) -> None:
         """Call this just before `files` take their names: it removes what they make stale."""
         if self._unchanged(but=JUDGES):
             self.kept = self._present()
         everything = {kind: [*self._earlier_files().get(kind, []), *paths] for kind, paths in files.items()}
         with writing(self.report_path):
+            self.claim.truncate(0)
             # Kept extras would be stale under a new state, so the claim vouches for no state.
             print(
                 json.dumps(self._record(self._earlier_files() | everything) | {"state": {}}),
@@ -93,13 +103,11 @@ class Ledger:
             )
             if not self._unchanged():
                 self.report_path.unlink(missing_ok=True)
-            wanted = {path for paths in (self.kept | dict(files)).values() for path in paths}
-            for paths in self._earlier_files().values():
-                for path in paths:
-                    if path not in wanted and path.name not in self.inputs:
-                        path.unlink(missing_ok=True)
+            for path in set(_all(self._earlier_files())) - set(_all(self.kept | dict(files))):
+                if path.name not in self.inputs:
+                    path.unlink(missing_ok=True)
 
-    def close(self, report: dict[str, Any], files: Mapping[str, list[Path]]) -> dict[str, Any]:
+    def close(self, report: dict[str, Any], files: Files) -> dict[str, Any]:
         """Write the report, completed with its outputs and its origin."""
         files = self.kept | dict(files)
         report = report | {"outputs": self._outputs(files), "origin": self._record(files)}
@@ -134,22 +142,30 @@ class Ledger:
     def _present(self) -> dict[str, list[Path]]:
         return {kind: paths for kind, paths in self._earlier_files().items() if all(map(Path.exists, paths))}
 
-    def _outputs(self, files: Mapping[str, list[Path]]) -> dict[str, str]:
+    def _outputs(self, files: Files) -> dict[str, str]:
         return {kind: str(paths[0]) for kind, paths in files.items()} | {"report": str(self.report_path)}
 
-    def _record(self, files: Mapping[str, list[Path]]) -> dict[str, Any]:
+    def _record(self, files: Files) -> dict[str, Any]:
         """Files are recorded by their endings, so results can be moved or renamed together."""
         endings = {kind: [path.name.removeprefix(self.base.name) for path in paths] for kind, paths in files.items()}
         return vars(self.origin) | {"files": endings}
 
 
 @contextmanager
-def claimed(base: Path, origin: Origin, force: bool, inputs: frozenset[str]) -> Iterator[Ledger]:
+def claimed(base: Path, files: Files, origin: Origin, force: bool, inputs: frozenset[str]) -> Iterator[Ledger]:
     """Hold the results called `base`_* against other processes. `inputs` names the call's inputs in that folder."""
+    claim_path = base.with_name(f".{base.name}.claim")
     with ExitStack() as stack:
         with writing(base.parent):
-            claim = stack.enter_context(locked(base.with_name(f".{base.name}.claim")))
-        yield Ledger(base, origin, force, inputs, claim)
+            left_behind = claim_path.exists()
+            ledger = Ledger(base, origin, force, inputs, stack.enter_context(locked(claim_path)))
+        for path in (*_all(files), ledger.report_path) if left_behind else ():
+            remove_drafts(path)
+        yield ledger
+
+
+def _all(files: Files) -> list[Path]:
+    return [path for paths in files.values() for path in paths]
 
 
 def report_text(report: Mapping[str, Any]) -> str:

@@ -42,7 +42,7 @@ class Single:
     def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
         """`workers.memory` is the whole budget."""
         task, request, budget = self.task, self.request, workers.memory or self.needs.total
-        with claimed(task.base, self._origin(), request.force, task.inputs_there) as ledger:
+        with claimed(task.base, self.planned.files, self._origin(), request.force, task.inputs_there) as ledger:
             if request.resume and (report := ledger.finished(self.planned.files)):
                 return report | {"input": str(task.path), "status": "skipped"}
             ledger.check(self.planned.files)

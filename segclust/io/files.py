@@ -1,6 +1,7 @@
 """Output files appear whole or not at all."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,7 @@ def whole_file(path: Path) -> Iterator[Path]:
 
     Missing folders are made. The hidden path keeps the last suffix, for libraries that choose a format by it.
     """
-    draft = path.with_name(f".segclust-{os.urandom(8).hex()}.part{path.suffix}")
+    draft = path.with_name(f"{_draft_prefix(path)}{os.urandom(8).hex()}.part{path.suffix}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -35,6 +36,16 @@ def whole_file(path: Path) -> Iterator[Path]:
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what a killed process left of `path`. The caller must know that nobody is writing it now."""
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*.part*"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".segclust-{zlib.crc32(os.fsencode(path.name)):08x}-"
 
 
 def write_bytes(path: Path, data: bytes | memoryview) -> None:

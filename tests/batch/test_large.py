@@ -124,4 +124,4 @@ def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_line(segclust, str
         assert "no Dask scheduler answers" in line
         monkeypatch.setitem(sys.modules, "distributed", None)
         (line,) = segclust(command, status=1).stderr.splitlines()
-        assert "segclust[dask]" in line
+        assert ".[dask]" in line

@@ -95,9 +95,9 @@ def test_a_full_disk_leaves_nothing_half_written(run, stripes, monkeypatch):
 def test_resume_after_a_kill(run, stripes, read):
     script = """
 import os
-from segclust.batch.ledger import Ledger
+from pathlib import Path
 from segclust.cli import main
-Ledger.close = lambda *_: os._exit(9)
+Path.replace = lambda draft, path: os._exit(9) if path.suffix == ".json" else draft.rename(path)
 main()
 """
     stripes("a.png")
@@ -108,6 +108,7 @@ main()
     assert not Path("out/a_report.json").exists()
     assert statuses(run("a.png -c 3 --resume")) == ["ok"]
     assert (read("out/a_labels.png") == 4 - truth).all()
+    assert not list(Path("out").glob(".*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there are no locks there")
