@@ -18,6 +18,8 @@ from segclust.clustering.starts import completed
 from segclust.clustering.validity import xie_beni
 from segclust.features import pyramid
 from segclust.image import Array, Block
+from segclust.sampling import spread
+from segclust.scale import Scale
 from segclust.segmentation.cmeans.fitting import solve, solve_flat
 from segclust.segmentation.cmeans.labelling import WindowLabeller
 from segclust.segmentation.cmeans.levels import auto_depth, coarse_levels, level_entry, patchwork
@@ -30,6 +32,7 @@ from segclust.tiles import Tile
 COARSEST_PIXELS = 2**14
 PYRAMID_VALUES = 2**20
 INDEX_PIXELS = 2**13
+SMOOTH_SHARE = 0.7
 CHOICE_MOVE = 1e-3
 
 
@@ -66,7 +69,8 @@ def _start(job: Job, variant: Variant, excerpt: Excerpt) -> tuple[Array, dict[st
     if job.clusters:
         centres = starting_centres(excerpt, variant.scale, job.clusters, given, variant.width)
         return completed(centres, job.scale.apply(job.excerpt.values(INDEX_PIXELS).T).T, job.clusters), None
-    points, few = (variant.scale.apply(excerpt.values(count).T).T for count in (INDEX_PIXELS, MOST_POINTS))
+    points = _away_from_borders(excerpt, variant.scale)
+    few = points[spread(len(points), MOST_POINTS)]
     kind = given["init"] if given["init"] in WIDE else "kernel"
     peaks = islice(density_peaks(few, kind, None, variant.width, given["radius"], given["wide"]), given["c_max"])
     candidates = few[[row for row, _ in takewhile(lambda peak: peak[1] >= given["delta"], peaks)]]
@@ -81,6 +85,17 @@ def _start(job: Job, variant: Variant, excerpt: Excerpt) -> tuple[Array, dict[st
     chosen = min(values, key=values.__getitem__)
     finite = {count: value if np.isfinite(value) else None for count, value in values.items()}
     return fits[chosen].centres, {"index": "kernel Xie-Beni", "chosen": chosen, "values": finite}
+
+
+def _away_from_borders(excerpt: Excerpt, scale: Scale) -> Array:
+    """A sample without its roughest pixels. The pyramid mixes classes there, which would blunt the index."""
+    lattice = excerpt.lattice(3)
+    rows = [
+        scale.apply(row.T) for row in lattice.around(lattice.values, lattice.places(excerpt.positions(INDEX_PIXELS)))
+    ]
+    own = rows[len(rows) // 2]
+    roughness = np.sum([np.square(row - own).sum(0) for row in rows], axis=0)
+    return own.T[roughness <= np.quantile(roughness, SMOOTH_SHARE)]
 
 
 def _handed_down(scaled: Variant, centres: Array, coarse: Block, shape: tuple[int, ...]) -> Array:
