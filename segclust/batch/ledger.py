@@ -90,20 +90,18 @@ class Ledger:
 
     def make_way(self, files: Files) -> None:
         """Call this just before `files` take their names: it removes what they make stale."""
-        if self._unchanged(but=JUDGES):
-            self.kept = self._present()
-        everything = {kind: [*self._earlier_files().get(kind, []), *paths] for kind, paths in files.items()}
+        earlier, still_true = self._earlier_files(), self._unchanged(but=JUDGES)
+        self.kept = self._present() if still_true else {}
+        record = self._record(
+            earlier | {kind: list(dict.fromkeys(files[kind] + earlier.get(kind, []))) for kind in files}
+        )
         with writing(self.report_path):
             self.claim.truncate(0)
-            # Kept extras would be stale under a new state, so the claim vouches for no state.
-            print(
-                json.dumps(self._record(self._earlier_files() | everything) | {"state": {}}),
-                file=self.claim,
-                flush=True,
-            )
+            self.claim.write(json.dumps(record if still_true else record | {"state": {}}))
+            self.claim.flush()
             if not self._unchanged():
                 self.report_path.unlink(missing_ok=True)
-            for path in set(_all(self._earlier_files())) - set(_all(self.kept | dict(files))):
+            for path in set(_all(earlier)) - set(_all(self.kept | dict(files))):
                 if path.name not in self.inputs:
                     path.unlink(missing_ok=True)
 
@@ -127,10 +125,7 @@ class Ledger:
             raise SegclustError(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
 
     def _unchanged(self, but: Iterable[str] = ()) -> bool:
-        if not self.earlier or (self.earlier["source"], self.earlier["settings"]) != (
-            self.origin.source,
-            self.origin.settings,
-        ):
+        if not self.earlier or any(self.earlier[name] != getattr(self.origin, name) for name in ("source", "settings")):
             return False
         then, now = self.earlier["state"], self.origin.state
         return all(then.get(name) == now.get(name) for name in {*then, *now} - set(but))

@@ -84,11 +84,14 @@ def test_a_full_disk_leaves_nothing_half_written(run, stripes, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     stripes("a.png")
+    run("a.png -c 3 --save regions")
+    Path("truth.png").write_bytes(Path("out/a_labels.png").read_bytes())
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", fill_up)
-        assert "No space left" in run("a.png -c 3", status=1)[0]["error"]
+        assert "No space left" in run("a.png -c 3 --truth truth.png", status=1)[0]["error"]
     assert not list(Path("out").glob("*.json"))
     assert statuses(run("a.png -c 3 --resume")) == ["ok"]
+    assert Path("out/a_regions.csv").exists()
     assert not list(Path("out").glob(".*"))
 
 
