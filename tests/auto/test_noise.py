@@ -95,3 +95,9 @@ def test_slices_that_lie_far_apart_are_not_mixed(spacing, regions, rng):
     truth = np.stack([regions(shape=(64, 64), size=5, seed=seed) for seed in range(8)])
     labels = segclust.segment(rng.normal(LEVELS[truth - 1], 0.15), 3, channel_axis=None, spacing=spacing).labels
     assert np.mean(labels == truth) > 0.96
+
+
+def test_a_class_without_noise_beside_very_noisy_ones(regions, rng):
+    truth = regions(shape=(192, 192), size=20)
+    image = ((truth - 1) / 3 * rng.uniform(0.25, 1.75, truth.shape)).clip(0, 1)
+    assert np.mean(segclust.segment(image, 3).labels == truth) > 0.99

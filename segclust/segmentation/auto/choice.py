@@ -110,6 +110,6 @@ def _prediction_errors(prior: Array, sample: Sample, usable: Array) -> Array:
 
 
 def _misfit(terms: Array, wanted: Array) -> float:
-    """The residual variance of a least-squares fit."""
+    """The squared error that a least-squares fit can be expected to make on new pixels."""
     weights = np.linalg.lstsq(terms @ terms.T, terms @ wanted, rcond=1e-12)[0]
-    return float(np.square(weights @ terms - wanted).sum()) / max(len(wanted) - len(terms), 1)
+    return float(np.square(weights @ terms - wanted).sum()) / max(len(wanted) - 2 * len(terms), 1)

@@ -16,6 +16,7 @@ from segclust.segmentation.auto.points import (
     nearest,
     residuals,
     robust_sigma,
+    variance_about,
 )
 from segclust.segmentation.auto.sample import Sample, at
 from segclust.segmentation.auto.start import FEW, POINTS, Start
@@ -25,7 +26,7 @@ from segclust.segmentation.auto.start import FEW, POINTS, Start
 ONE_CLASS, TWO_CLASSES = 1.5, 1.7
 FAINT = 5.0  # unblurred, the gap may be this many times smaller
 ONLY_BORDERS = 0.03  # a class with this small a share of flat pixels is the blur between two others
-WIDER, FLATTEST = 2.0, 25
+WIDER, FLATTEST = 2.0, 25  # times the first blur, and the percentage of pixels, for telling close classes apart
 GENTLE = 0.1  # a slope a pixel, as a share of the smallest gap
 VIEWS = ((0.0, 3.2), (1.5, 5.0))  # a blur, and how many standard deviations from every centre is far at that blur
 LEAST_PIXELS = 24
@@ -63,10 +64,13 @@ def with_close_classes(sample: Sample, start: Start) -> Start:
     slopes = _slopes(guide, positions)
     points = at(guide, positions[slopes <= np.percentile(slopes, FLATTEST)])
     centres = kmeans(points, clusters)
-    is_new = len(set(nearest(centres.T.astype(np.float32), start.centres))) < clusters == len(centres)
-    if is_new and _separations(points, nearest(points, centres), centres).min() > TWO_CLASSES:
-        return replace(start, centres=centres, classes=nearest(start.guide, centres))
-    return start
+    if len(centres) < clusters or len(set(nearest(centres.T.astype(np.float32), start.centres))) == clusters:
+        return start
+    everywhere = at(guide, positions)  # the flattest pixels may all be of one quiet class
+    new, old = (variance_about(everywhere, c, nearest(everywhere, c)) for c in (centres, start.centres))
+    if new > 2 * old or _separations(points, nearest(points, centres), centres).min() < TWO_CLASSES:
+        return start
+    return replace(start, centres=centres, classes=nearest(start.guide, centres))
 
 
 def _without_spare_class(sample: Sample, start: Start) -> Start | None:
