@@ -31,6 +31,16 @@ class Sample:
         """The mean of `values`, (n, features), over each class's marks."""
         return np.array([values[self.classes == k].mean(axis=0) for k in range(self.classes.max() + 1)])
 
+    def centres(self, found: Array) -> Array:
+        """Each class's mean value, given the class `found` for every pixel.
+
+        Marks are sampled more densely than other pixels, so they count only for a class that has nothing else.
+        """
+        centres = self.class_means(self.values)
+        for k in np.unique(found[~self.marked]):
+            centres[k] = self.values[(found == k) & ~self.marked].mean(axis=0)
+        return centres
+
     def noise_left(self, removed: Array) -> float:
         """The variance of the white noise that is still in `softened`, from the (n, features) that softening took."""
         neighbours = 2 * self.places.shape[1]

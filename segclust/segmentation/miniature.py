@@ -16,7 +16,7 @@ GROWTH = 1.02  # of a cell's side, from one trial to the next
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class CellGrid:
     """Where the cells lie in the image."""
 
     corner: Array  # (axes,) the pixel at which the first cell starts
@@ -51,7 +51,7 @@ class Miniature:
 
     planes: Array  # (channels, *cells) float32 on the 0..1 scale; 0 in a cell with no valid pixel
     valid: Array  # (*cells,) bool
-    lattice: Lattice
+    lattice: CellGrid
 
 
 def shrink(image: Image, scale: Scale, workers: Workers, most_cells: int, window: Window | None = None) -> Miniature:
@@ -66,7 +66,7 @@ def shrink(image: Image, scale: Scale, workers: Workers, most_cells: int, window
     used = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in valid.nonzero())
     if extent(used) != cells:  # a mask or a crop: spend the cells on what is left
         return shrink(image, scale, workers, most_cells, _pixels(used, window, sides))
-    return Miniature(planes, valid, Lattice(np.array([axis.start for axis in window]), sides, cells))
+    return Miniature(planes, valid, CellGrid(np.array([axis.start for axis in window]), sides, cells))
 
 
 def _cell_sides(shape: tuple[int, ...], spacing: tuple[float, ...] | None, most_cells: int) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -25,13 +24,12 @@ def fit(job: Job) -> Fit:
     points = sample.values.astype(float)
     affinities, widths = _affinities(job, points, sample.classes)
     shares = spread_marks(affinities, points, sample.classes, job.parameters["gamma"])
-    state: dict[str, Any] = {"labeller": Vote.of(job.scale, sample, shares)}
-    return Fit(sample.class_means(points), state, widths)
+    state = {"labeller": Vote.of(job.scale, sample, shares)}
+    return Fit(sample.centres(shares.argmax(axis=1)), state, widths)
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
-    state: Any = fitted.fit.state
-    return state["labeller"]
+    return fitted.fit.state["labeller"]
 
 
 def _affinities(job: Job, points: Array, classes: Array) -> tuple[Matrix, dict[str, float]]:

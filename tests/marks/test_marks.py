@@ -172,3 +172,11 @@ def test_chances_are_those_of_students_t():
     densities = np.array([bell.pdf(points.T) for bell in bells])
     chances = mixture.Mixture.of(examples, 1, pooling=0, roundness=1).chances(points)
     np.testing.assert_allclose(chances, densities / densities.sum(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"locality": 0}, {"locality": 1}, {"algo": "ssgck"}])
+def test_centres_are_the_means_of_the_classes_not_of_their_marks(options):
+    image = np.tile(np.r_[0:20, 100:120], (20, 1))
+    marks = np.zeros_like(image)
+    marks[5:15, 0], marks[5:15, -1] = 1, 2
+    np.testing.assert_allclose(segclust.segment(image, marks=marks, **options).centres, [[9.5], [109.5]], atol=0.5)

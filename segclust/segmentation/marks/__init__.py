@@ -1,7 +1,6 @@
 """`auto` with marks: classes grow from their marks as regions, or are recognised as materials. See docs/marks.md."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -39,20 +38,22 @@ def fit(job: Job) -> Fit:
     contrasts = graph.contrasts(emphasised(rows, seeds))
     locality = job.parameters["locality"]
     if locality is None:
-        locality = estimate_locality(graph, graph.costs(contrasts), cells, sample, plain)
+        locality = estimate_locality(graph, contrasts, cells, sample, plain)
     regions = materials = None
+    sampled = np.zeros((len(seeds), len(cells)), np.float32)  # the evidence at the sample, for the centres
     if locality > 0:
-        memberships = grow_regions(graph, rows, contrasts, seeds).reshape(-1, *small.valid.shape)
-        regions = Regions(small.lattice, memberships, small.valid, features, keen)
+        memberships = grow_regions(graph, rows, contrasts, seeds)
+        regions = Regions(small.lattice, memberships.reshape(-1, *small.valid.shape), small.valid, features, keen)
+        sampled += locality * log_odds(memberships[:, cells])
     if locality < 1:
         materials = Materials.of(job, sample, plain)
-    state: dict[str, Any] = {"labeller": Blend(job.scale, locality, regions, materials)}
-    return Fit(sample.class_means(sample.values), state, {"locality": locality})
+        sampled += (1 - locality) * log_odds(materials.chances(sample.softened.T))
+    state = {"labeller": Blend(job.scale, locality, regions, materials)}
+    return Fit(sample.centres(cheapest(-sampled)), state, {"locality": locality})
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
-    state: Any = fitted.fit.state
-    return state["labeller"]
+    return fitted.fit.state["labeller"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array, Window
 from segclust.scale import Scale
 from segclust.segmentation.marks.space import Projection
-from segclust.segmentation.miniature import Lattice, interpolate
+from segclust.segmentation.miniature import CellGrid, interpolate
 from segclust.tiles import Tile
 
 # In cells:
@@ -22,7 +22,7 @@ FAINT = 0.5  # a squared difference, in units of the noise, that is too small to
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    lattice: Lattice
+    lattice: CellGrid
     memberships: Array  # (classes, *cells)
     valid: Array  # (*cells,)
     features: Array  # (features, *cells)

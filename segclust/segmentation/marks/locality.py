@@ -10,38 +10,51 @@ from segclust.segmentation.marks.space import Projection
 
 NOISE_SLACK, FLAT = 0.1, 1e-3  # shares of the noise and of all variance; a smaller spread is as good as none
 BLURRED_AWAY = 0.1  # a rise in confusion that is more than chance
-CONFUSION_WEIGHT = 5
-DOUBTED_STROKES = 4  # so that a test on two or three strokes counts for little
-REGIONS_BELOW, MATERIALS_ABOVE = 0.2, 2.0
+HELD_OUT_WEIGHT, CONFUSION_WEIGHT = 1.7, 5
+DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
+BORDER_CONTRASTS, BORDER_TRUST = (1.4, 2.1), (0.7, -0.3)  # paths that meet where there is no edge tell little
+REGIONS_BELOW, MATERIALS_ABOVE = 0.0, 1.9
 
 
-def estimate_locality(graph: Graph, costs: Array, cells: Array, sample: Sample, projection: Projection) -> float:
+def estimate_locality(graph: Graph, contrasts: Array, cells: Array, sample: Sample, projection: Projection) -> float:
     """From 0, where appearance should decide alone, to 1, where the way to the marks matters fully.
 
     Two rough labellings compete on the sample, whose pixels lie in `cells`: by the nearest class mean, and by the
     cheapest path to a stroke. Appearance earns trust by making more uniform classes and by recognising strokes that
-    are held out, and loses it by confusing marked pixels.
+    are held out, and loses it by confusing marked pixels. Paths earn it by meeting on edges.
     """
     classes, marked = sample.classes, sample.marked
     features, noise = _clearest(sample, projection)
     strokes, owners = _strokes(graph, cells[marked], classes[marked])
-    nearest, next_nearest = _by_path(graph, costs, cells[marked], strokes)
-    by_look = _distances(features, sample.class_means(features)).argmin(axis=1)
-    by_path = np.where(nearest[cells] < 0, by_look, owners[nearest[cells]])
-
-    # Classes that are more uniform than their own marks are not what the user meant.
-    spreads = _spread(features, by_path), max(_spread(features, by_look), _spread(features[marked], classes[marked]))
-    floor = NOISE_SLACK * noise + FLAT * features.var(axis=0).sum() + 1e-12
-    path_spread, look_spread = (max(spread - noise, 0) + floor for spread in spreads)
-
-    tested = np.bincount(owners)[owners] > 1
-    missed_by_path = (next_nearest < 0) | (owners[next_nearest] != owners)
-    missed_by_look = _held_out_errors(features[marked], strokes, owners)
-    lead = (missed_by_path - missed_by_look)[tested].sum() / np.sqrt(tested.sum() + DOUBTED_STROKES)
-    lead *= np.mean(np.bincount(owners) > 1)  # a class of one stroke can only win paths, never lose them
-
-    trust = np.log(path_spread / look_spread) + lead - CONFUSION_WEIGHT * _confusion(features[marked], classes[marked])
+    nearest, next_nearest = _by_path(graph, graph.costs(contrasts), cells[marked], strokes)
+    by_path = np.where(nearest < 0, -1, owners[nearest])
+    borders = contrasts[np.not_equal(*by_path[graph.pairs])]
+    trust = (
+        _uniformity(sample, features, noise, by_path[cells])
+        + HELD_OUT_WEIGHT * _lead(_held_out_errors(features[marked], strokes, owners), owners, next_nearest)
+        - CONFUSION_WEIGHT * _confusion(features[marked], classes[marked])
+        + (np.interp(borders.mean(), BORDER_CONTRASTS, BORDER_TRUST) if len(borders) else 0)
+    )
     return round(float(np.interp(trust, [REGIONS_BELOW, MATERIALS_ABOVE], [1, 0])), 2)
+
+
+def _uniformity(sample: Sample, features: Array, noise: float, by_path: Array) -> float:
+    """The log of how much more the classes vary, noise aside, when made by paths than when made by appearance."""
+    by_look = _distances(features, sample.class_means(features)).argmin(axis=1)
+    path_spread = _spread(features, np.where(by_path < 0, by_look, by_path))
+    # Classes that are more uniform than their own marks are not what the user meant.
+    look_spread = max(_spread(features, by_look), _spread(features[sample.marked], sample.classes[sample.marked]))
+    floor = NOISE_SLACK * noise + FLAT * features.var(axis=0).sum() + 1e-12
+    return np.log((max(path_spread - noise, 0) + floor) / (max(look_spread - noise, 0) + floor))
+
+
+def _lead(missed_by_look: Array, owners: Array, next_nearest: Array) -> float:
+    """How significantly appearance beats paths at telling a stroke's class from the other strokes."""
+    testable = np.bincount(owners) > 1
+    missed_by_path = (next_nearest < 0) | (owners[next_nearest] != owners)
+    leads = (missed_by_path - missed_by_look)[testable[owners]]
+    # A class of one stroke can only win paths, never lose them, which makes the test unfair.
+    return leads.sum() / np.sqrt(len(leads) + DOUBTED_STROKES) * testable.mean()
 
 
 def _clearest(sample: Sample, projection: Projection) -> tuple[Array, float]:

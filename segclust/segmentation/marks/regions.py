@@ -17,9 +17,9 @@ CHANGE_COST = 5  # of a step from the look of one class to another's
 NEARNESS = 3.5  # the odds of a class fall with this power of the distance from its marks
 AT_HAND = 0.02  # of the mean distance; anything nearer counts as that near
 STRAY_COST = 2  # in log odds
-BOND_DECAY, WEAKEST_BOND = 1.5, 1e-3
-DIFFUSION_STEPS, FIDELITY = 15, 0.1
-AGREEMENT_STEPS, AGREEMENT = 5, 3
+BOND_DECAY, WEAKEST_BOND = 1.5, 1e-3  # a bond is exp(-decay x contrast^2), and never quite breaks
+DIFFUSION_STEPS, FIDELITY = 15, 0.1  # the weight of a cell's own evidence, against its bonds
+AGREEMENT_STEPS, AGREEMENT = 5, 3  # in log odds, for each unit of bond
 TEMPERATURE = 4  # neighbours repeat each other's evidence, which would make every membership 0 or 1
 
 
