@@ -1,3 +1,0 @@
-from segclust.scale import Scale
-
-__all__ = ["Scale"]
