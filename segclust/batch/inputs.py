@@ -23,16 +23,18 @@ class Input:
     key: str  # the path below its folder argument, with "/" and no suffix: what companions are matched by
     name: str  # what its results are called: the key, lengthened if another input has the same
     problem: str | None = None  # why the argument gave no image
+    slices: tuple[Path, ...] = ()  # with --stack, the files that were named or found in the folder `path`
 
 
-def find_inputs(arguments: Iterable[str], pass_over: Iterable[Path] = (), stack: bool = False) -> list[Input]:
+def find_inputs(arguments: Sequence[str], pass_over: Iterable[Path] = (), stack: bool = False) -> list[Input]:
     """Every image that the arguments name, once. Searches leave out `pass_over` and segclust's own results."""
     skipped = {os.path.realpath(path) for path in pass_over}
     found: dict[tuple[str, str], Input] = {}
     for argument in arguments:
-        for item in _expand(argument, skipped, stack):
+        for item in _expand(argument, skipped):
             found.setdefault((os.path.realpath(item.path.parent), item.path.name), item)
-    return _with_own_names(list(found.values()))
+    inputs = list(found.values())
+    return _with_own_names(list(_stacked(inputs, set(map(Path, arguments)))) if stack else inputs)
 
 
 def images_in(folder: Path, skipped: Iterable[str] = (), results: bool = True) -> Iterator[Path]:
@@ -53,11 +55,16 @@ def slices_in(folder: Path) -> list[Path]:
     return list(takewhile(lambda path: path.parent == folder, images_in(folder, results=False)))
 
 
+def selection_text(slices: Iterable[Path]) -> str:
+    names = sorted((path.name for path in slices), key=natural_order)
+    return f"{len(names)} slices, {names[0]} to {names[-1]}"
+
+
 def key_of(path: Path, root: Path) -> str:
     return "/".join((*path.parts[len(root.parts) : -1], stem(path.name)))
 
 
-def _expand(argument: str, skipped: set[str], stack: bool) -> list[Input]:
+def _expand(argument: str, skipped: set[str]) -> list[Input]:
     path = Path(argument) if os.path.lexists(argument) else Path(os.path.expanduser(argument))  # noqa: PTH111
     try:
         if path.is_dir():
@@ -75,11 +82,23 @@ def _expand(argument: str, skipped: set[str], stack: bool) -> list[Input]:
         files, problem = [], f"{error.filename} cannot be searched ({error.strerror}). Check its permissions."
     if not files:
         return [Input(path, "", "", problem)]
-    if stack and files != [path]:
-        folders = dict.fromkeys(file.parent for file in files)
-        keys = ("/".join(folder.parts[len(root.parts) :]) or folder.resolve().name for folder in folders)
-        return [Input(folder, key, key) for folder, key in zip(folders, keys, strict=True)]
     return [Input(file, key := key_of(file, root), key) for file in files]
+
+
+def _stacked(inputs: list[Input], named: set[Path]) -> Iterator[Input]:
+    """One input for the files of each folder. A file that is named on its own is no stack."""
+    by_folder = defaultdict(list)
+    for item in inputs:
+        if item.problem:
+            yield item
+        else:
+            by_folder[item.path.parent].append(item)
+    for folder, items in by_folder.items():
+        if len(items) == 1 and items[0].path in named:
+            yield items[0]
+        else:
+            key = items[0].key.rpartition("/")[0] or folder.resolve().name
+            yield Input(folder, key, key, slices=tuple(item.path for item in items))
 
 
 def _matches(root: Path, pattern: str, skipped: set[str]) -> Iterator[Path]:

@@ -4,7 +4,6 @@ from functools import cached_property
 from pathlib import Path
 
 from segclust import io
-from segclust.batch.inputs import slices_in
 from segclust.batch.request import Request, Task
 from segclust.errors import SegclustError
 from segclust.image import ArrayImage, Block, Image, Masked, View, Window
@@ -31,8 +30,8 @@ class Opened:
         if task.problem:
             raise SegclustError(task.problem)
         self.companions = task.companions
-        if request.stack and task.path.is_dir():
-            self.source = io.open_stack(slices_in(task.path), request.axes, request.pixel_size)
+        if task.slices:
+            self.source = io.open_stack(task.slices, request.axes, request.pixel_size)
         else:
             self.source = io.open_source(task.path, request.axes, request.pixel_size)
         self.whole = tuple(slice(0, size) for size in self.source.shape)

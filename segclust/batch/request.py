@@ -67,13 +67,15 @@ class Task:
     companions: Mapping[str, Location] = field(default_factory=dict)
     inputs_there: frozenset[str] = frozenset()  # the names of the call's inputs that its results could overwrite
     problem: str | None = None
+    slices: tuple[Path, ...] = ()  # in the folder `path`
 
     def absolute(self) -> "Task":
         companions = {
             role: at.absolute() if isinstance(at, Path) else [path.absolute() for path in at]
             for role, at in self.companions.items()
         }
-        return replace(self, path=self.path.absolute(), base=self.base.absolute(), companions=companions)
+        slices = tuple(path.absolute() for path in self.slices)
+        return replace(self, path=self.path.absolute(), base=self.base.absolute(), companions=companions, slices=slices)
 
 
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
@@ -85,15 +87,15 @@ def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
             matched.append((roles, item.problem))
         except SegclustError as error:
             matched.append(({}, str(error)))
-    read = [item.path for item in inputs] + [
-        at for roles, _ in matched for at in roles.values() if isinstance(at, Path)
-    ]
+    read = [path for item in inputs for path in item.slices or [item.path]]
+    read += [at for roles, _ in matched for at in roles.values() if isinstance(at, Path)]
     real_folder = cache(os.path.realpath)
     at_risk = _by_result_name([*read, *filter(None, [request.model_path])], real_folder)
     tasks = []
     for item, (roles, problem) in zip(inputs, matched, strict=True):
         base = request.out / item.name
-        tasks.append(Task(item.path, base, roles, frozenset(at_risk[real_folder(base.parent), base.name]), problem))
+        there = frozenset(at_risk[real_folder(base.parent), base.name])
+        tasks.append(Task(item.path, base, roles, there, problem, item.slices))
     return tasks
 
 

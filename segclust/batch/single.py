@@ -10,6 +10,7 @@ from typing import Any
 
 from segclust import __version__
 from segclust.batch.budget import Needs, memory_text
+from segclust.batch.inputs import selection_text, slices_in
 from segclust.batch.ledger import Origin, claimed, stamp
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
@@ -114,4 +115,7 @@ class Single:
         state: dict[str, Any] = {role: stamp(paths) for role, paths in self.opened.files.items()}
         state |= {"version": __version__, "model": request.model and request.model.digest}
         state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore)}
-        return Origin(os.path.realpath(self.task.path), request.given, state)
+        source = os.path.realpath(self.task.path)
+        if self.task.slices and set(self.task.slices) != set(slices_in(self.task.path)):
+            source += f" ({selection_text(self.task.slices)})"  # one channel's slices must not replace another's
+        return Origin(source, request.given, state)

@@ -113,3 +113,15 @@ def test_the_shell_loop(stripes, sample_images):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run([script, "my scans", "out", "-a", "fcm", "-c", "3"], check=True, env=os.environ | {"PATH": path})
     assert [row["report"] for row in summary()] == ["a_report.json", "day 2/a_report.json"]
+
+
+@pytest.mark.parametrize("chosen", ["'cells/*_a.png'", "cells/z10_a.png cells/z1_a.png cells/z2_a.png"])
+def test_a_stack_holds_just_the_slices_that_were_asked_for(run, stripes, chosen):
+    for depth in (1, 2, 10):
+        stripes(f"cells/z{depth}_a.png", seed=depth)
+        stripes(f"cells/z{depth}_b.png", levels=(20, 60, 100), seed=depth)
+    (report,) = run(f"{chosen} --stack -c 3")
+    assert (report["shape"], report["outputs"]["labels"]) == ([3, 24, 36], "out/cells_labels.tif")
+    assert np.allclose(np.ravel(report["centres"]), (40, 120, 200), atol=2)
+    (other,) = run("'cells/*_b.png' --stack -c 3", status=1)
+    assert "z1_a.png to z10_a.png" in other["error"]
