@@ -7,6 +7,7 @@ import numpy as np
 from segclust.image import Array, Block
 
 TAIL = 0.001  # the share of values at each end that does not count towards the range
+BULK_TAIL, WILD = 0.02, 8  # nor does a value that lies this many bulks beyond the bulk, such as an unmarked "no data"
 FARTHEST = 1e6  # in ranges; keeps the square of a wild value finite in float32
 
 
@@ -22,8 +23,10 @@ class Scale:
     def of(cls, values: Array) -> "Scale":
         """From a sample of valid pixels, (n, channels)."""
         ordered = np.sort(values.T.astype(np.result_type(values, np.float32), order="C"), axis=1)
-        for tail in (int(TAIL * len(values)), 0):
-            low, high = ordered[:, tail].astype(float), ordered[:, -1 - tail].astype(float)
+        bottom, top = _ends(ordered, BULK_TAIL)
+        fence = WILD * (top - bottom).max() or np.inf
+        for tail in (TAIL, 0):
+            low, high = np.clip(_ends(ordered, tail), bottom - fence, top + fence)
             if span := float((high - low).max()):
                 clipped = (np.clip(ordered, low[:, None], high[:, None]) - low[:, None]) / span
                 return cls(low, span, float(clipped.var(axis=1).sum()))
@@ -55,3 +58,9 @@ class Scale:
 
     def from_file(self, centres: Array) -> Array:
         return (np.asarray(centres, float) - self.low) / self.span
+
+
+def _ends(ordered: Array, tail: float) -> Array:
+    """(2, channels): the least and the greatest value once that share is cut from each end."""
+    cut = int(tail * ordered.shape[1])
+    return ordered[:, [cut, -1 - cut]].T.astype(float)

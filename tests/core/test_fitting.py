@@ -92,3 +92,12 @@ def test_a_mosaic_finds_a_small_mask_in_a_large_image():
     excerpt = take_excerpt([ArrayImage(valid[..., None] * 5, valid)], Workers(1), most_pixels=50_000)
     assert excerpt.size == 600
     assert (excerpt.values(999) == 5).all()
+
+
+@pytest.mark.parametrize("algo", ["auto", "kfcm_s2"])
+@pytest.mark.parametrize("wild", [3e38, -9999.0])
+def test_a_few_wild_values_do_not_squeeze_the_classes_together(algo, wild):
+    truth = layout(3, (64, 64))
+    image = noisy_bytes(painted(truth), 0.04).astype(np.float32)
+    image[::13, ::11] = wild
+    assert np.mean(segclust.segment(image, 3, algo).labels == truth + 1) > 0.97
