@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from segclust.io.table_numbers import decimal_mark, is_number, is_word, number
 
 MOST_BYTES = 500_000_000
 SEPARATORS = "\t;,| "  # on a tie the earlier wins
+JOINED = re.compile(r"\S[\t;,|]\S")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 
@@ -131,6 +133,9 @@ def _separator(text: str) -> str:
     whole = [row.cells for row in heads[";"]]
     if not any(in_numbers.values()) or _is_one_named_column(whole):
         return ";" if any("," in cells[0] for cells in whole) else ","
+    best_other = max(SEPARATORS.strip(" "), key=in_numbers.__getitem__)
+    if in_numbers[best_other] and any(JOINED.search(c) and is_word(c) for row in heads[" "] for c in row.cells):
+        return best_other  # the spaces are within cells, as in "Plot 12,5"
     return max(SEPARATORS, key=in_numbers.__getitem__)
 
 

@@ -147,3 +147,10 @@ def test_columns_are_chosen_by_name_or_letter(saved):
 )
 def test_centres(name, text, saved):
     assert read_centres(saved(text, name=name), ["x", "y"]).tolist() == [[1, 2], [3, 5], [9, 4]]
+
+
+@pytest.mark.parametrize("name", ["Plot {}", "{}.125 mm", "Site 1000{} north"])
+def test_spaces_within_cells_do_not_separate(name, saved):
+    text = "name,count\n" + "".join(f"{name.format(k)},{3 * k}\n" for k in range(1, 4))
+    data = measurements(read_table(saved(text)))
+    assert (data.names, data.values.ravel().tolist()) == (["count"], [3, 6, 9])
