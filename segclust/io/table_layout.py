@@ -12,6 +12,7 @@ from segclust.io.table_numbers import MARKS, is_number, is_word, number
 TOP_ROWS = 100  # the names stand within these
 JUDGED_ROWS = 200  # spread over the sheet, these say which columns hold numbers
 LEAST_SUMMED_ROWS = 4  # fewer may add up to the next by chance
+ROUNDING = 1e-3  # a sheet adds up more digits than it shows
 FIRST_YEAR = 1800
 UNIT = re.compile(r"[(\[].*[)\]]|[-%1]|°.?|[kcmuµμn]?[mgsl](\^?[23²³])?(/\w+)?|px|pixels?|deg|a\.?u\.?|units?", re.I)
 SPOILT_NUMBER = re.compile(r"(^|[\s<>~=])\d+([.,]\d|\s|\*|$)")
@@ -20,6 +21,7 @@ SUMMARY = re.compile(
     r"|mean|average|avg|mittelwert|moyenne|median|sd|st\.?d\.?(ev)?)\s*:?",
     re.I,
 )
+SUBTOTAL = re.compile(r"total|summe|somme|ergebnis", re.I)
 EXTREME = re.compile(r"(min|max)(imum)?\s*:?|count|n", re.I)  # also people's names: summaries only beside another one
 
 
@@ -38,7 +40,7 @@ class Row(NamedTuple):
 class Layout(NamedTuple):
     header: Row | None
     body: list[Row]
-    footer: list[Row]
+    footer: list[Row]  # subtotals, and all that is below the data
 
 
 def find_layout(rows: list[Row], header_row: int | None) -> Layout:
@@ -53,8 +55,9 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     body = [row for row in rows if not header or (row.number > header.number and row.cells != header.cells)]
     while body and (_is_units(body[0], numeric) if header else _is_note(body[0], numeric, body[-1])):
         del body[0]
+    body, subtotals = _without_subtotals(body, numeric)
     end = _end_of_data(body, numeric)
-    return Layout(header, body[:end], body[end:])
+    return Layout(header, body[:end], sorted(subtotals + body[end:]))
 
 
 def numeric_columns(rows: list[Row]) -> list[int]:
@@ -124,6 +127,21 @@ def _is_note(row: Row, numeric: list[int], data: Row) -> bool:
     return len(row.cells) < len(data.cells) or (wordy and len(row.filled) < len(data.filled))
 
 
+def _without_subtotals(body: list[Row], numeric: list[int]) -> tuple[list[Row], list[Row]]:
+    """The data, and the rows such as "North Total" that hold the sums of the rows since the last of their kind."""
+    data: list[Row] = []
+    subtotals, start = [], 0
+    for row in body:
+        if SUBTOTAL.search(" ".join(row.cells)):
+            group, start = [*data[start:], row], len(data)
+            columns = [k for k in numeric if is_number(row.at(k))]
+            if columns and _holds_sums(group, columns):
+                subtotals.append(row)
+                continue
+        data.append(row)
+    return data, subtotals
+
+
 def _end_of_data(body: list[Row], numeric: list[int]) -> int:
     end = len(body)
     while end > 1 and (_is_note(body[end - 1], numeric, body[0]) or _is_set_apart(body[end - 1], body[end - 2])):
@@ -149,7 +167,11 @@ def _ends_in_sums(body: list[Row], numeric: list[int]) -> bool:
     columns = [k for k in numeric if is_number(body[-1].at(k))]
     if not any(_stands_out(body[-1], body[:-1][:JUDGED_ROWS], k) for k in columns):  # spares a pass over a long table
         return False
-    return len(columns) > 1 and any(all(_sums_up(body, k, mark) for k in columns) for mark in MARKS)
+    return len(columns) > 1 and _holds_sums(body, columns)
+
+
+def _holds_sums(rows: list[Row], columns: list[int]) -> bool:
+    return any(all(_sums_up(rows, k, mark) for k in columns) for mark in MARKS)
 
 
 def _stands_out(row: Row, others: list[Row], column: int) -> bool:
@@ -161,4 +183,4 @@ def _stands_out(row: Row, others: list[Row], column: int) -> bool:
 def _sums_up(body: list[Row], column: int, mark: str) -> bool:
     *parts, total = (number(row.at(column), mark) or 0.0 for row in body)
     size = np.nansum(np.abs(parts))
-    return bool(abs(total) > 0.01 * size and abs(total - np.nansum(parts)) <= 1e-4 * size)
+    return bool(abs(total) > 0.01 * size and abs(total - np.nansum(parts)) <= ROUNDING * size)

@@ -154,3 +154,10 @@ def test_spaces_within_cells_do_not_separate(name, saved):
     text = "name,count\n" + "".join(f"{name.format(k)},{3 * k}\n" for k in range(1, 4))
     data = measurements(read_table(saved(text)))
     assert (data.names, data.values.ravel().tolist()) == (["count"], [3, 6, 9])
+
+
+def test_subtotals_are_left_out_but_a_firm_called_total_is_not(saved):
+    text = "firm,a,b\nx,1,5\ny,2,7\nNorth Total,3,12\nz,4,1\nw,9,2\nSouth Total,13,3\nGrand Total,16,15\n"
+    with pytest.warns(SegclustWarning, match="row 4, 7, 8"):
+        assert measurements(read_table(saved(text))).values.tolist() == [[1, 5], [2, 7], [4, 1], [9, 2]]
+    assert len(read_table(saved("firm,a,b\nx,1,5\ny,2,7\nTotal Oil,3,11\nz,4,1\n")).rows) == 4
