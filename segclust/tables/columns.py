@@ -18,8 +18,13 @@ from segclust.io.table_numbers import is_number
 IDENTIFIER = re.compile(
     r"(label|class|cluster|group|region|target|truth|index|row|no\.?|nr\.?|#|unnamed: 0)(_\d+)?|(.*[ _-])?id"
 )
+# So do those under these, if no two are equal.
+SERIAL = re.compile(r"sample|specimen|subject|patient|participant|case|record|serial|code|.*[ _-](no\.?|nr\.?|#)")
+JOINED_ID = re.compile(r"(?<=[a-z])(?=(ID|Id|No|Nr)$)")  # SampleID
 MEMBERSHIP = re.compile(r"membership_\d+(_\d+)?")  # as an earlier run wrote them
 LEAST_NUMBERED_ROWS = 8  # a first column that counts this many rows is their number
+COUNTING = 0.8  # the share of its steps that are 1; rows may have been deleted
+LEAST_FILLED = 0.25  # of the fullest column; an emptier one holds remarks, and would cost most rows their label
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +45,11 @@ def measurements(table: Table, wanted: Sequence[str] = (), dropped: Sequence[str
             columns[k] = table.values(k)
         else:
             unused[table.names[k]] = "no numbers"
+    fullest = max((np.isfinite(values).sum() for values in columns.values()), default=0)
     for k in [] if wanted else list(columns):
-        if len(columns) > 1 and _is_identifier(_folded(table.names[k]), columns[k], first=k == 0):
+        if len(columns) > 1 and (reason := _why_unused(table.names[k], columns[k], k == 0, fullest)):
             del columns[k]
-            unused[table.names[k]] = "labels or row numbers"
+            unused[table.names[k]] = reason
     if not columns:
         raise SegclustError(f"{table.path}: no column of numbers is left. Name the ones to use with --columns.")
     return Measurements([table.names[k] for k in columns], np.column_stack(list(columns.values())), unused)
@@ -100,7 +106,18 @@ def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _is_identifier(name: str, values: Array, first: bool) -> bool:
-    if first and len(values) >= LEAST_NUMBERED_ROWS and values[0] in (0, 1) and (np.diff(values) == 1).all():
-        return True
-    return bool(MEMBERSHIP.fullmatch(name) or (IDENTIFIER.fullmatch(name) and not np.nansum(values % 1)))
+def _why_unused(name: str, values: Array, first: bool, fullest: int) -> str | None:
+    present = values[np.isfinite(values)]
+    if _is_identifier(_folded(JOINED_ID.sub(" ", name)), present) or (first and _counts_rows(present)):
+        return "labels or row numbers"
+    return "mostly empty" if len(present) < LEAST_FILLED * fullest else None
+
+
+def _is_identifier(name: str, values: Array) -> bool:
+    named = IDENTIFIER.fullmatch(name) or (SERIAL.fullmatch(name) and len(np.unique(values)) == len(values))
+    return bool(MEMBERSHIP.fullmatch(name) or (named and not (values % 1).any()))
+
+
+def _counts_rows(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(len(values) >= LEAST_NUMBERED_ROWS and steps.min() >= 1 and np.mean(steps == 1) >= COUNTING)

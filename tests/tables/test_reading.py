@@ -161,3 +161,20 @@ def test_subtotals_are_left_out_but_a_firm_called_total_is_not(saved):
     with pytest.warns(SegclustWarning, match="row 4, 7, 8"):
         assert measurements(read_table(saved(text))).values.tolist() == [[1, 5], [2, 7], [4, 1], [9, 2]]
     assert len(read_table(saved("firm,a,b\nx,1,5\ny,2,7\nTotal Oil,3,11\nz,4,1\n")).rows) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "used"),
+    [
+        ("SampleID", [71, 5, 33, 8, 90, 12, 4, 66, 2], False),
+        ("Patient", [71, 5, 33, 8, 90, 12, 4, 66, 2], False),
+        ("Acid", [71, 5, 33, 8, 90, 12, 4, 66, 2], True),
+        ("Cell no.", [7, 5, 3, 8, 7, 12, 4, 6, 2], True),
+        ("n", [101, 102, 103, 105, 106, 107, 108, 109, 110], False),
+        ("dose", [1, 2, 4, 8, 16, 32, 64, 128, 256], True),
+        ("remark", ["", "", 3, "", "", "", "", "", ""], False),
+    ],
+)
+def test_which_columns_measure_something(name, cells, used, saved):
+    text = f"{name},x,y\n" + "".join(f"{cell},{k}.5,{k * k}.25\n" for k, cell in enumerate(cells))
+    assert measurements(read_table(saved(text))).names == [name] * used + ["x", "y"]
