@@ -42,10 +42,10 @@ def images_in(folder: Path, skipped: Iterable[str] = (), results: bool = True) -
     seen = set(skipped) | {os.path.realpath(folder)}
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
         real_parent, present = os.path.realpath(parent), set(files)
-        for name in sorted(filter(is_image, files), key=natural_order):
+        for name in sorted(files, key=natural_order):
             wanted = not name.startswith(".") and f"{real_parent}{os.sep}{name}" not in seen
-            if wanted and (results or _report_beside(name) not in present):
-                yield Path(parent, name)
+            if wanted and is_image(path := Path(parent, name)) and (results or _report_beside(name) not in present):
+                yield path
         real = {name: os.path.realpath(Path(parent, name)) for name in folders if not _is_hidden(name)}
         folders[:] = sorted((name for name in real if real[name] not in seen), key=natural_order)
         seen.update(real.values())  # a link may lead back up
@@ -111,7 +111,7 @@ def _matches(root: Path, pattern: str, skipped: set[str]) -> Iterator[Path]:
             continue
         if path.is_dir():
             yield from images_in(path, skipped, results=False)
-        elif is_image(path.name) and not (real_root in skipped and _is_result(path)):
+        elif is_image(path) and not (real_root in skipped and _is_result(path)):
             yield path
 
 

@@ -1,6 +1,7 @@
-"""Which format a file has, and what its results are called. Both follow from its name alone."""
+"""Which format a file has, and what its results are called. Both follow from its suffix, if it has one."""
 
 import re
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from segclust.errors import SegclustError
@@ -18,6 +19,7 @@ READERS = {
 }
 WRITERS = {".png": "png", ".tif": "tiff_output", ".hdr": "envi", ".nii": "nifti", ".nii.gz": "nifti", ".npy": "npy"}
 ENVI_DATA = ".img"
+DICOM_PREAMBLE, DICOM_MARK = 128, b"DICM"
 
 
 def suffix(path: str | PurePath) -> str:
@@ -26,13 +28,25 @@ def suffix(path: str | PurePath) -> str:
     return next((known for known in READERS if name.endswith(known)), "")
 
 
-def is_image(path: str | PurePath) -> bool:
-    return bool(suffix(path))
+def is_image(path: Path) -> bool:
+    return bool(suffix(path)) or _is_dicom(path)
+
+
+def _is_dicom(path: Path) -> bool:
+    """Scanners name their files IM0001 or 1.2.840.113619.7, and put an index called DICOMDIR beside them."""
+    return path.name.upper() != "DICOMDIR" and _start(path, DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == DICOM_MARK
+
+
+def _start(path: Path, length: int) -> bytes:
+    with suppress(OSError):
+        if path.is_file():  # opening a pipe would wait for ever
+            with path.open("rb") as file:
+                return file.read(length)
+    return b""
 
 
 def stem(path: str | PurePath) -> str:
-    length = len(suffix(path))
-    return PurePath(path).name[:-length] if length else PurePath(path).stem
+    return PurePath(path).name[: -len(suffix(path)) or None]
 
 
 def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
@@ -41,10 +55,10 @@ def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], str(path)
 
 
-def reader(path: str | PurePath) -> str:
+def reader(path: Path) -> str:
     if is_image(path):
-        return READERS[suffix(path)]
-    header = Path(path).parent / f"{stem(path)}.hdr"
+        return READERS.get(suffix(path), "dicom")
+    header = path.with_suffix(".hdr")
     if header.is_file():
         raise SegclustError(f"{path}: this is the data of an ENVI image. Give its header, {header.name}.")
     raise SegclustError(f"{path}: the suffix is not that of an image. Give one of {' '.join(READERS)}.")

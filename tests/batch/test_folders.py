@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 import tifffile
 
@@ -125,3 +126,17 @@ def test_a_stack_holds_just_the_slices_that_were_asked_for(run, stripes, chosen)
     assert np.allclose(np.ravel(report["centres"]), (40, 120, 200), atol=2)
     (other,) = run("'cells/*_b.png' --stack -c 3", status=1)
     assert "z1_a.png to z10_a.png" in other["error"]
+
+
+def test_dicom_files_need_no_suffix(run):
+    Path("ct").mkdir()
+    scan = pydicom.dcmread(Path(pydicom.__file__).parent / "data/test_files/CT_small.dcm")
+    for name in ("1.2.840.7", "1.2.840.8", "IM0001", "DICOMDIR"):
+        scan.ImagePositionPatient[2] += 5
+        scan.save_as(f"ct/{name}")
+    Path("ct/README").write_text("no image " * 50)
+    names = [report["outputs"]["labels"] for report in run("ct -c 2")]
+    assert names == ["out/1.2.840.7_labels.tif", "out/1.2.840.8_labels.tif", "out/IM0001_labels.tif"]
+    assert run("ct/IM0001 -c 2")[0]["shape"] == [128, 128]
+    (volume,) = run("ct --stack -c 2")
+    assert (volume["shape"], volume["pixel_size"][0]) == ([3, 128, 128], 5)
