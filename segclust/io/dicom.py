@@ -10,12 +10,14 @@ import pydicom
 from pydicom import pixels
 
 from segclust.image import Array
+from segclust.io import dicom_jpeg
 from segclust.io.coding import Coding, palette_coding, rescaling
 from segclust.io.raster import BadFile, Raster, byte_count, check_length, damaged
 from segclust.io.scale import scale_of
 from segclust.io.slices import Placement, in_depth_order
 
 warnings.filterwarnings("ignore", module="pydicom")  # real scanners break the standard in many harmless ways
+dicom_jpeg.register()
 
 COPIES = 4  # the file's bytes, the decoded frames, and those in order and rescaled as float32
 DEFERRED = 4096  # bytes beyond which an element is left in the file until it is needed
@@ -92,10 +94,8 @@ def _header(path: Path) -> Any:
     if not any(name in dataset for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise BadFile("this DICOM file holds no pixels. Leave it out or, if it is cut short, copy it again.")
     syntax = dataset.file_meta.TransferSyntaxUID
-    decoder = pixels.get_decoder(syntax)
-    beyond_pillow = syntax == pydicom.uid.JPEGExtended12Bit and dataset.BitsStored > 8
-    if not decoder.is_available or (beyond_pillow and decoder.available_plugins == ("pillow",)):
-        raise BadFile(f"its compression ({syntax.name}) needs a decoder. Run: pip install 'pylibjpeg[all]'")
+    if syntax in pydicom.uid.MPEGTransferSyntaxes or not pixels.get_decoder(syntax).is_available:
+        raise BadFile(f"its compression ({syntax.name}) is not one that segclust reads. Export it uncompressed.")
     return dataset
 
 

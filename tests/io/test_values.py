@@ -9,6 +9,7 @@ import rasterio
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
+from pydicom import dcmread, encaps, uid
 from pydicom.dataset import Dataset
 from spectral.io import envi
 
@@ -247,3 +248,18 @@ def test_every_sample_is_what_its_header_says(shared_data, folder):
 def test_twin_samples_agree(shared_data, first, second, tolerance):
     one, other = (read_image(shared_data / "formats" / name).values for name in (first, second))
     assert np.abs(one.astype("i4") - other).mean() <= tolerance
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEGLSLossless])
+@pytest.mark.parametrize(("shape", "dtype"), [((9, 14), "i2"), ((9, 14), "u2"), ((9, 14, 3), "u1")])
+def test_losslessly_compressed_dicom(tmp_path, noise, write_dicom, syntax, shape, dtype):
+    values = noise(shape, dtype)
+    dataset = dcmread(write_dicom(tmp_path / "a.dcm", values, "RGB" if len(shape) == 3 else "MONOCHROME2"))
+    bits = values.view(f"u{values.itemsize}")
+    if syntax == uid.JPEGLSLossless:
+        data = imagecodecs.jpegls_encode(bits)
+    else:
+        data = imagecodecs.jpeg8_encode(bits, lossless=True, bitspersample=8 * bits.itemsize)
+    dataset.PixelData, dataset.file_meta.TransferSyntaxUID = encaps.encapsulate([bytes(data)]), syntax
+    dataset.save_as(tmp_path / "a.dcm")
+    assert_array_equal(open_source(tmp_path / "a.dcm").array().squeeze(), values)
