@@ -91,7 +91,7 @@ def test_a_volume_keeps_two_like_balls_apart():
     left, right = ((2 * z - 12) ** 2 + (y - 12) ** 2 + (x - centre) ** 2 < 81 for centre in (12, 36))
     marks = np.zeros(z.shape, int)
     marks[6, 9:15, 12], marks[6, 9:15, 36], marks[6, 1, 5:43] = 2, 3, 1
-    result = segclust.segment((left | right) + noise(z.shape, 0.15), marks=marks, spacing=(2, 1, 1))
+    result = segclust.segment((left | right) + noise(z.shape, 0.3), marks=marks, spacing=(2, 1, 1))
     assert accuracy(result, 1 + left + 2 * right) > 0.99
 
 

@@ -13,6 +13,7 @@ BLURRED_AWAY = 0.1  # a rise in confusion that is more than chance
 HELD_OUT_WEIGHT, CONFUSION_WEIGHT = 1.7, 5
 DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
 BORDER_CONTRASTS, BORDER_TRUST = (1.4, 2.1), (0.7, -0.3)  # paths that meet where there is no edge tell little
+ALIKE, TIE_BREAK = (0.8, 1.5), 0.15  # only position can part classes this alike, so it keeps this much say
 REGIONS_BELOW, MATERIALS_ABOVE = 0.0, 1.9
 
 
@@ -35,7 +36,16 @@ def estimate_locality(graph: Graph, contrasts: Array, cells: Array, sample: Samp
         - CONFUSION_WEIGHT * _confusion(features[marked], classes[marked])
         + (np.interp(borders.mean(), BORDER_CONTRASTS, BORDER_TRUST) if len(borders) else 0)
     )
-    return round(float(np.interp(trust, [REGIONS_BELOW, MATERIALS_ABOVE], [1, 0])), 2)
+    least = np.interp(_least_separation(features[marked], classes[marked]), ALIKE, [TIE_BREAK, 0])
+    return round(float(np.interp(trust, [REGIONS_BELOW, MATERIALS_ABOVE], [1, least])), 2)
+
+
+def _least_separation(features: Array, classes: Array) -> float:
+    """The gap between the two nearest class means, in standard deviations of the marks along it."""
+    means = _means(features, classes)
+    gaps = _distances(means, means) + np.diag(np.full(len(means), np.inf))
+    line = np.subtract(*means[list(np.unravel_index(gaps.argmin(), gaps.shape))])
+    return line @ line / (((features - means[classes]) @ line).std() or 1e-30)
 
 
 def _uniformity(sample: Sample, features: Array, noise: float, by_path: Array) -> float:
