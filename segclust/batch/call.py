@@ -29,7 +29,8 @@ class Call:
         _require_writable(request.out)
         inputs = find_inputs(arguments, [request.out, *request.companions.values()], request.stack)
         self.arguments, self.save_model = arguments, save_model
-        self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == Path(arguments[0]))
+        first = Path(arguments[0])
+        self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == first or first.is_file())
         self.request = replace(request, shared=request.shared and self.is_batch)
         self.tasks = plan(inputs, self.request)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from segclust.io.formats import is_image, natural_order, stem
+from segclust.io.formats import is_image, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
@@ -71,7 +71,7 @@ def _expand(argument: str, skipped: set[str]) -> list[Input]:
             root, files = path, list(images_in(path, skipped, results=False))
             problem = "there are no images in this folder. Check the path."
         elif path.exists():
-            root, files, problem = path.parent, [path], ""
+            root, files, problem = path.parent, [to_open(path)], ""
         elif WILDCARD.search(argument):
             root = next(parent for parent in path.parents if parent.is_dir())  # its name may hold brackets
             files = list(dict.fromkeys(_matches(root, str(path.relative_to(root)), skipped)))

@@ -1,6 +1,7 @@
 """ENVI: a text header beside raw data."""
 
 import math
+import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -27,30 +28,52 @@ SUBSET = ("x start", "y start")
 
 
 def read(path: Path) -> Raster:
-    try:
-        image = envi.open(str(path.absolute()))
-    except envi.EnviDataFileNotFoundError as error:
-        raise BadFile(f"its data file is missing. Put {path.stem}.img (or .dat or .raw) beside it.") from error
-    if isinstance(image, envi.SpectralLibrary):
+    header = _header(path)
+    if "spectral library" in header.get("file type", "").lower():
         raise BadFile("this is a spectral library, not an image. Leave it out.")
-    header, data = image.metadata, path.with_name(Path(image.filename).name)
-    axes = INTERLEAVES[header["interleave"].lower()]
-    lengths = {"Y": image.nrows, "X": image.ncols, "S": image.nbands}
-    raster = raw_raster(data, image.offset, tuple(lengths[axis] for axis in axes), axes, np.dtype(image.dtype))
-    coding = _coding(header, image.nbands)
+    envi.check_compatibility(header)
+    stated, interleave = envi.gen_params(header), header["interleave"].lower()
+    data, axes = _data_file(path, interleave), INTERLEAVES[interleave]
+    lengths = {"Y": stated.nrows, "X": stated.ncols, "S": stated.nbands}
+    raster = raw_raster(data, stated.offset, tuple(lengths[axis] for axis in axes), axes, np.dtype(stated.dtype))
+    coding = _coding(header, stated.nbands)
     return replace(
         raster, coding=coding, scale=_scale(header), affine=_affine(header), header=header, other_files=(data,)
     )
 
 
+def _header(path: Path) -> dict[str, Any]:
+    """The library reads only the locale's encoding. All that matters in a header is ASCII, so it gets just that."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "ascii.hdr")
+        copy.write_text(path.read_text("ascii", errors="ignore"))
+        return envi.read_envi_header(copy)
+
+
+def _data_file(path: Path, interleave: str) -> Path:
+    endings = ["", *(f".{ending}" for ending in (*envi.KNOWN_EXTS, interleave))]
+    for ending in (*endings, *map(str.upper, endings)):
+        if (data := path.with_name(path.stem + ending)).is_file():
+            return data
+    raise BadFile(f"its data file is missing. Put {path.stem}.img (or .dat or .raw) beside it.")
+
+
 def _coding(header: dict[str, Any], bands: int) -> Coding:
-    flags = header.get("bbl", [1] * bands)
-    good = [band for band, flag in enumerate(flags) if flag]
-    if len(flags) != bands or not good:
-        raise BadFile(f"its bad band list keeps {len(good)} of {len(flags)} bands, for {bands} bands. Correct bbl.")
+    def by_band(name: str, usual: float) -> Array:
+        values = np.array(header.get(name, [usual] * bands), float, ndmin=1)
+        if len(values) != bands:
+            raise BadFile(f"its header gives {len(values)} numbers for {bands} bands. Correct {name}.")
+        return values
+
+    good = np.flatnonzero(by_band("bbl", 1)).tolist()
+    if not good:
+        raise BadFile("its bad band list keeps no band. Correct bbl.")
+    gains, offsets = by_band("data gain values", 1)[good], by_band("data offset values", 0)[good]
     ignored = header.get("data ignore value")
     return Coding(
-        bands=good if len(good) < bands else None, nodata=(float(ignored), float(ignored)) if ignored else None
+        bands=good if len(good) < bands else None,
+        nodata=(float(ignored), float(ignored)) if ignored else None,
+        rescale=(gains, offsets) if (gains != 1).any() or offsets.any() else None,
     )
 
 

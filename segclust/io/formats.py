@@ -19,6 +19,7 @@ READERS = {
 }
 WRITERS = {".png": "png", ".tif": "tiff_output", ".hdr": "envi", ".nii": "nifti", ".nii.gz": "nifti", ".npy": "npy"}
 ENVI_DATA = ".img"
+HEADER_START = 4096  # bytes
 DICOM_PREAMBLE, DICOM_MARK = 128, b"DICM"
 
 
@@ -29,7 +30,15 @@ def suffix(path: str | PurePath) -> str:
 
 
 def is_image(path: Path) -> bool:
+    if suffix(path) == ".hdr":  # ENVI also puts one beside each TIFF that it saves
+        return not re.search(rb"(?i)file type\s*=\s*TIFF", _start(path, HEADER_START))
     return bool(suffix(path)) or _is_dicom(path)
+
+
+def to_open(path: Path) -> Path:
+    """The header of ENVI's data, and any other file itself."""
+    headers = () if is_image(path) else (path.with_name(f"{path.name}.hdr"), path.with_suffix(".hdr"))
+    return next((header for header in headers if header.is_file()), path)
 
 
 def _is_dicom(path: Path) -> bool:
@@ -58,8 +67,9 @@ def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
 def reader(path: Path) -> str:
     if is_image(path):
         return READERS.get(suffix(path), "dicom")
-    header = path.with_suffix(".hdr")
-    if header.is_file():
+    if suffix(path):
+        raise SegclustError(f"{path}: this header only describes a TIFF. Give the TIFF itself.")
+    if (header := to_open(path)) != path:
         raise SegclustError(f"{path}: this is the data of an ENVI image. Give its header, {header.name}.")
     raise SegclustError(f"{path}: the suffix is not that of an image. Give one of {' '.join(READERS)}.")
 

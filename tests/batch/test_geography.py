@@ -1,0 +1,45 @@
+"""Scenes as GIS programs leave them, with their results read back by GDAL."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from rasterio.transform import Affine
+
+GRID = Affine(30, 0, 500000, 0, -30, 4000000)
+FIELDS = np.repeat([[10, 50, 90]], 12, axis=1).repeat(24, axis=0).astype(np.uint8)
+
+
+def save_scene(name, driver, transform=GRID, **options):
+    Path(name).parent.mkdir(exist_ok=True)
+    with rasterio.open(name, "w", driver, 36, 24, 1, "EPSG:32633", transform, "uint8", **options) as scene:
+        scene.write(FIELDS, 1)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig"])
+def test_an_envi_header_in_any_encoding_with_its_gains(run, encoding):
+    save_scene("in/a.img", "ENVI")
+    more = "wavelength units = µm\ndata gain values = {0.5}\ndata offset values = {-2}\n"
+    Path("in/a.hdr").write_text(Path("in/a.hdr").read_text() + more, encoding)
+    (report,) = run("in -c 3")
+    assert np.allclose(np.ravel(report["centres"]), (3, 23, 43))
+    with rasterio.open("out/a_labels.img") as labels:
+        assert (labels.transform, labels.crs) == (GRID, "EPSG:32633")
+
+
+@pytest.mark.parametrize("suffix", ["REPLACE", "ADD"])
+def test_an_envi_image_may_be_named_by_its_data(run, suffix):
+    save_scene("in/a.dat", "ENVI", suffix=suffix)
+    (header,) = Path("in").glob("*.hdr")
+    assert run("in/a.dat -c 3")[0]["input"] == str(header)
+    assert not Path("out/summary.csv").exists()
+    assert len(run(f"in/a.dat {header} -c 3")) == 1
+
+
+def test_envis_header_of_a_tiff_is_no_image(run):
+    save_scene("in/a.tif", "GTiff")
+    fields = "samples = 36\nlines = 24\nbands = 1\nfile type = TIFF\ndata type = 1\ninterleave = bsq\nbyte order = 0"
+    Path("in/a.tif.hdr").write_text(f"ENVI\n{fields}\n")
+    assert [report["input"] for report in run("in -c 3")] == ["in/a.tif"]
+    assert "Give the TIFF" in run("in/a.tif.hdr -c 3", status=1)[0]["error"]
