@@ -11,10 +11,11 @@ from numpy.typing import DTypeLike
 
 from segclust.image import Array, Window
 from segclust.io import formats
-from segclust.io.files import writing
+from segclust.io.files import write_text, writing
 from segclust.io.layout import SPATIAL, Layout
 from segclust.io.mapped import PIECE, MappedFile, RawArray
 from segclust.io.raster import SMALL, STREAMING_MEMORY, byte_count
+from segclust.io.sidecars import sidecars_for
 from segclust.io.source import Source
 from segclust.tiles import grid
 
@@ -43,8 +44,9 @@ class Output:
         self.dtype, self.colour = np.dtype(dtype), colour and channels == 3
         spatial = source.layout.only("T" + SPATIAL)
         suffix = source.suffix if self._fits(source.suffix, spatial) else ".tif"
-        self.paths = formats.named(base, suffix)
-        self.path = self.paths[0]
+        own = formats.named(base, suffix)
+        self._sidecars = sidecars_for(source.raster, own[0])
+        self.path, self.paths = own[0], (*own, *self._sidecars)
         self._format = import_module(f"segclust.io.{formats.WRITERS[suffix]}")
         self.layout: Layout = self._format.layout(self, spatial)
         self.size = byte_count(self.layout.shape, self.dtype)
@@ -59,6 +61,8 @@ class Output:
         try:
             if error_type is None:
                 self._format.write(self)
+                for path, text in self._sidecars.items():
+                    write_text(path, text)
         finally:
             del self.canvas
 

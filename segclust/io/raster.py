@@ -43,6 +43,7 @@ class Raster:
     scale: PixelSize | None = None
     affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
     header: Any = None  # what this format's writer copies
+    sidecars: dict[str, str] = field(default_factory=dict)  # by kind, the texts of the files that place it on a map
     lossy: bool = False
     mask: "Raster | None" = None  # (y, x), zero where there is no pixel
     as_pages: "Callable[[], Raster] | None" = None  # the file's several series, of one shape, as one stack

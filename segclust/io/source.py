@@ -11,14 +11,11 @@ import numpy as np
 
 from segclust.image import Array, Block, Image, Window, both
 from segclust.io import formats
-from segclust.io.layout import (
-    SPATIAL,
-    Layout,
-    settled_layout,
-)
+from segclust.io.layout import SPATIAL, Layout, settled_layout
 from segclust.io.limits import check_limits
 from segclust.io.raster import BadFile, Raster, Samples, reading
 from segclust.io.scale import PixelSize, parse_pixel_size
+from segclust.io.sidecars import with_sidecars
 
 Origin = Path | tuple[Path, ...]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -168,4 +165,6 @@ def _read_header(origin: Origin, labels: bool) -> Raster:
         raise BadFile("this is a folder. Name an image file.")
     if origin.stat().st_size == 0:
         raise BadFile("the file is empty. Copy or export it again.")
-    return import_module(f"segclust.io.{formats.reader(origin)}").read(origin)
+    reader = formats.reader(origin)
+    raster = import_module(f"segclust.io.{reader}").read(origin)
+    return with_sidecars(raster, origin) if reader in ("png", "pictures", "pnm", "tiff") else raster

@@ -43,3 +43,25 @@ def test_envis_header_of_a_tiff_is_no_image(run):
     Path("in/a.tif.hdr").write_text(f"ENVI\n{fields}\n")
     assert [report["input"] for report in run("in -c 3")] == ["in/a.tif"]
     assert "Give the TIFF" in run("in/a.tif.hdr -c 3", status=1)[0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "driver", "options"),
+    [
+        ("a.png", "PNG", {}),
+        ("a.jpg", "JPEG", {"worldfile": "YES"}),
+        ("a.tif", "GTiff", {"profile": "BASELINE", "tfw": "YES"}),
+    ],
+)
+def test_georeference_beside_a_picture_goes_with_its_outputs(run, name, driver, options):
+    turned = GRID * Affine.shear(10, 20)
+    save_scene(f"in/{name}", driver, turned, **options)
+    if options:
+        Path(f"in/{name}.aux.xml").unlink()
+    (report,) = run("in -c 3 --save memberships,regions")
+    for kind in ("labels", "memberships"):
+        with rasterio.open(report["outputs"][kind]) as output:
+            assert output.transform.almost_equals(turned)
+            assert output.crs == (None if options else "EPSG:32633")
+    regions = np.genfromtxt(report["outputs"]["regions"], delimiter=",", names=True)
+    assert np.allclose([regions["world_x"][0], regions["world_y"][0]], turned * (6, 12), rtol=0, atol=0.01)
