@@ -14,7 +14,7 @@ from segclust.errors import SegclustWarning
 from segclust.image import Array
 from segclust.sampling import spread
 from segclust.tables.grouping import Grouping
-from segclust.tables.scaling import spreads
+from segclust.tables.scaling import spreads, tamed
 
 TRIAL_ROWS = 4096  # on which the start and the count are chosen
 TRIAL_ITERATIONS = 60
@@ -95,8 +95,10 @@ def _best_count(points: Array, starts: list[Array], rule: Rule, least_move: floa
 
     Xie and Beni's index is only reported: it merges close clusters, and its kernel form splits a broad one.
     """
-    judged = Samples.of([points[spread(len(points), SILHOUETTE_ROWS)].T], [(0, 1.0)], min(len(points), SILHOUETTE_ROWS))
-    distances = np.sqrt(squared_distances(judged, judged.values.T))
+    rows = spread(len(points), SILHOUETTE_ROWS)
+    # Beside one wild row, all the others would look like a single tight cluster.
+    judged, tame = (Samples.of([each[rows].T], [(0, 1.0)], len(rows)) for each in (points, tamed(points)))
+    distances = np.sqrt(squared_distances(tame, tame.values.T))
     fits, silhouettes, indices = {}, {}, {}
     for first in starts:
         chunks = plain(points, len(first))

@@ -19,6 +19,8 @@ from segclust.tables.scaling import Scaling, in_unlike_units
 MOST_VARIABLES = 2000
 LARGEST_VALUE = 1e150  # its square is still a number
 NAMED_ROWS = 5
+JUDGED_ROWS = 10  # fewer say too little of what is usual
+WILD = 50  # spreads from the median: more likely a slip, or a code for a missing value, than a measurement
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,21 @@ def _complete_rows(table: Table, data: Measurements, least: int) -> Array:
             SegclustWarning,
             stacklevel=3,
         )
+    _warn_of_wild_cell(table, data, complete)
     return complete
+
+
+def _warn_of_wild_cell(table: Table, data: Measurements, complete: Array) -> None:
+    values = data.values[complete]
+    scores = np.abs(Scaling.standard(values).apply(values))
+    row, column = np.unravel_index(scores.argmax(), scores.shape)
+    if scores[row, column] > WILD and len(values) >= JUDGED_ROWS:
+        warnings.warn(
+            f"{table.path}: {values[row, column]:g}, in row {table.rows[np.flatnonzero(complete)[row]].number} of "
+            f"{data.names[column]!r}, is far from the other values. If it stands for a missing one, empty its cell.",
+            SegclustWarning,
+            stacklevel=4,
+        )
 
 
 def _report(

@@ -7,6 +7,7 @@ import numpy as np
 from segclust.image import Array
 
 TAIL = 0.01  # of a column's values at each end, which are drawn in so that one wild cell cannot flatten the rest
+OUTLYING = 5  # spreads from the median
 UNLIKE_SPREADS = 10  # columns whose spreads differ more than this are taken to be in different units
 
 
@@ -34,11 +35,19 @@ class Scaling:
 def spreads(values: Array) -> Array:
     """Each column's winsorised standard deviation; exactly 0 for a constant column."""
     shifted = values - np.median(values, axis=0)
-    low, high = (
-        np.quantile(shifted, TAIL, axis=0, method="higher"),
-        np.quantile(shifted, 1 - TAIL, axis=0, method="lower"),
-    )
-    return np.where(low < high, np.clip(shifted, low, high).std(axis=0), shifted.std(axis=0))
+    return _winsorised(shifted).std(axis=0)
+
+
+def tamed(values: Array) -> Array:
+    """With only the outlying values drawn in."""
+    return np.where(np.abs(Scaling.standard(values).apply(values)) > OUTLYING, _winsorised(values), values)
+
+
+def _winsorised(values: Array) -> Array:
+    """Each column with its tails drawn in, unless nothing else of it varies."""
+    low = np.quantile(values, TAIL, axis=0, method="higher")
+    high = np.quantile(values, 1 - TAIL, axis=0, method="lower")
+    return np.where(low < high, np.clip(values, low, high), values)
 
 
 def in_unlike_units(values: Array) -> bool:

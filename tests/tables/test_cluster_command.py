@@ -157,3 +157,11 @@ def test_wrong_requests_get_one_line(arguments, status, message, run):
     result = run(save(POINTS), *arguments)
     assert (result.exit_code, result.stderr.count("\n")) == (status, 1)
     assert message in result.stderr
+
+
+def test_one_wild_cell_is_named_and_does_not_hide_the_clusters(run):
+    points = POINTS.copy()
+    points[0, 1] = 9999
+    result = run(save(points), "--json")
+    assert "9999, in row 2 of 'y'" in result.stderr
+    assert adjusted_rand_score(TRUTH[1:], json.loads(result.stdout)["labels"][1:]) == 1
