@@ -1,6 +1,7 @@
 """Hard, fuzzy and kernel c-means on the rows of a table."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,33 @@ MOST_SEEDS = 8
 SILHOUETTE_ROWS = 1500
 ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen
 BLURRED = 0.01  # two centres closer than this, in the data's spread, have run together
+FUZZIFIERS = (2.0, 1.5, 1.2, 1.05)
 
 
-def cmeans_clusters(
+def cmeans_clusters(points: Array, count: int | None = None, m: float | None = None, **options: Any) -> Grouping:
+    """As `_fit`. Without `m`, the first of FUZZIFIERS that keeps the centres apart: many columns draw them together."""
+    closest = BLURRED * np.linalg.norm(spreads(points))
+    for fuzzifier in [m] if m else FUZZIFIERS:
+        found = _fit(points, count, m=fuzzifier, **options)
+        assert found.centres is not None
+        blurred = not options.get("hard") and separations(found.centres).min() < closest**2
+        if not blurred:
+            break
+    if not found.facts["converged"]:
+        warnings.warn("the fit stopped before it settled. Raise --max-iter.", SegclustWarning, stacklevel=2)
+    elif blurred:
+        warnings.warn("some centres have run together. Try -a hcm, or a smaller -m or -c.", SegclustWarning, 2)
+    return found
+
+
+def _fit(
     points: Array,
-    count: int | None = None,
+    count: int | None,
     *,
+    m: float,
     centres: Array | None = None,
     hard: bool = False,
     kernel: bool = False,
-    m: float = 2.0,
     sigma: float | None = None,
     init: str = "auto",
     max_iter: int = 300,
@@ -71,7 +89,6 @@ def cmeans_clusters(
         labels[far] = np.argmin(
             [np.square(points[far] - centre).sum(axis=1) for centre in found.centres[order]], axis=0
         )
-    _check(found.centres, found.converged, variance)
     parameters: dict[str, object] = {"max_iter": max_iter, "tol": tol} | ({} if hard else {"m": m})
     parameters |= ({"sigma": rule.width**0.5} if rule.width else {}) | (
         {"init": init, "seed": seed} if centres is None else {}
@@ -119,15 +136,3 @@ def silhouette(distances: Array, labels: Array) -> float:
     mates = members @ sizes - 1
     own, other = sums[members] / np.maximum(mates, 1), np.where(members, np.inf, sums / sizes).min(axis=1)
     return float(np.mean((mates > 0) * (other - own) / np.maximum(own, other)))
-
-
-def _check(centres: Array, converged: bool, variance: float) -> None:
-    if not converged:
-        warnings.warn("the fit stopped before it settled. Raise --max-iter.", SegclustWarning, stacklevel=3)
-    elif separations(centres).min() < BLURRED**2 * variance:
-        warnings.warn(
-            "some centres have run together, as fuzzy ones do with many columns or too many clusters. "
-            "Try -m 1.2, -a hcm or a smaller -c.",
-            SegclustWarning,
-            stacklevel=3,
-        )

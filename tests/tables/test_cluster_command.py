@@ -165,3 +165,10 @@ def test_one_wild_cell_is_named_and_does_not_hide_the_clusters(run):
     result = run(save(points), "--json")
     assert "9999, in row 2 of 'y'" in result.stderr
     assert adjusted_rand_score(TRUTH[1:], json.loads(result.stdout)["labels"][1:]) == 1
+
+
+def test_many_columns_do_not_draw_the_centres_together(run):
+    noise = np.random.default_rng(0).normal(0, 2, (len(POINTS), 60))
+    path = save(np.hstack([POINTS, noise]), ",".join(f"v{k}" for k in range(62)))
+    assert adjusted_rand_score(TRUTH, report_of(run, path, "-c", 3)["labels"]) > 0.9
+    assert "run together" in run(path, "-c", 3, "-m", 2).stderr
