@@ -21,7 +21,7 @@ from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, cla
 from segclust.tiles import Tile
 
 START_PIXELS = 4096
-WILD = 2  # on the 0..1 scale; a value far beyond this would shrink every other gradient to nothing
+WILD = 2  # on the 0..1 scale; a value far beyond this would drown every other gradient, and its superpixel's mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +91,8 @@ def _find_superpixels(image: Image, scale: Scale, first_radius: int) -> Superpix
     values = np.moveaxis(scale.planes(block), 0, -1)
     if block.valid is not None and block.valid.any():
         values = _filled(values, block.valid)
-    colours = _colours(values, scale, image.colour)
-    number = gradient_superpixels(np.moveaxis(np.clip(colours, -WILD, WILD), -1, 0), first_radius)
+    colours = np.clip(_colours(values, scale, image.colour), -WILD, WILD)
+    number = gradient_superpixels(np.moveaxis(colours, -1, 0), first_radius)
     if block.valid is not None:
         number[block.valid] = np.unique(number[block.valid], return_inverse=True)[1]
         number[~block.valid] = -1

@@ -67,3 +67,11 @@ def test_masked_pixels_have_no_say():
     )
     assert np.array_equal(one, other)
     assert np.mean(one == truth * mask) > 0.97
+
+
+def test_a_wild_pixel_does_not_carry_off_its_superpixel():
+    truth = np.indices((128, 160))[1] >= 80
+    image = 80 + 80 * truth + np.random.default_rng(0).normal(0, 8, truth.shape)
+    image[5, 5], image[90, 100] = 1e30, -1e30
+    same = (segclust.segment(image, 2, algo="sffcm").labels == 2) == truth
+    assert max(same.mean(), 1 - same.mean()) > 0.99
