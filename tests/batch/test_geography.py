@@ -54,7 +54,7 @@ def test_envis_header_of_a_tiff_is_no_image(run):
     ],
 )
 def test_georeference_beside_a_picture_goes_with_its_outputs(run, name, driver, options):
-    turned = GRID * Affine.shear(10, 20)
+    turned = GRID @ Affine.shear(10, 20)
     save_scene(f"in/{name}", driver, turned, **options)
     if options:
         Path(f"in/{name}.aux.xml").unlink()
@@ -64,4 +64,4 @@ def test_georeference_beside_a_picture_goes_with_its_outputs(run, name, driver, 
             assert output.transform.almost_equals(turned)
             assert output.crs == (None if options else "EPSG:32633")
     regions = np.genfromtxt(report["outputs"]["regions"], delimiter=",", names=True)
-    assert np.allclose([regions["world_x"][0], regions["world_y"][0]], turned * (6, 12), rtol=0, atol=0.01)
+    assert np.allclose([regions["world_x"][0], regions["world_y"][0]], turned @ (6, 12), rtol=0, atol=0.01)
