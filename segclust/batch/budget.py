@@ -17,6 +17,8 @@ PROGRAM = 100 << 20  # Python with the libraries loaded
 FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
 MARKS_BYTES = 16  # a pixel, while a picture of marks is made into classes
 SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
+VOLUME_FACTOR = 2.3  # what a whole-image method takes for a voxel, over what it takes for a pixel
+HISTOGRAM_BYTES = {"none": 2, "median": 1}  # the widest grey values that --levels 0 only counts, by kind of neighbours
 ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if it is small, or streams
 
 
@@ -37,6 +39,8 @@ class Needs:
         files += [output.memory for output in outputs.rasters.values()]
         files += [MARKS_BYTES * prod(source.shape)] if "marks" in opened.companions else []
         own, per_channel, per_class = _whole_image_bytes(settings, source)
+        if not settings.method.whole_image_bytes:  # the one fit of --levels 0 holds every time point
+            pixels *= len(source.frames)
         method = pixels * (own + per_channel * source.channels + per_class * (settings.clusters or ASSUMED_CLASSES))
         fit = min(pixels, pixel_budget(source.frames[0])) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * source.channels)
         return cls(sum(files), max(fit, method), sum(size for size in files if size > ALWAYS_FITS), method)
@@ -69,10 +73,20 @@ class Needs:
 def _whole_image_bytes(settings: Settings, source: Source) -> tuple[int, int, int]:
     """For a pixel, for each of its channels and for each class, if the method holds every pixel at once."""
     method = settings.method
-    if method.whole_image_bytes or not (method.has_pyramid and settings.levels == 0):
-        return method.whole_image_bytes or (0, 0, 0)
+    if method.whole_image_bytes:
+        own, per_channel, per_class = method.whole_image_bytes
+        factor = VOLUME_FACTOR if len(source.shape) == 3 else 1
+        return (ceil(own * factor), ceil(per_channel * factor), ceil(per_class * factor))
+    if not method.has_pyramid or settings.levels != 0 or _fits_on_histogram(settings, source):
+        return 0, 0, 0
     weights = SIMILARITY_BYTES[len(source.shape)] if method.neighbours == "similar" else 0
     return 24 + weights, 8, 4
+
+
+def _fits_on_histogram(settings: Settings, source: Source) -> bool:
+    as_stored = not (settings.features or settings.bias or settings.normalize)
+    widest = HISTOGRAM_BYTES.get(settings.method.neighbours, 0)
+    return as_stored and source.channels == 1 and source.dtype.kind in "iu" and source.dtype.itemsize <= widest
 
 
 def _file_of(image: Any) -> Source:

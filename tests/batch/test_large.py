@@ -125,3 +125,18 @@ def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_line(segclust, str
         monkeypatch.setitem(sys.modules, "distributed", None)
         (line,) = segclust(command, status=1).stderr.splitlines()
         assert ".[dask]" in line
+
+
+@pytest.mark.parametrize(("algo", "status"), [("fcm", 0), ("fcm_s2", 1)])
+def test_levels_0_is_not_refused_where_a_histogram_serves(run, mosaic, algo, status):
+    run(f"mosaic.tif -c 3 --levels 0 --memory 20M -a {algo}", status)
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [("-a frfcm --axes TYX", 0), ("-a frfcm --axes ZYX", 1), ("--levels 0 --axes TYX --memory 2M", 1)],
+)
+def test_depth_and_time_count_towards_the_budget(run, options, status):
+    np.save("a.npy", np.random.default_rng(0).random((8, 64, 64), np.float32))
+    (report,) = run(f"a.npy -c 2 --memory 10M {options}", status)
+    assert ("needs the whole image" in report.get("error", "")) == bool(status)
