@@ -25,6 +25,7 @@ PRIOR_CELLS = 40  # how far a small class's covariance leans on that of all clas
 LEAST_NOISE = 1e-4  # a variance; the factors' usual noise is about 1
 BORDER_COST = 4.0  # for each cell's length of border
 DISTINCT = 4.0  # in standard deviations; the two halves of one Gaussian are 2.7 apart, and those of a ramp 3.5
+THINNEST = 2.5  # area over length of border, in cells; a thinner class is the blend where two others meet
 TRUSTED_CELLS = 200  # a class of far fewer stands apart by chance
 
 
@@ -89,11 +90,13 @@ def _mergers(reduced: Cells, labels: Array, spare_distinct: bool) -> Iterator[tu
         _Class((label,), float(core.sum()), *moments(*Cells(planes, core).points()))
         for label, core in zip(np.unique(labels[weight > 0]), class_cores(labels, weight), strict=True)
     ]
-    contacts = _contacts(labels, weight)
+    contacts, areas = _contacts(labels, weight), np.bincount(labels[weight > 0], minlength=labels.max() + 1)
     while len(classes) > 1:
         usual = np.average([c.covariance for c in classes], axis=0, weights=[c.size for c in classes])
         pairs = list(combinations(classes, 2))
         losses, apart = np.array([_compare(*pair, usual, contacts) for pair in pairs]).T
+        thin = [c for c in classes if _is_thin(c, contacts, areas)]
+        apart *= [first not in thin and second not in thin for first, second in pairs]
         yield classes, float(apart.min())
         first, second = pairs[np.lexsort((losses, spare_distinct & (apart >= DISTINCT)))[0]]
         classes = [c for c in classes if c not in (first, second)] + [first + second]
@@ -113,6 +116,11 @@ def _compare(first: _Class, second: _Class, usual: Array, contacts: Array) -> tu
     loss = size / 2 * (np.log1p(shares.prod() * squared_distance) + shares @ np.log(shares))
     loss -= BORDER_COST * contacts[np.ix_(first.labels, second.labels)].sum()
     return loss, np.sqrt(squared_distance * smaller / (smaller + TRUSTED_CELLS)) if loss > 0 else 0.0
+
+
+def _is_thin(group: _Class, contacts: Array, areas: Array) -> bool:
+    inside = np.isin(np.arange(len(areas)), group.labels)
+    return bool(areas[inside].sum() < THINNEST * contacts[inside][:, ~inside].sum())
 
 
 def _contacts(labels: Array, weight: Array) -> Array:

@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import segclust
+
+
+def count(image, features, **options):
+    return segclust.segment(image, algo="hcm", features=features, **options).report["clusters"]
+
+
+@pytest.mark.parametrize("features", ["glcm", "wavelet"])
+def test_a_long_border_is_no_class(features):
+    grain = gaussian_filter(np.random.default_rng(0).normal(size=(600, 600)), (0.3, 2))
+    assert count(np.hstack([grain[:, :300], grain.T[:, 300:]]), features) == 2
