@@ -57,12 +57,10 @@ class Fitter:
             sample = self._texture_sample(None)
         else:
             parts = [self._sample(name) for name in names]
-            planes = np.concatenate([part.cells.planes for part in parts])
+            planes = np.concatenate([part.cells.projected(part.factors).planes for part in parts])
             sample = _Sample(Cells(planes, parts[0].cells.weight), 1, parts[0].shortest_side)
         values = discovery.separations(sample.cells, sample.factors)
         chosen = max((count for count, value in values.items() if value >= discovery.DISTINCT), default=1)
-        if chosen == 1 and set(names) & set(PIXEL_TONES):  # its classes may be finer than a window
-            return None
         return {"index": "separation", "chosen": chosen, "values": values}
 
     def group(self, name: str, weight: float, clusters: int | None) -> Group:

@@ -54,8 +54,15 @@ def fit_space(
     With `marked`, a person will say what the classes are, so the space decides nothing about them.
     """
     _require_fitting(weights, images[0])
-    fitter, heaviest = Fitter(images, workers), max(weights.values())
+    fitter = Fitter(images, workers)
     count = None if clusters or marked else fitter.count(weights)
+    if (
+        count
+        and count["chosen"] == 1
+        and (of_pixels := {name: w for name, w in weights.items() if name in PIXEL_TONES})
+    ):
+        weights, count = of_pixels, None  # windows show only chance; any classes are finer, and pixels must count them
+    heaviest = max(weights.values())
     classes = None if marked else count["chosen"] if count else clusters
     groups = tuple(fitter.group(name, weight / heaviest, classes) for name, weight in weights.items())
     return FeatureSpace(fitter.tones, groups, count)

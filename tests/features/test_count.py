@@ -13,3 +13,9 @@ def count(image, features, **options):
 def test_a_long_border_is_no_class(features):
     grain = gaussian_filter(np.random.default_rng(0).normal(size=(600, 600)), (0.3, 2))
     assert count(np.hstack([grain[:, :300], grain.T[:, 300:]]), features) == 2
+
+
+@pytest.mark.parametrize("features", ["hsv,glcm,wavelet", "color,texture", "gray,glcm"])
+def test_noise_is_one_class_in_any_mix(features):
+    noise = np.random.default_rng(0).integers(0, 255, (200, 200, 3), np.uint8)
+    assert count(noise, features, channel_axis=-1) == 1
