@@ -11,7 +11,6 @@ import click
 from segclust.batch.failures import explain, one_line
 
 T = TypeVar("T")
-PROGRESS_DELAY = 0.5  # seconds; a job that ends sooner shows no bar
 
 
 class Failure(click.ClickException):
@@ -61,13 +60,16 @@ def echo(text: str, err: bool = False) -> None:
         click.echo(text, err=err)
 
 
-def progress(items: Iterable[T], total: int | None = None, unit: str = "image") -> Iterator[T]:
-    """Pass `items` through, with a bar if stderr is a terminal."""
+def progress(items: Iterable[T], total: int | None = None, unit: str = "image", delay: float = 0) -> Iterator[T]:
+    """Pass `items` through, with a bar if stderr is a terminal.
+
+    Print nothing during a `delay` (in seconds): that would draw the bar early, and tqdm would then leave it behind.
+    """
     if not sys.stderr.isatty() or is_set("quiet"):
         return iter(items)
     from tqdm import tqdm
 
-    return iter(tqdm(items, total=total, unit=unit, leave=False, delay=PROGRESS_DELAY))
+    return iter(tqdm(items, total=total, unit=unit, leave=False, delay=delay))
 
 
 def _bar_cleared() -> AbstractContextManager[Any]:

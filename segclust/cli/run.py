@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 EXTRAS = ("segmented", "memberships", "uncertainty", "regions", "field", "corrected")
 BIAS_EXTRAS = ("field", "corrected")
 ROLES = ("mask", "marks", "truth", "reference")
+TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -89,7 +90,7 @@ def command(
 
     call, failures = Call(inputs, request, given["save_model"]), []
     with workers(jobs, scheduler, memory=memory) as team:
-        done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile"))
+        done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile", TILE_BAR_DELAY))
         for report in in_input_order(messages.progress(done, len(call.tasks)) if call.is_batch else done):
             run_text.show(report, as_json, brief=call.is_batch)
             failures += [report] if report["status"] == "failed" else []

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segclust.cli import COMMANDS
+from segclust.cli import COMMANDS, messages
 from segclust.segmentation.methods import METHODS
 
 
@@ -160,3 +160,12 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.index("Everyday:") < done.stdout.index("Running:")
+
+
+def test_a_short_job_leaves_no_progress_bar_behind(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    for name in messages.progress(["a", "b"]):
+        messages.echo(name)
+    drawn = capsys.readouterr().err
+    assert "0/2" in drawn
+    assert not drawn.rstrip("\r").rpartition("\r")[2].strip()
