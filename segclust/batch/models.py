@@ -1,6 +1,7 @@
 """One model for many inputs: fitted over all of them, or kept in a file."""
 
 import json
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from segclust.batch.ledger import report_text
 from segclust.batch.opened import Opened
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single
-from segclust.errors import SegclustError
+from segclust.errors import SegclustError, SegclustWarning
 from segclust.image import Block, Image, View, Window
 from segclust.io.files import write_text
 from segclust.parallel import Workers
@@ -93,7 +94,9 @@ def fit_shared(
     kept = None
     try:
         scenes = Lazily(scene, frames) if len(frames) != 1 else [scene(frames[0])]
-        kept = KeptModel(fit(scenes, request.settings, workers.local, reusable)) if frames else None
+        # A doubt about an image's drift comes up again, with its name, when it is labelled.
+        with warnings.catch_warnings(action="ignore", category=SegclustWarning):
+            kept = KeptModel(fit(scenes, request.settings, workers.local, reusable)) if frames else None
     except SegclustError as error:
         problems = dict.fromkeys(range(len(tasks)), explain(error)) | problems
     return kept, [replace(task, problem=problems.get(number)) for number, task in enumerate(tasks)]

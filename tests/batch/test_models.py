@@ -71,3 +71,11 @@ def test_a_format_1_report_is_still_gathered_and_still_written(run, segclust, st
     assert (row["input"], row["area_2"], round(float(row["centre_3"]))) == ("stripes.png", "1152.0", 200)
     stripes("a.png")
     assert json.loads(Path("old/stripes_report.json").read_text()).keys() <= run("a.png -c 3")[0].keys()
+
+
+def test_a_doubt_about_drift_names_its_image(segclust, stripes):
+    stripes("in/a.png", shape=(48, 72), levels=(60, 120, 180))
+    stripes("in/b.png", shape=(48, 72), levels=(60, 120, 180), seed=1)
+    stripes("in/c.png", shape=(48, 72), levels=(90, 150))
+    (line,) = segclust("run in -a fcm -c 3 -j 1 --shared --normalize").stderr.splitlines()
+    assert line.startswith("Warning: in/c.png: the image lacks a class")
