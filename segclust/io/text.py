@@ -18,8 +18,14 @@ MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # "_
 
 def csv_cell(value: Any) -> Any:
     """`value` as a spreadsheet should get it: empty if missing, behind an apostrophe if it would run as a formula."""
-    value = plain(value)
-    if isinstance(value, str) and FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value):
+    if type(value) is not str:  # most cells of a large table are, and need no converting
+        value = plain(value)
+    if (
+        isinstance(value, str)
+        and not value[:1].isalnum()
+        and FORMULA.match(value)
+        and not SIGNED_NUMBER.fullmatch(value)
+    ):
         return "'" + value
     return value
 
