@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-import cv2
 import numpy as np
 
 from segclust.features.cells import Cells, bell
+from segclust.features.codebook import codebook, encode
 from segclust.features.evidence import class_cores, discriminants, votes
 from segclust.features.slowness import STEP, WIDE, moments
 from segclust.image import Array
@@ -18,7 +18,7 @@ TRAINING = bell(0.7)
 
 SPARE_CLASSES = 4  # k-means spends some on borders and on uneven light, and might then miss a small texture
 CLASSES_IF_UNKNOWN = 12
-STARTS = 3
+STARTS, PASSES = 3, 30
 MOST_POINTS = 4096
 REFINEMENTS = 2
 PRIOR_CELLS = 40  # how far a small class's covariance leans on that of all classes
@@ -54,10 +54,8 @@ def _k_means(windows: Cells, classes: int) -> Array:
     points, _ = windows.points(max(STEP, int(np.sqrt(np.count_nonzero(windows.weight) / MOST_POINTS))))
     if points.shape[1] <= classes:
         return np.zeros(windows.weight.shape, int)
-    cv2.setRNGSeed(1)  # of this thread alone
-    stop = (cv2.TERM_CRITERIA_MAX_ITER + cv2.TERM_CRITERIA_EPS, 30, 1e-3)
-    centres = cv2.kmeans(points.T.copy(), classes, np.empty(0), stop, STARTS, cv2.KMEANS_PP_CENTERS)[2].astype(float)
-    return (np.tensordot(centres, windows.planes, 1) - (centres**2).sum(axis=1)[:, None, None] / 2).argmax(axis=0)
+    centres = codebook(points.T, classes, PASSES, STARTS, seed=1)
+    return encode(np.moveaxis(windows.planes, 0, -1), centres.astype(float))
 
 
 def _refined(cells: Cells, training: Cells, labels: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segclust.clustering.mixture import softmax
 from segclust.features.cells import Cells, bell
 from segclust.features.slowness import moments, whitening
 from segclust.image import Array
@@ -48,10 +49,3 @@ def votes(likelihoods: Cells) -> Array:
     for _ in range(SWEEPS):
         odds = own + COUPLING * Cells(softmax(odds), weight).smoothed(NEIGHBOURS).planes
     return odds
-
-
-def softmax(odds: Array) -> Array:
-    """Over the first axis. The odds are bounded by STRONGEST and COUPLING, so nothing overflows."""
-    shares = np.exp(odds)
-    shares /= shares.sum(axis=0)
-    return shares

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.clustering.mixture import softmax
 from segclust.features import evidence
 from segclust.features.cells import CELL, Cells, enlarged
 from segclust.features.descriptors import DESCRIPTORS, CellReader
@@ -71,7 +72,7 @@ class CellGroup:
 
     def _pixels(self, cells: Cells, side: int, window: Window) -> Array:
         if self.voting:  # probabilities come last, so that a border is sharper than a cell
-            return evidence.softmax(enlarged(evidence.votes(cells), side, window))
+            return softmax(enlarged(evidence.votes(cells), side, window))
         return enlarged(cells.smoothed(WIDE).planes, side, window)
 
 

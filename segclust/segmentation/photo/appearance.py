@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from segclust.features.codebook import codebook, encode
 from segclust.features.lab import WHITE, lab_colours
 from segclust.image import Array
 from segclust.sampling import spread
@@ -51,20 +52,10 @@ def _textures(lightness: Array) -> Array:
 def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: float) -> Array:
     """Bins are k-means centres. Those within about `width` share their counts, so that a near miss is a near match."""
     sample = np.resize(_sample(values, valid), (SAMPLE, values.shape[-1]))
-    cv2.setRNGSeed(0)
-    centres = cv2.kmeans(sample, bins, np.empty(0), (cv2.TERM_CRITERIA_MAX_ITER, PASSES, 0), 1, cv2.KMEANS_PP_CENTERS)[
-        2
-    ]
-    codes = _nearest(values.reshape(-1, values.shape[-1]), centres)
-    counts = np.bincount((regions.ravel() * bins + codes)[valid.ravel()], minlength=(regions.max() + 1) * bins)
+    centres = codebook(sample, bins, PASSES)
+    counts = np.bincount((regions * bins + encode(values, centres))[valid], minlength=(regions.max() + 1) * bins)
     sharing = np.exp(-np.square(centres[:, None] - centres).sum(axis=-1) / (2 * width**2))
     return counts.reshape(-1, bins).astype(np.float32) @ (sharing / sharing.sum(axis=1, keepdims=True))
-
-
-def _nearest(points: Array, centres: Array) -> Array:
-    offsets = np.square(centres).sum(axis=1) / 2
-    parts = (points[start : start + SAMPLE] for start in range(0, len(points), SAMPLE))  # each stays in cache
-    return np.concatenate([(part @ centres.T - offsets).argmax(axis=1) for part in parts])
 
 
 def _sample(values: Array, valid: Array) -> Array:
