@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -12,9 +12,11 @@ from pathlib import Path
 from segclust.io.formats import is_image, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
-SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
+SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
 WILDCARD = re.compile(r"[*?[]")
 RESULT = re.compile(r"(.+)_(labels|preview|segmented|memberships|uncertainty|field|corrected)")
+
+OnError = Callable[[OSError], None]
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,16 @@ def find_inputs(arguments: Sequence[str], pass_over: Iterable[Path] = (), stack:
     return _with_own_names(list(_stacked(inputs, set(map(Path, arguments)))) if stack else inputs)
 
 
-def images_in(folder: Path, skipped: Iterable[str] = (), results: bool = True) -> Iterator[Path]:
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def images_in(
+    folder: Path, skipped: Iterable[str] = (), results: bool = True, on_error: OnError = _raise
+) -> Iterator[Path]:
     """The images in and below `folder`, in natural order. `skipped` holds real paths."""
     seen = set(skipped) | {os.path.realpath(folder)}
-    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=on_error):
         real_parent, present = os.path.realpath(parent), set(files)
         for name in sorted(files, key=natural_order):
             wanted = not name.startswith(".") and f"{real_parent}{os.sep}{name}" not in seen
@@ -66,23 +74,27 @@ def key_of(path: Path, root: Path) -> str:
 
 def _expand(argument: str, skipped: set[str]) -> list[Input]:
     path = Path(argument) if os.path.lexists(argument) else Path(os.path.expanduser(argument))  # noqa: PTH111
+    closed: list[OSError] = []  # a folder that cannot be searched does not stop the others
     try:
         if path.is_dir():
-            root, files = path, list(images_in(path, skipped, results=False))
+            root, files = path, list(images_in(path, skipped, results=False, on_error=closed.append))
             problem = "there are no images in this folder. Check the path."
         elif path.exists():
             root, files, problem = path.parent, [to_open(path)], ""
         elif WILDCARD.search(argument):
             root = next(parent for parent in path.parents if parent.is_dir())  # its name may hold brackets
-            files = list(dict.fromkeys(_matches(root, str(path.relative_to(root)), skipped)))
+            files = list(dict.fromkeys(_matches(root, str(path.relative_to(root)), skipped, closed.append)))
             problem = "no image has this name or matches this pattern. Check the path."
         else:
             root, files, problem = path, [], "no such file or folder. Check the path."
     except OSError as error:
-        files, problem = [], f"{error.filename} cannot be searched ({error.strerror}). Check its permissions."
-    if not files:
-        return [Input(path, "", "", problem)]
-    return [Input(file, key := key_of(file, root), key) for file in files]
+        return [_unsearched(error)]
+    inputs = [Input(file, key := key_of(file, root), key) for file in files] + list(map(_unsearched, closed))
+    return inputs or [Input(path, "", "", problem)]
+
+
+def _unsearched(error: OSError) -> Input:
+    return Input(Path(error.filename), "", "", f"it cannot be searched ({error.strerror}). Check its permissions.")
 
 
 def _stacked(inputs: list[Input], named: set[Path]) -> Iterator[Input]:
@@ -101,7 +113,7 @@ def _stacked(inputs: list[Input], named: set[Path]) -> Iterator[Input]:
             yield Input(folder, key, key, slices=tuple(item.path for item in items))
 
 
-def _matches(root: Path, pattern: str, skipped: set[str]) -> Iterator[Path]:
+def _matches(root: Path, pattern: str, skipped: set[str], on_error: OnError) -> Iterator[Path]:
     real_root = os.path.realpath(root)
     # Path.glob would match hidden files too.
     for match in sorted(glob.glob(pattern, root_dir=root, recursive=True), key=natural_order):  # noqa: PTH207
@@ -110,7 +122,7 @@ def _matches(root: Path, pattern: str, skipped: set[str]) -> Iterator[Path]:
         if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps):
             continue
         if path.is_dir():
-            yield from images_in(path, skipped, results=False)
+            yield from images_in(path, skipped, results=False, on_error=on_error)
         elif is_image(path) and not (real_root in skipped and _is_result(path)):
             yield path
 
@@ -128,10 +140,6 @@ def _report_beside(name: str) -> str | None:
 def _is_result(path: Path) -> bool:
     report = _report_beside(path.name)
     return report is not None and path.with_name(report).exists()
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _with_own_names(inputs: list[Input]) -> list[Input]:

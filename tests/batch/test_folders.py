@@ -140,3 +140,16 @@ def test_dicom_files_need_no_suffix(run):
     assert run("ct/IM0001 -c 2")[0]["shape"] == [128, 128]
     (volume,) = run("ct --stack -c 2")
     assert (volume["shape"], volume["pixel_size"][0]) == ([3, 128, 128], 5)
+
+
+def test_a_folder_that_cannot_be_searched_does_not_stop_the_others(run, stripes, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if path == "in/locked":
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    for name in ("a", "locked/b", "open/c"):
+        stripes(f"in/{name}.png")
+    monkeypatch.setattr(os, "scandir", scandir)
+    statuses = {report["input"]: report["status"] for report in run("in -c 3", status=1)}
+    assert statuses == {"in/a.png": "ok", "in/open/c.png": "ok", "in/locked": "failed"}
