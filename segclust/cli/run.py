@@ -81,6 +81,8 @@ def command(
       segclust run scan.png -a kfcm_s2 -c 3 --save regions
       segclust run scans/ -c 3 --shared --mask masks/
     """
+    if "" in inputs:  # which as a path would be the whole working directory
+        raise UsageError("an INPUT is empty. Check the shell variable that should name it.")
     request = _request(**given)
 
     from segclust.batch.call import Call

@@ -169,3 +169,8 @@ def test_a_short_job_leaves_no_progress_bar_behind(monkeypatch, capsys):
     drawn = capsys.readouterr().err
     assert "0/2" in drawn
     assert not drawn.rstrip("\r").rpartition("\r")[2].strip()
+
+
+def test_an_unset_shell_variable_is_not_the_working_directory(segclust, stripes):
+    stripes("a.png")
+    assert "INPUT is empty" in segclust("run ''", status=2).stderr
