@@ -16,7 +16,7 @@ import numpy as np
 
 from segclust.image import Array
 from segclust.plots.palette import class_colours
-from segclust.plots.thumbnails import Panel
+from segclust.plots.thumbnails import STRIP, Panel
 
 GREYS = 64  # index GREYS is "not segmented", and the classes follow
 CLASS_COLOURS = 255 - GREYS
@@ -38,7 +38,7 @@ def preview_png(
     colours: dict[int, tuple[int, ...]],
     comment: bytes,
 ) -> bytes:
-    """One panel lies beside its labels; several lie in a row above theirs.
+    """One panel lies beside its labels; a wide one, or a row of several, lies above them.
 
     `shares` is by label, and so are `colours`, which replace the usual ones. `comment` goes at the head of the file.
     """
@@ -79,7 +79,7 @@ def _layout(panels: Sequence[Panel]) -> tuple[list[tuple[Any, Any]], int, int]:
     for panel in panels:
         height, width = panel.labels.shape
         pitch = max(width, NARROWEST_COLUMN) + MARGIN
-        down, across = (0, pitch) if len(panels) == 1 else (tallest + top, 0)
+        down, across = (0, pitch) if len(panels) == 1 and width < STRIP * height else (tallest + top, 0)
         places.append(
             (
                 np.s_[top : top + height, left : left + width],

@@ -8,6 +8,8 @@ import numpy as np
 from segclust.image import Array, Block, Image, Window
 
 PANEL_SIDES = {2: 512, 3: 320}
+STRIP = 3  # a picture this many times longer than wide is shown twice as long
+THINNEST = 48  # a strip is widened to this, or nothing of it would show
 MOST_STRETCH = 10  # of a slice's pixels, to keep the proportions of a voxel
 RANGE_SAMPLE, RANGE_TAIL = 4096, 0.005  # the display range leaves out this share of a sample at each end
 
@@ -29,10 +31,11 @@ class Views:
 
     @classmethod
     def of(cls, image: Image) -> "Views":
-        side = PANEL_SIDES[len(image.shape)]
+        side = _panel_side(image.shape)
         if len(image.shape) == 2:
             step = max(1, max(image.shape) // side)
-            return cls((tuple(range(0, size, step) for size in image.shape),), _bands(image))
+            shown = tuple(range(0, size, min(step, max(1, size // THINNEST))) for size in image.shape)
+            return cls((shown,), _bands(image))
         along = [range(0, size, max(1, size // side)) for size in image.shape]
         middles = [range(size // 2, size // 2 + 1) for size in image.shape]
         return cls(tuple((*along[:axis], middles[axis], *along[axis + 1 :]) for axis in range(3)), _bands(image))
@@ -49,6 +52,11 @@ class Views:
         return cuts
 
 
+def _panel_side(shape: tuple[int, ...]) -> int:
+    is_strip = len(shape) == 2 and max(shape) >= STRIP * min(shape)
+    return PANEL_SIDES[len(shape)] * (2 if is_strip else 1)
+
+
 def _bands(image: Image) -> tuple[int, ...]:
     """Many bands are shown in false colour, with the last of three evenly spread ones as red."""
     count = image.channels
@@ -61,9 +69,8 @@ def _overlap(positions: range, side: slice) -> tuple[slice, slice]:
         len(range(positions.start, min(edge, positions.stop), positions.step)) for edge in (side.start, side.stop)
     )
     inside = positions[first:end]
-    return slice(first, end), slice(
-        inside[0] - side.start, inside[-1] - side.start + 1, inside.step
-    ) if inside else slice(0)
+    part = slice(inside[0] - side.start, inside[-1] - side.start + 1, inside.step) if inside else slice(0)
+    return slice(first, end), part
 
 
 class Thumbnails:
@@ -85,8 +92,9 @@ class Thumbnails:
         pictures = self.values if shown is None else [_stretched(values, *shown) for values in self.values]
         spacing = np.array(self.image.spacing or [1] * len(self.axes), float)
         lengths = np.minimum(spacing / spacing.min(), MOST_STRETCH) * self.image.shape
-        zoom = PANEL_SIDES[len(self.axes)] / lengths.max()
-        sides = np.maximum(lengths * (zoom // 1 if zoom > 1 and len(self.axes) == 2 else zoom), 1).round().astype(int)
+        zoom = _panel_side(self.image.shape) / lengths.max()
+        zoom = zoom // 1 if zoom > 1 and len(self.axes) == 2 else zoom
+        sides = np.maximum(lengths * zoom, THINNEST).round().astype(int)
         panels = []
         for view in sorted(range(len(pictures)), key=lambda view: self.axes[view], reverse=True):
             picture, labels, size = pictures[view], self.labels[view], sides.tolist()

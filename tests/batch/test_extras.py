@@ -110,3 +110,11 @@ def test_the_preview_shows_each_class_in_proportion(run, channels):
 
 def test_classes_have_colours_of_their_own():
     assert len(np.unique(class_colours(150), axis=0)) == 151
+
+
+def test_the_preview_of_a_long_strip_shows_its_classes(run, stripes):
+    stripes("a.png", shape=(20, 9000))
+    run("a.png -c 3")
+    page = np.asarray(Image.open("out/a_preview.png").convert("RGB"))
+    assert page.shape[1] < 1100
+    assert all((page == colour).all(axis=-1).sum() > 300 * 40 for colour in class_colours(3)[1:])
