@@ -25,11 +25,8 @@ def segment_all(
         team, each = _team(workers, len(tasks))
         if team:
             request.settings.method.load()  # once, before the processes fork
-        for number, report in enumerate(
-            team.map(partial(_attempt, request=request, workers=each, only_small=True), tasks)
-            if team
-            else [None] * len(tasks)
-        ):
+        if_small = partial(_attempt, request=request, workers=each, only_small=True)
+        for number, report in enumerate(team.map(if_small, tasks) if team else [None] * len(tasks)):
             if report:
                 yield number, report
             else:

@@ -44,9 +44,8 @@ class RegionJoiner:
         self.held: list[Array] = []  # tables, whose rows are numbered on from one to the next; number 0 is no region
         self.count = 1
         self.joins: list[Array] = []  # pairs of numbers that touch
-        self.waiting: dict[
-            tuple[int, ...], Array
-        ] = {}  # by axis and corner of a tile to come, the numbers that face it
+        # By axis and corner of a tile to come, the numbers that face it.
+        self.waiting: dict[tuple[int, ...], Array] = {}
 
     def add(self, tile: TileRegions) -> Iterator[Array]:
         reaches = np.zeros(len(tile.table), bool)

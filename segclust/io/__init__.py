@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segclust.io.formats import is_image, label_suffix, natural_order, output_paths, stem
+from segclust.io.formats import is_image, label_suffix, natural_order, stem
 
 if TYPE_CHECKING:
     from segclust.io.companions import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
@@ -26,7 +26,6 @@ __all__ = [
     "open_source",
     "open_stack",
     "open_truths",
-    "output_paths",
     "parse_axes",
     "parse_pixel_size",
     "read_image",

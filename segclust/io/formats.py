@@ -9,9 +9,9 @@ from segclust.errors import SegclustError
 # Each suffix names the module that reads it, which is imported only when such a file is met.
 READERS = {
     ".png": "png",
-    **dict.fromkeys((".jpg", ".jpeg", ".bmp", ".gif", ".webp"), "pictures"),
+    **dict.fromkeys((".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp"), "pictures"),
     **dict.fromkeys((".pbm", ".pgm", ".ppm", ".pnm"), "pnm"),
-    **dict.fromkeys((".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"), "tiff"),
+    **dict.fromkeys((".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf", ".svs"), "tiff"),
     ".hdr": "envi",
     **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
     **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom"),
@@ -84,9 +84,3 @@ def named(base: Path, ending: str) -> tuple[Path, ...]:
     """The files of one output: the one to open, then any that go with it."""
     endings = (ending, ENVI_DATA) if ending == ".hdr" else (ending,)
     return tuple(base.with_name(base.name + each) for each in endings)
-
-
-def output_paths(path: str | PurePath, base: Path) -> tuple[Path, ...]:
-    """Every name that an output called `base` can get for the input `path`. What its format cannot hold is TIFF."""
-    ending = label_suffix(path)
-    return named(base, ending) + (named(base, ".tif") if ending in (".png", ".hdr") else ())

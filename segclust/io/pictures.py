@@ -67,12 +67,8 @@ def upright(raster: Raster, exif: bytes) -> Raster:
     tags = Image.Exif()
     try:
         tags.load(exif)
-    except (
-        SyntaxError,
-        ValueError,
-        struct.error,
-    ):  # viewers, too, show a picture with unreadable EXIF data as it is stored
-        return raster
+    except (SyntaxError, ValueError, struct.error):
+        return raster  # viewers, too, show a picture with unreadable EXIF data as it is stored
     if (orientation := tags.get(ExifTags.Base.Orientation)) not in ORIENTATIONS:
         return raster
     swap, row_step, column_step = ORIENTATIONS[orientation]

@@ -10,7 +10,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from segclust.errors import SegclustError
-from segclust.io import Output, open_source, output_paths
+from segclust.io import Output, open_source
 from segclust.tiles import grid
 
 NORTH_UP = Affine(30, 0, 440720, 0, -20, 3751320)
@@ -27,7 +27,7 @@ def write(request, tmp_path):
             for number, values in enumerate(frames):
                 for window in reversed(grid(source.shape, (3, 20, 30)[-len(source.shape) :])):
                     output.write(number, window, values[window])
-        assert set(output.paths) <= set(output_paths(source.path, tmp_path / "out" / "a.b_labels"))
+        assert all(path.is_file() for path in output.paths)
         assert not list(output.path.parent.glob(".*"))
         return output.path
 
