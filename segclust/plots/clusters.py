@@ -79,7 +79,7 @@ def _scatter(axes: Axes, places: Array, centres: Array | None, found: Grouping) 
         linewidths=area / 100,
     )
     entries: dict[str, Any] = {
-        f"{k + 1} ({size:,} rows)": Line2D([], [], color=colours[k], marker="o", linestyle="")
+        f"{k + 1} ({size:,} row{'s' * int(size != 1)})": Line2D([], [], color=colours[k], marker="o", linestyle="")
         for k, size in enumerate(sizes[:MOST_IN_LEGEND])
     }
     if centres is not None:
