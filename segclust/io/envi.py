@@ -47,7 +47,10 @@ def _header(path: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "ascii.hdr")
         copy.write_text(path.read_text("ascii", errors="ignore"))
-        return envi.read_envi_header(copy)
+        try:
+            return envi.read_envi_header(copy)
+        except envi.FileNotAnEnviHeader as error:
+            raise BadFile("not the format of an ENVI header. If it is Analyze, convert it to .nii.") from error
 
 
 def _data_file(path: Path, interleave: str) -> Path:

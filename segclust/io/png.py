@@ -21,7 +21,10 @@ PALETTE = 3
 
 
 def read(path: Path) -> Raster:
-    chunks = _header_chunks(path)
+    if (chunks := _header_chunks(path)) is None:  # browsers save JPEG and WebP under this suffix too
+        from segclust.io import pictures
+
+        return pictures.read(path)
     width, height, bits, colour_type = struct.unpack(">IIBB", chunks[b"IHDR"][:10])
     check_picture_size((height, width))
     check_length(height * width * SAMPLES[colour_type] * bits // 8, path.stat().st_size * MAX_DEFLATION)
@@ -46,12 +49,12 @@ def read(path: Path) -> Raster:
     return raster
 
 
-def _header_chunks(path: Path) -> dict[bytes, bytes]:
-    """The chunks that decide the decoded shape, which must be known before anything is allocated."""
+def _header_chunks(path: Path) -> dict[bytes, bytes] | None:
+    """The chunks that decide the decoded shape, which must be known before anything is allocated. None if no PNG."""
     chunks: dict[bytes, bytes] = {}
     with path.open("rb") as file:
         if file.read(len(SIGNATURE)) != SIGNATURE:
-            raise damaged("no PNG signature")
+            return None
         while len(start := file.read(8)) == 8:
             length, name = struct.unpack(">I4s", start)
             if name == b"IDAT":

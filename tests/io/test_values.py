@@ -263,3 +263,17 @@ def test_losslessly_compressed_dicom(tmp_path, noise, write_dicom, syntax, shape
     dataset.PixelData, dataset.file_meta.TransferSyntaxUID = encaps.encapsulate([bytes(data)]), syntax
     dataset.save_as(tmp_path / "a.dcm")
     assert_array_equal(open_source(tmp_path / "a.dcm").array().squeeze(), values)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jfif"])
+def test_a_jpeg_as_a_browser_names_it(tmp_path, noise, name):
+    Image.fromarray(noise((9, 14, 3))).save(tmp_path / name, "JPEG")
+    assert_array_equal(open_source(tmp_path / name).array(), Image.open(tmp_path / name))
+
+
+def test_an_aperio_slide(tmp_path, noise, streaming):
+    options = {"metadata": None, "description": "Aperio Image Library v12\n64x96|AppMag = 20"}
+    with tifffile.TiffWriter(tmp_path / "a.svs") as slide:
+        slide.write(values := noise((96, 64, 3)), tile=(32, 32), compression="jpeg", **options)
+        slide.write(values[::8, ::8], **options)
+    assert_array_equal(open_source(tmp_path / "a.svs").array(), tifffile.imread(tmp_path / "a.svs"))
