@@ -32,7 +32,7 @@ def cmeans_clusters(points: Array, count: int | None = None, m: float | None = N
     for fuzzifier in [m] if m else FUZZIFIERS:
         found = _fit(points, count, m=fuzzifier, **options)
         assert found.centres is not None
-        blurred = not options.get("hard") and separations(found.centres).min() < closest**2
+        blurred = not options.get("hard") and separations(found.centres - found.centres[0]).min() < closest**2
         if not blurred:
             break
     if not found.facts["converged"]:

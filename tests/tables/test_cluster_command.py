@@ -172,3 +172,9 @@ def test_many_columns_do_not_draw_the_centres_together(run):
     path = save(np.hstack([POINTS, noise]), ",".join(f"v{k}" for k in range(62)))
     assert adjusted_rand_score(TRUTH, report_of(run, path, "-c", 3)["labels"]) > 0.9
     assert "run together" in run(path, "-c", 3, "-m", 2).stderr
+
+
+def test_a_huge_offset_changes_nothing(run):
+    result = run(save(POINTS + np.array([1e12, 0])), "--json")
+    report = json.loads(result.stdout)
+    assert (result.stderr, report["parameters"]["m"], adjusted_rand_score(TRUTH, report["labels"])) == ("", 2, 1)
