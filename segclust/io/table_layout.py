@@ -133,10 +133,11 @@ def _without_subtotals(body: list[Row], numeric: list[int]) -> tuple[list[Row], 
     subtotals, start = [], 0
     for row in body:
         if SUBTOTAL.search(" ".join(row.cells)):
-            group, start = [*data[start:], row], len(data)
             columns = [k for k in numeric if is_number(row.at(k))]
-            if columns and _holds_sums(group, columns):
+            named = "subtotal" in map(str.casefold, row.filled)  # it may hold means or counts
+            if named or (columns and _holds_sums([*data[start:], row], columns)):
                 subtotals.append(row)
+                start = len(data)
                 continue
         data.append(row)
     return data, subtotals

@@ -178,3 +178,8 @@ def test_subtotals_are_left_out_but_a_firm_called_total_is_not(saved):
 def test_which_columns_measure_something(name, cells, used, saved):
     text = f"{name},x,y\n" + "".join(f"{cell},{k}.5,{k * k}.25\n" for k, cell in enumerate(cells))
     assert measurements(read_table(saved(text))).names == [name] * used + ["x", "y"]
+
+
+def test_a_subtotal_need_not_be_a_sum(saved):
+    with pytest.warns(SegclustWarning, match="row 4"):
+        assert measurements(read_table(saved(CLEAN.replace("c,", "Subtotal,2,2\nc,")))).values.tolist() == VALUES
