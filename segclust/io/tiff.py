@@ -15,6 +15,7 @@ from segclust.image import Array
 from segclust.io import tiff_geometry
 from segclust.io.coding import Coding, palette_coding
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged
+from segclust.io.tiff_alpha import alpha_is_a_band
 from segclust.io.tiff_segments import Segments, check_segments
 
 GDAL_METADATA, GDAL_NODATA = 42112, 42113
@@ -51,8 +52,8 @@ def read(path: Path, **options: Any) -> Raster:
 
 def _samples(path: Path, tiff: Any, number: int, options: dict[str, Any]) -> Raster:
     series = tiff.series[number]
-    page, coding = series.keyframe, _coding(series.keyframe)
     check_segments(series, tiff.filehandle.size)
+    page, coding = series.keyframe, _coding(series.keyframe)
     size, fill = byte_count(series.shape, series.dtype), _nodata(page) or 0  # for tiles that are left out
 
     def decode() -> Array:
@@ -102,6 +103,8 @@ def _coding(page: Any) -> Coding:
     kind, white = page.photometric, 2**page.bitspersample - 1
     extras = [EXTRASAMPLE.UNSPECIFIED] * (page.samplesperpixel - len(page.extrasamples)) + list(page.extrasamples)
     alphas = [number for number, extra in enumerate(extras) if extra != EXTRASAMPLE.UNSPECIFIED]
+    if alphas and alpha_is_a_band(page):
+        alphas = []
     if kind == PHOTOMETRIC.PALETTE:
         coding = palette_coding(_palette(page.colormap.T))
     elif kind == PHOTOMETRIC.SEPARATED and page.samplesperpixel - len(alphas) == 4 and page.dtype.kind == "u":

@@ -65,3 +65,12 @@ def test_georeference_beside_a_picture_goes_with_its_outputs(run, name, driver, 
             assert output.crs == (None if options else "EPSG:32633")
     regions = np.genfromtxt(report["outputs"]["regions"], delimiter=",", names=True)
     assert np.allclose([regions["world_x"][0], regions["world_y"][0]], turned @ (6, 12), rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize("layout", [{}, {"interleave": "band", "compress": "lzw", "blockysize": 4}, {"tiled": True}])
+@pytest.mark.parametrize(("last", "channels"), [(FIELDS, 4), (255, 3), (128, 3)])
+def test_near_infrared_is_not_taken_for_alpha(run, layout, last, channels):
+    with rasterio.open("a.tif", "w", "GTiff", 36, 24, 4, "EPSG:32633", GRID, "uint8", **layout) as scene:
+        scene.write(np.stack([FIELDS, FIELDS, FIELDS, np.full_like(FIELDS, last)]))
+        assert scene.colorinterp[-1].name == "alpha"
+    assert len(run("a.tif -c 3")[0]["centres"][0]) == channels
