@@ -39,6 +39,11 @@ class _Sample:
     def factors(self) -> Array:
         return self.slowness[1]
 
+    @property
+    def mixable(self) -> Cells:
+        """A mix has no ridge but the shared one, so a feature that needs its own is reduced beforehand."""
+        return self.cells if self.ridge == SHARED_RIDGE else self.cells.projected(self.factors)
+
 
 class Fitter:
     """Samples the images once for each feature and scale that is asked about."""
@@ -57,7 +62,7 @@ class Fitter:
             sample = self._texture_sample(None)
         else:
             parts = [self._sample(name) for name in names]
-            planes = np.concatenate([part.cells.projected(part.factors).planes for part in parts])
+            planes = np.concatenate([part.mixable.planes for part in parts])
             sample = _Sample(Cells(planes, parts[0].cells.weight), 1, parts[0].shortest_side)
         values = discovery.separations(sample.cells, sample.factors)
         chosen = max((count for count, value in values.items() if value >= discovery.DISTINCT), default=1)

@@ -19,3 +19,10 @@ def test_a_long_border_is_no_class(features):
 def test_noise_is_one_class_in_any_mix(features):
     noise = np.random.default_rng(0).integers(0, 255, (200, 200, 3), np.uint8)
     assert count(noise, features, channel_axis=-1) == 1
+
+
+def test_two_colour_mixtures_are_two_classes_in_a_mix():
+    colours = np.array([[[200, 40, 40], [40, 200, 200]], [[40, 200, 40], [200, 40, 200]]], np.uint8)
+    half = np.indices((256, 256))[1] // 128
+    picture = colours[half, np.random.default_rng(0).integers(0, 2, half.shape)]
+    assert count(picture, "hsv,glcm,wavelet", channel_axis=-1) == 2
