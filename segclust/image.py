@@ -25,12 +25,14 @@ class Block:
 
     @classmethod
     def of(cls, values: Array, valid: Array | None = None) -> "Block":
-        """A block in which NaN and infinite pixels are invalid too, and bits are bytes."""
+        """A block in which bits are bytes, and floats that are NaN, infinite or at their type's limit are invalid too."""
         if values.dtype == bool:
             values = values.astype(np.uint8)
         values = np.asarray(values, values.dtype.newbyteorder("="))
-        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            valid = both(valid, np.all(finite, axis=-1))
+        if values.dtype.kind == "f" and values.size:
+            limit = np.finfo(values.dtype).max * 0.999  # such as -3.4e38, the usual "no data"
+            if not (-limit < values.min() and values.max() < limit):
+                valid = both(valid, np.all(np.abs(values) < limit, axis=-1))
         return cls(values, None if valid is None or valid.all() else valid)
 
     @property

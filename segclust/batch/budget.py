@@ -18,7 +18,6 @@ FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
 MARKS_BYTES = 16  # a pixel, while a picture of marks is made into classes
 SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
 VOLUME_FACTOR = 2.3  # what a whole-image method takes for a voxel, over what it takes for a pixel
-HISTOGRAM_BYTES = {"none": 2, "median": 1}  # the widest grey values that --levels 0 only counts, by kind of neighbours
 ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if it is small, or streams
 
 
@@ -85,7 +84,7 @@ def _whole_image_bytes(settings: Settings, source: Source) -> tuple[int, int, in
 
 def _fits_on_histogram(settings: Settings, source: Source) -> bool:
     as_stored = not (settings.features or settings.bias or settings.normalize)
-    widest = HISTOGRAM_BYTES.get(settings.method.neighbours, 0)
+    widest = settings.method.histogram_bytes
     return as_stored and source.channels == 1 and source.dtype.kind in "iu" and source.dtype.itemsize <= widest
 
 

@@ -63,6 +63,16 @@ class Lattice:
         """`flat` at each pixel of the windows round `at`; the centre is the middle one."""
         return [pick(flat, at, offset) for offset in self.offsets]
 
+    def windows(self, at: Places) -> list[Array]:
+        """The values of the windows round `at`, with the centre's own in place of an invalid neighbour's."""
+        rows = self.around(self.values, at)
+        if self.valid is None:
+            return rows
+        own = rows[len(rows) // 2]
+        return [
+            np.where(valid[:, None], row, own) for row, valid in zip(rows, self.around(self.valid, at), strict=True)
+        ]
+
     def median(self, at: Places) -> Array:
         """Each channel's median over the valid pixels of the windows, (n, channels); of two middles, the lower."""
         dense = isinstance(at, slice) or "_all_medians" in vars(self) or 128 * len(at) > len(self.values)

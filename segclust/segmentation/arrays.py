@@ -65,6 +65,7 @@ def _spacing(given: Sequence[float] | None, ndim: int) -> tuple[float, ...] | No
 
 
 def _marks(marks: Array) -> Image:
-    if not ((marks >= 0) & (marks <= LARGEST_MARK) & (marks % 1 == 0)).all():
+    whole = marks.dtype.kind != "f" or np.array_equal(marks, np.rint(marks))
+    if not (whole and marks.min(initial=0) >= 0 and float(marks.max(initial=0)) <= LARGEST_MARK):
         raise SegclustError(f"the marks are not all whole numbers from 0 to {LARGEST_MARK}. Use 0 for unmarked pixels.")
     return ArrayImage(marks.astype(np.uint16)[..., None])

@@ -90,13 +90,11 @@ def _windows(excerpt: Excerpt, scale: Scale, axes: Array) -> tuple[Array, Array,
             continue
         lattice = excerpt.lattice(window)
         places = lattice.places(positions)
-        rows = np.array([axes @ scale.apply(row.T) for row in lattice.around(lattice.values, places)])
+        rows = np.array([axes @ scale.apply(row.T) for row in lattice.windows(places)])
         centre = len(rows) // 2
         grain = 1.05 * float(np.sort(np.abs(rows[centre, 0] - rows[centre + 1, 0]))[len(places) // 2])
         if grain <= CLEAN * len(rows) ** 0.5:
             break
-    if lattice.valid is not None:
-        rows = np.where(np.array(lattice.around(lattice.valid, places))[:, None], rows, rows[centre])
     return rows, lattice.steps, grain
 
 

@@ -32,6 +32,11 @@ class Method:
     def has_pyramid(self) -> bool:
         return self.engine in ("cmeans", "mrkfcm")
 
+    @property
+    def histogram_bytes(self) -> int:
+        """The widest grey integers for which all that a pixel brings fits in a 16-bit code."""
+        return {"none": 2, "median": 1}.get(self.neighbours, 0)
+
     def load(self) -> "Engine":
         return cast("Engine", import_module(f"segclust.segmentation.{self.engine}"))
 
@@ -92,11 +97,11 @@ METHODS: dict[str, Method] = {
     ),
     "flicm": _cmeans(
         "Gaussian noise, with no weight to set", "Krinidis & Chatzis 2010", {"window": 3},
-        engine="flicm", neighbours="distance", whole_image_bytes=(16, 12, 12),
+        engine="flicm", neighbours="distance", whole_image_bytes=(32, 12, 12),
     ),
     "kwflicm": _cmeans(
         "Strong noise of most kinds", "Gong et al. 2013", {"window": 3},
-        engine="flicm", neighbours="variation", kernel=True, whole_image_bytes=(140, 12, 12),
+        engine="flicm", neighbours="variation", kernel=True, whole_image_bytes=(156, 12, 12),
     ),
     "frfcm": _cmeans(
         "Strong noise over large regions", "Lei et al. 2018", {"window": 3},

@@ -90,9 +90,7 @@ def _start(job: Job, variant: Variant, excerpt: Excerpt) -> tuple[Array, dict[st
 def _away_from_borders(excerpt: Excerpt, scale: Scale) -> Array:
     """A sample without its roughest pixels. The pyramid mixes classes there, which would blunt the index."""
     lattice = excerpt.lattice(3)
-    rows = [
-        scale.apply(row.T) for row in lattice.around(lattice.values, lattice.places(excerpt.positions(INDEX_PIXELS)))
-    ]
+    rows = [scale.apply(row.T) for row in lattice.windows(lattice.places(excerpt.positions(INDEX_PIXELS)))]
     own = rows[len(rows) // 2]
     roughness = np.sum([np.square(row - own).sum(0) for row in rows], axis=0)
     return own.T[roughness <= np.quantile(roughness, SMOOTH_SHARE)]

@@ -79,3 +79,11 @@ def test_a_model_labels_other_images_of_its_kind_only():
     np.testing.assert_array_equal(result.model.label(IMAGE[::-1]), result.labels[::-1])
     with pytest.raises(segclust.SegclustError, match="for 3 channel"):
         result.model.label(GREY)
+
+
+def test_the_limit_of_a_float_is_no_data():
+    image = GREY.astype(np.float32)
+    image[:5] = np.finfo(np.float32).min
+    result = segclust.segment(image, 3, "fcm")
+    assert not result.labels[:5].any()
+    np.testing.assert_allclose(result.centres, segclust.segment(GREY[5:], 3, "fcm").centres, atol=0.1)

@@ -15,8 +15,8 @@ EXACT_COUNT = 2**23  # OpenCV counts in float32
 
 def code_count(variant: Variant, kind: np.dtype, channels: int) -> int:
     """How many codes there are for all that a pixel brings; 0 if there are too many."""
-    bits = 8 * kind.itemsize * {"none": 1, "median": 2}.get(variant.method.neighbours, 0)
-    return 2**bits if channels == 1 and kind.kind in "iu" and 0 < bits <= 16 else 0
+    fits = channels == 1 and kind.kind in "iu" and kind.itemsize <= variant.method.histogram_bytes
+    return 256 ** (kind.itemsize * variant.columns(2)) if fits else 0
 
 
 def codes(variant: Variant, lattice: Lattice) -> Array:

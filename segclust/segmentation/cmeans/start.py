@@ -44,7 +44,7 @@ class RawSample:
     def _is_connected(self, centres: Array, group: Array) -> bool:
         """Whether most of these pixels have neighbours like them, as those of a line do and impulses do not."""
         at = self.places[group[spread(len(group), 256)]]
-        windows = np.array([self.scale.apply(values.T).T for values in self.lattice.around(self.lattice.values, at)])
+        windows = np.array([self.scale.apply(values.T).T for values in self.lattice.windows(at)])
         own = windows[len(windows) // 2]
         reach = np.square(centres - own.mean(0)).sum(1).min() / 4
         alike = np.square(windows - own).sum(-1) < reach
