@@ -25,7 +25,7 @@ class Block:
 
     @classmethod
     def of(cls, values: Array, valid: Array | None = None) -> "Block":
-        """A block in which bits are bytes, and floats that are NaN, infinite or at their type's limit are invalid too."""
+        """A block in which bits are bytes, and floats that are NaN, infinite or at their limit are invalid too."""
         if values.dtype == bool:
             values = values.astype(np.uint8)
         values = np.asarray(values, values.dtype.newbyteorder("="))

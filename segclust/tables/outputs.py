@@ -10,8 +10,8 @@ import numpy as np
 from segclust.image import Array
 from segclust.io.table import Table
 from segclust.io.text import write_csv, write_json
-from segclust.plots.clusters import draw_rows, draw_variables
 from segclust.tables.job import Outcome
+from segclust.tables.plot import draw_rows, draw_variables
 
 SUFFIXES = {"table": ".csv", "plot": ".png", "report": ".json"}
 A_VALUE_A_ROW = ("labels", "memberships")  # these stand in the table, so the stored report goes without
