@@ -1,7 +1,7 @@
 """Uneven illumination: a smooth field that multiplies the image, fitted together with the classes.
 
-The model is value = black + field x (class level - black). `black` is 0 unless the data says otherwise, as it does
-for signed values and for a camera's offset. The field's logarithm is a polynomial.
+The model is value = black + field x (class level - black). `black` is fitted too, so signed values and a camera's
+offset change nothing. The field's logarithm is a polynomial.
 """
 
 from itertools import product

@@ -11,9 +11,9 @@ from segclust.segmentation.auto.points import kmeans, medians, nearest, residual
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5
 PURE = 1.5  # times the median difference between the two blurs
-NEAR_DARKEST = 0.1  # of the range: noise may take values this far below black
+FIRST_BLACK = -0.35  # where the darkest values are 0 and the brightest 1
 RIDGE = 1e-4
-WORTH_IT, WORTH_A_BLACK = 0.02, 0.2  # what a less plain explanation must take off the cost
+WORTH_IT = 0.02  # what a less plain explanation must take off the cost
 OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls short
 
 
@@ -49,16 +49,14 @@ def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
     """The terms' weights, and the black level in the values' units."""
     low, high = np.percentile(readings.light, [0.5, 99.5])
     span = high - low or np.ptp(readings.light)
-    zero = -low / span
     light, heavy, others = ((values - low) / span for values in (readings.light, readings.heavy, readings.others))
     readings = replace(readings, light=light, heavy=heavy, others=others)
-    black = zero if -3 < zero < NEAR_DARKEST else -0.5
-    flat = Shading(np.zeros(len(readings.terms)), black)
+    flat = Shading(np.zeros(len(readings.terms)), FIRST_BLACK)
     best, values = _best_field(readings, flat, clusters)
-    best = _best_black(readings, values, best, clusters, zero)
+    best = _best_black(readings, values, best, clusters)
     if best.cost > _settled(readings, values, flat, clusters, 0).cost - WORTH_IT / 4:
         return flat.weights, 0.0
-    return best.weights, 0.0 if best.black == zero else low + span * best.black
+    return best.weights, low + span * best.black
 
 
 def _best_field(readings: Readings, flat: Shading, clusters: int) -> tuple[Shading, Array]:
@@ -76,14 +74,12 @@ def _best_field(readings: Readings, flat: Shading, clusters: int) -> tuple[Shadi
     return best, values
 
 
-def _best_black(readings: Readings, values: Array, best: Shading, clusters: int, zero: float) -> Shading:
-    """Black is the file's `zero`, unless that is impossible or another level fits far better."""
+def _best_black(readings: Readings, values: Array, best: Shading, clusters: int) -> Shading:
+    """Black is fitted too. Taking it to be the file's 0 would make the labels depend on an offset."""
     free = best
     for _ in range(3):
         free = _settled(readings, values, _with_fitted_black(readings, values, free, clusters), clusters, best.degree)
-    if best.black != zero and -1e3 < zero < NEAR_DARKEST:
-        best = _settled(readings, values, _moved(free, zero), clusters, best.degree)
-    return free if free.cost < best.cost - (WORTH_A_BLACK if best.black == zero else 0) else best
+    return free if free.cost < best.cost else best
 
 
 def _from_slopes(readings: Readings, black: float) -> Array:
@@ -140,12 +136,7 @@ def _with_fitted_black(readings: Readings, values: Array, shading: Shading, clus
     if at_middle <= 0:
         return shading
     depth = 1 / np.clip(slope / at_middle, 0.05, 2.0)
-    return _moved(shading, 0.5 - depth)
-
-
-def _moved(shading: Shading, black: float) -> Shading:
-    """With another black level, and about the same effect on middling values."""
-    return Shading(shading.weights * (0.5 - shading.black) / (0.5 - black), black)
+    return Shading(shading.weights * (0.5 - shading.black) / depth, 0.5 - depth)  # middling values are moved as before
 
 
 def _solve(design: Array, weights: Array, weighted_targets: Array, ridge: float = RIDGE) -> Array:

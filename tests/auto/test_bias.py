@@ -60,3 +60,9 @@ def test_a_volume(regions, rng):
     truth = regions(shape=(32, 40, 40), size=3)
     image = rng.normal(truth * np.linspace(0.65, 1.35, 32)[:, None, None], 0.1)
     assert np.mean(segclust.segment(image, 3, bias=True, channel_axis=None).labels == truth) > 0.99
+
+
+def test_an_offset_changes_no_label(regions, rng):
+    image = np.rint(rng.normal(50 * regions() * FIELDS["ramp"], 20))
+    plain, shifted = (segclust.segment(image + offset, 3, "fcm", bias=True).labels for offset in (0, -1000))
+    np.testing.assert_array_equal(plain, shifted)

@@ -82,3 +82,32 @@ def test_brain_slices(shared_data, rng):
     for noise, most in ((0, 0.026), (14, 0.07)):
         labels = segclust.segment(rng.normal(image, noise), 3, mask=truth > 0).labels
         assert np.mean((labels != truth)[truth > 0]) < most
+
+
+@pytest.mark.parametrize("level", [0.5, 1.1])
+@pytest.mark.parametrize("side", [1, 3])
+def test_a_scattered_class_of_a_thousandth_is_found(level, side, rng):
+    image = np.where(np.arange(600) < 300, 0.2, 0.8) * np.ones((600, 1))
+    for row, column in rng.integers(0, 597, (360 // side**2, 2)):
+        image[row : row + side, column : column + side] = level
+    result = segclust.segment(rng.normal(image, 0.025), 3)
+    found = result.labels == np.abs(result.centres - level).argmin() + 1
+    assert np.sum(found != (image == level)) < 0.05 * 360
+
+
+def test_a_grid_of_lines_is_not_taken_for_blur(rng):
+    truth = np.where(np.arange(128) < 68, 1, 3) * np.ones((128, 1), int)
+    truth[10::40] = truth[:, 15::40] = 2
+    assert np.mean(segclust.segment(rng.normal(truth, 0.22), 3).labels[truth == 2] == 2) > 0.95
+
+
+def test_a_hundred_saturated_pixels_together_take_no_class(regions, rng):
+    truth = regions()
+    image = rng.normal(500 * truth, 100).astype(np.uint16)
+    image[20:30, 20:30] = 65535
+    assert np.mean(segclust.segment(image, 3).labels == truth) > 0.98
+
+
+def test_a_few_photons_a_pixel_are_enough(regions, rng):
+    truth = regions(shape=(200, 200), size=9)
+    assert np.mean(segclust.segment(rng.poisson(1.2 * truth - 0.4), 3).labels == truth) > 0.92

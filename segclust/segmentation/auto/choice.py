@@ -11,7 +11,7 @@ from segclust.segmentation.auto.graded import Graded, fit_graded
 from segclust.segmentation.auto.impulses import at_ends, has_ends, impulse_ends, no_ends, without_impulses
 from segclust.segmentation.auto.points import largest
 from segclust.segmentation.auto.rare import with_close_classes, with_rare_classes
-from segclust.segmentation.auto.residue import Residue, is_clean
+from segclust.segmentation.auto.residue import Residue, border_softness, is_clean
 from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.shaded import Clean, Shaded, fit_clean, fit_shaded
 from segclust.segmentation.auto.sharp import Sharp, fit_sharp
@@ -23,6 +23,9 @@ BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
 # The sharp model is kept if a filter adds next to nothing to its prediction, or if it clearly beats that filter.
 NOTHING_TO_ADD, CLEAR_WIN = 1.015, 0.88
 CLEAR_WIN_IN_GRAIN = 0.94  # thinning hides the blurred borders that a filter would add, so only a win counts
+# Of `border_softness`. Far below 0, the classes have come to follow the noise.
+ASTRAY, PLAINLY_SHARP, BLURRED = -0.9, 0.075, 0.27
+NEAR_ENOUGH = 1.1  # with plainly sharp borders the prior need not win: a filter foresees straight ones better
 FEW_IMPULSES = 0.9  # with fewer pixels than this free of impulses, channels are not mixed, which would spread them
 
 Model = Clean | Shaded | Graded | Sharp
@@ -44,7 +47,7 @@ def choose(raw: Sample, clusters: int) -> Choice:
     filled = raw.with_planes(without_impulses(raw.planes, raw.valid, impulses))
     sample, start, ranges = _started(filled, clusters, np.inf if len(raw.positions) >= LEAST_PIXELS else 0)
     too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
-    if too_little or (not has_ends(impulses) and is_clean(sample, start)):
+    if too_little or (not has_ends(impulses) and is_clean(sample, start, usual_range(sample))):
         return Choice(fit_clean(sample, start), unturned, no_ends(len(unturned)), ranges, start.centres, start.classes)
     usable = ~at_ends(raw.planes, impulses)
     residue = Residue.of(sample, start, usable)
@@ -84,16 +87,26 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
             return None
         grain = whitened
     start = with_close_classes(sample, start)
-    model, prior, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
-    alone, linear, together = _prediction_errors(prior, sample.thinned(grain), usable[every(grain)])
-    bar = CLEAR_WIN_IN_GRAIN * linear if grain.max() > 1 else max(CLEAR_WIN * linear, NOTHING_TO_ADD * together)
-    if alone > bar + 1e-9:
-        return None
+    model, prior, on_lines, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
+    # A filter foresees a straight line better than the prior does, and would still erase it.
+    errors = _prediction_errors(prior, sample.thinned(grain), usable[every(grain)] & ~on_lines)
     classes = largest(model.scores(planes, sample.valid))
+    if not _suits(errors, border_softness(sample, classes, usable, start.centres), grain, clusters):
+        return None
     if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
         return None
     untouched, turn = no_ends(len(planes)), np.eye(len(planes)) if turn is None else turn
     return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
+
+
+def _suits(errors: Array, softness: float, grain: Array, clusters: int) -> bool:
+    alone, linear, together = errors.tolist()
+    if grain.max() > 1:
+        return bool(alone <= CLEAR_WIN_IN_GRAIN * linear + 1e-9)
+    if softness < ASTRAY or (softness > BLURRED and clusters > 2):  # a blur costs rims of the classes in between
+        return False
+    share = NEAR_ENOUGH if abs(softness) < PLAINLY_SHARP else CLEAR_WIN
+    return bool(alone <= max(share * linear, NOTHING_TO_ADD * together) + 1e-9)
 
 
 def _prediction_errors(prior: Array, sample: Sample, usable: Array) -> Array:

@@ -18,6 +18,7 @@ from segclust.segmentation.prior import soften
 
 POINTS = 2**16
 ROUNDS = 4
+MOST_GROWTH = 1.2  # of a class; unchecked, a small one creeps into the noise of a large one
 NARROWEST, WIDER = 0.7, 1.6  # the first blur's least width in pixels, and the second's as a multiple of the first
 EDGE_BLUR = 1.5  # over which the direction of an edge is measured
 ALONG, ACROSS = 0.3, -0.2  # smoothing along edges and across them, at full strength
@@ -72,13 +73,17 @@ def fit_graded(sample: Sample, start: Start) -> Graded:
     products = terms @ terms.T
     products += 1e-6 * products[0, 0] * np.eye(len(terms))
     levels = medians(points, classes, start.centres)
+    most = MOST_GROWTH * np.bincount(classes, minlength=len(levels)) + 1
     for _ in range(ROUNDS):
         weights = np.linalg.solve(products, terms @ levels.T.take(classes, axis=1).ravel())
         weights = weights[1:] / weights[0]
         filtered = _filtered(points, list(details), weights)
         levels = medians(filtered, classes, levels)
-        levels = medians(filtered, nearest(filtered, levels), levels)
-        classes = nearest(filtered, levels)
+        moved = medians(filtered, nearest(filtered, levels), levels)
+        found = nearest(filtered, moved)
+        if start.blur and (np.bincount(found, minlength=len(levels)) > most).any():
+            break
+        levels, classes = moved, found
     bends = class_sigmas(abs(details[-1]).mean(0), classes, len(levels))  # by class: a blank background has no noise
     noise = np.median(bends) / np.sqrt(6) / gaps(levels).min()
     strength = np.clip((noise - QUIET) / (NOISY - QUIET), 0, 1)

@@ -6,9 +6,12 @@ from segclust.features.filters import box, gaussian, gaussian_halo
 from segclust.image import Array
 from segclust.segmentation.auto.sample import Sample, at
 
+POINTS = 2**16
 NEVER = 1e9  # an end that no value reaches
 LEAST_SHARE = 0.001
 SLACK = 1e-5  # rounding may move a value off its end by this much
+NEARLY_HALF = 0.45
+FARTHEST, AS_OFTEN = 0.05, 0.3  # see `_is_clipped_noise`
 JUMP = 0.1  # of the range
 VOTERS = 5  # the side of the window whose majority says that an extreme value is real
 FILL = 0.9  # the blur that fills a pixel in
@@ -17,7 +20,10 @@ FILL = 0.9  # the blur that fills a pixel in
 def crowded_ends(sample: Sample) -> Array:
     """(channels, 2): the lowest and highest value, where many pixels have it, as after clipping or impulses."""
     values = at(sample.planes, sample.positions)
-    ends = np.column_stack([values.min(1) + SLACK, values.max(1) - SLACK]).astype(float)
+    low, high = values.min(1, keepdims=True), values.max(1, keepdims=True)
+    # An end reaches nearly half-way to the next value, which matters for counts of a few photons.
+    steps = [np.where(away > SLACK, away, 1).min(1) for away in (values - low, high - values)]
+    ends = np.column_stack([low[:, 0] + NEARLY_HALF * steps[0], high[:, 0] - NEARLY_HALF * steps[1]]).astype(float)
     counts = np.column_stack([(values <= ends[:, :1]).sum(1), (values >= ends[:, 1:]).sum(1)])
     return np.where(counts > _least(sample), ends, [-NEVER, NEVER])
 
@@ -29,10 +35,18 @@ def impulse_ends(sample: Sample, clusters: int) -> Array:
         for side in np.flatnonzero(np.abs(pair) < NEVER):
             reached = _reached(plane, pair)[side]
             alone = stands_alone(reached, sample.valid) & sample.counted
-            jumps = np.abs(plane - box(plane, 3, sample.valid))[alone]
-            if (jumps > JUMP).sum() <= _least(sample) or _are_dots(sample, reached, clusters):
+            few = (np.abs(plane - box(plane, 3, sample.valid))[alone] > JUMP).sum() <= _least(sample)
+            if few or _is_clipped_noise(sample, plane, reached, pair[side]) or _are_dots(sample, reached, clusters):
                 pair[side] = (-NEVER, NEVER)[side]
     return ends
+
+
+def _is_clipped_noise(sample: Sample, plane: Array, reached: Array, end: float) -> bool:
+    """Impulses strike anywhere, but noise seldom reaches an end from the regions that are farthest from it."""
+    positions = sample.some(POINTS)
+    distances = np.abs((25 * box(plane, 5, sample.valid) - plane).take(positions) / 24 - end)
+    struck = _outvoted(reached, sample.valid).take(positions)
+    return bool(struck[distances >= np.quantile(distances, 1 - FARTHEST)].mean() < AS_OFTEN * struck.mean())
 
 
 def _are_dots(sample: Sample, reached: Array, clusters: int) -> bool:

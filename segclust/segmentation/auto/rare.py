@@ -1,6 +1,7 @@
 """Rescue a small or thin class. k-means would rather cut a large class in two than spend a centre on it."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -16,9 +17,8 @@ from segclust.segmentation.auto.points import (
     nearest,
     residuals,
     robust_sigma,
-    variance_about,
 )
-from segclust.segmentation.auto.sample import Sample, at
+from segclust.segmentation.auto.sample import CELL, Sample, at
 from segclust.segmentation.auto.start import FEW, POINTS, Start
 
 # The gap between two classes over the sum of their spreads: 1.3 for the halves of a normal curve, and a little more
@@ -28,37 +28,42 @@ FAINT = 5.0  # unblurred, the gap may be this many times smaller
 ONLY_BORDERS = 0.03  # a class with this small a share of flat pixels is the blur between two others
 WIDER, FLATTEST = 2.0, 25  # times the first blur, and the percentage of pixels, for telling close classes apart
 GENTLE = 0.1  # a slope a pixel, as a share of the smallest gap
-VIEWS = ((0.0, 3.2), (1.5, 5.0))  # a blur, and how many standard deviations from every centre is far at that blur
+# A blur, how many standard deviations from every centre is far at that blur, and whether a pixel may stand alone.
+VIEWS = ((0.0, 3.2, False), (1.5, 5.0, False), (0.0, 4.5, True))
+LAST_VIEW = (0.7, 3.8, False)  # for faint specks and lines; it fattens plain ones, and takes a long tail for a class
+DETACHED = 3  # lone pixels must outnumber by this much those that are only just far, or they are a long tail
 LEAST_PIXELS = 24
+SCATTERED = 5  # a group seen in more patches than this has members outside the sample too
 TINY = 1e-4  # of the values' range
 
 
 def with_rare_classes(sample: Sample, start: Start, clusters: int) -> tuple[Sample, Start]:
     """Trade spare classes for groups of pixels that no class explains. The unusual patches count from then on."""
-    views = None
+    blurred = cache(sample.blurred)
     for _ in range(clusters - 1):
         short = len(start.centres) < clusters
         rest = start if short else _without_spare_class(sample, start)
         if rest is None:
             break
-        views = views or [(sample.blurred(blur), far, blur) for blur, far in VIEWS]
-        found = (_strays(sample, rest, *view, short) for view in views[: 1 if short else None])
-        if (strays := max(found, key=len)).size == 0:
+        found = (_strays(sample, rest, blurred(view[0]), *view, short) for view in VIEWS[: 1 if short else None])
+        strays = max(found, key=len)
+        if not (strays.size or short) and _is_noise_even(sample, start):
+            strays = _strays(sample, rest, blurred(LAST_VIEW[0]), *LAST_VIEW, short)
+        if not strays.size:
             break
         classes = rest.classes.astype(np.intp)
         classes.reshape(-1)[strays] = len(rest.centres)
         centres = np.vstack([rest.centres, np.median(at(sample.planes, strays), axis=1)])
-        start, sample = (
-            replace(rest, centres=centres, classes=classes, rescued=True),
-            replace(sample, counted=sample.searched),
-        )
+        rescued = (classes == len(rest.centres)) | (False if start.rescued is None else start.rescued)
+        start = replace(rest, centres=centres, classes=classes, rescued=rescued)
+        sample = replace(sample, counted=sample.searched)
     return sample, start
 
 
 def with_close_classes(sample: Sample, start: Start) -> Start:
     """Cluster again under a wider blur and without the borders, in case two close classes were lumped together."""
     clusters = len(start.centres)
-    if clusters < 3 or not start.blur or start.rescued:
+    if clusters < 3 or not start.blur or start.rescued is not None or not _is_noise_even(sample, start):
         return start
     guide, positions = sample.blurred(WIDER * start.blur), sample.some(4 * POINTS)
     slopes = _slopes(guide, positions)
@@ -66,11 +71,17 @@ def with_close_classes(sample: Sample, start: Start) -> Start:
     centres = kmeans(points, clusters)
     if len(centres) < clusters or len(set(nearest(centres.T.astype(np.float32), start.centres))) == clusters:
         return start
-    everywhere = at(guide, positions)  # the flattest pixels may all be of one quiet class
-    new, old = (variance_about(everywhere, c, nearest(everywhere, c)) for c in (centres, start.centres))
-    if new > 2 * old or _separations(points, nearest(points, centres), centres).min() < TWO_CLASSES:
+    if _separations(points, nearest(points, centres), centres).min() < TWO_CLASSES:
         return start
     return replace(start, centres=centres, classes=nearest(start.guide, centres))
+
+
+def _is_noise_even(sample: Sample, start: Start) -> bool:
+    """Whether all sizeable classes are about as noisy. Under speckle the dark ones are far flatter."""
+    positions = sample.some(POINTS)
+    classes = start.classes.take(positions)
+    noise = class_sigmas(_slopes(sample.planes, positions), classes, len(start.centres)).take(classes)
+    return bool(np.percentile(noise, 90) <= 2 * np.percentile(noise, 10))
 
 
 def _without_spare_class(sample: Sample, start: Start) -> Start | None:
@@ -83,10 +94,10 @@ def _without_spare_class(sample: Sample, start: Start) -> Start | None:
     flat = slopes <= max(np.median(slopes), usual, GENTLE * distances.min())
     counts, flat_counts = (np.bincount(k, minlength=len(start.centres)) for k in (classes, classes[flat]))
     flat_shares = np.where(between, (flat_counts + 1) / (counts + 1), 1)
-    separations = np.minimum(
-        _separations(points[:, flat], classes[flat], start.centres),
-        FAINT * _separations(at(sample.planes, positions), classes, start.centres),
-    )
+    separations = _separations(points[:, flat], classes[flat], start.centres)
+    if _is_noise_even(sample, start):
+        unblurred = _separations(at(sample.planes, positions), classes, start.centres)
+        separations = np.minimum(separations, FAINT * unblurred)
     if flat_shares.min() < ONLY_BORDERS and start.blur:
         spare = flat_shares.argmin()
     elif separations.min() < ONE_CLASS:
@@ -118,7 +129,7 @@ def _separations(points: Array, classes: Array, centres: Array) -> Array:
     return separations
 
 
-def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float, any_at_all: bool) -> Array:
+def _strays(sample: Sample, rest: Start, planes: Array, blur: float, far: float, lone: bool, any_at_all: bool) -> Array:
     """The positions of the largest group of like pixels that are far from every centre, if it amounts to a class."""
     nothing, some = np.empty(0, np.intp), sample.some(POINTS)
     points, classes = at(planes, some), rest.classes.take(some)
@@ -129,14 +140,17 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     distances = np.linalg.norm(residuals(planes, centres, closest), axis=0)
     stray = (distances > far * sigmas.take(closest)) & sample.searched
     positions = np.flatnonzero(stray)
-    if not any_at_all:
+    if not (any_at_all or lone):
         together = ~stands_alone(stray, None).take(positions)
-        by_chance = 1 - (1 - len(positions) / sample.searched.sum()) ** (3**stray.ndim - 1)
-        if together.sum() < min(3 * by_chance, (1 + by_chance) / 2) * len(positions):
+        hosts = rest.classes.take(positions)  # a class with a long tail has more strays, which touch more often
+        rates = np.bincount(hosts).take(hosts) / np.bincount(rest.classes[sample.searched]).take(hosts)
+        by_chance = float((1 - (1 - rates) ** (3**stray.ndim - 1)).sum())
+        if together.sum() < min(2 * by_chance, (len(positions) + by_chance) / 2):
             return nothing
         positions = positions[together]
+    if not any_at_all:
         # A pixel on a blurred border is far from the centres too, but it lies on a slope.
-        positions = positions[_slopes(planes, positions) < distances.take(positions) / (3 + 4 * blur)]
+        positions = positions[_slopes(planes, positions, steady=blur < 1) < distances.take(positions) / (3 + 4 * blur)]
     if not len(positions):
         return nothing
     values = at(planes, positions)
@@ -145,6 +159,8 @@ def _strays(sample: Sample, rest: Start, planes: Array, far: float, blur: float,
     group = positions[alike[alike.sum(1).argmax()]]
     if any_at_all:
         return group
+    if lone and DETACHED * (abs(distances / sigmas.take(closest) - far) < 0.5)[sample.searched].sum() > len(group):
+        return nothing
     return nothing if len(group) < LEAST_PIXELS * (1 + 2 * blur) or _is_blemish(sample, group) else group
 
 
@@ -155,20 +171,22 @@ def _is_blemish(sample: Sample, group: Array) -> bool:
     members = at(sample.planes, group)
     for end in (low, high):
         if (members == end).any(0).sum() > len(group) / 4:
-            return bool((values == end).any(0).sum() <= 2 * FEW)
+            patches = np.unique(group % sample.counted.shape[-1] // CELL[2][1])  # they lie side by side
+            scattered = len(patches) > SCATTERED
+            return bool((values == end).any(0).sum() * (sample.stands_for if scattered else 1) <= 2 * FEW)
     return False
 
 
-def _neighbours(shape: tuple[int, ...], positions: Array, step: tuple[int, ...]) -> Array:
-    moved = np.add(np.unravel_index(positions, shape), np.array(step)[:, None])
+def _neighbours(shape: tuple[int, ...], positions: Array, step: Array) -> Array:
+    moved = np.add(np.unravel_index(positions, shape), step[:, None])
     return np.ravel_multi_index(tuple(moved), shape, mode="clip")
 
 
-def _slopes(planes: Array, positions: Array) -> Array:
-    """The size of the gradient, by central differences, which are blind to a line one pixel wide."""
-    shape = planes.shape[1:]
-    rises = [
-        at(planes, _neighbours(shape, positions, tuple(step))) - at(planes, _neighbours(shape, positions, tuple(-step)))
-        for step in np.eye(len(shape), dtype=int)
-    ]
-    return np.sqrt(np.square(rises).sum((0, 1))) / 2
+def _slopes(planes: Array, positions: Array, steady: bool = False) -> Array:
+    """The size of the gradient, which is blind to a thin line. A `steady` one is blind to a sharp step too."""
+    shape, here = planes.shape[1:], at(planes, positions)
+    steps = np.eye(len(shape), dtype=int)
+    ahead = np.array([at(planes, _neighbours(shape, positions, step)) - here for step in steps])
+    behind = np.array([here - at(planes, _neighbours(shape, positions, -step)) for step in steps])
+    squares = np.maximum(ahead * behind, 0) if steady else np.square(ahead + behind) / 4
+    return np.sqrt(squares.sum((0, 1)))

@@ -7,9 +7,9 @@ import numpy as np
 
 from segclust.features.filters import box
 from segclust.image import Array
-from segclust.segmentation.auto.points import class_sigmas, gaps, medians, residuals
+from segclust.segmentation.auto.points import class_sigmas, gaps, medians, nearest, residuals
 from segclust.segmentation.auto.sample import Sample, at, pairs
-from segclust.segmentation.auto.start import POINTS, Start
+from segclust.segmentation.auto.start import POINTS, Start, clipped
 
 CLEAR = 0.4  # of the gap to the next class
 FAINT = 0.14  # a spread below this share of the smallest gap changes no label
@@ -19,11 +19,24 @@ UNRELATED, SHADED, ALL_SHADING = 0.13, 0.2, 0.3  # correlations
 LEAST_PAIRS = 500
 
 
-def is_clean(sample: Sample, start: Start) -> bool:
+def is_clean(sample: Sample, start: Start, usual: Array) -> bool:
     """Whether every pixel lies plainly in one class, so that neighbours have nothing to add."""
-    distances = np.linalg.norm(residuals(sample.planes, start.centres, start.classes), axis=0)
-    doubtful = (distances > CLEAR * gaps(start.centres).min(1).take(start.classes)) & sample.counted
+    seen = np.vstack([usual.T, start.centres])
+    planes = clipped(sample.planes, np.column_stack([seen.min(0), seen.max(0)]))
+    classes = nearest(planes, start.centres)
+    distances = np.linalg.norm(residuals(planes, start.centres, classes), axis=0)
+    doubtful = (distances > CLEAR * gaps(start.centres).min(1).take(classes)) & sample.counted
     return bool(doubtful.sum() <= 1e-4 * len(sample.positions))
+
+
+def border_softness(sample: Sample, classes: Array, usable: Array, centres: Array) -> float:
+    """How far pixels stray from their class's level towards their neighbours' levels: 0 if borders are sharp."""
+    positions = sample.some(8 * POINTS)
+    positions = positions[usable.take(positions)]
+    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 1).T.astype(np.float32)
+    flat = levels.take(classes, axis=1)
+    pulls = np.array([box(plane, 3, sample.valid) - plane for plane in flat]) * (sample.counted & usable)
+    return float(((sample.planes - flat) * pulls).sum()) / max(float(np.square(pulls).sum()), 1e-12)
 
 
 @dataclass(frozen=True, eq=False)

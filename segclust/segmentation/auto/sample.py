@@ -29,6 +29,7 @@ class Sample:
     counted: Array  # where statistics are taken; it stands for the whole excerpt
     searched: Array  # `counted`, and patches chosen for being unusual, which may hold a rare class
     steps: Array  # a pixel's size along each axis, the smallest being 1
+    stands_for: float = 1.0  # pixels of the excerpt for each counted one
 
     @cached_property
     def positions(self) -> Array:
@@ -88,7 +89,7 @@ def take_sample(excerpt: Excerpt, scale: Scale, clusters: int) -> Sample:
     counted = searched.copy()
     counted[..., len(even) * patches[0][1].shape[-1] :] = False
     block = Block(values, None if valid.all() else valid)
-    return Sample(scale.planes(block), block.valid, counted, searched, steps)
+    return Sample(scale.planes(block), block.valid, counted, searched, steps, excerpt.size / counted.sum())
 
 
 def with_measured_steps(sample: Sample) -> Sample:

@@ -76,9 +76,8 @@ class Shaded:
 
 
 def fit_clean(sample: Sample, start: Start) -> Clean:
-    positions = sample.some(POINTS)
-    variance = variance_about(at(sample.planes, positions), start.centres, start.classes.take(positions))
-    return Clean(start.centres, variance)
+    points = at(sample.planes, sample.some(POINTS))
+    return Clean(start.centres, variance_about(points, start.centres, nearest(points, start.centres)))
 
 
 def fit_shaded(sample: Sample, start: Start) -> Shaded:

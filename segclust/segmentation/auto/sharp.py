@@ -7,7 +7,7 @@ import numpy as np
 from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array
 from segclust.segmentation.auto import lines
-from segclust.segmentation.auto.impulses import crowded_ends
+from segclust.segmentation.auto.impulses import crowded_ends, stands_alone
 from segclust.segmentation.auto.noise import Noise, first_noise
 from segclust.segmentation.auto.sample import Sample, at, every
 from segclust.segmentation.auto.start import Start
@@ -20,7 +20,7 @@ MOST_SWEEPS = {2: 5, 3: 2}  # a volume's tiles cannot afford a wide halo
 CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3  # the share of the neighbours within this blur that put a pixel deep inside
 MOST_ROUNDS = 6
 SETTLED = 0.06  # standard deviations
-SPECK = 2e-5  # no class is ever less likely than this, so a dot that stands far out of the noise is kept
+SPECK = 2e-5  # the chance of a lone pixel of any class, so that one far out of the noise is kept
 POINTS = 2**15
 
 
@@ -28,6 +28,7 @@ POINTS = 2**15
 class Sharp:
     noise: Noise
     prior: Prior
+    specks: Array  # (c,) no class is ever less likely than this
     grain: Array  # (axes,) the prior relates only pixels that are this far apart, whose noise is independent
 
     @property
@@ -39,7 +40,7 @@ class Sharp:
     def scores(self, planes: Array, valid: Array | None) -> Array:
         evidence = self.noise.evidence(self.noise.bins(planes), valid)
         joint = self._expected(evidence)
-        joint += np.float32(SPECK)
+        joint += self.specks.astype(np.float32).reshape(-1, *[1] * len(self.grain))
         joint *= evidence
         return np.log(joint, out=joint)
 
@@ -55,14 +56,19 @@ class Sharp:
         return np.array([gaussian(plane, tuple(self.grain * ACROSS_GRAIN)) for plane in expected])
 
 
-def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array, int]:
+def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[Sharp, Array, Array, int]:
     """Alternate between the noise and the prior, on `sample.thinned(grain)`.
 
-    Also returns the prior there, which is blind to the hidden pixels, and the number of rounds.
+    Also returns, there, the prior that is blind to the hidden pixels and the pixels on thin lines; then the rounds.
     """
     ndim, positions = sample.counted.ndim, sample.some(POINTS)
     points, classes = at(sample.planes, positions), start.classes.take(positions)
     noise = first_noise(points, classes, len(start.centres), ranges, crowded_ends(sample))
+    specks = np.full(len(start.centres), SPECK)
+    if start.rescued is not None:
+        specks += np.bincount(start.classes[stands_alone(start.rescued, None)], None, len(specks)) / len(
+            sample.positions
+        )
     sample = sample.thinned(grain)
     bins, positions, hidden = noise.bins(sample.planes), sample.some(POINTS), hidden_pixels(sample.counted)
     narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
@@ -73,13 +79,17 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tupl
         prior, blind = learn_prior(evidence, hidden, sigmas, MOST_SWEEPS[ndim])
         expected = blind.copy()
         lines.favour_lines(expected, evidence)
-        refitted = noise.refitted(at(bins, positions), _with_consensus(expected, evidence, sample, positions))
+        memberships = _with_consensus(expected, evidence, sample, positions)
+        if start.rescued is not None:  # specks too, which their neighbours would outvote
+            rescued, first = (plane[every(grain)].take(positions) for plane in (start.rescued, start.classes))
+            memberships = np.where(rescued, first == np.arange(len(evidence))[:, None], memberships)
+        refitted = noise.refitted(at(bins, positions), memberships)
         if rounds == MOST_ROUNDS or refitted.distance(noise) < SETTLED:
             break
         noise = refitted
     np.copyto(evidence, 1, where=hidden)
     lines.favour_lines(blind, evidence)
-    return Sharp(noise, prior, grain), blind / blind.sum(0), rounds
+    return Sharp(noise, prior, specks, grain), blind / blind.sum(0), expected.sum(0) > lines.ON_A_STROKE, rounds
 
 
 def _with_consensus(expected: Array, evidence: Array, sample: Sample, positions: Array) -> Array:

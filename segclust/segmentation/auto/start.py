@@ -17,7 +17,7 @@ WORTH_A_BLUR = 0.98  # a wider blur must cut the variance within classes to this
 PAST_THE_BEST = 1.04
 QUIET = 0.02  # of the smallest gap between classes
 SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
-FEW = 80  # this many wild pixels are a blemish, not a class
+FEW, FEW_SHARE = 128, 0.03  # up to this many wild pixels, and this share, are a blemish, not a class
 WILD, WILD_SHARE = 5.0, 0.015  # standard deviations from the local median, and the share that calls for a median
 BROAD_SHARE = 0.06  # of the variance, left by a blur of 2 pixels; white noise leaves 0.02
 
@@ -28,7 +28,7 @@ class Start:
     centres: Array  # (c, channels); fewer than asked if the values run out
     classes: Array  # of every pixel of the sample
     guide: Array  # the blurred planes that were clustered
-    rescued: bool = False  # a class was added for pixels that k-means passed over
+    rescued: Array | None = None  # the pixels that k-means passed over, if they were given a class
 
 
 def first_classes(sample: Sample, clusters: int, widest: float) -> Start:
@@ -39,7 +39,7 @@ def first_classes(sample: Sample, clusters: int, widest: float) -> Start:
         if blur > widest:
             break
         guide = sample.blurred(blur)
-        if least < 1e-9 or (blur > blurs[1] and _is_quiet(at(best.guide, positions) - at(guide, positions), best)):
+        if least < 1e-9 or (blur > blurs[1] and _is_quiet(guide, best, positions)):
             break
         start, share = _clustered(sample, blur, guide, clusters)
         if share < WORTH_A_BLUR * least or (_is_speckled(sample, best) and _has_regions(sample)):
@@ -64,7 +64,7 @@ def denoising_blur(sample: Sample) -> float:
 def usual_range(sample: Sample) -> Array:
     """(channels, 2): the range of all but the few wildest values, with a margin."""
     values = np.sort(at(sample.planes, sample.positions), axis=1)
-    few = min(FEW, values.shape[1] // 100)
+    few = min(FEW, int(FEW_SHARE * values.shape[1]))
     ends = values[:, [few, -1 - few]].astype(float)
     margin = np.ptp(ends, axis=1).max() / 4
     return ends + np.array([-margin, margin]) if margin else values[:, [0, -1]].astype(float)
@@ -96,8 +96,9 @@ def _without_spikes(sample: Sample) -> Array:
     return smooth if spiky else sample.planes
 
 
-def _is_quiet(changes: Array, start: Start) -> bool:
+def _is_quiet(wider: Array, start: Start, positions: Array) -> bool:
     """Whether a wider blur barely changes most pixels. Its gain would then come from erasing objects."""
+    changes = at(start.guide, positions) - at(wider, positions)
     return bool(robust_sigma(changes).max() < QUIET * gaps(start.centres).min())
 
 
