@@ -93,7 +93,7 @@ def _without_spare_class(sample: Sample, start: Start) -> Start | None:
     usual = class_sigmas(slopes, classes, len(between))[~between].max(initial=0) / 2
     flat = slopes <= max(np.median(slopes), usual, GENTLE * distances.min())
     counts, flat_counts = (np.bincount(k, minlength=len(start.centres)) for k in (classes, classes[flat]))
-    flat_shares = np.where(between, (flat_counts + 1) / (counts + 1), 1)
+    flat_shares = np.where(between, flat_counts / (counts + 1), 1)
     separations = _separations(points[:, flat], classes[flat], start.centres)
     if _is_noise_even(sample, start):
         unblurred = _separations(at(sample.planes, positions), classes, start.centres)

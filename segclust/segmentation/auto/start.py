@@ -7,7 +7,7 @@ import numpy as np
 from segclust.features.filters import median
 from segclust.image import Array, both
 from segclust.segmentation.auto.impulses import stands_alone
-from segclust.segmentation.auto.points import gaps, kmeans, nearest, residuals, robust_sigma
+from segclust.segmentation.auto.points import kmeans, nearest, residuals, robust_sigma
 from segclust.segmentation.auto.sample import Sample, at
 from segclust.segmentation.prior import hidden_pixels
 
@@ -15,7 +15,6 @@ BLURS = {2: (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0), 3: (0.0, 0.45, 0.65, 1.0, 1.5)
 POINTS = 2**13
 WORTH_A_BLUR = 0.98  # a wider blur must cut the variance within classes to this much of the best so far
 PAST_THE_BEST = 1.04
-QUIET = 0.02  # of the smallest gap between classes
 SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
 FEW, FEW_SHARE = 128, 0.03  # up to this many wild pixels, and this share, are a blemish, not a class
 WILD, WILD_SHARE = 5.0, 0.015  # standard deviations from the local median, and the share that calls for a median
@@ -33,15 +32,11 @@ class Start:
 
 def first_classes(sample: Sample, clusters: int, widest: float) -> Start:
     sample = sample.with_planes(_without_spikes(sample.with_planes(clipped(sample.planes, usual_range(sample)))))
-    positions, blurs = sample.some(POINTS), BLURS[sample.counted.ndim]
-    best, least = _clustered(sample, 0.0, sample.planes, clusters)
-    for blur in blurs[1:]:
-        if blur > widest:
+    best, least = _clustered(sample, 0.0, clusters)
+    for blur in BLURS[sample.counted.ndim][1:]:
+        if blur > widest or least < 1e-9:
             break
-        guide = sample.blurred(blur)
-        if least < 1e-9 or (blur > blurs[1] and _is_quiet(guide, best, positions)):
-            break
-        start, share = _clustered(sample, blur, guide, clusters)
+        start, share = _clustered(sample, blur, clusters)
         if share < WORTH_A_BLUR * least or (_is_speckled(sample, best) and _has_regions(sample)):
             best, least = start, share
         elif share > PAST_THE_BEST * least:
@@ -75,8 +70,9 @@ def clipped(planes: Array, ranges: Array) -> Array:
     return np.clip(planes, low, high)
 
 
-def _clustered(sample: Sample, blur: float, guide: Array, clusters: int) -> tuple[Start, float]:
+def _clustered(sample: Sample, blur: float, clusters: int) -> tuple[Start, float]:
     """k-means, and the share of the variance that it leaves within classes."""
+    guide = sample.blurred(blur)
     points = at(guide, sample.some(POINTS))
     centres = kmeans(points, clusters)
     within = np.square(residuals(points, centres, nearest(points, centres))).mean(dtype=float)
@@ -94,12 +90,6 @@ def _without_spikes(sample: Sample) -> Array:
     alone = np.array([stands_alone(wild, sample.valid) for wild in jumps > least[:, None, None]])
     spiky = at(alone, positions).mean() > WILD_SHARE and _has_regions(sample.with_planes(clipped(sample.planes, usual)))
     return smooth if spiky else sample.planes
-
-
-def _is_quiet(wider: Array, start: Start, positions: Array) -> bool:
-    """Whether a wider blur barely changes most pixels. Its gain would then come from erasing objects."""
-    changes = at(start.guide, positions) - at(wider, positions)
-    return bool(robust_sigma(changes).max() < QUIET * gaps(start.centres).min())
 
 
 def _is_speckled(sample: Sample, start: Start) -> bool:
