@@ -12,6 +12,7 @@ STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5
 PURE = 1.5  # times the median difference between the two blurs
 FIRST_BLACK = -0.35  # where the darkest values are 0 and the brightest 1
+WILD, MARGIN = 1.5, 0.5  # percent at each end that may be saturated, and how far past the rest they are let go
 RIDGE = 1e-4
 WORTH_IT = 0.02  # what a less plain explanation must take off the cost
 OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls short
@@ -47,9 +48,10 @@ def gains(logs: Array) -> Array:
 
 def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
     """The terms' weights, and the black level in the values' units."""
-    low, high = np.percentile(readings.light, [0.5, 99.5])
+    low, high = np.percentile(readings.light, [WILD, 100 - WILD])
     span = high - low or np.ptp(readings.light)
-    light, heavy, others = ((values - low) / span for values in (readings.light, readings.heavy, readings.others))
+    views = readings.light, readings.heavy, readings.others
+    light, heavy, others = (np.clip((values - low) / span, -MARGIN, 1 + MARGIN) for values in views)
     readings = replace(readings, light=light, heavy=heavy, others=others)
     flat = Shading(np.zeros(len(readings.terms)), FIRST_BLACK)
     best, values = _best_field(readings, flat, clusters)

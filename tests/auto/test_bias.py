@@ -66,3 +66,10 @@ def test_an_offset_changes_no_label(regions, rng):
     image = np.rint(rng.normal(50 * regions() * FIELDS["ramp"], 20))
     plain, shifted = (segclust.segment(image + offset, 3, "fcm", bias=True).labels for offset in (0, -1000))
     np.testing.assert_array_equal(plain, shifted)
+
+
+def test_a_saturated_spot_does_not_bend_the_field(regions, rng):
+    truth = regions()
+    image = rng.normal(500 * truth * FIELDS["ramp"], 50)
+    image[60:66, 60:70] = 65535
+    assert np.mean(segclust.segment(image, 3, bias=True).labels == truth) > 0.98
