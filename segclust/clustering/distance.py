@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segclust.classwise import cheapest, first_equal
 from segclust.clustering.samples import Samples
 from segclust.image import Array
 
@@ -41,7 +42,9 @@ class Rule:
 
     def memberships(self, costs: Array) -> Array:
         if self.hard:
-            return (cheapest(costs)[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(costs.dtype)
+            return (cheapest(costs.swapaxes(0, -2))[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(
+                costs.dtype
+            )
         least = costs.min(-2, keepdims=True)
         if self.beta:
             relief = self.beta * least
@@ -103,14 +106,3 @@ def separations(centres: Array) -> Array:
     own = np.arange(centres.shape[-2])
     squares[..., own, own] = np.inf
     return squares
-
-
-def cheapest(costs: Array) -> Array:
-    """`costs.argmin(-2)` in the smallest unsigned type, and many times faster for a few long rows."""
-    return first_equal(costs, costs.min(-2))
-
-
-def first_equal(rows: Array, wanted: Array) -> Array:
-    last = rows.shape[-2] - 1
-    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last + 1))[:, None]
-    return last - ((rows == wanted[..., None, :]).view(np.uint8) * countdown).max(-2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.classwise import softmax
 from segclust.image import Array
 
 EXAMPLES_PER_PART = 30
@@ -12,14 +13,6 @@ FREEDOM = 5  # tails this heavy keep a point far from every class from being cla
 LEAST_VARIANCE = 0.1  # the points come in units of their noise
 DOUBT = 0.02  # added to a chance, so that other evidence can always overrule it
 CHUNK_VALUES = 2**18
-VANISHING = -30  # exp of anything less is as good as 0, and is slow in float32
-
-
-def softmax(scores: Array) -> Array:
-    """Shares that sum to 1 along the first axis."""
-    shares = np.exp(np.maximum(scores - scores.max(axis=0), VANISHING))
-    shares /= shares.sum(axis=0)
-    return shares
 
 
 def log_odds(chances: Array) -> Array:

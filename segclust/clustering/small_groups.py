@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from segclust.clustering.distance import cheapest, separations, squared_distances
+from segclust.classwise import cheapest
+from segclust.clustering.distance import separations, squared_distances
 from segclust.clustering.samples import Samples
 from segclust.image import Array
 from segclust.sampling import spread

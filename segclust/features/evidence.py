@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segclust.clustering.mixture import softmax
+from segclust.classwise import softmax
 from segclust.features.cells import Cells, bell
 from segclust.features.slowness import moments, whitening
 from segclust.image import Array

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.clustering.mixture import softmax
+from segclust.classwise import softmax
 from segclust.features import evidence
 from segclust.features.cells import CELL, Cells, enlarged
 from segclust.features.descriptors import DESCRIPTORS, CellReader

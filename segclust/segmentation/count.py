@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.distance import cheapest, squared_distances
+from segclust.classwise import cheapest
+from segclust.clustering.distance import squared_distances
 from segclust.clustering.modes import valley_heights
 from segclust.clustering.samples import Samples
 from segclust.clustering.starts import start

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from segclust.classwise import largest
 from segclust.clustering.cmeans import Sweep, iterate
-from segclust.clustering.distance import cheapest
 from segclust.clustering.samples import Samples, Tap, gather
 from segclust.features.filters import box
 from segclust.features.lattice import Lattice
@@ -133,7 +133,7 @@ class CoupledLabeller:
         classes = np.zeros(0)
         for _ in range(LABEL_PASSES):
             sweep(self.centres)
-            before, classes = classes, np.hstack([cheapest(-part) for part in sweep.parts_in_order()])
+            before, classes = classes, np.hstack([largest(part) for part in sweep.parts_in_order()])
             if len(before) and np.count_nonzero(before != classes) <= SETTLED * len(classes):
                 break
         memberships = sweep.lattice.unflatten(np.hstack(sweep.parts_in_order())).reshape(len(self.centres), -1)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from segclust.clustering.distance import cheapest
+from segclust.classwise import largest
 from segclust.features.filters import median, minimum
 from segclust.features.reconstruction import Ceiling
 from segclust.image import Array, ArrayImage
@@ -69,7 +69,7 @@ class FilteredLabeller:
         filtered += np.float32(1e-12) * own[:, *tile.core].reshape(
             len(own), -1
         )  # where three classes meet, all may be 0
-        classes = cheapest(-filtered).reshape(tile.block[tile.core].shape)
+        classes = largest(filtered).reshape(tile.block[tile.core].shape)
         return classes, filtered[:, soft] / filtered[:, soft].sum(0)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from segclust.classwise import largest
 from segclust.clustering.cmeans import Solution, Sweep, hasten
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
-from segclust.clustering.distance import cheapest
 from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed
 from segclust.clustering.validity import xie_beni
@@ -105,7 +105,7 @@ def _handed_down(scaled: Variant, centres: Array, coarse: Block, shape: tuple[in
 def _label_means(block: Block, memberships: Array, centres: Array) -> Array:
     """Each label's mean; an empty label keeps its centre."""
     kept = memberships.any(0) if block.valid is None else memberships.any(0) & block.valid
-    labels = cheapest(-memberships.reshape(len(centres), -1))[kept.reshape(-1)]
+    labels = largest(memberships.reshape(len(centres), -1))[kept.reshape(-1)]
     counts = np.bincount(labels, minlength=len(centres))[:, None]
     sums = np.column_stack([np.bincount(labels, channel, len(centres)) for channel in block.values[kept].T])
     return np.where(counts > 0, sums / np.maximum(counts, 1), centres)
@@ -126,7 +126,7 @@ class TwoLevelLabeller:
         handed /= np.maximum(handed.sum(0), np.float32(1e-30))
         confident = handed.max(0) > variant.parameters["threshold"]
         nearest, own = self.fine(tile, soft)
-        classes = np.where(confident.reshape(nearest.shape), cheapest(-handed).reshape(nearest.shape), nearest)
+        classes = np.where(confident.reshape(nearest.shape), largest(handed).reshape(nearest.shape), nearest)
         return classes, np.where(confident[soft], handed[:, soft], own)
 
 

@@ -12,11 +12,11 @@ from math import prod
 import cv2
 import numpy as np
 
+from segclust.classwise import soften
 from segclust.features.filters import MIRROR, separable
 from segclust.image import Array
 
 REACH = 2.2  # of a kernel, in standard deviations
-LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers, which are slow
 FIRST_DOUBT = 0.02  # caps what one pixel can hold against a class in the first sweep
 HIDDEN = 8  # one pixel in this many is hidden while learning
 LEAST_GAIN = 0.005  # in nats a hidden pixel; a sweep that gains less is the last, and is dropped if far less
@@ -91,15 +91,6 @@ def posterior(prior: Array, evidence: Array) -> Array:
 def _first_beliefs(evidence: Array) -> tuple[Array, Array]:
     odds = evidence + np.float32(FIRST_DOUBT)
     return np.log(odds, out=odds), np.full(evidence.shape, 1 / len(evidence), np.float32)
-
-
-def soften(odds: Array, out: Array) -> Array:
-    """The softmax over classes. `odds` is shifted so that its largest is 0, and bounded below."""
-    odds -= odds.max(0)
-    np.maximum(odds, np.float32(LEAST_ODDS), out=odds)
-    np.exp(odds, out=out)
-    out *= 1 / out.sum(0)
-    return out
 
 
 def _radius(sigma: float) -> int:

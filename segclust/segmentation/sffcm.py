@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.classwise import cheapest
 from segclust.clustering.cmeans import Sweep, iterate
-from segclust.clustering.distance import Rule, cheapest
+from segclust.clustering.distance import Rule
 from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed, start
 from segclust.features.lab import WHITE, lab_colours

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from segclust.classwise import largest, soften
 from segclust.image import Array
 from segclust.scale import Scale
 from segclust.segmentation.auto.basis import principal_basis, projected
 from segclust.segmentation.auto.choice import Model, choose
 from segclust.segmentation.auto.graded import Graded
 from segclust.segmentation.auto.impulses import has_ends, impulse_halo, without_impulses
-from segclust.segmentation.auto.points import largest, medians
+from segclust.segmentation.auto.points import medians
 from segclust.segmentation.auto.sample import at, take_sample, with_measured_steps
 from segclust.segmentation.auto.shaded import Clean, Shaded
 from segclust.segmentation.auto.sharp import Sharp
 from segclust.segmentation.auto.start import POINTS, clipped
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
-from segclust.segmentation.prior import soften
 from segclust.tiles import Tile
 
 MODELS = {"clean": Clean, "shaded": Shaded, "graded": Graded, "sharp": Sharp}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.classwise import largest
 from segclust.features.filters import gaussian
 from segclust.image import Array
 from segclust.segmentation.auto.basis import projected, whitening
 from segclust.segmentation.auto.graded import Graded, fit_graded
 from segclust.segmentation.auto.impulses import at_ends, has_ends, impulse_ends, no_ends, without_impulses
-from segclust.segmentation.auto.points import largest
 from segclust.segmentation.auto.rare import with_close_classes, with_rare_classes
 from segclust.segmentation.auto.residue import Residue, border_softness, is_clean
 from segclust.segmentation.auto.sample import Sample, at, every

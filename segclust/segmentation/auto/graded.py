@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from segclust.classwise import soften
 from segclust.features.filters import gaussian, gaussian_halo
 from segclust.image import Array
 from segclust.segmentation.auto.points import class_sigmas, closeness, gaps, medians, nearest, variance_about
 from segclust.segmentation.auto.rims import RIM_HALO, bar_passing_classes, steepest_slopes
 from segclust.segmentation.auto.sample import Sample, at, pairs
 from segclust.segmentation.auto.start import Start
-from segclust.segmentation.prior import soften
 
 POINTS = 2**16
 ROUNDS = 4

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from segclust.classwise import largest
 from segclust.clustering.cmeans import Sweep, hasten
-from segclust.clustering.distance import Rule, first_equal
+from segclust.clustering.distance import Rule
 from segclust.clustering.samples import plain
 from segclust.image import Array
 
@@ -20,12 +21,6 @@ def closeness(points: Array, centres: Array) -> Array:
     scores = weights * rows if len(rows) == 1 else weights @ rows
     scores -= (offsets * (offsets / 2 + middle)).sum(1, keepdims=True).astype(np.float32)
     return scores.reshape(-1, *points.shape[1:])
-
-
-def largest(scores: Array) -> Array:
-    """`scores.argmax(0)`, many times faster."""
-    rows = scores.reshape(len(scores), -1)
-    return first_equal(rows, rows.max(0)).reshape(scores.shape[1:])
 
 
 def nearest(points: Array, centres: Array) -> Array:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.classwise import largest
 from segclust.features.filters import gaussian, gaussian_halo, separable
 from segclust.image import Array
 from segclust.segmentation.auto.points import (
     class_sigmas,
     closeness,
-    largest,
     medians,
     nearest,
     residuals,

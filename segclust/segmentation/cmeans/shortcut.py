@@ -11,7 +11,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from segclust.clustering.distance import cheapest
+from segclust.classwise import cheapest
 from segclust.features.lattice import Lattice
 from segclust.image import Array, Image
 from segclust.lookup import look_up

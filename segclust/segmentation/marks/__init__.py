@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.clustering.distance import cheapest
+from segclust.classwise import largest
 from segclust.clustering.mixture import log_odds
 from segclust.image import Array
 from segclust.scale import Scale
@@ -49,7 +49,7 @@ def fit(job: Job) -> Fit:
         materials = Materials.of(job, sample, plain)
         sampled += (1 - locality) * log_odds(materials.chances(sample.softened.T))
     state = {"labeller": Blend(job.scale, locality, regions, materials)}
-    return Fit(sample.centres(cheapest(-sampled)), state, {"locality": locality})
+    return Fit(sample.centres(largest(sampled)), state, {"locality": locality})
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
@@ -79,4 +79,4 @@ class Blend:
             chances = self.materials.agreed(evidence, tile.block.valid)
         core = chances[:, *tile.core]
         rows = core.reshape(len(core), -1)
-        return cheapest(-rows).reshape(core.shape[1:]), rows[:, soft]
+        return largest(rows).reshape(core.shape[1:]), rows[:, soft]

@@ -6,7 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from segclust.clustering.mixture import Mixture, pooled_covariance, softmax
+from segclust.classwise import softmax
+from segclust.clustering.mixture import Mixture, pooled_covariance
 from segclust.features.filters import separable
 from segclust.features.lattice import window_steps
 from segclust.image import Array

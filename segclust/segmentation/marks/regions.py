@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from segclust.clustering.mixture import Mixture, log_odds, pooled_covariance, softmax
+from segclust.classwise import softmax
+from segclust.clustering.mixture import Mixture, log_odds, pooled_covariance
 from segclust.image import Array
 from segclust.sampling import spread
 from segclust.segmentation.marks.paths import Graph

@@ -1,0 +1,37 @@
+"""Reductions over the classes of (classes, ...) scores, for a few long rows."""
+
+import numpy as np
+
+from segclust.image import Array
+
+LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers, which are slow
+
+
+def largest(scores: Array) -> Array:
+    """`scores.argmax(0)` in the smallest unsigned type, and many times faster."""
+    return first_equal(scores, scores.max(0))
+
+
+def cheapest(costs: Array) -> Array:
+    """Likewise, `costs.argmin(0)`."""
+    return first_equal(costs, costs.min(0))
+
+
+def first_equal(rows: Array, wanted: Array) -> Array:
+    last = len(rows) - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last + 1)).reshape(-1, *[1] * wanted.ndim)
+    return last - ((rows == wanted).view(np.uint8) * countdown).max(0)
+
+
+def soften(odds: Array, out: Array) -> Array:
+    """The softmax, into `out`. `odds` is left shifted so that its largest is 0, and bounded below."""
+    odds -= odds.max(0)
+    np.maximum(odds, LEAST_ODDS, out=odds)
+    np.exp(odds, out=out)
+    out *= 1 / out.sum(0)
+    return out
+
+
+def softmax(odds: Array) -> Array:
+    shares = odds.copy()
+    return soften(shares, shares)
