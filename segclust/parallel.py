@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # `map` itself, or `Workers.map`
 
+REUSED_MEMORY = 30 << 20
 BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -81,6 +83,12 @@ def in_order(submit: Callable[[Item], Any], items: Sequence[Item], ahead: int) -
 
 
 @cache
+def _reuse_memory() -> None:
+    """Once glibc has freed a block this large it keeps smaller ones for reuse, and spares their page faults."""
+    bytes(REUSED_MEMORY)
+
+
+@cache
 def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
@@ -92,6 +100,7 @@ def own_threads_only() -> Iterator[None]:
     """Stop BLAS and OpenCV from splitting work that we have split already."""
     import cv2
 
+    _reuse_memory()
     started_so = all(os.environ.get(name) == "1" for name in BLAS_THREAD_VARIABLES)
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)

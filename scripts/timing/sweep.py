@@ -48,7 +48,7 @@ def _cases():
         yield _segment(f"{algo}, 20 classes", "photo_{}.png", algo, 20)
         yield _segment(f"{algo}, -c auto", "colour_{}.png", algo, "auto")
         yield _segment(f"{algo}, --bias", "grey_{}.png", algo, bias=True)
-        masked = f"segment(4, {algo!r}, mask=np.atleast_3d(image)[..., 0] > 60)"
+        masked = f"segment(4, {algo!r}, mask=np.indices(image.shape[:2]).sum(0) % 150 > 40)"
         yield Case(f"{algo}, masked", "photo_{}.png", f"-a {algo} -c 4 --mask @mask_{{}}.png", masked)
     yield _segment("kfcm_s2, --levels 0", "photo_{}.png", "kfcm_s2", levels=0)
     for feature in FEATURES:
@@ -69,7 +69,12 @@ def _cases():
     yield Case("styles", "library_{}", "styles @library_{} @photo_301x407.png", sizes=("30x224x224", "300x224x224"))
     for algo in ("fcm", "svc", "single"):
         name = f"cluster {algo} (per million cells)"
-        yield Case(name, "table_{}.csv", f"cluster @table_{{}}.csv -a {algo}", sizes=("500x4", "100000x4"))
+        yield Case(
+            name,
+            "table_{}.csv",
+            f"cluster @table_{{}}.csv -a {algo}",
+            sizes=("500x4", "40000x4" if algo == "single" else "100000x4"),
+        )
 
 
 def run(bench):

@@ -25,7 +25,6 @@ COMMANDS = {
     "cluster": "Cluster the rows or the variables of a CSV table.",
     "styles": "Match paintings to the schools in a library.",
 }
-REUSED_MEMORY = 12 << 20
 
 
 class Commands(click.Group):
@@ -76,6 +75,5 @@ def main() -> None:
     # We split the work ourselves. Said before NumPy loads, this also spares it starting a pool of its own.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
-    bytes(REUSED_MEMORY)  # once glibc has freed a block this large it reuses smaller ones, and spares their page faults
     atexit.register(gc.freeze)  # nothing is gained by collecting garbage on the way out
     cli(prog_name="segclust", windows_expand_args=False)

@@ -5,16 +5,16 @@ found = iterate(Sweep(chunks, Rule(m=2)), start, max_iter=300, tol=1e-4)
 labels = np.concatenate([Rule(m=2).labels(chunk, found.centres) for chunk in chunks])
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples
 from segclust.image import Array
+from segclust.parallel import Map
 
 ROUNDING = 8  # a move of this many machine epsilons, relative to the centres, is noise in the sums
 
@@ -33,7 +33,7 @@ class Sweep:
         self,
         chunks: Sequence[Samples],
         rule: Rule,
-        spread_over: Callable[[Callable[[int], Any], Sequence[int]], Iterable[Any]] = map,
+        spread_over: Map = map,
         keep: bool = True,
     ) -> None:
         self.chunks, self.rule, self._map, self._keep = chunks, rule, spread_over, keep
@@ -61,7 +61,7 @@ class Sweep:
         draw = samples.scatter(self.rule.votes(memberships, samples))
         if pull is not None:
             draw *= pull
-        return draw @ samples.table[:-1].T, self._change(index, memberships) if self._keep else np.inf
+        return samples.sums(draw), self._change(index, memberships) if self._keep else np.inf
 
     def _change(self, index: int, memberships: Array) -> float:
         before, self.memberships[index] = self.memberships.get(index), memberships
@@ -98,23 +98,6 @@ def iterate(sweep: Sweep, start: Array, max_iter: int, tol: float) -> Solution:
             return Solution(centres, iteration, True)
         if 0 < change < np.inf and tol and np.abs(centres - before).max() <= sweep.resolution(centres):
             return Solution(centres, iteration, True)
-    return Solution(centres, max_iter, False)
-
-
-def hasten(sweep: Callable[[Array], tuple[Array, float]], start: Array, max_iter: int, least_move: float) -> Solution:
-    """Reach the same fixed point in fewer passes, by Nesterov's momentum, dropped whenever it overshoots."""
-    centres = ahead = np.array(start, float)
-    run = 0
-    for iteration in range(1, max_iter + 1):
-        before, centres = centres, sweep(ahead)[0]
-        if centres.shape != before.shape:
-            ahead, run = centres, 0
-            continue
-        step, stride = centres - ahead, centres - before
-        if max(np.abs(step).max(), np.abs(stride).max() / 2) <= least_move:
-            return Solution(centres, iteration, True)
-        run = run + 1 if np.vdot(step, stride) > 0 else 0
-        ahead = centres + stride * (max(run - 1, 0) / (run + 2))
     return Solution(centres, max_iter, False)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from segclust.classwise import exp
 from segclust.clustering.distance import squared_distances
 from segclust.clustering.samples import Samples
 from segclust.image import Array
@@ -45,7 +46,7 @@ def density_peaks(
 
 def _bump(squares: Array, reach: float, kind: str) -> Array:
     if kind == "subtractive":
-        return np.exp(np.maximum(squares * (-4 / reach), -50))
+        return exp(np.maximum(squares * (-4 / reach), -50))
     bump = 1 / (1 + squares * (4 / reach))
     if kind == "pei":
         return bump

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segclust.classwise import cheapest, first_equal
+from segclust.classwise import cheapest, exp, first_equal
 from segclust.clustering.samples import Samples
 from segclust.image import Array
 
@@ -30,21 +30,20 @@ class Rule:
         exponents = self._exponents(samples, centres)
         if self._is_wide(centres):
             return -np.expm1(exponents), np.exp(exponents)
-        pull = np.exp(exponents, out=exponents)
+        pull = exp(exponents)
         return 1 - pull, pull
 
     def of_squares(self, squares: Array) -> Array:
         """The distance that goes with each squared Euclidean distance."""
-        return squares if self.width is None else 1 - np.exp(np.maximum(squares / -self.width, -LARGEST_EXPONENT))
+        return squares if self.width is None else 1 - exp(np.maximum(squares / -self.width, -LARGEST_EXPONENT))
 
     def costs(self, samples: Samples, centres: Array) -> Array:
         return samples.gather(self.gaps(samples, centres)[0])
 
     def memberships(self, costs: Array) -> Array:
         if self.hard:
-            return (cheapest(costs.swapaxes(0, -2))[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(
-                costs.dtype
-            )
+            labels = cheapest(costs.swapaxes(0, -2))
+            return (labels[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(costs.dtype)
         least = costs.min(-2, keepdims=True)
         if self.beta:
             relief = self.beta * least
@@ -53,21 +52,21 @@ class Rule:
         ratios = least / costs if least.all() else np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
         if self.m != 2:
             np.power(ratios, 1 / (self.m - 1), out=ratios)
-        ratios /= ratios.sum(-2, keepdims=True)
+        ratios *= 1 / ratios.sum(-2, keepdims=True)
         return ratios
 
     def votes(self, memberships: Array, samples: Samples) -> Array:
         """h u^m: how strongly each point draws each centre."""
         if self.m > 8:
             memberships = memberships.astype(float)  # the power would underflow in float32
-        votes = memberships if self.hard else memberships**self.m
+        votes = memberships if self.hard else np.square(memberships) if self.m == 2 else memberships**self.m
         return votes if samples.counts is None else votes * samples.counts
 
     def labels(self, samples: Samples, centres: Array) -> Array:
         if self.width is None or self._is_wide(centres):
             return cheapest(self.costs(samples, centres))
         exponents = self._exponents(samples, centres)
-        likeness = samples.gather(np.exp(exponents, out=exponents))  # keeps digits that 1 - K loses
+        likeness = samples.gather(exp(exponents))  # keeps digits that 1 - K loses
         best = likeness.max(0)
         labels = first_equal(likeness, best)
         if best.min() < OUT_OF_REACH:

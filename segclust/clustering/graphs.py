@@ -8,7 +8,9 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
+from segclust.clustering.samples import stretches
 from segclust.image import Array
+from segclust.parallel import Map
 
 Matrix = Any  # a scipy sparse array
 
@@ -18,7 +20,7 @@ MOST_MARKED_PAIRS = 1_000_000
 TOLERANCE = 1e-8
 
 
-def nearest(points: Array, among: Array, count: int) -> tuple[Array, Array]:
+def nearest(points: Array, among: Array, count: int, spread_over: Map = map) -> tuple[Array, Array]:
     """The `count` rows of `among` nearest to each of (n, features) `points`, nearest first, and their distances."""
     if points.shape[1] <= TREE_DIMENSIONS:
         distances, indices = KDTree(among).query(points, range(1, count + 1))
@@ -26,17 +28,18 @@ def nearest(points: Array, among: Array, count: int) -> tuple[Array, Array]:
     middle = among.mean(axis=0)
     centred = (among - middle).astype(np.float32)
     halves = np.square(centred).sum(axis=1) / 2
-    indices, distances = np.empty((len(points), count), int), np.empty((len(points), count))
-    step = max(1, BLOCK_VALUES // max(len(among), count * points.shape[1]))
-    for start in range(0, len(points), step):
-        rows = slice(start, start + step)
+
+    def search(rows: slice) -> tuple[Array, Array]:
         ranking = (middle - points[rows]).astype(np.float32) @ centred.T
         ranking += halves
         found = np.argpartition(ranking, count - 1, axis=1)[:, :count]
         exact = np.linalg.norm(among[found] - points[rows, None], axis=2)
         order = exact.argsort(axis=1, kind="stable")
-        indices[rows], distances[rows] = np.take_along_axis(found, order, 1), np.take_along_axis(exact, order, 1)
-    return indices, distances
+        return np.take_along_axis(found, order, 1), np.take_along_axis(exact, order, 1)
+
+    step = max(1, BLOCK_VALUES // max(len(among), count * points.shape[1]))
+    indices, distances = zip(*spread_over(search, stretches(len(points), step) or [slice(0)]), strict=True)
+    return np.concatenate(indices), np.concatenate(distances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +52,21 @@ class Neighbours:
     gaps: Array  # (m, count) distances or angles, rising
 
     @classmethod
-    def by_distance(cls, points: Array, count: int) -> "Neighbours":
+    def by_distance(cls, points: Array, count: int, spread_over: Map = map) -> "Neighbours":
         rows, count = np.arange(len(points)), min(count, len(points) - 1)
         if count < 1:
             return cls(len(points), rows[:0], np.empty((0, 1), int), np.empty((0, 1)))
-        columns, gaps = nearest(points, points, count + 1)
+        columns, gaps = nearest(points, points, count + 1, spread_over)
         others = columns != rows[:, None]
         others[others.all(axis=1), -1] = False  # among many equal points, a point need not find itself
         return cls(len(points), rows, columns[others].reshape(-1, count), gaps[others].reshape(-1, count))
 
     @classmethod
-    def by_angle(cls, points: Array, count: int) -> "Neighbours":
+    def by_angle(cls, points: Array, count: int, spread_over: Map = map) -> "Neighbours":
         """A point at the origin has no direction, and so no neighbours."""
         lengths = np.linalg.norm(points, axis=1)
         kept = np.flatnonzero(lengths)
-        chords = cls.by_distance(points[kept] / lengths[kept, None], count)
+        chords = cls.by_distance(points[kept] / lengths[kept, None], count, spread_over)
         return cls(len(points), kept[chords.rows], kept[chords.columns], 2 * np.arcsin(np.minimum(chords.gaps / 2, 1)))
 
     def usual_gap(self) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segclust.classwise import exp
 from segclust.clustering.distance import separations, squared_distances
 from segclust.clustering.samples import Samples
 from segclust.image import Array
@@ -21,7 +22,7 @@ def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
     weights = weights.astype(np.float32)
 
     def kernel(places: Array) -> Array:
-        return np.exp(np.maximum(squared_distances(samples, places) * np.float32(-0.5 / bandwidth**2), -30))
+        return exp(np.maximum(squared_distances(samples, places) * np.float32(-0.5 / bandwidth**2), -30))
 
     probes = _probes(samples, weights, bandwidth)
     pull = kernel(probes) * weights

@@ -7,7 +7,8 @@ import numpy as np
 
 from segclust.image import Array
 
-CHUNK_VALUES = 2**17  # classes x samples whose distances stay in cache
+FEW_ROWS = 5  # for so few, dot products are faster than a matrix product
+CHUNK_VALUES = 2**18  # classes x samples whose distances stay in cache
 
 Tap = tuple[int, float | Array]  # point k brings the sample in column start + k, with this weight (or its k-th)
 
@@ -39,6 +40,11 @@ class Samples:
 
     def gather(self, columns: Array) -> Array:
         return gather(columns, self.taps, self.size)
+
+    def sums(self, weights: Array) -> Array:
+        """The values' sums under (..., columns) weights, then the weights' own: (..., channels + 1)."""
+        rows = self.table[:-1]
+        return np.vecdot(weights[..., None, :], rows) if len(rows) <= FEW_ROWS else weights @ rows.T
 
     def scatter(self, shares: Array) -> Array:
         """The transpose of `gather`: each column's weighted sum of (..., size)."""

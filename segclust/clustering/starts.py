@@ -4,7 +4,8 @@ from itertools import islice
 
 import numpy as np
 
-from segclust.clustering.cmeans import Sweep, hasten, objective
+from segclust.clustering.acceleration import hasten
+from segclust.clustering.cmeans import Sweep, objective
 from segclust.clustering.density import MOST_POINTS, density_peaks
 from segclust.clustering.distance import Rule, separations, squared_distances
 from segclust.clustering.samples import Samples, plain

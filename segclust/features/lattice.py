@@ -12,6 +12,7 @@ from segclust.image import Array, Block, Window
 
 Places = Array | slice  # indices into the lattice; a slice runs over the rim between rows too
 EXCHANGE_LIMIT = 49  # the largest window whose median is found by exchanges; their number grows with its square
+DENSE_MEDIAN = 1024  # OpenCV filters about this many pixels in the time that one window takes to gather
 MEDIAN_BYTES = 2**20  # of windows at a time, so that they stay in cache
 
 
@@ -75,7 +76,7 @@ class Lattice:
 
     def median(self, at: Places) -> Array:
         """Each channel's median over the valid pixels of the windows, (n, channels); of two middles, the lower."""
-        dense = isinstance(at, slice) or "_all_medians" in vars(self) or 128 * len(at) > len(self.values)
+        dense = isinstance(at, slice) or "_all_medians" in vars(self) or DENSE_MEDIAN * len(at) > len(self.values)
         if dense and self._all_medians is not None:
             return pick(self._all_medians, at)
         step = max(2048, MEDIAN_BYTES // (len(self.offsets) * self.values[0].nbytes))

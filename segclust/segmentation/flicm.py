@@ -4,18 +4,19 @@ A pixel's cost grows with its neighbours' distances, weighted by how little they
 So a label can depend on pixels one window farther away with every pass, and the whole image is one tile.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from segclust.classwise import largest
+from segclust.classwise import exp, largest
 from segclust.clustering.cmeans import Sweep, iterate
 from segclust.clustering.samples import Samples, Tap, gather
 from segclust.features.filters import box
 from segclust.features.lattice import Lattice
 from segclust.image import Array, Block
+from segclust.parallel import Map
 from segclust.segmentation.cmeans.start import starting_centres
 from segclust.segmentation.cmeans.variant import Variant, Windows
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
@@ -30,9 +31,7 @@ SETTLED = 1e-4  # the share of labels that may still change in a pass
 class CoupledSweep(Sweep):
     """Adds the neighbours' term to the costs. The centres' update ignores it, as published."""
 
-    def __init__(
-        self, variant: Variant, block: Block, counted: Array | None, clusters: int, spread_over: Callable[..., Any]
-    ) -> None:
+    def __init__(self, variant: Variant, block: Block, counted: Array | None, clusters: int, spread_over: Map) -> None:
         self.lattice = lattice = variant.lattice(block)
         self.parts = variant.cut(lattice, lattice.span, clusters)
         inside = lattice.in_core(counted)
@@ -58,7 +57,7 @@ class CoupledSweep(Sweep):
             self._doubt = np.empty((len(centres), len(self.lattice.values)), np.float32)
         for index, at in enumerate(self.parts):
             doubt = np.subtract(1, self.memberships[index], out=self._doubt[:, at])
-            doubt **= self.rule.m
+            np.square(doubt, out=doubt) if self.rule.m == 2 else np.power(doubt, self.rule.m, out=doubt)
         self.lattice.fill_rim(self._doubt)
         return moved, change
 
@@ -81,7 +80,7 @@ def _couplings(windows: Windows, lattice: Lattice, at: slice, variation: Array |
         around = np.array(lattice.around(variation, at))
         valid = np.ones_like(around) if lattice.valid is None else np.array(lattice.around(lattice.valid, at))
         excess = around - (around * valid).sum(0) / np.maximum(valid.sum(0, dtype=np.float32), 1)
-        eta = np.exp(np.minimum(around.min(0) - around, 0).clip(-50)) * valid
+        eta = exp(np.minimum(around.min(0) - around, 0).clip(-50)) * valid
         eta /= np.maximum(eta.sum(0), 1e-30)
         factors = np.delete(np.where(excess < 0, 2 + eta, 2 - eta), len(around) // 2, axis=0)
         weights = [weight * factor for weight, factor in zip(weights, factors, strict=True)]

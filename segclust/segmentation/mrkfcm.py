@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from segclust.classwise import largest
-from segclust.clustering.cmeans import Solution, Sweep, hasten
+from segclust.clustering.acceleration import hasten
+from segclust.clustering.cmeans import Solution, Sweep
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
 from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed

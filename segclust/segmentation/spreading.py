@@ -34,14 +34,14 @@ def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
 
 def _affinities(job: Job, points: Array, classes: Array) -> tuple[Matrix, dict[str, float]]:
     """The graph, and the kernel widths that it was made with."""
-    parameters, span = job.parameters, job.scale.span
-    near = Neighbours.by_distance(points, parameters["neighbours"])
+    parameters, span, threads = job.parameters, job.scale.span, job.workers.local.map
+    near = Neighbours.by_distance(points, parameters["neighbours"], threads)
     if "mix" not in parameters:
         sigma = parameters["sigma"] or sqrt(2) * SSGC_SIGMA * span
         return near.affinities(sigma / span), {"sigma": sigma}
     sigma = parameters["sigma"] or sqrt(2) * near.usual_gap() * span
     spectra = points + job.scale.low / span  # an angle is taken at the file's own zero
-    aligned = Neighbours.by_angle(spectra, parameters["neighbours"] if points.shape[1] > 1 else 0)
+    aligned = Neighbours.by_angle(spectra, parameters["neighbours"] if points.shape[1] > 1 else 0, threads)
     angle = parameters["sigma_angle"] or sqrt(2) * aligned.usual_gap()
     affinities = composite(near.affinities(sigma / span), aligned.affinities(angle), classes, parameters["mix"])
     return affinities, {"sigma": sigma, "sigma_angle": angle}

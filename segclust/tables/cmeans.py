@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.cmeans import Sweep, hasten, iterate, objective
+from segclust.clustering.acceleration import hasten
+from segclust.clustering.cmeans import Sweep, iterate, objective
 from segclust.clustering.distance import Rule, separations, squared_distances
 from segclust.clustering.samples import Samples, plain
 from segclust.clustering.small_groups import with_small_groups

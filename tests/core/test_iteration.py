@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segclust.clustering.cmeans import Sweep, hasten, iterate, objective
+from segclust.clustering.acceleration import hasten
+from segclust.clustering.cmeans import Sweep, iterate, objective
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples, plain
 from segclust.segmentation.methods import METHODS

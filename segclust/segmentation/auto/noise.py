@@ -9,6 +9,7 @@ from operator import iadd
 
 import numpy as np
 
+from segclust.classwise import exp
 from segclust.image import Array
 from segclust.segmentation.auto.impulses import NEVER
 from segclust.segmentation.auto.points import medians, residuals, robust_sigma
@@ -43,7 +44,7 @@ class Noise:
             logs = (np.log(t).take(b, axis=1, mode="clip") for t, b in zip(self._tables, bins, strict=True))
             evidence = reduce(iadd, logs)
             evidence -= evidence.max(0)
-            np.exp(np.maximum(evidence, np.float32(np.log(LEAST_EVIDENCE)), out=evidence), out=evidence)
+            exp(np.maximum(evidence, np.float32(np.log(LEAST_EVIDENCE)), out=evidence))
         if valid is not None:
             np.copyto(evidence, 1, where=~valid)
         return evidence

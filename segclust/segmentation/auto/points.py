@@ -3,7 +3,8 @@
 import numpy as np
 
 from segclust.classwise import largest
-from segclust.clustering.cmeans import Sweep, hasten
+from segclust.clustering.acceleration import hasten
+from segclust.clustering.cmeans import Sweep
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import plain
 from segclust.image import Array

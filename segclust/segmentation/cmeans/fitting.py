@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from segclust.clustering.cmeans import Solution, Sweep, hasten, iterate
+from segclust.clustering.acceleration import Refiner, hasten
+from segclust.clustering.cmeans import Solution, Sweep, iterate
 from segclust.clustering.distance import separations
 from segclust.clustering.samples import Samples
 from segclust.features.lattice import Lattice
@@ -101,27 +102,29 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
     clusters, channels = start.shape
     lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
     if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
-        return _settle(variant, counted, start, job, job.parameters["tol"])
+        return _settle(variant, counted, start, job, job.parameters["tol"], Refiner())
     width = variant.columns(len(lattice.shape))
     most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * FIRST_PIXELS)
-    pixels, iterations, probe = FIRST_PIXELS, 0, None
+    pixels, iterations, probe, refiner = FIRST_PIXELS, 0, None, Refiner()
     while True:
         pixels = (
             excerpt.size if excerpt.size <= 2 * pixels or (probe and excerpt.size <= SMALL_IMAGE / width) else pixels
         )
         chunks = sampled(variant, excerpt, pixels, clusters)
         slack = 1 if pixels == excerpt.size else max(1, SLACK / pixels**0.5)  # no finer than the sample can tell
-        found = _settle(variant, chunks, start, job, job.parameters["tol"] * slack)
+        found = _settle(
+            variant, chunks, start, job, job.parameters["tol"] * slack, Refiner() if variant.rule.hard else refiner
+        )
         iterations += found.iterations
         if pixels == excerpt.size or 4 * pixels > most or (probe and _agree(variant, probe, start, found.centres)):
             return Solution(found.centres, iterations, found.converged)
         start, probe, pixels = found.centres, probe or chunks, 4 * pixels
 
 
-def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float) -> Solution:
+def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float, refiner: Refiner) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
     unit = min(job.scale.variance, separations(start).min()) ** 0.5
-    return hasten(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
+    return refiner.solve(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
 
 
 def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from segclust.classwise import exp
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples, Tap, chunk_size, gather, stretches
 from segclust.features.lattice import Lattice, Places, pick
@@ -104,7 +105,7 @@ class Variant:
         factor = -1 / (len(median) * self.parameters["lambda"])
 
         def likeness(values: Array) -> Array:
-            return np.exp(np.maximum(_squares(values - median) * factor, -50))
+            return exp(np.maximum(_squares(values - median) * factor, -50))
 
         weights = [
             likeness(windows.at(start)) / (1 + length) + LEAST_WEIGHT
@@ -123,7 +124,7 @@ class Variant:
         )
         factor = -1 / np.maximum(self.parameters["lg"] * usual, np.float32(1e-20))
         weights = [
-            np.exp(np.maximum(square * factor - (chessboard - 1) / self.parameters["ls"], -50))
+            exp(np.maximum(square * factor - (chessboard - 1) / self.parameters["ls"], -50))
             for square, chessboard in zip(squares, np.abs(windows.steps).max(1).tolist(), strict=True)
         ]
         return windows.mean(windows.shares(weights))
