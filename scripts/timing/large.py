@@ -6,7 +6,7 @@ from timing.measure import print_header, print_row
 
 BUDGET = 512
 MOST_GROWTH = 11  # in time, for ten times the pixels
-SHAPES = {"tiled TIFF": [(7750, 7750), (24500, 24500)], "stack": [(60, 1000, 1000), (600, 1000, 1000)]}
+SHAPES = {"tiled TIFF": [(7750, 7750), (24500, 24500)], "stack": [(278, 464, 464), (600, 1000, 1000)]}
 
 
 def run(bench):

@@ -55,6 +55,8 @@ def median(plane: Array, size: int, valid: Array | None = None) -> Array:
 def minimum(plane: Array, size: int) -> Array:
     """The least value of each window."""
     least = np.stack([cv2.erode(part, np.ones((size, size), np.uint8)) for part in _slices(plane)])
+    if plane.ndim == 2:
+        return least[0]
     return cv2.erode(least.reshape(len(least), -1), np.ones((size, 1), np.uint8)).reshape(plane.shape)
 
 
