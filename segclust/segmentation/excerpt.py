@@ -83,7 +83,7 @@ def take_excerpt(images: Sequence[Image], workers: Workers, rim: int = 2, most_p
     for index in spread(len(images), wanted):
         image = images[index] if index else first
         _require_alike(image, first)
-        patches += _patches(image, cell, rim, max(1, wanted // len(images)), workers)
+        patches += _patches(image, cell, rim, max(1, wanted // len(images)), index, workers)
     block, counted = _mosaic(patches, first, cell, rim)
     return Excerpt(block, counted, first.spacing, first.colour, False)
 
@@ -94,14 +94,14 @@ def _require_alike(image: Image, first: Image) -> None:
         raise SegclustError(f"one fit cannot serve images that are {one} and {other}. Segment each kind on its own.")
 
 
-def _patches(image: Image, cell: tuple[int, ...], rim: int, wanted: int, workers: Workers) -> list[Block]:
+def _patches(image: Image, cell: tuple[int, ...], rim: int, wanted: int, draw: int, workers: Workers) -> list[Block]:
     """About `wanted` evenly spread cells that hold valid pixels, each with its rim."""
     cells = tuple(ceil(size / side) for size, side in zip(image.shape, cell, strict=True))
     sides = tile_shape(image, 0)
     tried = wanted
     while True:
         by_tile: dict[tuple[int, ...], list[Window]] = defaultdict(list)
-        for corner in (np.column_stack(np.unravel_index(spread(prod(cells), tried), cells)) * cell).tolist():
+        for corner in (np.column_stack(np.unravel_index(spread(prod(cells), tried, draw), cells)) * cell).tolist():
             window = tuple(slice(a, min(a + n, size)) for a, n, size in zip(corner, cell, image.shape, strict=True))
             by_tile[tuple(a // side for a, side in zip(corner, sides, strict=True))].append(window)
         groups = [by_tile[tile] for tile in sorted(by_tile)]

@@ -101,3 +101,9 @@ def test_a_few_wild_values_do_not_squeeze_the_classes_together(algo, wild):
     image = noisy_bytes(painted(truth), 0.04).astype(np.float32)
     image[::13, ::11] = wild
     assert np.mean(segclust.segment(image, 3, algo).labels == truth + 1) > 0.97
+
+
+def test_a_mosaic_of_many_images_does_not_look_at_one_place_in_each():
+    rows = ArrayImage(np.indices((200, 200))[0, ..., None])
+    excerpt = take_excerpt([rows] * 1000, Workers(1), most_pixels=100_000)
+    assert excerpt.values(10**6).mean() == pytest.approx(99.5, abs=3)
