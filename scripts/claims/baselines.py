@@ -53,8 +53,7 @@ def _show_heavier_median(repeats: int, jobs: int | None) -> None:
     trials = sweeps.measure([phantom("ellipses")], ["fcm_s2"], list(PUBLISHED), repeats, jobs, {"alpha": [HEAVY_ALPHA]})
     column = METHODS.index("fcm_s2")
     gap = max(abs(ACCURACY.mean(own) - PUBLISHED[noise][column]) for (_, noise, _), own in trials.items())
-    show_claim(
-        f"The FCM_S2 column fits alpha = {HEAVY_ALPHA} in place of the stated 3.8.",
-        f"its largest gap is then {gap:.1f} points.",
-        gap <= CLOSE,
+    click.echo(
+        f"Not a reproduction: with alpha = {HEAVY_ALPHA}, which we chose afterwards in place of the published 3.8, "
+        f"the largest gap in the fcm_s2 column is {gap:.1f} points.\n"
     )

@@ -17,25 +17,24 @@ LEI_METHODS = ("fcm", "fcm_s1", "fcm_s2", "enfcm", "fgfcm", "flicm", "kwflicm", 
 DISC_METHODS = "fcm kfcm fcm_s fcm_s1 fcm_s2 kfcm_s kfcm_s1 kfcm_s2 rfcm kgfcm nrfcm snrfcm ksnrfcm".split()  # noqa: SIM905
 
 
-def means(measure, phantoms, methods, noise, repeats=1, lists=None):
-    sweep = Sweep(
-        [phantom(name) for name in phantoms], parse_noise(noise), plan_entrants(methods, lists or {}), repeats
-    )
+def means(measure, phantoms, methods, noise, repeats=1):
+    sweep = Sweep([phantom(name) for name in phantoms], parse_noise(noise), plan_entrants(methods, {}), repeats)
     trials = [trial for of_case, _ in sweep.run(Workers()) for trial in of_case]
     assert not [trial.error for trial in trials if trial.error]
     return [measure.mean(own) for own in by_method(trials).values()]
 
 
 @pytest.mark.parametrize(
-    ("noise", "published", "lists"),
+    ("noise", "published", "missed"),
     [
         ("gaussian:0.03", [73.70, 98.47, 98.23, 98.86, 98.88, 99.10, 99.78, 99.78], {}),
-        # At the stated alpha of 3.8, fcm_s2 is 2 points below this row: see docs/claims.md.
-        ("gaussian:0.05", [67.18, 94.53, 94.20, 97.22, 97.18, 98.17, 99.52, 99.64], {"fcm_s2.alpha": [8]}),
+        ("gaussian:0.05", [67.18, 94.53, 94.20, 97.22, 97.18, 98.17, 99.52, 99.64], {"fcm_s2": -2}),
     ],
 )
-def test_table_3_of_lei_et_al_is_reproduced_to_a_point(noise, published, lists):
-    assert means(ACCURACY, ["ellipses"], LEI_METHODS, noise, lists=lists) == pytest.approx(published, abs=1)
+def test_table_3_of_lei_et_al_is_reproduced_to_a_point_but_for_one_cell(noise, published, missed):
+    gaps = zip(LEI_METHODS, means(ACCURACY, ["ellipses"], LEI_METHODS, noise), published, strict=True)
+    far = {method: ours - theirs for method, ours, theirs in gaps if abs(ours - theirs) > 1}
+    assert far == pytest.approx(missed, abs=1)  # docs/claims.md reports the miss
 
 
 @pytest.mark.parametrize(
