@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from segclust.bench.entrants import Entrant
+from segclust.bench.own import keyword_value
 from segclust.bench.subjects import Picture
 from segclust.errors import SegclustError
 from segclust.image import Array, Block, both
@@ -57,7 +58,7 @@ def _run_built_in(entrant: Entrant, picture: Picture, noisy: Array, clusters: in
 
 def _run_own(entrant: Entrant, picture: Picture, noisy: Array, clusters: int, seed: int) -> Outcome:
     assert entrant.own
-    keywords = {name: value for name, value in entrant.given.items() if name != "clusters"}
+    keywords = {name: keyword_value(value) for name, value in entrant.given.items() if name != "clusters"}
     clusters = entrant.own_count(clusters)
     with _one_own_method:
         entrant.own.load()

@@ -17,10 +17,16 @@ from segclust.errors import SegclustError, UsageError, size_text
 from segclust.image import Array
 
 EXAMPLE = "-a mine.py:segment"
+CONSTANTS = {"true": True, "false": False, "none": None}
 
 
 def is_own(name: str) -> bool:
     return ".py" in name.lower()
+
+
+def keyword_value(value: Any) -> Any:
+    """As text, "False" would count as true."""
+    return CONSTANTS.get(str(value).lower(), value)
 
 
 @dataclass(frozen=True)

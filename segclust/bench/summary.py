@@ -110,7 +110,7 @@ def _parameters(trials: Sequence[Trial]) -> str:
     return ", ".join(
         f"{name}={value}" if all(other.get(name) == value for other in used) else f"{name} varies"
         for name, value in (used[0] if used else trials[0].entrant.given).items()
-        if value is not None and value is not False
+        if name in trials[0].entrant.given or (value is not None and value is not False)
     )
 
 

@@ -257,3 +257,9 @@ def test_threads_of_one_worker_do_not_mix_up_an_own_methods_random_draws():
     alone, together = ([trials[0].figures["accuracy"] for trials, _ in sweep.run(Workers(jobs))] for jobs in (1, 4))
     assert together == alone
     assert len(set(alone)) == 4
+
+
+def test_an_own_method_gets_false_as_false_and_not_as_text():
+    Path("switch.py").write_text("def cut(image, clusters, on): return image > (90 if on else 255)")
+    bench("--phantom", "disc", "-a", "switch.py:cut", "--param", "cut.on=True,False,false,None")
+    assert column("clusters") == ["2", "1", "1", "1"]
