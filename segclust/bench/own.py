@@ -4,7 +4,7 @@ import hashlib
 import random
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -64,13 +64,20 @@ class OwnMethod:
         image = (values[..., 0] if values.shape[-1] == 1 else values).copy()
         try:
             with redirect_stdout(sys.stderr):
-                labels = np.asarray(self.load()(image, clusters, **keywords))
+                returned = self.load()(image, clusters, **keywords)
         except (Exception, SystemExit) as error:
             raise SegclustError(f"it raised {_described(error, self.path)}") from error
-        if labels.dtype.kind not in "biuf" or labels.shape != values.shape[:-1]:
-            given = f"{labels.dtype} of shape ({size_text(labels.shape)})"
-            raise SegclustError(f"it returned {given}. Return whole numbers of shape ({size_text(values.shape[:-1])}).")
-        return labels
+        return _as_labels(returned, values.shape[:-1])
+
+
+def _as_labels(returned: Any, shape: tuple[int, ...]) -> Array:
+    given = "None" if returned is None else f"a {type(returned).__name__}"
+    with suppress(ValueError):  # such as labels together with their centres
+        labels = np.asarray(returned)
+        if labels.dtype.kind in "biuf" and labels.shape == shape:
+            return labels
+        given = f"{labels.dtype} of shape ({size_text(labels.shape)})" if labels.ndim else given
+    raise SegclustError(f"it returned {given}. Return only the labels: whole numbers of shape ({size_text(shape)}).")
 
 
 @cache

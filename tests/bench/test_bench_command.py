@@ -263,3 +263,11 @@ def test_an_own_method_gets_false_as_false_and_not_as_text():
     Path("switch.py").write_text("def cut(image, clusters, on): return image > (90 if on else 255)")
     bench("--phantom", "disc", "-a", "switch.py:cut", "--param", "cut.on=True,False,false,None")
     assert column("clusters") == ["2", "1", "1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("returned", "named"), [("image, [1, 2]", "a tuple"), ("", "None"), ("image / 7", "fractions")]
+)
+def test_what_an_own_method_returned_in_place_of_labels_is_named(returned, named):
+    Path("odd.py").write_text(f"def cut(image, clusters): return {returned}")
+    assert f"it returned {named}" in bench("--phantom", "disc", "-a", "odd.py:cut", status=1).stderr
