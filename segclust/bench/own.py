@@ -1,10 +1,11 @@
 """A researcher's own method: a function in a Python file, from an image and a class count to labels."""
 
 import hashlib
+import os
 import random
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -63,7 +64,7 @@ class OwnMethod:
         np.random.seed(seed)  # noqa: NPY002 - for code that draws from the global generator
         image = (values[..., 0] if values.shape[-1] == 1 else values).copy()
         try:
-            with redirect_stdout(sys.stderr):
+            with _printing_to_stderr():
                 returned = self.load()(image, clusters, **keywords)
         except (Exception, SystemExit) as error:
             raise SegclustError(f"it raised {_described(error, self.path)}") from error
@@ -80,6 +81,19 @@ def _as_labels(returned: Any, shape: tuple[int, ...]) -> Array:
     raise SegclustError(f"it returned {given}. Return only the labels: whole numbers of shape ({size_text(shape)}).")
 
 
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Our stdout holds results. The descriptor moves too, for the sake of programs that the method starts."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
 @cache
 def _module(path: Path, digest: str) -> ModuleType:
     """Compiled afresh, since cached bytecode can miss a quick edit. The file may import its neighbours."""
@@ -89,7 +103,7 @@ def _module(path: Path, digest: str) -> ModuleType:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        with redirect_stdout(sys.stderr):
+        with _printing_to_stderr():
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         raise UsageError(f"{path.name} cannot be loaded: {_described(error, path)}. Mend the file.") from error

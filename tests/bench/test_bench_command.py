@@ -271,3 +271,13 @@ def test_an_own_method_gets_false_as_false_and_not_as_text():
 def test_what_an_own_method_returned_in_place_of_labels_is_named(returned, named):
     Path("odd.py").write_text(f"def cut(image, clusters): return {returned}")
     assert f"it returned {named}" in bench("--phantom", "disc", "-a", "odd.py:cut", status=1).stderr
+
+
+def test_a_program_that_an_own_method_starts_does_not_print_among_the_results(capfd):
+    Path("wrap.py").write_text(
+        "import os\ndef cut(image, clusters):\n    os.system('echo chatter')\n    return image > 90"
+    )
+    bench("--phantom", "disc", "-a", "wrap.py:cut", "--json")
+    printed = capfd.readouterr()
+    assert "chatter" in printed.err
+    assert not printed.out
