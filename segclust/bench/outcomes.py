@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from segclust.bench.entrants import Entrant
-from segclust.bench.own import keyword_value
+from segclust.bench.own import OwnMethod, keyword_value
 from segclust.bench.subjects import Picture
 from segclust.errors import SegclustError
 from segclust.image import Array, Block, both
@@ -22,7 +22,7 @@ from segclust.scores.fidelity import entropy_bits, psnr
 from segclust.segmentation.fit import LUMA
 
 WARM_UP_SIDE = 24
-_warm: set[str] = set()  # the methods that this process has run
+_warm: set[tuple[str, OwnMethod | None]] = set()  # the methods that this process has run
 _one_own_method = threading.Lock()  # a Dask worker's threads share the global random generators
 
 
@@ -36,17 +36,18 @@ class Outcome:
 
 
 def run_entrant(entrant: Entrant, picture: Picture, noisy: Array, clusters: int, seed: int) -> Outcome:
+    run = _run_own if entrant.own else _run_built_in
     with own_threads_only():
-        return (_run_own if entrant.own else _run_built_in)(entrant, picture, noisy, clusters, seed)
+        if (entrant.label, entrant.own) not in _warm:  # so that no method's time includes loading or compiling
+            _warm.add((entrant.label, entrant.own))
+            corner = noisy[(slice(WARM_UP_SIDE),) * (noisy.ndim - 1)]
+            with suppress(Exception):
+                run(entrant, replace(picture, clean=Block(corner)), corner, clusters, seed)
+        return run(entrant, picture, noisy, clusters, seed)
 
 
 def _run_built_in(entrant: Entrant, picture: Picture, noisy: Array, clusters: int, seed: int) -> Outcome:
     settings = entrant.settings(clusters, seed)
-    if entrant.label not in _warm:  # so that no method's time includes loading its libraries
-        _warm.add(entrant.label)
-        corner = noisy[(slice(WARM_UP_SIDE),) * (noisy.ndim - 1)]
-        with suppress(Exception):
-            replace(picture, clean=Block(corner)).segment(corner, settings)
     started = time.perf_counter()
     result = picture.segment(noisy, settings)
     seconds, report = time.perf_counter() - started, result.report
@@ -61,7 +62,6 @@ def _run_own(entrant: Entrant, picture: Picture, noisy: Array, clusters: int, se
     keywords = {name: keyword_value(value) for name, value in entrant.given.items() if name != "clusters"}
     clusters = entrant.own_count(clusters)
     with _one_own_method:
-        entrant.own.load()
         started = time.perf_counter()
         labels = entrant.own.label(noisy, clusters, seed, keywords)
         seconds = time.perf_counter() - started

@@ -281,3 +281,9 @@ def test_a_program_that_an_own_method_starts_does_not_print_among_the_results(ca
     printed = capfd.readouterr()
     assert "chatter" in printed.err
     assert not printed.out
+
+
+def test_an_own_method_is_warmed_up_like_the_others():
+    Path("lazy.py").write_text("def cut(image, clusters):\n    print(image.shape)\n    return image > 90")
+    printed = bench("--phantom", "disc", "-a", "lazy.py:cut", "--repeats", "2").stderr
+    assert printed.splitlines()[:3] == ["(24, 24)", "(80, 80)", "(80, 80)"]
