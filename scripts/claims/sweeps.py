@@ -9,7 +9,7 @@ from segclust.bench.entrants import Lists, plan_entrants
 from segclust.bench.noise import parse_noise
 from segclust.bench.results import grouped
 from segclust.bench.subjects import Subject
-from segclust.bench.sweep import Sweep, Trial
+from segclust.bench.sweep import Sweep, Trial, trials_of
 from segclust.cli.messages import progress
 from segclust.errors import SegclustError
 from segclust.parallel import workers
@@ -32,7 +32,7 @@ def measure(
     spelling = {noise: text for text in noises for noise in parse_noise(text)}
     sweep = Sweep(subjects, list(spelling), plan_entrants(methods, lists or {}), repeats)
     with workers(jobs, processes=True) as pool:
-        trials = [trial for of_case, _ in progress(sweep.run(pool), len(sweep.cases), "draw") for trial in of_case]
+        trials = trials_of(progress(sweep.run(pool), len(sweep.cases), "draw"))
     if failed := next((trial for trial in trials if trial.error), None):
         raise SegclustError(f"{failed.entrant.label} failed: {failed.error}")
     return grouped(trials, lambda trial: (trial.case.subject.name, spelling[trial.case.noise], trial.entrant.label))

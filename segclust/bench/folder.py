@@ -1,9 +1,11 @@
 """A sweep's output folder, which remembers the sweep that it holds."""
 
 import json
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from segclust import __version__
@@ -13,14 +15,14 @@ from segclust.bench.montage import MOST_COLUMNS, draw_montage
 from segclust.bench.results import write_results
 from segclust.bench.subjects import Facts
 from segclust.bench.summary import summary
-from segclust.bench.sweep import Sweep, Trial
-from segclust.bench.thumbnails import Strip
-from segclust.errors import SegclustError
+from segclust.bench.sweep import Finished, Sweep, trials_of
+from segclust.errors import SegclustError, SegclustWarning
 from segclust.io.files import write_text, writing
 from segclust.io.text import plain, write_json
 
 RECORD, UNFINISHED = "sweep.json", "results_unfinished.csv"
 OUTPUTS = RESULTS, SUMMARY, CURVES, MONTAGE = "results.csv", "summary.md", "curves.png", "montage.png"
+SAVING_SECONDS, SAVING_SHARE = 1, 0.02  # unfinished results are saved this often, within this share of the time
 
 
 def claim(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> None:
@@ -45,10 +47,27 @@ def claim(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> N
     write_json(out / RECORD, record)
 
 
-def write_outputs(
-    out: Path, sweep: Sweep, facts: Mapping[str, Facts], cases: Sequence[tuple[list[Trial], Strip | None]], load: str
-) -> None:
-    trials = [trial for of_case, _ in cases for trial in of_case]
+def collect(out: Path, sweep: Sweep, running: Iterable[Finished]) -> list[Finished]:
+    """The finished draws. They are saved on the way, since a crash or a job's time limit gives no notice."""
+    cases: list[Finished] = []
+    due = 0.0
+    try:
+        for case in running:
+            cases.append(case)
+            if (started := monotonic()) >= due:
+                write_results(out / UNFINISHED, trials_of(cases), sweep.seed)
+                due = started + max(SAVING_SECONDS, (monotonic() - started) / SAVING_SHARE)
+    except BaseException:
+        if cases:
+            write_results(out / UNFINISHED, trials_of(cases), sweep.seed)
+            text = f"stopped after {len(cases)} of {len(sweep.cases)} draws, which are in {out / UNFINISHED}"
+            warnings.warn(text, SegclustWarning, stacklevel=2)
+        raise
+    return cases
+
+
+def write_outputs(out: Path, sweep: Sweep, facts: Mapping[str, Facts], cases: Sequence[Finished], load: str) -> None:
+    trials = trials_of(cases)
     write_results(out / RESULTS, trials, sweep.seed)
     (out / UNFINISHED).unlink(missing_ok=True)
     write_text(out / SUMMARY, summary(sweep, facts, trials, load))

@@ -1,6 +1,6 @@
 """Running a sweep. A case is one noisy draw, on which one worker runs every method in turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -41,6 +41,13 @@ class Trial:
     warnings: Sequence[str] = ()
 
 
+Finished = tuple[list[Trial], Strip | None]  # a case's trials, in the order of the entrants, and its pictures if drawn
+
+
+def trials_of(cases: Iterable[Finished]) -> list[Trial]:
+    return [trial for trials, _ in cases for trial in trials]
+
+
 @dataclass(frozen=True)
 class Sweep:
     subjects: Sequence[Subject]
@@ -54,13 +61,12 @@ class Sweep:
     def cases(self) -> list[Case]:
         return [Case(*case) for case in product(self.subjects, self.noises, range(1, self.repeats + 1))]
 
-    def run(self, workers: Workers, drawn: Sequence[Case] = ()) -> Iterator[tuple[list[Trial], Strip | None]]:
-        """Each case's trials, in the order of the entrants, and its pictures if it is among `drawn`."""
+    def run(self, workers: Workers, drawn: Sequence[Case] = ()) -> Iterator[Finished]:
         cases = [replace(case, drawn=case in drawn) for case in self.cases]
         return workers.map(partial(_run_case, replace(self, subjects=(), noises=())), cases)
 
 
-def _run_case(sweep: Sweep, case: Case) -> tuple[list[Trial], Strip | None]:
+def _run_case(sweep: Sweep, case: Case) -> Finished:
     picture = case.subject.load()
     noisy = case.subject.noisy(picture, case.noise, sweep.seed, case.repeat)
     clusters, seed = picture.classes, (sweep.seed + case.repeat - 1) % SEEDS

@@ -170,26 +170,18 @@ def _subjects(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[li
 def _run(sweep: Sweep, facts: dict[str, Facts], out: Path, given: dict[str, Any]) -> list[Trial]:
     from segclust.bench import folder, keep
     from segclust.bench.montage import shown_cases
-    from segclust.bench.results import write_results
+    from segclust.bench.sweep import trials_of
     from segclust.parallel import workers
 
-    cases, trials, total = [], [], len(sweep.cases)
+    total = len(sweep.cases)
     with workers(given["jobs"], given["scheduler"], processes=True) as pool:
         folder.claim(out, sweep, facts, given["force"])
         for subject in sweep.subjects if sweep.keep_in else ():
             keep.save_subject(out / keep.FOLDER / subject.name, subject.load())
-        try:
-            for case in messages.progress(sweep.run(pool, shown_cases(sweep)), total, "draw"):
-                cases.append(case)
-                trials += case[0]
-        except BaseException:
-            if trials:
-                write_results(out / folder.UNFINISHED, trials, sweep.seed)
-                messages.warn(f"stopped after {len(cases)} of {total} draws, which are in {out / folder.UNFINISHED}")
-            raise
+        cases = folder.collect(out, sweep, messages.progress(sweep.run(pool, shown_cases(sweep)), total, "draw"))
     load = "draws ran on a Dask cluster" if pool.cluster else f"{min(pool.jobs, total)} draw(s) ran at a time"
     folder.write_outputs(out, sweep, facts, cases, load)
-    return trials
+    return trials_of(cases)
 
 
 def _report(sweep: Sweep, trials: Sequence[Trial], as_json: bool) -> None:

@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -211,7 +213,8 @@ def test_another_programs_results_are_not_overwritten():
 
 
 def test_an_interrupted_sweep_keeps_its_finished_draws():
-    bench("--phantom", "disc", "-a", "mine.py:interrupted", "--noise", "saltpepper:0.5", status=1)
+    result = bench("--phantom", "disc", "-a", "mine.py:interrupted", "--noise", "saltpepper:0.5", status=1)
+    assert "stopped after 1 of 2 draws" in result.stderr
     assert [row["noise"] for row in rows(name="results_unfinished.csv")] == ["gaussian"]
 
 
@@ -287,3 +290,10 @@ def test_an_own_method_is_warmed_up_like_the_others():
     Path("lazy.py").write_text("def cut(image, clusters):\n    print(image.shape)\n    return image > 90")
     printed = bench("--phantom", "disc", "-a", "lazy.py:cut", "--repeats", "2").stderr
     assert printed.splitlines()[:3] == ["(24, 24)", "(80, 80)", "(80, 80)"]
+
+
+def test_a_sweep_whose_process_dies_keeps_its_finished_draws():
+    Path("fatal.py").write_text(OWN.replace("raise KeyboardInterrupt", "import os; os._exit(9)"))
+    sweep = ("--phantom", "disc", "-a", "fatal.py:interrupted", "--noise", "saltpepper:0.5")
+    assert subprocess.run([sys.executable, "-m", "segclust", "bench", *SMALL, *sweep], check=False).returncode == 9
+    assert [row["noise"] for row in rows(name="results_unfinished.csv")] == ["gaussian"]
