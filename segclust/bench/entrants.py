@@ -24,7 +24,7 @@ Lists = Mapping[str, Sequence[Any]]  # NAME for every method that uses it, or ME
 class Entrant:
     algo: str
     given: Mapping[str, Any] = field(default_factory=dict)
-    variant: str = ""  # the settings that are swept, or are this method's alone
+    variant: str = ""  # the settings that were given for it
     own: OwnMethod | None = None
 
     @property
@@ -67,7 +67,8 @@ def plan_entrants(names: Sequence[str], lists: Lists) -> list[Entrant]:
         options = {name: list(dict.fromkeys(values)) for name, values in options.items()}
         if len(entrants) + prod(map(len, options.values())) > MAX_ENTRANTS:
             raise UsageError(f"the lists make more than {MAX_ENTRANTS} variants of the methods. Shorten them.")
-        shown = [name for name, values in options.items() if len(values) > 1 or name in personal[algo]]
+        # A changed method never goes by its plain name. One class count for all changes no method.
+        shown = [name for name in options if name != "clusters" or len(options[name]) > 1 or name in personal[algo]]
         own = OwnMethod.parse(algo) if is_own(algo) else None
         for values in product(*options.values()):
             given = dict(zip(options, values, strict=True))

@@ -297,3 +297,10 @@ def test_a_sweep_whose_process_dies_keeps_its_finished_draws():
     sweep = ("--phantom", "disc", "-a", "fatal.py:interrupted", "--noise", "saltpepper:0.5")
     assert subprocess.run([sys.executable, "-m", "segclust", "bench", *SMALL, *sweep], check=False).returncode == 9
     assert [row["noise"] for row in rows(name="results_unfinished.csv")] == ["gaussian"]
+
+
+def test_a_changed_method_does_not_go_by_its_published_name():
+    result = bench("--phantom", "disc", "-a", "fcm,fcm_s2", "--alpha", "8", "-c", "3")
+    assert column("variant") == ["", "alpha=8"]
+    assert "fcm_s2 alpha=8" in result.stdout
+    assert "| fcm_s2 |" not in Path("out/summary.md").read_text(encoding="utf-8")
