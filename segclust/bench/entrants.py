@@ -70,6 +70,11 @@ def plan_entrants(names: Sequence[str], lists: Lists) -> list[Entrant]:
         # A changed method never goes by its plain name. One class count for all changes no method.
         shown = [name for name in options if name != "clusters" or len(options[name]) > 1 or name in personal[algo]]
         own = OwnMethod.parse(algo) if is_own(algo) else None
+        if own and any(Settings.parse(clusters=count).clusters is None for count in options.get("clusters", ())):
+            raise UsageError(
+                f"{algo} is given a number of classes, so it cannot take -c auto. Leave that out, "
+                "or give it to the built-in methods alone, as in --param fcm.clusters=auto."
+            )
         for values in product(*options.values()):
             given = dict(zip(options, values, strict=True))
             entrants.append(Entrant(algo, given, " ".join(f"{name}={given[name]}" for name in shown), own))
