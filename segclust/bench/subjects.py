@@ -92,9 +92,7 @@ class Subject:
         inside = clean.values if clean.valid is None else clean.values[clean.valid]
         if not inside.size:
             raise SegclustError(f"{self.path}: every pixel is masked or without a value. Check the mask and the file.")
-        picture = Picture(
-            clean, [], self.ignore if self.truth else (), image.colour, image.spacing, *nominal_range(inside)
-        )
+        picture = Picture(clean, [], self.ignore, image.colour, image.spacing, *nominal_range(inside))
         if self.truth:
             return replace(picture, truths=io.read_truths(self.truth, source))
         return replace(picture, truths=[picture.segment(clean.values, Settings(STAND_IN, self.clusters)).labels])

@@ -142,6 +142,8 @@ def _subjects(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[li
     companions = {role: Companions(given[role], role) for role in ("truth", "mask") if given[role]}
     if companions and not given["images"]:
         raise UsageError(f"--{min(companions)} belongs to an image, and none was given. Name the clean image too.")
+    if given["ignore"] and given["images"] and not given["truth"]:
+        raise UsageError("--ignore leaves out a value of the truth, and none was given. Add --truth, or use --mask.")
     names = _items(*given["phantoms"]) if given["phantoms"] else [] if given["images"] else PHANTOMS
     subjects = list({subject.name: subject for subject in (phantom(name, given["ignore"]) for name in names)}.values())
     facts, complete = {subject.name: Facts.of(subject) for subject in subjects}, True

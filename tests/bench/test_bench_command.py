@@ -237,6 +237,7 @@ def test_a_bad_image_does_not_lose_the_others():
         ("-a absent.py:cut", "no such file"),
         ("-m 2,1", "m cannot be 1"),
         ("-a fcm,mine.py:cut -c auto", "--param fcm.clusters=auto"),
+        ("scan.png --ignore 0", "Add --truth"),
         ("-c 0", "cannot be 0"),
         ("-a fcm --param flicm.m=2", "flicm is not among the methods"),
         ("--phantom lena", "disc ellipses rings"),
