@@ -25,6 +25,7 @@ DEFAULT_METHODS = "auto,fcm,fcm_s1,kfcm_s,kfcm_s2,fgfcm,flicm,frfcm"
 DEFAULT_NOISE = ("gaussian:0.01,0.03,0.05", "saltpepper:0.05,0.1,0.2")
 DEFAULT_FOLDER = Path(DEFAULT_OUT, "bench")
 MAX_TRIALS = 1_000_000
+MANY_CLASSES = 32  # a truth with more is likelier to number objects, or to have smoothed edges
 
 
 def _taking_lists(command: click.Command) -> click.Command:
@@ -109,6 +110,12 @@ def command(**given: Any) -> None:
     subjects, facts, complete = _subjects(given, lists.get("clusters", ["auto"])[0], out)
     if len(subjects) * len(noises) * len(entrants) * given["repeats"] > MAX_TRIALS:
         raise UsageError(f"this sweep has more than {MAX_TRIALS:,} runs. Split it, or lower --repeats.")
+    for name, known in facts.items():
+        if known.classes > MANY_CLASSES and given["truth"]:
+            messages.warn(
+                f"{name}: its truth has {known.classes} values, and each counts as a class. "
+                "If they number objects or come from smoothed edges, export it with one value a class."
+            )
     kept = (out / keep.FOLDER).absolute() if given["keep"] else None
     sweep = Sweep(subjects, noises, entrants, given["repeats"], seed, kept)
     trials = _run(sweep, facts, out, given)

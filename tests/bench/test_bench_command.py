@@ -306,3 +306,9 @@ def test_a_changed_method_does_not_go_by_its_published_name():
     assert column("variant") == ["", "alpha=8"]
     assert "fcm_s2 alpha=8" in result.stdout
     assert "| fcm_s2 |" not in Path("out/summary.md").read_text(encoding="utf-8")
+
+
+def test_a_truth_of_many_values_is_pointed_out():
+    Image.fromarray(TRUTH * 80).resize((40, 40)).resize((80, 80)).save("smooth.png")
+    assert "each counts as a class" in bench("scan.png", "--truth", "smooth.png", "-a", "fcm", "-c", "3").stderr
+    assert "Warning" not in bench("scan.png", "--truth", "truth.png", "-a", "fcm", "--force").stderr
