@@ -56,7 +56,8 @@ def _draw_panel(axes: Any, measure: Measure, trials: Sequence[Trial], labels: Se
         lines += axes.plot(places, means, color=colour, marker=marker, linestyle=dash, markersize=5, linewidth=1.2)
         axes.errorbar(places, means, spreads, fmt="none", ecolor=colour, elinewidth=0.7)
     if mixed or len(noises) == 1:
-        axes.set_xticks(places, [noise.level for noise in noises], rotation=30 if len(noises) > 3 else 0)
+        ticks = ["+".join(f"{level:.3g}" for level in noise.levels) for noise in noises]
+        axes.set_xticks(places, ticks, rotation=30 if len(noises) > 3 else 0)
     else:
         axes.locator_params(axis="x", nbins=5)
     if measure is TIME:
@@ -87,7 +88,8 @@ def _use_log_scale(axes: Any) -> None:
 
 def _caption(trials: Sequence[Trial], shown: int) -> str:
     subjects, methods = {trial.case.subject for trial in trials}, len(by_method(trials))
-    lines = [f"Means of {len(subjects)} image(s); bars are standard deviations over the draws."]
+    bars = "; bars are standard deviations over the draws" if any(trial.case.repeat > 1 for trial in trials) else ""
+    lines = [f"Means of {len(subjects)} image(s){bars}."]
     if not all(subject.has_truth for subject in subjects):
         lines.append(f"Accuracy is against the labels that {STAND_IN} gives the clean image.")
     if failures(trials):

@@ -37,7 +37,7 @@ def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], Strip]], labe
             _show(line[0], strip.noisy, "")
             _show(line[1], strip.truth, "")
             for axes, (trial, picture) in zip(line[2:], results, strict=True):
-                _show(axes, picture, "failed" if trial.error else f"{trial.figures['accuracy']:.1%}")
+                _show(axes, picture, "failed" if trial.error else f"{trial.figures['accuracy']:.2%}")
             case = trials[0].case
             line[0].set_ylabel(f"{_wrapped(case.subject.name, 2)}\n{_wrapped(str(case.noise))}", fontsize="small")
         for axes, heading in zip(cells[0], headings, strict=True):
