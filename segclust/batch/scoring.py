@@ -1,5 +1,6 @@
 """Score label files against truth files."""
 
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from segclust.batch.companions import images_by_key
 from segclust.batch.failures import explain
 from segclust.batch.inputs import images_in, key_of
-from segclust.errors import SegclustError
+from segclust.errors import SegclustError, SegclustWarning
 from segclust.image import Image
 from segclust.io.companions import Labels, open_labels, open_truths
 from segclust.scores.agreement import agreement
@@ -52,11 +53,13 @@ def _truths_of(labels_key: str, truths: dict[str, list[Path]]) -> list[Path]:
 
 
 def _label_maps(folder: Path) -> list[Path]:
-    """All the images in a folder, unless `run` has written to it: then only its labels, and not its previews."""
-    everything, foreign = list(images_in(folder)), set(images_in(folder, results=False))
-    if len(foreign) == len(everything):
-        return everything
-    return [path for path in everything if key_of(path, folder).endswith(LABELS_ENDING)]
+    """Where some names say that they are labels, the other images are inputs, previews or truths."""
+    everything = list(images_in(folder))
+    named = [path for path in everything if key_of(path, folder).endswith(LABELS_ENDING)]
+    if named and (others := sorted(set(images_in(folder, results=False)) - set(named))):
+        text = f"passed over {len(others)} image(s), such as {others[0]}, whose names do not end in {LABELS_ENDING}."
+        warnings.warn(text, SegclustWarning, stacklevel=2)
+    return named or everything
 
 
 def score_pair(

@@ -98,3 +98,10 @@ def test_a_jpeg_truth_is_refused_with_the_reason():
     result = score("labels.png", "truth.jpg", "--json", status=1)
     assert re.search(r"truth\.jpg: JPEG .* \d{3,} different values", result.stderr)
     assert json.loads(result.stdout)["status"] == "failed"
+
+
+def test_an_image_beside_its_labels_is_not_scored_as_labels():
+    save("kept/fcm_labels.png", LABELS)
+    save("kept/noisy.png", TRUTH * 80)
+    assert scores("kept", "truth.png")["accuracy"] == pytest.approx(ACCURACY)
+    assert "passed over 1 image" in score("kept", "truth.png").stderr
