@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ def draw_curves(path: Path, trials: Sequence[Trial]) -> None:
             column[-1].set_xlabel(" + ".join(KINDS[name].level_means for name in names))
         for axes, measure in zip(panels[:, 0], MEASURES, strict=True):
             axes.set_ylabel(measure.title)
-        canvas.legend(lines, [label[-LONGEST_LABEL:] for label in labels], loc="outside right center", handlelength=3.5)
+        canvas.legend(
+            lines, [fill(label, LONGEST_LABEL) for label in labels], loc="outside right center", handlelength=3.5
+        )
         canvas.supxlabel(_caption(trials, len(labels)), fontsize="small", x=0.01, ha="left")
 
 
