@@ -97,7 +97,8 @@ def _methods(trials: Sequence[Trial]) -> str:
         rows.append([_name(entrant), markdown_text(source), markdown_text(_parameters(own))])
     notes = (
         "`levels=0` iterates on every pixel at full size, as published. The c-means variants share one start for a "
-        "draw unless their `init` differs. Unless given, the kernel width `sigma` is taken from the noisy image. "
+        "draw unless their `init` differs; frfcm and sffcm start from the data that they have preprocessed. "
+        "Unless given, the kernel width `sigma` is taken from the noisy image. "
         "`results.csv` has each parameter that varies with the draw.\n"
     )
     if any(_reconstructed(trial.entrant) for trial in trials):
