@@ -69,6 +69,7 @@ def plan_entrants(names: Sequence[str], lists: Lists) -> list[Entrant]:
             raise UsageError(f"the lists make more than {MAX_ENTRANTS} variants of the methods. Shorten them.")
         # A changed method never goes by its plain name. One class count for all changes no method.
         shown = [name for name in options if name != "clusters" or len(options[name]) > 1 or name in personal[algo]]
+        shown.sort(key=lambda name: len(options[name]) == 1)  # what is swept leads, since a heading may be cut short
         own = OwnMethod.parse(algo) if is_own(algo) else None
         if own and any(Settings.parse(clusters=count).clusters is None for count in options.get("clusters", ())):
             raise UsageError(

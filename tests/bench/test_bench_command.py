@@ -312,3 +312,7 @@ def test_a_truth_of_many_values_is_pointed_out():
     Image.fromarray(TRUTH * 80).resize((40, 40)).resize((80, 80)).save("smooth.png")
     assert "each counts as a class" in bench("scan.png", "--truth", "smooth.png", "-a", "fcm", "-c", "3").stderr
     assert "Warning" not in bench("scan.png", "--truth", "truth.png", "-a", "fcm", "--force").stderr
+
+
+def test_a_swept_parameter_is_named_first():
+    assert plan_entrants(["fcm_s2"], {"m": [3], "alpha": [1, 2]})[0].label == "fcm_s2 alpha=1 m=3"
