@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def read(path: Path) -> Raster:
     mapped = np.lib.format.open_memmap(path, mode="r")  # reads only the header, and never a pickle
     axes = "YX" if mapped.ndim == 2 else "Q" * mapped.ndim
-    return raw_raster(path, mapped.offset, mapped.shape, axes, mapped.dtype, fortran=np.isfortran(mapped))
+    return raw_raster(path, mapped.offset, mapped.shape, axes, mapped.dtype, fortran=mapped.flags.fnc)
 
 
 def layout(output: "Output", spatial: Layout) -> Layout:

@@ -31,6 +31,7 @@ from segclust.segmentation.excerpt import Excerpt
 from segclust.tiles import Tile
 
 COARSEST_PIXELS = 2**14
+LEAST_PIXELS = 64  # a smaller level has lost the classes
 PYRAMID_VALUES = 2**20
 INDEX_PIXELS = 2**13
 SMOOTH_SHARE = 0.7
@@ -42,7 +43,7 @@ def fit(job: Job) -> Fit:
     scaled = variant.for_scaled_values()
     depth = auto_depth(job.excerpt, COARSEST_PIXELS) if job.levels is None else job.levels
     block = patchwork(job.excerpt.block, PYRAMID_VALUES, depth)
-    levels = coarse_levels(block, job.scale, depth)
+    levels = [(level, each) for level, each in coarse_levels(block, job.scale, depth) if each.size >= LEAST_PIXELS]
     if not levels:
         start, count = _start(job, variant, job.excerpt)
         found = solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job)
