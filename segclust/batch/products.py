@@ -49,9 +49,9 @@ class TileWork:
         piece = self.labeller.label(within(window, self.box), soft) if inside else self._unsegmented(window, soft)
         model, tables, regions = self.labeller.model, [], None
         if self.truths:
-            from segclust.scores.contingency import Contingency
+            from segclust.batch.scoring import tabulate
 
-            tables = [Contingency.count(piece.labels, truth.read(window).values[..., 0]) for truth in self.truths]
+            tables = [tabulate(piece.labels, truth.read(window)) for truth in self.truths]
         if "regions" in self.save and inside:
             from segclust.batch.regions import tile_regions
 

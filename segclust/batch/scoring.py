@@ -10,7 +10,7 @@ from segclust.batch.companions import images_by_key
 from segclust.batch.failures import explain
 from segclust.batch.inputs import images_in, key_of
 from segclust.errors import SegclustError, SegclustWarning
-from segclust.image import Image
+from segclust.image import Array, Block, Image
 from segclust.io.companions import Labels, open_labels, open_truths
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
@@ -77,6 +77,12 @@ def score_pair(
         return {**line, "status": "failed", "error": explain(error)}
 
 
+def tabulate(labels: Array, truth: Block) -> Contingency:
+    """Of one window, without the pixels whose truth is not known."""
+    known = ... if truth.valid is None else truth.valid
+    return Contingency.count(labels[known], truth.values[..., 0][known])
+
+
 def _count(labels: Image, truth: Image) -> Contingency:
-    tables = (Contingency.count(labels.read(window).values, truth.read(window).values) for window in windows(labels))
+    tables = (tabulate(labels.read(window).values[..., 0], truth.read(window)) for window in windows(labels))
     return sum(tables, Contingency())

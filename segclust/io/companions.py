@@ -36,7 +36,10 @@ class Mask(View):
 
 
 class Labels(View):
-    """One integer a pixel: the file's own, a palette's index, or a colour as 0xRRGGBB. Transparent and NaN are 0."""
+    """One integer a pixel: the file's own, a palette's index, or a colour as 0xRRGGBB.
+
+    Transparent pixels are 0, the background of a painted layer. NaN is 0 too, but invalid: its class is not known.
+    """
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
@@ -49,12 +52,13 @@ class Labels(View):
 
     def read(self, window: Window) -> Block:
         block = self.source.read(window)
-        values = block.values
+        values, known = block.values, None
         if block.valid is not None:  # a nodata value stays, for --ignore to name
+            known = ~np.isnan(values[..., 0])
             values = np.where(np.isfinite(values) if self._keep_gaps else block.valid[..., None], values, 0)
         if values.dtype.kind == "f":
             values = self._whole_numbers(values)
-        return Block(values if values.shape[-1] == 1 else colour_codes(values)[..., None])
+        return Block(values if values.shape[-1] == 1 else colour_codes(values)[..., None], known)
 
     def _whole_numbers(self, values: Array) -> Array:
         whole = np.rint(values)

@@ -105,3 +105,9 @@ def test_an_image_beside_its_labels_is_not_scored_as_labels():
     save("kept/noisy.png", TRUTH * 80)
     assert scores("kept", "truth.png")["accuracy"] == pytest.approx(ACCURACY)
     assert "passed over 1 image" in score("kept", "truth.png").stderr
+
+
+def test_nan_in_a_truth_is_not_scored_as_class_zero():
+    tifffile.imwrite("gaps.tif", np.where(np.arange(600) < 100, np.nan, TRUTH).astype(np.float32))
+    scores = json.loads(CliRunner().invoke(cli, ["score", "labels.png", "gaps.tif", "--json"]).stdout)
+    assert scores["accuracy"] == pytest.approx(np.mean((3 - LABELS == TRUTH)[:, 100:]))
