@@ -14,6 +14,7 @@ from segclust.io.strokes import MANY, NEAR, Drawing
 MAX_VALUE = 65535  # what a 16-bit label file holds
 MAX_COLOURS = 255  # classes; soft edges may add any number of blends
 PHOTOGRAPH = 0.5  # in strokes, far less of the picture than this lies where two colours meet
+MOSTLY = 0.8  # white over this much of a grey picture is paper, even if black could be
 LUMA = (0.299, 0.587, 0.114)
 
 
@@ -61,6 +62,8 @@ def _is_drawing(file: Source, numbers: Array) -> bool:
         commonest = _bytes(coding.palette)[counts.argmax()]
         if not commonest.any() or commonest.min() >= 255 - NEAR:  # black or white paper that is not index 0
             return True
+    if coding.palette is None and counts[255:].sum() > (MOSTLY if counts[0] else 0.5) * numbers.size:
+        return True  # grey strokes on white
     if np.count_nonzero(counts) <= MANY:
         return False
     codes = np.where(numbers > 0, numbers, np.int32(-1)).reshape(-1, numbers.shape[-1])
@@ -97,6 +100,11 @@ def _from_drawing(file: Source) -> tuple[Array, dict[int, tuple[int, ...]]]:
         raise SegclustError(
             f"{file.path}: it has {len(drawing.colours)} colours, like a photograph. Save the strokes alone, drawn on "
             "black, on white or on a transparent layer."
+        )
+    if drawing.marked.all():
+        raise SegclustError(
+            f"{file.path}: every pixel has a colour, so none is left to label. Draw the strokes on black, on white or "
+            "on a transparent layer."
         )
     colours, owners = drawing.classes(paper, opacity)
     grey = not np.ptp(colours, axis=1).any() and colours.all()
