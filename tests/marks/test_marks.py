@@ -180,3 +180,23 @@ def test_centres_are_the_means_of_the_classes_not_of_their_marks(options):
     marks = np.zeros_like(image)
     marks[5:15, 0], marks[5:15, -1] = 1, 2
     np.testing.assert_allclose(segclust.segment(image, marks=marks, **options).centres, [[9.5], [109.5]], atol=0.5)
+
+
+def striped_fields(seed):
+    """Diagonal fields at successive stages of growth, with rows, and two points in each."""
+    generator = np.random.default_rng(seed)
+    across = np.add(*np.indices((70, 70)))
+    truth = np.searchsorted([35, 55, 67, 85, 100], across) + 1
+    soil, leaf = ndimage.gaussian_filter1d(generator.normal(size=(2, 60)), 3)
+    vigour = ndimage.gaussian_filter(generator.normal(size=truth.shape), 7)
+    cover = 0.1 * truth + 0.04 * np.sin(1.3 * across) + 0.6 * vigour
+    cube = soil + cover[..., None] * leaf + generator.normal(0, 0.002, (7, 60))[truth] + noise((70, 70, 60), 0.005)
+    marks = np.zeros_like(truth)
+    for k in range(1, 7):
+        marks.flat[generator.choice(np.flatnonzero(truth == k), 2, replace=False)] = k
+    return cube, marks, truth
+
+
+def test_striped_fields_are_labelled_from_any_draw_of_two_points():
+    for cube, marks, truth in map(striped_fields, range(6)):
+        assert accuracy(segclust.segment(cube, marks=marks, channel_axis=-1), truth) > 0.98

@@ -38,11 +38,11 @@ def fit(job: Job) -> Fit:
     contrasts = graph.contrasts(emphasised(rows, seeds))
     locality = job.parameters["locality"]
     if locality is None:
-        locality = estimate_locality(graph, contrasts, cells, sample, plain)
+        locality = estimate_locality(graph, rows, contrasts, cells, sample, plain)
     regions = materials = None
     sampled = np.zeros((len(seeds), len(cells)), np.float32)  # the evidence at the sample, for the centres
     if locality > 0:
-        memberships = grow_regions(graph, rows, contrasts, seeds)
+        memberships = grow_regions(graph, rows, graph.aligned(contrasts), seeds)
         regions = Regions(small.lattice, memberships.reshape(-1, *small.valid.shape), small.valid, features, keen)
         sampled += locality * log_odds(memberships[:, cells])
     if locality < 1:

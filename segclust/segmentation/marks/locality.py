@@ -12,17 +12,23 @@ NOISE_SLACK, FLAT = 0.1, 1e-3  # shares of the noise and of all variance; a smal
 BLURRED_AWAY = 0.1  # a rise in confusion that is more than chance
 HELD_OUT_WEIGHT, CONFUSION_WEIGHT = 1.7, 5
 DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
+DOUBTED_MARKS = 12  # so that one confused point among a few counts for little
+TINTS, TINT_TRUST = (0, 0.5), (-1.5, 0)  # regions that each have a tint of their own are fields
+LEAST_SPREAD = 0.1  # a variance, in units of the noise
 BORDER_CONTRASTS, BORDER_TRUST = (1.4, 2.1), (0.7, -0.3)  # paths that meet where there is no edge tell little
 ALIKE, TIE_BREAK = (0.8, 1.5), 0.15  # only position can part classes this alike, so it keeps this much say
 REGIONS_BELOW, MATERIALS_ABOVE = 0.0, 1.9
 
 
-def estimate_locality(graph: Graph, contrasts: Array, cells: Array, sample: Sample, projection: Projection) -> float:
+def estimate_locality(
+    graph: Graph, rows: Array, contrasts: Array, cells: Array, sample: Sample, projection: Projection
+) -> float:
     """From 0, where appearance should decide alone, to 1, where the way to the marks matters fully.
 
     Two rough labellings compete on the sample, whose pixels lie in `cells`: by the nearest class mean, and by the
     cheapest path to a stroke. Appearance earns trust by making more uniform classes and by recognising strokes that
-    are held out, and loses it by confusing marked pixels. Paths earn it by meeting on edges.
+    are held out, and loses it by confusing marked pixels. Paths earn it by meeting on edges, and by making
+    classes that differ in the faint features of (features, cells) `rows`.
     """
     classes, marked = sample.classes, sample.marked
     features, noise = _clearest(sample, projection)
@@ -30,10 +36,13 @@ def estimate_locality(graph: Graph, contrasts: Array, cells: Array, sample: Samp
     nearest, next_nearest = _by_path(graph, graph.costs(contrasts), cells[marked], strokes)
     by_path = np.where(nearest < 0, -1, owners[nearest])
     borders = contrasts[np.not_equal(*by_path[graph.pairs])]
+    by_look = _distances(features, sample.class_means(features)).argmin(axis=1)
+    by_path = np.where(by_path[cells] < 0, by_look, by_path[cells])
     trust = (
-        _uniformity(sample, features, noise, by_path[cells])
+        _uniformity(sample, features, noise, by_path, by_look)
+        + np.interp(_volume_ratio(rows[:, cells].T, by_path, by_look), TINTS, TINT_TRUST)
         + HELD_OUT_WEIGHT * _lead(_held_out_errors(features[marked], strokes, owners), owners, next_nearest)
-        - CONFUSION_WEIGHT * _confusion(features[marked], classes[marked])
+        - CONFUSION_WEIGHT * _confusion(features[marked], classes[marked]) / (1 + DOUBTED_MARKS / marked.sum())
         + (np.interp(borders.mean(), BORDER_CONTRASTS, BORDER_TRUST) if len(borders) else 0)
     )
     least = np.interp(_least_separation(features[marked], classes[marked]), ALIKE, [TIE_BREAK, 0])
@@ -48,14 +57,22 @@ def _least_separation(features: Array, classes: Array) -> float:
     return line @ line / (((features - means[classes]) @ line).std() or 1e-30)
 
 
-def _uniformity(sample: Sample, features: Array, noise: float, by_path: Array) -> float:
+def _uniformity(sample: Sample, features: Array, noise: float, by_path: Array, by_look: Array) -> float:
     """The log of how much more the classes vary, noise aside, when made by paths than when made by appearance."""
-    by_look = _distances(features, sample.class_means(features)).argmin(axis=1)
-    path_spread = _spread(features, np.where(by_path < 0, by_look, by_path))
+    path_spread = _spread(features, by_path)
     # Classes that are more uniform than their own marks are not what the user meant.
     look_spread = max(_spread(features, by_look), _spread(features[sample.marked], sample.classes[sample.marked]))
     floor = NOISE_SLACK * noise + FLAT * features.var(axis=0).sum() + 1e-12
     return np.log((max(path_spread - noise, 0) + floor) / (max(look_spread - noise, 0) + floor))
+
+
+def _volume_ratio(features: Array, by_path: Array, by_look: Array) -> float:
+    """Like `_uniformity`, but a faint direction counts as much as a strong one (the log ratio of Wilks' lambdas)."""
+    volumes, dimensions = [], features.shape[1]
+    for groups in (by_path, by_look):
+        offsets = features - _means(features, groups)[groups]
+        volumes.append(np.linalg.slogdet(offsets.T @ offsets / len(offsets) + LEAST_SPREAD * np.eye(dimensions))[1])
+    return (volumes[0] - volumes[1]) / np.clip(by_path.max(), 1, dimensions)  # the directions that class means span
 
 
 def _lead(missed_by_look: Array, owners: Array, next_nearest: Array) -> float:

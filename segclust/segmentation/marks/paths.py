@@ -15,6 +15,7 @@ from segclust.image import Array
 GRAIN_SIGMA = 0.5  # cells
 NOISE_SIGMA = 1.3  # cells, for a feature that is all noise
 SURROUND_SIGMA = 2.5  # cells
+LIE_SIGMA, LIE_POWER = 4, 1.5  # cells over which the lie of rows and edges is judged, and how much it counts
 FAINT = 0.3  # of the mean difference; keeps a ripple on flat ground from counting as an edge
 SHARPNESS = 4  # a high power, so that one clear edge costs more than a long walk through texture
 STEP_COST = 0.3
@@ -27,6 +28,7 @@ class Graph:
     valid: Array  # (*cells,) bool
     pairs: Array  # (2, n)
     lengths: Array  # (n,) in cells
+    directions: Array  # (n,) which of the steps to a neighbour each pair is
 
     @classmethod
     def of(cls, valid: Array) -> "Graph":
@@ -37,7 +39,7 @@ class Graph:
         beside = beside.reshape(valid.size, -1)
         first, direction = np.nonzero((beside >= 0) & valid.reshape(-1, 1))
         lengths = np.linalg.norm(steps, axis=1).astype(np.float32)
-        return cls(valid, np.stack([first, beside[first, direction]]), lengths[direction])
+        return cls(valid, np.stack([first, beside[first, direction]]), lengths[direction], direction)
 
     @cached_property
     def _layout(self) -> Any:
@@ -89,6 +91,19 @@ class Graph:
         usual = np.bincount(ends, np.tile(gaps, 2), size) / np.maximum(np.bincount(ends, minlength=size), 1)
         usual = self.blurred(usual[None], SURROUND_SIGMA)[0]
         return gaps * (1 + FAINT) / (usual[self.pairs].mean(axis=0) + FAINT)
+
+    def aligned(self, contrasts: Array) -> Array:
+        """Raise the contrasts across the rows and edges near them, and lower those along. A long faint edge adds up."""
+        if not contrasts.any():
+            return contrasts
+        planes = np.zeros((2, self.directions.max() + 1, self.valid.size), np.float32)
+        planes[0, self.directions, self.pairs[0]] = contrasts / self.lengths**0.7  # noise has no length, a slope has
+        planes[1, self.directions, self.pairs[0]] = 1
+        sums, counts = (
+            np.stack([gaussian(row.reshape(self.valid.shape), LIE_SIGMA).ravel() for row in rows]) for rows in planes
+        )
+        means = sums[self.directions, self.pairs[0]] / counts[self.directions, self.pairs[0]]
+        return contrasts * (means / means.mean()) ** LIE_POWER
 
     def costs(self, contrasts: Array) -> Array:
         return contrasts**SHARPNESS + STEP_COST * self.lengths

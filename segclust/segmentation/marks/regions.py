@@ -14,7 +14,8 @@ from segclust.segmentation.marks.paths import Graph
 EMPHASIS = 3  # of the directions between classes, against all directions together
 PARTS, POOLING, ROUNDNESS = 8, 5, 0.05  # of a class's mixture
 MARKED_EXAMPLES, GROWN_EXAMPLES = 180, 420
-CHANGE_COST = 5  # of a step from the look of one class to another's
+FEWEST_EXAMPLES, WITHIN_REACH = 24, 10  # cells, and the cost of a path that has crossed no clear edge
+CHANGE_COST = 10  # of a step from the look of one class to another's
 NEARNESS = 3.5  # the odds of a class fall with this power of the distance from its marks
 AT_HAND = 0.02  # of the mean distance; anything nearer counts as that near
 STRAY_COST = 2  # in log odds
@@ -28,7 +29,7 @@ def grow_regions(graph: Graph, features: Array, contrasts: Array, seeds: list[Ar
     """(classes, cells) memberships, from (features, cells) and the cells that hold each class's marks."""
     bonds = graph.matrix((np.exp(-np.minimum(BOND_DECAY * contrasts**2, 20)) + WEAKEST_BOND) / graph.lengths)
     bonds *= 8 / (3**graph.valid.ndim - 1)  # a cell of a volume has more neighbours, but no more pull
-    chances = _appearance(features, seeds)
+    chances = _appearance(features, _widened(graph, contrasts, seeds))
     nearness = _nearness(graph, contrasts, chances, seeds)
     classes = np.where(graph.valid.ravel(), _smoothed(log_odds(chances) + nearness, bonds).argmax(axis=0), -1)
 
@@ -47,6 +48,18 @@ def emphasised(features: Array, seeds: list[Array]) -> Array:
     between = np.atleast_2d(np.cov(np.linalg.solve(pooled_covariance(marked, ROUNDNESS), means)))
     stretch = np.eye(len(between)) + EMPHASIS * len(between) * between / (np.trace(between) or 1)
     return np.linalg.cholesky(stretch).T.astype(np.float32) @ features
+
+
+def _widened(graph: Graph, contrasts: Array, seeds: list[Array]) -> list[Array]:
+    """A few points cannot show how a class varies, so they are joined by the cells that are cheapest to reach."""
+    if min(map(len, seeds)) >= FEWEST_EXAMPLES:
+        return seeds
+    matrix, marked = graph.matrix(graph.costs(contrasts).astype(float)), np.unique(np.concatenate(seeds))
+    distances, _, sources = dijkstra(
+        matrix, indices=marked, min_only=True, return_predecessors=True, limit=WITHIN_REACH
+    )
+    near = np.argsort(distances, kind="stable")[: np.count_nonzero(np.isfinite(distances))]
+    return [near[np.isin(sources[near], own)][: max(FEWEST_EXAMPLES, len(own))] for own in seeds]
 
 
 def _strays(graph: Graph, classes: Array, seeds: list[Array]) -> Array:
