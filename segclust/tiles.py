@@ -1,4 +1,4 @@
-"""Cutting an image into tiles. The grid depends on the image and the halo alone, never on memory or cores."""
+"""Cutting an image into tiles. The grid depends on the image and the model alone, never on memory or cores."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from segclust.parallel import Workers
 
 TILE_SIDES = {2: (512, 512), 3: (32, 128, 128)}
 TILE_CHANNELS = 8  # with more channels than this, tiles shrink
+TILE_SCORES = 9_000_000  # pixels x classes of a tile with its halo
 SIDE_PER_HALO = {2: 8, 3: 6}  # keeps the work spent on halos a small part of the whole
 SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
 
@@ -69,8 +70,15 @@ def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:
     return list(product(*cuts))
 
 
-def windows(image: Image, halo: int | None = 0) -> list[Window]:
-    return grid(image.shape, tile_shape(image, halo))
+def windows(image: Image, halo: int | None = 0, classes: int = 1) -> list[Window]:
+    """With many classes tiles are halved, so that memory does not grow with their number."""
+    sides = [min(side, size) for side, size in zip(tile_shape(image, halo), image.shape, strict=True)]
+    while halo is not None and max(sides) >= 2 * max(SMALLEST_SIDE, halo):
+        outer = prod(min(side + 2 * halo, size) for side, size in zip(sides, image.shape, strict=True))
+        if outer * classes <= TILE_SCORES:
+            break
+        sides[sides.index(max(sides))] = -(-max(sides) // 4) * 2  # still even, for the pyramid
+    return grid(image.shape, tuple(sides))
 
 
 def in_memory(image: Image, workers: Workers) -> ArrayImage:

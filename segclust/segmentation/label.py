@@ -39,7 +39,7 @@ class Labeller:
         seen = described(lit, model.features, workers)
         self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
         self._classify = model.settings.method.load().labeller(model.fitted, seen)
-        self.windows = windows(self._seen, self._classify.halo)
+        self.windows = windows(self._seen, self._classify.halo, model.clusters)
         self.dtype = np.dtype(np.min_scalar_type(int(model.labels.max())))
 
     @property

@@ -10,6 +10,7 @@ from segclust.image import ArrayImage
 from segclust.parallel import Workers
 from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.parameters import STARTS
+from segclust.tiles import extent, windows
 from tests.core.pictures import layout, noisy_bytes, painted
 
 TWINS = {
@@ -107,3 +108,10 @@ def test_a_mosaic_of_many_images_does_not_look_at_one_place_in_each():
     rows = ArrayImage(np.indices((200, 200))[0, ..., None])
     excerpt = take_excerpt([rows] * 1000, Workers(1), most_pixels=100_000)
     assert excerpt.values(10**6).mean() == pytest.approx(99.5, abs=3)
+
+
+def test_tiles_shrink_with_the_classes_and_still_cover_the_image():
+    volume = ArrayImage(np.zeros((130, 300, 300, 1), np.uint8))
+    few, many = (windows(volume, 10, classes) for classes in (3, 30))
+    assert np.prod(extent(many[0])) <= np.prod(extent(few[0])) / 8
+    assert sum(np.prod(extent(window)) for window in many) == volume.pixels
