@@ -6,6 +6,7 @@ from timing.measure import print_header, print_row, side_by_side
 
 PHOTO, GREY, SMALL_GREY = "noisyphoto_2048x2048.png", "grey_2048x2048.png", "grey_1024x1024.png"
 PHOTOGRAPH, FOLDER, LABELS = "photo_321x481.png", "folder_200x512x512", "labels_4000x4000.png"
+IN_MEMORY = {"noisy photograph": PHOTO, "clean photograph": "photo_2048x2048.png", "regions": "colour_2048x2048.png"}
 MOST_MEGABYTES = 250
 
 
@@ -26,7 +27,7 @@ def _comparisons(bench):
     yield name, ours, "scikit-learn script", script("sklearn_kmeans", PHOTO, 5), 4, 3
     yield name, ours, "OpenCV script", script("opencv_kmeans", PHOTO, 5), 4, 3
     yield name, ours, "scikit-fuzzy script", script("skfuzzy_cmeans", PHOTO, 5), 100, 1
-    for kind, source in (("photograph", PHOTO), ("regions", "colour_2048x2048.png")):
+    for kind, source in IN_MEMORY.items():
         ours, peer = call("segment(5, 'kfcm_s2').labels", source, 9), call("peers.faiss_kmeans(image, 5)", source, 9)
         yield f"segment, 4 MP RGB {kind}, kfcm_s2", ours, "faiss in memory", peer, 2, 3
     ours = command(f"run @{FOLDER} -a kfcm_s2 -c 4")

@@ -20,9 +20,12 @@ from segclust.tiles import read_tile, windows
 
 FIRST_PIXELS = 2**14  # of the first sample at full size; each next one is four times as large
 SMALL_IMAGE = 300_000  # samples; an image with fewer is finished on every pixel
+# A sample that could reach all of a large image would cost several times the labelling, to move about 0.5% of the labels.
+LARGE_IMAGE, LARGE_IMAGE_PIXELS = 2_500_000, 100_000
 MOST_VALUES = 21_000_000  # that a sample may take, in values and distances
 STILL_LABELS = 0.0035  # the share of labels that may differ between two samples' results
 STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samples are cheap
+LAST_SLACK = 2  # more, where no comparison of two samples has to be told from a fit that stopped early
 SLACK = 600  # times `tol`, over the root of the sample size
 ROUGH_COLUMNS = 2**12  # samples at a coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
@@ -103,22 +106,35 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
     lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
     if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
         return _settle(variant, counted, start, job, job.parameters["tol"], Refiner())
-    width = variant.columns(len(lattice.shape))
-    most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * FIRST_PIXELS)
-    pixels, iterations, probe, refiner = FIRST_PIXELS, 0, None, Refiner()
-    while True:
-        pixels = (
-            excerpt.size if excerpt.size <= 2 * pixels or (probe and excerpt.size <= SMALL_IMAGE / width) else pixels
-        )
+    iterations, probe, refiner = 0, None, Refiner()
+    sizes = _sample_sizes(variant, excerpt, clusters)
+    for pixels in sizes:
         chunks = sampled(variant, excerpt, pixels, clusters)
         slack = 1 if pixels == excerpt.size else max(1, SLACK / pixels**0.5)  # no finer than the sample can tell
+        slack *= LAST_SLACK if len(sizes) == 2 and sizes[-1] < excerpt.size else 1
         found = _settle(
             variant, chunks, start, job, job.parameters["tol"] * slack, Refiner() if variant.rule.hard else refiner
         )
         iterations += found.iterations
-        if pixels == excerpt.size or 4 * pixels > most or (probe and _agree(variant, probe, start, found.centres)):
-            return Solution(found.centres, iterations, found.converged)
-        start, probe, pixels = found.centres, probe or chunks, 4 * pixels
+        if probe and _agree(variant, probe, start, found.centres):
+            break
+        start, probe = found.centres, probe or chunks
+    return Solution(found.centres, iterations, found.converged)
+
+
+def _sample_sizes(variant: Variant, excerpt: Excerpt, clusters: int) -> list[int]:
+    width, channels = variant.columns(len(excerpt.block.shape)), excerpt.block.values.shape[-1]
+    if excerpt.size <= 2 * FIRST_PIXELS:
+        return [excerpt.size]
+    if excerpt.size <= SMALL_IMAGE / width:
+        return [FIRST_PIXELS, excerpt.size]
+    most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * FIRST_PIXELS)
+    if width > 1 and excerpt.size > LARGE_IMAGE:
+        return [FIRST_PIXELS, min(LARGE_IMAGE_PIXELS, most)]
+    sizes = [FIRST_PIXELS]
+    while sizes[-1] < excerpt.size and 4 * sizes[-1] <= most:
+        sizes.append(excerpt.size if excerpt.size <= 8 * sizes[-1] else 4 * sizes[-1])
+    return sizes
 
 
 def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float, refiner: Refiner) -> Solution:
