@@ -20,7 +20,7 @@ from segclust.tiles import read_tile, windows
 
 FIRST_PIXELS = 2**14  # of the first sample at full size; each next one is four times as large
 SMALL_IMAGE = 300_000  # samples; an image with fewer is finished on every pixel
-# A sample that could reach all of a large image would cost several times the labelling, to move about 0.5% of the labels.
+# Growing the sample of a large image would cost several times the labelling, to move under 0.5% of the labels.
 LARGE_IMAGE, LARGE_IMAGE_PIXELS = 2_500_000, 100_000
 MOST_VALUES = 21_000_000  # that a sample may take, in values and distances
 STILL_LABELS = 0.0035  # the share of labels that may differ between two samples' results
