@@ -14,6 +14,7 @@ Array = NDArray[Any]
 Window = tuple[slice, ...]  # one slice a spatial axis, with its start and stop given and inside the image
 
 MAX_CHANNELS = 4096
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # what red, green and blue give to brightness
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,12 +14,11 @@ from segclust.bench.entrants import Entrant
 from segclust.bench.own import OwnMethod, keyword_value
 from segclust.bench.subjects import Picture
 from segclust.errors import SegclustError
-from segclust.image import Array, Block, both
+from segclust.image import LUMA, Array, Block, both
 from segclust.parallel import own_threads_only
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 from segclust.scores.fidelity import entropy_bits, psnr
-from segclust.segmentation.fit import LUMA
 
 WARM_UP_SIDE = 24
 _warm: set[tuple[str, OwnMethod | None]] = set()  # the methods that this process has run

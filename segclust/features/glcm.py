@@ -8,7 +8,6 @@ from segclust.image import Array
 LEVELS = 16
 OFFSETS = ((0, 1), (-1, 1), (-1, 0), (-1, -1))
 STATISTICS = ("contrast", "energy", "entropy", "correlation")  # energy is the angular second moment
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 _PAIRS = LEVELS * LEVELS  # also the code of "no pair here"
 

@@ -5,8 +5,7 @@ from math import prod
 
 import numpy as np
 
-from segclust.features.glcm import LUMA
-from segclust.image import Array, Image, Window
+from segclust.image import LUMA, Array, Image, Window
 from segclust.scale import Scale
 from segclust.tiles import extent
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segclust.errors import SegclustError
-from segclust.image import Array
+from segclust.image import LUMA, Array
 from segclust.io.coding import across
 from segclust.io.companions import Labels, Location, for_each_frame, open_companion
 from segclust.io.source import Frame, Source
@@ -15,7 +15,6 @@ MAX_VALUE = 65535  # what a 16-bit label file holds
 MAX_COLOURS = 255  # classes; soft edges may add any number of blends
 PHOTOGRAPH = 0.5  # in strokes, far less of the picture than this lies where two colours meet
 MOSTLY = 0.8  # white over this much of a grey picture is paper, even if black could be
-LUMA = (0.299, 0.587, 0.114)
 
 
 @dataclass(frozen=True, eq=False)

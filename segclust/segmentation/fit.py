@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from segclust.errors import SegclustError
-from segclust.image import Array, Image, both, require_shape
+from segclust.image import LUMA, Array, Image, both, require_shape
 from segclust.parallel import Workers, own_threads_only
 from segclust.sampling import spread
 from segclust.scale import Scale
@@ -23,7 +23,6 @@ from segclust.tiles import windows
 
 SCALE_VALUES = 2**16
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
-LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable: bool = False) -> Model:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from segclust.features.glcm import LUMA, grey_levels, picture_statistics
+from segclust.features.glcm import grey_levels, picture_statistics
 from segclust.features.hsv import CODES, hsv_codes
-from segclust.image import Array
+from segclust.image import LUMA, Array
 
 OCTAVES = 4
 PATCH = 5  # pixels a side
