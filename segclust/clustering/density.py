@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from segclust.classwise import exp
-from segclust.clustering.distance import squared_distances
-from segclust.clustering.samples import Samples
+from segclust.clustering.distance import point_distances
 from segclust.image import Array
 
 WIDE = {"subtractive": 1.5, "pei": 1.5, "kernel": 2.0}  # the removed bump's radius over the summed one's
@@ -31,7 +30,7 @@ def density_peaks(
         yield 0, 1.0
         return
     centred = (centred / size).astype(np.float32)
-    squares = squared_distances(Samples.of([centred.T], [], len(points)), centred)
+    squares = point_distances(centred, centred)
     if kind == "kernel":
         squares = -2 * np.expm1(squares / -(width / size**2 if width else float(weights @ squares @ weights) / 2))
     reach = radius**2 * float(weights @ squares @ weights) / 4

@@ -88,6 +88,11 @@ def squared_distances(samples: Samples, centres: Array) -> Array:
     return squares if centres.shape[-1] == 1 else squares.clip(0, np.inf, out=squares)
 
 
+def point_distances(points: Array, centres: Array) -> Array:
+    """`squared_distances` for (n, channels) points that are measured only once."""
+    return squared_distances(Samples.of([points.T], [], len(points)), centres)
+
+
 def _scaled_distances(samples: Samples, centres: Array, factor: float) -> Array:
     kind = samples.table.dtype
     if centres.shape[-1] == 1:

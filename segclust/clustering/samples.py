@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import takewhile
+from operator import iadd
 
 import numpy as np
 
@@ -65,25 +68,18 @@ class Samples:
 
 def gather(columns: Array, taps: Sequence[Tap], size: int) -> Array:
     """Each point's weighted sum of (..., columns). The result may be a view of `columns`."""
-    if len(taps) == 1 and _same(taps[0][1], 1.0):
-        return columns[..., taps[0][0] : taps[0][0] + size]
-    total, unit = None, None  # a run of equal weights is summed first and multiplied once
-    for start, weight in reversed(taps):
-        part = columns[..., start : start + size]
-        if total is None:
-            total, unit = (part.copy(), weight) if _same(weight, taps[len(taps) - 2][1]) else (part * weight, 1.0)
-        elif _same(weight, unit):
-            total += part
-        else:
-            if not _same(unit, 1.0):
-                total *= unit
-            total += part if _same(weight, 1.0) else part * weight
-            unit = 1.0
-    assert total is not None
-    return total if _same(unit, 1.0) else total * unit
+    (total, unit), *rest = ((columns[..., start : start + size], weight) for start, weight in reversed(taps))
+    if not rest and _same(unit, 1.0):
+        return total
+    # The last taps often share a weight, as a window's neighbours do: sum those first and multiply once.
+    alike = [part for part, _ in takewhile(lambda tap: _same(tap[1], unit), rest)]
+    total = (reduce(iadd, alike, total.copy()) if alike else total) * unit
+    for part, weight in rest[len(alike) :]:
+        total += part if _same(weight, 1.0) else part * weight
+    return total
 
 
-def _same(weight: float | Array | None, other: float | Array | None) -> bool:
+def _same(weight: float | Array, other: float | Array | None) -> bool:
     return isinstance(weight, float) and isinstance(other, float) and weight == other
 
 

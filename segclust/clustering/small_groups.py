@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from segclust.classwise import cheapest
-from segclust.clustering.distance import separations, squared_distances
-from segclust.clustering.samples import Samples
+from segclust.clustering.distance import point_distances, separations
 from segclust.image import Array
 from segclust.sampling import spread
 
@@ -21,7 +20,7 @@ def with_small_groups(centres: Array, points: Array, find: Callable[[Array], Arr
         group = find(centres) if find else distinct_group(points, centres)
         if group is None:
             break
-        nearest = cheapest(_squares(points, centres))
+        nearest = cheapest(point_distances(points, centres))
         nearest[group] = len(centres)
         if (pair := _halves(centres, points, nearest)) is None:
             break
@@ -32,13 +31,9 @@ def with_small_groups(centres: Array, points: Array, find: Callable[[Array], Arr
     return centres
 
 
-def _squares(points: Array, centres: Array) -> Array:
-    return squared_distances(Samples.of([points.T], [], len(points)), centres)
-
-
 def distinct_group(points: Array, centres: Array, genuine: Callable[[Array], bool] | None = None) -> Array | None:
     """The rows of a compact group that is far from every centre and joined to none. `genuine` may call it noise."""
-    gaps = _squares(points, centres).min(0)
+    gaps = point_distances(points, centres).min(0)
     least = max(3, int(SMALLEST_GROUP * len(points)))
     typical = np.minimum(gaps, 9 * gaps.mean()).mean()  # so that the group cannot hide behind its own distance
     typical = np.minimum(gaps, 9 * typical).mean()

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from segclust.classwise import cheapest
-from segclust.clustering.distance import squared_distances
+from segclust.clustering.distance import point_distances
 from segclust.clustering.modes import valley_heights
-from segclust.clustering.samples import Samples
 from segclust.clustering.starts import start
 from segclust.image import Array
 from segclust.scale import Scale
@@ -114,7 +113,7 @@ def _principal_axes(values: Array) -> Array:
 def _partition(cleaned: Cleaned, count: int) -> tuple[Array, float]:
     """Each point's class, and the share of the variance beyond the noise that is left inside the classes."""
     points, weights = cleaned.points, cleaned.weights.astype(float) + 1e-12
-    nearest = cheapest(squared_distances(Samples.of([points.T], [], len(points)), start(points, count)))
+    nearest = cheapest(point_distances(points, start(points, count)))
     mass = np.maximum(np.bincount(nearest, weights), 1e-30)
     means = np.column_stack([np.bincount(nearest, weights * column) / mass for column in points.T])
     inside = np.bincount(nearest, weights * np.square(points - means[nearest]).sum(1)) / mass
