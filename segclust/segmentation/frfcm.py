@@ -65,11 +65,8 @@ class FilteredLabeller:
         block = self.scene.image.read(tile.outer)
         own = self.plain.planes(block)
         filtered = np.stack([median(plane, self.window, block.valid)[tile.core] for plane in own])
-        filtered = filtered.reshape(len(own), -1)
-        filtered += np.float32(1e-12) * own[:, *tile.core].reshape(
-            len(own), -1
-        )  # where three classes meet, all may be 0
-        classes = largest(filtered).reshape(tile.block[tile.core].shape)
+        filtered += np.float32(1e-12) * own[:, *tile.core]  # where three classes meet, all may be 0
+        classes, filtered = largest(filtered), filtered.reshape(len(own), -1)
         return classes, filtered[:, soft] / filtered[:, soft].sum(0)
 
 

@@ -35,9 +35,8 @@ def steadied(scene: Scene, phases: Mapping[str, Array]) -> Scene:
     """The scene with its gain and offset matched to these phases."""
     from segclust.segmentation.drift import normalized
 
-    return scene.once(("steadied", id(phases)), lambda: (phases, Scene(normalized(scene.image, phases), scene.marks)))[
-        1
-    ]
+    key = ("steadied", *(values.tobytes() for values in phases.values()))
+    return scene.once(key, lambda: Scene(normalized(scene.image, phases), scene.marks))
 
 
 def described(scene: Scene, space: "FeatureSpace | None", workers: Workers, keep: bool = True) -> Scene:
@@ -47,4 +46,4 @@ def described(scene: Scene, space: "FeatureSpace | None", workers: Workers, keep
     features = space.view(scene.image)
     if not keep or features.pixels > pixel_budget(features):
         return Scene(features, scene.marks)
-    return scene.once(("features", id(space)), lambda: (space, Scene(in_memory(features, workers), scene.marks)))[1]
+    return scene.once(("features", space), lambda: Scene(in_memory(features, workers), scene.marks))

@@ -63,9 +63,8 @@ def _every_pixel(variant: Variant, image: Image, clusters: int, job: Job) -> lis
     """Samples that stand for all of an image exactly."""
     tiles = windows(image, variant.window // 2)
     lattices = (_tile_lattice(variant, image, window) for window in tiles)
-    if (
-        chunks := histogram(variant, image.dtype, image.channels, ((each, None) for each in lattices), clusters)
-    ) is not None:
+    chunks = histogram(variant, image.dtype, image.channels, ((each, None) for each in lattices), clusters)
+    if chunks is not None:
         return chunks
     parts = job.workers.local.map(partial(_tile_samples, variant, image, clusters), tiles)
     return [chunk for part in parts for chunk in part]
@@ -116,7 +115,7 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
             variant, chunks, start, job, job.parameters["tol"] * slack, Refiner() if variant.rule.hard else refiner
         )
         iterations += found.iterations
-        if probe and _agree(variant, probe, start, found.centres):
+        if pixels == sizes[-1] or (probe and _agree(variant, probe, start, found.centres)):
             break
         start, probe = found.centres, probe or chunks
     return Solution(found.centres, iterations, found.converged)
