@@ -13,7 +13,7 @@ import numpy as np
 from skimage import data
 
 import segclust
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 

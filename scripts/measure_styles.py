@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from segclust.parallel import Workers, own_threads_only, usable_cores
+from segclust.parallel.workers import Workers, own_threads_only, usable_cores
 from segclust.styles.library import Library, read_library
-from segclust.styles.matching import match
 from segclust.styles.paintings import describe_all
 from segclust.styles.rankers import RANKERS
+from segclust.styles.ranking import match
 
 DRAWS = 30
 

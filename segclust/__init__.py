@@ -3,20 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segclust.errors import SegclustError, SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning
 
 if TYPE_CHECKING:
-    from segclust.segmentation.api import Result, segment
+    from segclust.api import Result, segment
     from segclust.segmentation.model import Model
 
 __version__ = "0.1.0"
 __all__ = ["Model", "Result", "SegclustError", "SegclustWarning", "segment"]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.
-_HOMES = {"segment": "api", "Result": "api", "Model": "model"}
+_HOMES = {"segment": "api", "Result": "api", "Model": "segmentation.model"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'segclust' has no attribute {name!r}")
-    return getattr(import_module(f"segclust.segmentation.{_HOMES[name]}"), name)
+    return getattr(import_module(f"segclust.{_HOMES[name]}"), name)

@@ -7,26 +7,50 @@ import segclust
 
 PACKAGE = Path(segclust.__file__).parent
 LAYERS = [
-    {"scores", "clustering", "features"},
-    {"segmentation", "io"},
+    {"core"},
+    {"parallel"},
+    {"scores", "clustering"},
+    {"features"},
+    {"superpixels"},
+    {"segmentation"},
+    {"objects", "io"},
     {"plots"},
     {"batch"},
     {"bench", "styles", "tables"},
-    {"cli"},
+    {"api", "estimator", "cli"},
 ]
-HEIGHT = {name: height for height, layer in enumerate(LAYERS, 1) for name in layer}
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("segclust."):
-            yield node.module.split(".")[1]
+def imports(module):
+    """Those of segclust's modules that this one imports, inside functions and for type checking too."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            named = (f"{node.module}.{alias.name}" for alias in node.names if alias.name != "__version__")
+            found |= {name if name in MODULES else node.module for name in named}
+    return found & set(MODULES)
 
 
-@pytest.mark.parametrize(
-    "part", sorted(path.name for path in PACKAGE.iterdir() if not path.name.startswith(("_", ".")))
-)
-def test_imports_point_one_way(part):
-    files = (PACKAGE / part).rglob("*.py") if part in HEIGHT else [PACKAGE / part]
-    used = {name for path in files for name in imported_parts(path)} - {part}
-    assert {name for name in used if HEIGHT.get(name, -1) >= HEIGHT.get(part, 0)} == set()
+def part(module):
+    return module.split(".")[1]
+
+
+@pytest.mark.parametrize("name", sorted(HEIGHT))
+def test_imports_point_one_way(name):
+    own = [module for module in MODULES if module != "segclust" and part(module) == name]
+    used = {part(other) for module in own for other in imports(module) - {"segclust"}} - {name}
+    assert {other for other in used if HEIGHT[other] >= HEIGHT[name]} == set()
+
+
+def test_every_part_has_its_layer():
+    assert {part(module) for module in MODULES if module != "segclust"} - {"__main__"} <= set(HEIGHT)
+
+
+def test_no_two_files_share_a_name():
+    names = [path.name for path in MODULES.values() if path.name != "__init__.py"]
+    assert {name for name in names if names.count(name) > 1} == set()

@@ -11,8 +11,8 @@ from segclust.batch.companions import Companions
 from segclust.batch.inputs import images_in, key_of
 from segclust.bench.subjects import Subject
 from segclust.cli.messages import progress
-from segclust.errors import SegclustError
-from segclust.parallel import workers
+from segclust.core.errors import SegclustError
+from segclust.parallel.workers import workers
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 from segclust.segmentation.settings import Settings

@@ -11,9 +11,9 @@ from segclust.bench.noise import parse_noise
 from segclust.bench.phantoms import PHANTOMS
 from segclust.bench.subjects import phantom
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
-from segclust.image import Array
+from segclust.core.image import Array
+from segclust.core.sampling import spread
 from segclust.io import read_image
-from segclust.sampling import spread
 
 PEAKS = 8
 NOISE = parse_noise("gaussian:0.005")[0]

@@ -13,14 +13,14 @@ import numpy as np
 import segclust
 from claims import show_claim, show_table
 from segclust.clustering.graphs import Neighbours, composite, nearest, spread_marks
-from segclust.errors import SegclustError
-from segclust.image import Array, require_shape
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, require_shape
+from segclust.core.scale import Scale
 from segclust.io import read_image, read_labels
-from segclust.scale import Scale
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
-from segclust.segmentation.methods import METHODS
-from segclust.segmentation.spreading import SSGC_SIGMA, UNMARKED
+from segclust.segmentation.methods.seeded.spreading import SSGC_SIGMA, UNMARKED
+from segclust.segmentation.methods.table import METHODS
 
 MARKS = range(5, 56, 5)
 MIXES = (0, 0.2, 0.4, 0.6, 0.8, 0.85, 0.9, 1)

@@ -6,8 +6,8 @@ import click
 
 from claims import show_claim, show_table, sweeps
 from segclust.bench.phantoms import PHANTOMS
-from segclust.bench.results import PSNR
 from segclust.bench.subjects import phantom
+from segclust.bench.trials import PSNR
 
 METHODS = ("fcm", "fcm_s", "kfcm_s")
 NOISES = ("gaussian:0.05", "saltpepper:0.05")

@@ -9,7 +9,7 @@ from claims import show_claim, show_table
 from segclust.clustering.cmeans import Sweep, iterate
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import plain
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 

@@ -6,8 +6,8 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.results import ACCURACY
 from segclust.bench.subjects import Subject, phantom
+from segclust.bench.trials import ACCURACY
 
 METHODS = ("fcm", "rfcm", "nrfcm", "kgfcm", "ksnrfcm")
 NOISE = "gaussian:0.01"

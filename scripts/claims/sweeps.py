@@ -7,12 +7,12 @@ import click
 
 from segclust.bench.entrants import Lists, plan_entrants
 from segclust.bench.noise import parse_noise
-from segclust.bench.results import grouped
 from segclust.bench.subjects import Subject
 from segclust.bench.sweep import Sweep, Trial, trials_of
+from segclust.bench.trials import grouped
 from segclust.cli.messages import progress
-from segclust.errors import SegclustError
-from segclust.parallel import workers
+from segclust.core.errors import SegclustError
+from segclust.parallel.workers import workers
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_images"
 

@@ -8,8 +8,8 @@ import click
 import cv2
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.results import TIME
 from segclust.bench.subjects import Subject
+from segclust.bench.trials import TIME
 
 SIDE = 1024
 CLASSES = 4

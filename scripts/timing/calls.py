@@ -12,7 +12,7 @@ from segclust.io import open_source
 
 
 def glcm(image):
-    from segclust.features.glcm import grey_levels, window_statistics
+    from segclust.features.texture.glcm import grey_levels, window_statistics
 
     return window_statistics(grey_levels(image / np.float32(255)))
 

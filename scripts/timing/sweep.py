@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from math import prod
 
-from segclust.segmentation.methods import METHODS
+from segclust.segmentation.methods.table import METHODS
 from segclust.segmentation.settings import FEATURES
 from timing.measure import print_header, print_row
 

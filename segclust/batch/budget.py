@@ -6,12 +6,12 @@ from typing import Any
 
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import ASSUMED_CLASSES, Outputs
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
+from segclust.core.tiles import extent
 from segclust.io import Source
 from segclust.io.raster import SMALL, STREAMING_MEMORY
 from segclust.segmentation.excerpt import pixel_budget
 from segclust.segmentation.settings import Settings
-from segclust.tiles import extent
 
 PROGRAM = 100 << 20  # Python with the libraries loaded
 FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt

@@ -11,10 +11,10 @@ from segclust.batch.inputs import DEFAULT_OUT, find_inputs
 from segclust.batch.many import Report, segment_all
 from segclust.batch.request import Request, plan
 from segclust.batch.single import Watch
-from segclust.errors import SegclustError, SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import writing
-from segclust.machine import usable_memory
-from segclust.parallel import Workers
+from segclust.parallel.machine import usable_memory
+from segclust.parallel.workers import Workers
 from segclust.segmentation.settings import Settings
 
 DEFAULT_BUDGET = 0.8  # of the memory that the process may use

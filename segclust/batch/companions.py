@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from segclust.batch.inputs import images_in, key_of
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 
 Location = Path | list[Path]  # a file, or the slices of a stack
 

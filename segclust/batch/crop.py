@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from segclust.errors import SegclustError, UsageError
+from segclust.core.errors import SegclustError, UsageError
 
 RECTANGLE = re.compile(r"(\d+),(\d+),(\d+),(\d+)")
 RANGES = re.compile(r"(-?\d+)?:(-?\d+)?,(-?\d+)?:(-?\d+)?")

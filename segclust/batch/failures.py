@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 
 REPORT_FORMAT = 1
 REMEDIES = {

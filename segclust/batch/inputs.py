@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from segclust.io.formats import is_image, natural_order, stem, to_open
+from segclust.io.suffixes import is_image, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from segclust.batch.failures import REPORT_FORMAT
 from segclust.batch.locks import locked
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
 
 REPORT_ENDING = "_report.json"

@@ -9,7 +9,7 @@ from segclust.batch.budget import PROGRAM
 from segclust.batch.failures import failed
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single, Watch
-from segclust.parallel import Workers, own_threads_only
+from segclust.parallel.workers import Workers, own_threads_only
 
 Report = dict[str, Any]
 LARGE = 1 << 25  # pixels; from here on, one image keeps all workers busy

@@ -17,14 +17,14 @@ from segclust.batch.ledger import report_text
 from segclust.batch.opened import Opened
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single
-from segclust.errors import SegclustError, SegclustWarning
-from segclust.image import Block, Image, View, Window
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Block, Image, View, Window
+from segclust.core.tiles import extent
 from segclust.io.files import write_text
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.model import Model
-from segclust.tiles import extent
 
 LARGEST_MODEL = 1 << 28  # bytes
 

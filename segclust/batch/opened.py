@@ -5,10 +5,10 @@ from pathlib import Path
 
 from segclust import io
 from segclust.batch.request import Request, Task
-from segclust.errors import SegclustError
-from segclust.image import ArrayImage, Block, Image, Masked, View, Window
+from segclust.core.errors import SegclustError
+from segclust.core.image import ArrayImage, Block, Image, Masked, View, Window
+from segclust.core.tiles import extent
 from segclust.segmentation.engine import Scene
-from segclust.tiles import extent
 
 
 class Cropped(View):

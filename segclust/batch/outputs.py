@@ -55,7 +55,7 @@ class Outputs:
             for output in self.rasters.values():
                 stack.enter_context(output)
             if "regions" in self.files:
-                from segclust.batch.region_table import RegionTable
+                from segclust.objects.region_table import RegionTable
 
                 draft = stack.enter_context(whole_file(self.files["regions"][0]))
                 self._regions = RegionTable(stack.enter_context(draft.open("w", newline="")), source, self.opened.box)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segclust.batch.opened import Opened, shifted
-from segclust.image import Array, Block, Image, Window
-from segclust.lookup import look_up
+from segclust.core.image import Array, Block, Image, Window
+from segclust.core.lookup import look_up
+from segclust.core.tiles import extent, grid, tile_shape, within
 from segclust.plots.thumbnails import Cut, Views
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally
-from segclust.tiles import extent, grid, tile_shape, within
 
 if TYPE_CHECKING:
-    from segclust.batch.regions import TileRegions
+    from segclust.objects.regions import TileRegions
     from segclust.scores.contingency import Contingency
 
 
@@ -53,7 +53,7 @@ class TileWork:
 
             tables = [tabulate(piece.labels, truth.read(window)) for truth in self.truths]
         if "regions" in self.save and inside:
-            from segclust.batch.regions import tile_regions
+            from segclust.objects.regions import tile_regions
 
             regions = tile_regions(piece.window, piece.labels, self._as_in_file(piece, window).values)
         return Products(

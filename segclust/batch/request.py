@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from segclust.batch.companions import Companions, Location
 from segclust.batch.crop import Crop
 from segclust.batch.inputs import Input
-from segclust.errors import SegclustError
-from segclust.io.scale import parse_pixel_size
+from segclust.core.errors import SegclustError
+from segclust.io.pixel_size import parse_pixel_size
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:

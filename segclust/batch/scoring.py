@@ -9,12 +9,12 @@ from typing import Any
 from segclust.batch.companions import images_by_key
 from segclust.batch.failures import explain
 from segclust.batch.inputs import images_in, key_of
-from segclust.errors import SegclustError, SegclustWarning
-from segclust.image import Array, Block, Image
-from segclust.io.companions import Labels, open_labels, open_truths
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Array, Block, Image
+from segclust.core.tiles import windows
+from segclust.io.masks import Labels, open_labels, open_truths
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
-from segclust.tiles import windows
 
 LABELS_ENDING, TRUTH_ENDING = "_labels", "_truth"
 

@@ -16,9 +16,9 @@ from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
 from segclust.batch.products import Products, TileWork
 from segclust.batch.request import Request, Task
-from segclust.errors import SegclustWarning
+from segclust.core.errors import SegclustWarning
 from segclust.io.text import plain
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.label import Labeller

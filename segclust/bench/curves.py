@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from segclust.bench.noise import KINDS
-from segclust.bench.results import MEASURES, TIME, Measure, by_method, failures, grouped, ranking
 from segclust.bench.subjects import STAND_IN
 from segclust.bench.sweep import Trial
+from segclust.bench.trials import MEASURES, TIME, Measure, by_method, failures, grouped, ranking
 from segclust.plots.figure import figure
 
 # Okabe and Ito's colours. The three lengths share no factor, so no two lines look alike, in colour or in grey.

@@ -8,8 +8,8 @@ from math import prod
 from typing import Any
 
 from segclust.bench.own import OwnMethod, is_own
-from segclust.errors import SegclustWarning, UsageError
-from segclust.segmentation.methods import METHODS, method_name
+from segclust.core.errors import SegclustWarning, UsageError
+from segclust.segmentation.methods.table import METHODS, method_name
 from segclust.segmentation.parameters import parameter_name
 from segclust.segmentation.settings import Settings
 

@@ -11,12 +11,12 @@ from typing import Any
 from segclust import __version__
 from segclust.bench import keep
 from segclust.bench.curves import draw_curves, leading_methods
+from segclust.bench.markdown import summary
 from segclust.bench.montage import MOST_COLUMNS, draw_montage
-from segclust.bench.results import write_results
 from segclust.bench.subjects import Facts
-from segclust.bench.summary import summary
 from segclust.bench.sweep import Finished, Sweep, trials_of
-from segclust.errors import SegclustError, SegclustWarning
+from segclust.bench.trials import write_results
+from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import write_text, writing
 from segclust.io.text import plain, write_json
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.bench.noise import Noise
 from segclust.bench.subjects import Picture
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.io.files import whole_file, write_bytes
 
 FOLDER = "kept"

@@ -5,9 +5,9 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from segclust.bench.samples_shown import Strip
 from segclust.bench.sweep import Case, Sweep, Trial
-from segclust.bench.thumbnails import Strip
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.plots.figure import figure
 
 MOST_ROWS, MOST_COLUMNS = 12, 24

@@ -9,8 +9,8 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from segclust.errors import UsageError
-from segclust.image import Array
+from segclust.core.errors import UsageError
+from segclust.core.image import Array
 
 EXAMPLE = "--noise gaussian:0.01,0.05, or for a mix --noise gaussian:0.01+saltpepper:0.05"
 MIX = re.compile(r"\+(?!\d)")  # but not the sign of an exponent

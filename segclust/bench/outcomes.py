@@ -13,9 +13,9 @@ import numpy as np
 from segclust.bench.entrants import Entrant
 from segclust.bench.own import OwnMethod, keyword_value
 from segclust.bench.subjects import Picture
-from segclust.errors import SegclustError
-from segclust.image import LUMA, Array, Block, both
-from segclust.parallel import own_threads_only
+from segclust.core.errors import SegclustError
+from segclust.core.image import LUMA, Array, Block, both
+from segclust.parallel.workers import own_threads_only
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 from segclust.scores.fidelity import entropy_bits, psnr

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from segclust.errors import SegclustError, UsageError, size_text
-from segclust.image import Array
+from segclust.core.errors import SegclustError, UsageError, size_text
+from segclust.core.image import Array
 
 EXAMPLE = "-a mine.py:segment"
 CONSTANTS = {"true": True, "false": False, "none": None}

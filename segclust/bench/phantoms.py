@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 
 def disc() -> tuple[Array, Array]:

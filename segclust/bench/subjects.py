@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from segclust import io
+from segclust.api import Result
 from segclust.bench.noise import Noise
 from segclust.bench.phantoms import PHANTOMS
-from segclust.errors import SegclustError, UsageError, size_text
-from segclust.image import Array, ArrayImage, Block, Masked
-from segclust.parallel import Workers
-from segclust.segmentation.api import Result
+from segclust.core.errors import SegclustError, UsageError, size_text
+from segclust.core.image import Array, ArrayImage, Block, Masked
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.parameters import MAX_CLUSTERS

@@ -13,10 +13,10 @@ from segclust.bench import keep
 from segclust.bench.entrants import Entrant
 from segclust.bench.noise import Noise
 from segclust.bench.outcomes import figures, numbered_truth, run_entrant
+from segclust.bench.samples_shown import Strip, drawn_classes, drawn_picture
 from segclust.bench.subjects import Subject
-from segclust.bench.thumbnails import Strip, drawn_classes, drawn_picture
-from segclust.image import Array
-from segclust.parallel import Workers
+from segclust.core.image import Array
+from segclust.parallel.workers import Workers
 
 SEEDS = 2**32
 

@@ -12,8 +12,8 @@ import click
 
 from segclust import __version__
 from segclust.cli import messages
-from segclust.errors import SegclustWarning, UsageError
-from segclust.parallel import BLAS_THREAD_VARIABLES
+from segclust.core.errors import SegclustWarning, UsageError
+from segclust.parallel.workers import BLAS_THREAD_VARIABLES
 
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {

@@ -13,7 +13,7 @@ from segclust.batch.failures import explain
 from segclust.batch.inputs import DEFAULT_OUT, find_inputs
 from segclust.cli import messages, options
 from segclust.cli.columns import aligned
-from segclust.errors import SegclustError, UsageError
+from segclust.core.errors import SegclustError, UsageError
 from segclust.io.text import json_text
 from segclust.segmentation.parameters import PARAMETERS
 
@@ -180,7 +180,7 @@ def _run(sweep: Sweep, facts: dict[str, Facts], out: Path, given: dict[str, Any]
     from segclust.bench import folder, keep
     from segclust.bench.montage import shown_cases
     from segclust.bench.sweep import trials_of
-    from segclust.parallel import workers
+    from segclust.parallel.workers import workers
 
     total = len(sweep.cases)
     with workers(given["jobs"], given["scheduler"], processes=True) as pool:
@@ -194,8 +194,8 @@ def _run(sweep: Sweep, facts: dict[str, Facts], out: Path, given: dict[str, Any]
 
 
 def _report(sweep: Sweep, trials: Sequence[Trial], as_json: bool) -> None:
-    from segclust.bench.results import row
-    from segclust.bench.summary import NO_TRUTH, failure_lines, ranking_rows
+    from segclust.bench.markdown import NO_TRUTH, failure_lines, ranking_rows
+    from segclust.bench.trials import row
 
     if as_json:
         messages.echo("\n".join(json_text(row(trial, sweep.seed)) for trial in trials))

@@ -8,9 +8,9 @@ import click
 
 from segclust.cli import messages, options
 from segclust.cli.columns import aligned
-from segclust.errors import SegclustError, UsageError
+from segclust.core.errors import SegclustError, UsageError
 from segclust.segmentation.parameters import MAX_CLUSTERS
-from segclust.tables.methods import METHODS, checked_parameters
+from segclust.tables.algorithms import METHODS, checked_parameters
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
@@ -82,11 +82,11 @@ def command(
 
     svc takes --param C=, g= and R=; with -c auto, the c-means methods take c_min= and c_max=.
     """
-    from segclust.io.table import read_table
     from segclust.io.text import json_text
-    from segclust.tables.columns import measurements, read_centres
     from segclust.tables.job import cluster_rows, cluster_variables
-    from segclust.tables.outputs import write_outputs
+    from segclust.tables.measurements import measurements, read_centres
+    from segclust.tables.saving import write_outputs
+    from segclust.tables.sheet import read_table
 
     algo, count = algo or ("single" if variables else "fcm"), clusters if isinstance(clusters, int) else None
     _check_usage(algo, count, variables, centres)

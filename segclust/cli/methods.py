@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from segclust.cli import run
-from segclust.segmentation.methods import METHODS, Method, method_name
+from segclust.segmentation.methods.table import METHODS, Method, method_name
 from segclust.segmentation.parameters import PARAMETERS
-from segclust.styles import methods as styles
-from segclust.tables import methods as tables
+from segclust.styles import choices as styles
+from segclust.tables import algorithms as tables
 
 ITERATION = ("init", "max_iter", "tol", "seed", "radius", "wide")  # most methods share these; a list gives them once
 

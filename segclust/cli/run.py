@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from segclust.cli import messages, options, run_text
-from segclust.errors import UsageError
+from segclust.core.errors import UsageError
 
 if TYPE_CHECKING:
     from segclust.batch.models import KeptModel
@@ -87,8 +87,8 @@ def command(
 
     from segclust.batch.call import Call
     from segclust.batch.many import in_input_order
-    from segclust.batch.summary import write_summary
-    from segclust.parallel import workers
+    from segclust.batch.summary_table import write_summary
+    from segclust.parallel.workers import workers
 
     call, failures = Call(inputs, request, given["save_model"]), []
     with workers(jobs, scheduler, memory=memory) as team:

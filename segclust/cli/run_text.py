@@ -28,7 +28,7 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
 
 
 def show_summary(reports: list[Report], folder: Path, as_json: bool = False) -> None:
-    from segclust.batch.summary import NOT_COMPARABLE, SUMMARY, comparable
+    from segclust.batch.summary_table import NOT_COMPARABLE, SUMMARY, comparable
 
     statuses = Counter(report["status"] for report in reports)
     failed = f", {statuses['failed']} failed" if statuses["failed"] else ""

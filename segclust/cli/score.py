@@ -42,7 +42,7 @@ def command(
       segclust score segclust_out/auto truths/ --ignore 0 --json
     """
     from segclust.batch.scoring import pair_up, score_pair
-    from segclust.parallel import workers
+    from segclust.parallel.workers import workers
 
     pairing, scored = pair_up(labels, truth), []
     work = partial(score_pair, ignore=ignore, match=not no_match, unlabelled=None if zero_is_class else 0)

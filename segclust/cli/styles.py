@@ -9,8 +9,8 @@ from segclust.batch.failures import one_line
 from segclust.batch.inputs import DEFAULT_OUT
 from segclust.cli import messages, options
 from segclust.io.text import json_text
-from segclust.parallel import Workers, own_threads_only, usable_cores
-from segclust.styles.methods import METHODS, PARAMETERS, checked_parameters
+from segclust.parallel.workers import Workers, own_threads_only, usable_cores
+from segclust.styles.choices import METHODS, PARAMETERS, checked_parameters
 
 
 def _method(ctx: click.Context, option: click.Parameter, text: str) -> str:
@@ -67,7 +67,7 @@ def command(
       segclust styles schools/ unknown.jpg
       segclust styles schools/ one_artist/ --merge 0     rank them as one set
     """
-    from segclust.styles.job import StylesJob
+    from segclust.styles.query import StylesJob
 
     settings, out = checked_parameters(algo, parameters), out or Path(DEFAULT_OUT, "styles")
     job = StylesJob(library, algo, settings, merge, out, Workers(jobs or usable_cores()), messages.progress)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from segclust.batch.summary import write_summary
+from segclust.batch.summary_table import write_summary
 from segclust.cli import options, run_text
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from segclust.clustering.cmeans import Solution
-from segclust.image import Array
+from segclust.core.image import Array
 
 Pass = Callable[[Array], tuple[Array, float]]
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples
-from segclust.image import Array
-from segclust.parallel import Map
+from segclust.core.image import Array
+from segclust.parallel.workers import Map
 
 ROUNDING = 8  # a move of this many machine epsilons, relative to the centres, is noise in the sums
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from segclust.classwise import exp
 from segclust.clustering.distance import point_distances
-from segclust.image import Array
+from segclust.core.classwise import exp
+from segclust.core.image import Array
 
 WIDE = {"subtractive": 1.5, "pei": 1.5, "kernel": 2.0}  # the removed bump's radius over the summed one's
 MOST_POINTS = 2048  # the cost is their square

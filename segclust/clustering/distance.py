@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segclust.classwise import cheapest, exp, first_equal
 from segclust.clustering.samples import Samples
-from segclust.image import Array
+from segclust.core.classwise import cheapest, exp, first_equal
+from segclust.core.image import Array
 
 LARGEST_EXPONENT = 50
 OUT_OF_REACH = 1e-18  # a kernel value that says nothing any more

@@ -9,8 +9,8 @@ from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
 from segclust.clustering.samples import stretches
-from segclust.image import Array
-from segclust.parallel import Map
+from segclust.core.image import Array
+from segclust.parallel.workers import Map
 
 Matrix = Any  # a scipy sparse array
 

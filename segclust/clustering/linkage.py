@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 
 def single_linkage(points: Array) -> Array:

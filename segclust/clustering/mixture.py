@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.classwise import softmax
-from segclust.image import Array
+from segclust.core.classwise import softmax
+from segclust.core.image import Array
 
 EXAMPLES_PER_PART = 30
 FREEDOM = 5  # tails this heavy keep a point far from every class from being claimed with certainty

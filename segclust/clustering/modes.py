@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from segclust.classwise import exp
 from segclust.clustering.distance import separations, squared_distances
 from segclust.clustering.samples import Samples
-from segclust.image import Array
-from segclust.sampling import GOLDEN
+from segclust.core.classwise import exp
+from segclust.core.image import Array
+from segclust.core.sampling import GOLDEN
 
 MOST_PROBES = 96
 PROBE_GAP = 1.5  # bandwidths

@@ -8,7 +8,7 @@ from operator import iadd
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 FEW_ROWS = 5  # for so few, dot products are faster than a matrix product
 CHUNK_VALUES = 2**18  # classes x samples whose distances stay in cache

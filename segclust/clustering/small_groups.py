@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from segclust.classwise import cheapest
 from segclust.clustering.distance import point_distances, separations
-from segclust.image import Array
-from segclust.sampling import spread
+from segclust.core.classwise import cheapest
+from segclust.core.image import Array
+from segclust.core.sampling import spread
 
 FAR = 5  # root-mean-square distances between a distinct group and the nearest centre
 ONE_MODE = 3.6  # standard deviations between the halves of a group: 2.7 if it is Gaussian, 3.5 if it is flat

@@ -9,8 +9,8 @@ from segclust.clustering.cmeans import Sweep, objective
 from segclust.clustering.density import MOST_POINTS, density_peaks
 from segclust.clustering.distance import Rule, separations, squared_distances
 from segclust.clustering.samples import Samples, plain
-from segclust.image import Array
-from segclust.sampling import spread
+from segclust.core.image import Array
+from segclust.core.sampling import spread
 
 TRIAL_POINTS = 768
 TRIAL_POINTS_PER_CLUSTER = 48

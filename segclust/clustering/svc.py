@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 NEIGHBOURS = 10  # segments are tested to this many nearest points, and along the minimum spanning tree
 MOST_STEPS_A_POINT = 200

@@ -8,7 +8,7 @@ import numpy as np
 from segclust.clustering.cmeans import objective
 from segclust.clustering.distance import Rule, separations
 from segclust.clustering.samples import Samples
-from segclust.image import Array
+from segclust.core.image import Array
 
 
 def xie_beni(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:

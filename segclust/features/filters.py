@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from segclust.core.image import Array, Block
 from segclust.features.lattice import Lattice
-from segclust.image import Array, Block
 
 REPEAT, MIRROR = cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101
 GAUSSIAN_REACH = 3  # in standard deviations

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.classwise import softmax
-from segclust.features import evidence
-from segclust.features.cells import CELL, Cells, enlarged
-from segclust.features.descriptors import DESCRIPTORS, CellReader
-from segclust.features.slowness import WIDE
+from segclust.core.classwise import softmax
+from segclust.core.image import Array, Image, Window
+from segclust.core.tiles import extent, within
+from segclust.features.texture import voting as evidence
+from segclust.features.texture.cells import CELL, Cells, enlarged
+from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
+from segclust.features.texture.slow_features import WIDE
 from segclust.features.tones import Tones
-from segclust.image import Array, Image, Window
-from segclust.tiles import extent, within
 
 PIXEL_TONES = {"gray": 1, "color": None}  # how many tones each takes; None for the channels themselves
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from segclust.image import Array
-from segclust.scale import Scale
+from segclust.core.image import Array
+from segclust.core.scale import Scale
 
 WHITE = 100  # Lab's lightness
 

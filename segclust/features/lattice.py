@@ -8,7 +8,7 @@ from math import prod
 import cv2
 import numpy as np
 
-from segclust.image import Array, Block, Window
+from segclust.core.image import Array, Block, Window
 
 Places = Array | slice  # indices into the lattice; a slice runs over the rim between rows too
 EXCHANGE_LIMIT = 49  # the largest window whose median is found by exchanges; their number grows with its square

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from segclust.core.image import Array
 from segclust.features.filters import MIRROR, separable
-from segclust.image import Array
 
 HALO = 4  # of one level, in that level's pixels
 

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from segclust.image import Array, Window
+from segclust.core.image import Array, Window
 
 
 class Ceiling:

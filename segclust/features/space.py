@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from segclust.errors import SegclustError
-from segclust.features.descriptors import DESCRIPTORS
-from segclust.features.fitting import SHRINKS, Fitter
+from segclust.core.errors import SegclustError
+from segclust.core.image import Block, Image, View, Window
+from segclust.features.group_fitting import SHRINKS, Fitter
 from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
+from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.tones import Tones
-from segclust.image import Block, Image, View, Window
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 
 NAMES = tuple(DESCRIPTORS)
 

@@ -5,9 +5,9 @@ from math import prod
 
 import numpy as np
 
-from segclust.image import LUMA, Array, Image, Window
-from segclust.scale import Scale
-from segclust.tiles import extent
+from segclust.core.image import LUMA, Array, Image, Window
+from segclust.core.scale import Scale
+from segclust.core.tiles import extent
 
 MOST_TINTS = 2
 FAINTEST_TINT = 1e-3  # a standard deviation, on the 0..1 scale

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segclust.io.formats import is_image, label_suffix, natural_order, stem
+from segclust.io.suffixes import is_image, label_suffix, natural_order, stem
 
 if TYPE_CHECKING:
-    from segclust.io.companions import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
     from segclust.io.layout import parse_axes
     from segclust.io.marks import Marks, read_marks
+    from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
     from segclust.io.output import Output
-    from segclust.io.scale import parse_pixel_size
+    from segclust.io.pixel_size import parse_pixel_size
     from segclust.io.source import Source, open_source, open_stack, read_image
 
 __all__ = [
@@ -38,12 +38,12 @@ __all__ = [
 # Resolved on first use, so that commands which read no image do not wait for NumPy.
 _HOMES = {
     **dict.fromkeys(("Source", "open_source", "open_stack", "read_image"), "source"),
-    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths"), "companions"),
-    **dict.fromkeys(("read_labels", "read_truths"), "companions"),
+    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths"), "masks"),
+    **dict.fromkeys(("read_labels", "read_truths"), "masks"),
     **dict.fromkeys(("Marks", "read_marks"), "marks"),
     "Output": "output",
     "parse_axes": "layout",
-    "parse_pixel_size": "scale",
+    "parse_pixel_size": "pixel_size",
 }
 
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from segclust.image import Array, Block, both
+from segclust.core.image import Array, Block, both
 
 SHORT_AXIS = 8
 

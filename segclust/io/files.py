@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from segclust.errors import UsageError, size_text
-from segclust.image import Array, Window
+from segclust.core.errors import UsageError, size_text
+from segclust.core.image import Array, Window
 from segclust.io.raster import BadFile, Raster
 
 SPATIAL = "ZYX"

@@ -1,7 +1,7 @@
 """What no format may exceed."""
 
-from segclust.errors import size_text
-from segclust.image import MAX_CHANNELS
+from segclust.core.errors import size_text
+from segclust.core.image import MAX_CHANNELS
 from segclust.io.layout import CHANNEL, SPATIAL, Layout
 from segclust.io.raster import BadFile, Raster
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.errors import SegclustError
-from segclust.image import LUMA, Array
+from segclust.core.errors import SegclustError
+from segclust.core.image import LUMA, Array
 from segclust.io.coding import across
-from segclust.io.companions import Labels, Location, for_each_frame, open_companion
+from segclust.io.masks import Labels, Location, for_each_frame, open_companion
 from segclust.io.source import Frame, Source
 from segclust.io.strokes import MANY, NEAR, Drawing
 

@@ -9,15 +9,15 @@ from typing import IO, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from segclust.image import Array, Window
-from segclust.io import formats
+from segclust.core.image import Array, Window
+from segclust.core.tiles import grid
+from segclust.io import suffixes
 from segclust.io.files import write_text, writing
+from segclust.io.formats.sidecars import sidecars_for
 from segclust.io.layout import SPATIAL, Layout
-from segclust.io.mapped import PIECE, MappedFile, RawArray
 from segclust.io.raster import SMALL, STREAMING_MEMORY, byte_count
-from segclust.io.sidecars import sidecars_for
 from segclust.io.source import Source
-from segclust.tiles import grid
+from segclust.io.streaming.mapped import PIECE, MappedFile, RawArray
 
 STREAMED = (".tif", ".hdr", ".npy")  # the other formats are encoded in one piece
 
@@ -44,10 +44,10 @@ class Output:
         self.dtype, self.colour = np.dtype(dtype), colour and channels == 3
         spatial = source.layout.only("T" + SPATIAL)
         suffix = source.suffix if self._fits(source.suffix, spatial) else ".tif"
-        own = formats.named(base, suffix)
+        own = suffixes.named(base, suffix)
         self._sidecars = sidecars_for(source.raster, own[0])
         self.path, self.paths = own[0], (*own, *self._sidecars)
-        self._format = import_module(f"segclust.io.{formats.WRITERS[suffix]}")
+        self._format = import_module(f"segclust.io.formats.{suffixes.WRITERS[suffix]}")
         self.layout: Layout = self._format.layout(self, spatial)
         self.size = byte_count(self.layout.shape, self.dtype)
         self._on_disk = self.size > SMALL and suffix in STREAMED

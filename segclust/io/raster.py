@@ -11,11 +11,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from segclust.errors import SegclustError, size_text
-from segclust.image import Array, Window
+from segclust.core.errors import SegclustError, size_text
+from segclust.core.image import Array, Window
 from segclust.io.coding import Coding
-from segclust.io.mapped import PIECE, RESIDENT, MappedFile, RawArray
-from segclust.io.scale import PixelSize
+from segclust.io.pixel_size import PixelSize
+from segclust.io.streaming.mapped import PIECE, RESIDENT, MappedFile, RawArray
 
 MAX_PICTURE_PIXELS = 1 << 30  # PNG, JPEG and the like, which only decode whole
 MAX_DEFLATION = 1032  # no deflate stream expands further

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from segclust.image import Array, Block, Image, Window, both
-from segclust.io import formats
+from segclust.core.image import Array, Block, Image, Window, both
+from segclust.io import suffixes
+from segclust.io.formats.sidecars import with_sidecars
 from segclust.io.layout import SPATIAL, Layout, settled_layout
 from segclust.io.limits import check_limits
+from segclust.io.pixel_size import PixelSize, parse_pixel_size
 from segclust.io.raster import BadFile, Raster, Samples, reading
-from segclust.io.scale import PixelSize, parse_pixel_size
-from segclust.io.sidecars import with_sidecars
 
 Origin = Path | tuple[Path, ...]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -37,7 +37,7 @@ class Source:
     ) -> None:
         paths = (origin,) if isinstance(origin, Path) else origin
         self.path = origin if isinstance(origin, Path) else origin[0].parent
-        self.suffix = formats.label_suffix(origin) if isinstance(origin, Path) else ".tif"
+        self.suffix = suffixes.label_suffix(origin) if isinstance(origin, Path) else ".tif"
         self._arguments = (origin, axes, pixel_size, like, labels)
         self._lock = threading.Lock()
         self._opened: dict[Raster, Samples] = {}
@@ -165,6 +165,6 @@ def _read_header(origin: Origin, labels: bool) -> Raster:
         raise BadFile("this is a folder. Name an image file.")
     if origin.stat().st_size == 0:
         raise BadFile("the file is empty. Copy or export it again.")
-    reader = formats.reader(origin)
-    raster = import_module(f"segclust.io.{reader}").read(origin)
+    reader = suffixes.reader(origin)
+    raster = import_module(f"segclust.io.formats.{reader}").read(origin)
     return with_sidecars(raster, origin) if reader in ("png", "pictures", "pnm", "tiff") else raster

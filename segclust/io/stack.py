@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segclust.errors import SegclustError, size_text
-from segclust.image import Array
-from segclust.io.chunks import ChunkedArray
+from segclust.core.errors import SegclustError, size_text
+from segclust.core.image import Array
 from segclust.io.coding import Coding
-from segclust.io.formats import natural_order
+from segclust.io.formats.dicom_series import Placement, in_depth_order
+from segclust.io.pixel_size import PixelSize
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
-from segclust.io.scale import PixelSize
-from segclust.io.slices import Placement, in_depth_order
+from segclust.io.streaming.chunks import ChunkedArray
+from segclust.io.suffixes import natural_order
 
 if TYPE_CHECKING:
     from segclust.io.source import Source

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 MANY = 16  # more colours than this suggest soft edges
 ENCLOSED = 0.9  # a blend lies between other colours, so nearly all its pixels touch one

@@ -14,7 +14,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.plots.palette import class_colours
 from segclust.plots.thumbnails import STRIP, Panel
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from segclust.image import Array, Block, Image, Window
+from segclust.core.image import Array, Block, Image, Window
 
 PANEL_SIDES = {2: 512, 3: 320}
 STRIP = 3  # a picture this many times longer than wide is shown twice as long

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.scores.contingency import Contingency
 from segclust.scores.fidelity import entropy_bits
 from segclust.scores.matching import UNMATCHED, best_matching

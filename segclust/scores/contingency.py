@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from segclust.errors import SegclustError, size_text
+from segclust.core.errors import SegclustError, size_text
 
 CHUNK = 1 << 18  # pixels counted at a time, so that the temporaries stay in cache
 DIRECT_RANGE = 1 << 16  # integers that span less than this are their own index, and need no sort

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segclust.errors import SegclustError, size_text
-from segclust.image import MAX_CHANNELS, Array, ArrayImage, Image, Masked
+from segclust.core.errors import SegclustError, size_text
+from segclust.core.image import MAX_CHANNELS, Array, ArrayImage, Image, Masked
 from segclust.segmentation.engine import Scene
 
 UNSTATED: Any = ...  # `channel_axis=None` is a statement: the array has no channels

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from segclust.classwise import cheapest
 from segclust.clustering.distance import point_distances
 from segclust.clustering.modes import valley_heights
 from segclust.clustering.starts import start
-from segclust.image import Array
-from segclust.scale import Scale
-from segclust.segmentation.cmeans.start import RawSample
+from segclust.core.classwise import cheapest
+from segclust.core.image import Array
+from segclust.core.scale import Scale
 from segclust.segmentation.excerpt import Excerpt
+from segclust.segmentation.methods.cmeans.initial_centres import RawSample
 
 PIXELS = 6000
 DIMENSIONS = 4  # principal components that are kept

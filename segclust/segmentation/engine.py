@@ -6,12 +6,12 @@ from typing import Any, Protocol, TypeVar, overload
 
 import numpy as np
 
-from segclust.image import Array, Image
-from segclust.parallel import Workers
-from segclust.scale import Scale
+from segclust.core.image import Array, Image
+from segclust.core.scale import Scale
+from segclust.core.tiles import Tile
+from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import Excerpt
-from segclust.segmentation.methods import Method
-from segclust.tiles import Tile
+from segclust.segmentation.methods.table import Method
 
 Value = TypeVar("Value")
 Source = TypeVar("Source")

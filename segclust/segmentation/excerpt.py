@@ -8,12 +8,12 @@ from math import ceil, prod, sqrt
 
 import numpy as np
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, Block, Image, Window, both
+from segclust.core.sampling import spread
+from segclust.core.tiles import extent, grown, tile_shape, within
 from segclust.features.lattice import Lattice
-from segclust.image import Array, Block, Image, Window, both
-from segclust.parallel import Workers
-from segclust.sampling import spread
-from segclust.tiles import extent, grown, tile_shape, within
+from segclust.parallel.workers import Workers
 
 MOST_PIXELS = 4_500_000
 MOST_VALUES = 14_000_000  # pixels x channels

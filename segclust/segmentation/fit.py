@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from segclust.errors import SegclustError
-from segclust.image import LUMA, Array, Image, both, require_shape
-from segclust.parallel import Workers, own_threads_only
-from segclust.sampling import spread
-from segclust.scale import Scale
+from segclust.core.errors import SegclustError
+from segclust.core.image import LUMA, Array, Image, both, require_shape
+from segclust.core.sampling import spread
+from segclust.core.scale import Scale
+from segclust.core.tiles import windows
+from segclust.parallel.workers import Workers, own_threads_only
 from segclust.segmentation.engine import Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
@@ -19,7 +20,6 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.views import described, evenly_lit, steadied
-from segclust.tiles import windows
 
 SCALE_VALUES = 2**16
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
@@ -36,7 +36,7 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         lit = Lazily(partial(evenly_lit, settings=settings), scenes)
         first, phases = lit[0].image, {}
         if settings.normalize and len(lit) > 1:
-            from segclust.segmentation.drift import reference
+            from segclust.segmentation.corrections.drift import reference
 
             phases = reference(Lazily(_image, lit), settings.clusters)
             lit = Lazily(partial(steadied, phases=phases), lit)
@@ -59,7 +59,7 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
 
 def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers, excerpt: Excerpt | None = None) -> Model:
     """The model with a description of the phases in the scenes that it was fitted to."""
-    from segclust.segmentation.drift import EXCERPT_PIXELS, describe
+    from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe
 
     if model.drift or not model.settings.method.portable:
         return model

@@ -5,14 +5,14 @@ from math import ceil, prod
 
 import numpy as np
 
-from segclust.image import Array, Block, Image, Window, both
-from segclust.lookup import look_up
-from segclust.parallel import Workers
-from segclust.sampling import spread
+from segclust.core.image import Array, Block, Image, Window, both
+from segclust.core.lookup import look_up
+from segclust.core.sampling import spread
+from segclust.core.tiles import extent, read_tile, windows
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.model import Model
 from segclust.segmentation.views import described, evenly_lit, illumination, steadied
-from segclust.tiles import extent, read_tile, windows
 
 EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
 ENTROPY_SAMPLE = 2**14

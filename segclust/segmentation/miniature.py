@@ -6,10 +6,10 @@ from math import ceil, prod
 
 import numpy as np
 
-from segclust.image import Array, Image, Window
-from segclust.parallel import Workers
-from segclust.scale import Scale
-from segclust.tiles import extent, grid, tile_shape
+from segclust.core.image import Array, Image, Window
+from segclust.core.scale import Scale
+from segclust.core.tiles import extent, grid, tile_shape
+from segclust.parallel.workers import Workers
 
 MOST_VALUES = 12_000_000  # cells x channels
 GROWTH = 1.02  # of a cell's side, from one trial to the next

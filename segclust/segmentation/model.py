@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segclust.errors import SegclustError
-from segclust.image import Array, Image
-from segclust.scale import Scale
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, Image
+from segclust.core.scale import Scale
 from segclust.segmentation.engine import Fit, Fitted
 from segclust.segmentation.settings import Settings
 
@@ -69,7 +69,7 @@ class Model:
         Takes `mask`, `channel_axis`, `spacing` and `jobs` as `segment` does, and `normalize=True` to undo a drift in
         gain and offset. Without `channel_axis`, the array is taken to be laid out as the model's channels require.
         """
-        from segclust.segmentation.api import apply
+        from segclust.api import apply
 
         return apply(self, image, **options).labels
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from segclust.errors import UsageError
+from segclust.core.errors import UsageError
 
 MAX_CLUSTERS = 1000
 MAX_WINDOW = 31

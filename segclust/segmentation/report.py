@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from segclust.image import Array, Block, Image, both
-from segclust.lookup import look_up
+from segclust.core.image import Array, Block, Image, both
+from segclust.core.lookup import look_up
 from segclust.scores.fidelity import entropy_bits, psnr
 from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from segclust.errors import UsageError
-from segclust.segmentation.methods import Method, find_method, method_name
+from segclust.core.errors import UsageError
+from segclust.segmentation.methods.table import Method, find_method, method_name
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS, Parameter, between, count, parameter_name
 
 MAX_LEVELS = 12

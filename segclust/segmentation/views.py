@@ -1,21 +1,24 @@
 """The steps between a file's pixels and what an engine sees, in the order that they are taken."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
-from segclust.image import Array, Image
-from segclust.parallel import Workers
+import numpy as np
+
+from segclust.core.image import Array, ArrayImage, Image
+from segclust.core.tiles import read_tile, windows
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
 from segclust.segmentation.settings import Settings
-from segclust.tiles import in_memory
 
 if TYPE_CHECKING:
     from segclust.features.space import FeatureSpace
 
 
 def illumination(scene: Scene, settings: Settings) -> Image:
-    from segclust.segmentation.bias import estimate_field
+    from segclust.segmentation.corrections.illumination import estimate_field
 
     return scene.once(("field", settings.clusters), lambda: estimate_field(scene.image, settings.clusters))
 
@@ -23,7 +26,7 @@ def illumination(scene: Scene, settings: Settings) -> Image:
 def evenly_lit(scene: Scene, settings: Settings) -> Scene:
     if not settings.bias:
         return scene
-    from segclust.segmentation.bias import corrected
+    from segclust.segmentation.corrections.illumination import corrected
 
     return scene.once(
         ("evenly lit", settings.clusters),
@@ -33,7 +36,7 @@ def evenly_lit(scene: Scene, settings: Settings) -> Scene:
 
 def steadied(scene: Scene, phases: Mapping[str, Array]) -> Scene:
     """The scene with its gain and offset matched to these phases."""
-    from segclust.segmentation.drift import normalized
+    from segclust.segmentation.corrections.drift import normalized
 
     key = ("steadied", *(values.tobytes() for values in phases.values()))
     return scene.once(key, lambda: Scene(normalized(scene.image, phases), scene.marks))
@@ -47,3 +50,14 @@ def described(scene: Scene, space: "FeatureSpace | None", workers: Workers, keep
     if not keep or features.pixels > pixel_budget(features):
         return Scene(features, scene.marks)
     return scene.once(("features", space), lambda: Scene(in_memory(features, workers), scene.marks))
+
+
+def in_memory(image: Image, workers: Workers) -> ArrayImage:
+    """Compute every tile of `image` once and keep the result."""
+    values: Array = np.empty((*image.shape, image.channels), image.dtype)
+    valid = np.ones(image.shape, bool)
+    for tile in workers.local.map(partial(read_tile, image, halo=0), windows(image)):
+        values[tile.window] = tile.block.values
+        if tile.block.valid is not None:
+            valid[tile.window] = tile.block.valid
+    return ArrayImage(values, None if valid.all() else valid, colour=image.colour, spacing=image.spacing)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.styles.paintings import Painting
 
 Kernel = Callable[[Sequence[Painting], Sequence[Painting]], Array]  # 0..1, and 1 for a painting with itself

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from segclust.batch.inputs import SYSTEM_FOLDERS, images_in
-from segclust.errors import SegclustError, SegclustWarning
-from segclust.image import Array
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Array
 from segclust.io import natural_order
 from segclust.styles.paintings import Painting, is_result
 

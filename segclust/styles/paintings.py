@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from segclust.errors import SegclustError, size_text
-from segclust.image import Array, Block
+from segclust.core.errors import SegclustError, size_text
+from segclust.core.image import Array, Block
 from segclust.io import open_source
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 
 Descriptor = Callable[[Array], Array]
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from segclust.image import Array
-from segclust.sampling import spread
-from segclust.styles import descriptors
+from segclust.core.image import Array
+from segclust.core.sampling import spread
+from segclust.styles import painting_features as descriptors
 from segclust.styles.kernels import Space, in_blocks, mean_kernel
 from segclust.styles.library import Library
 from segclust.styles.paintings import Descriptor, Painting

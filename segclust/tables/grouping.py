@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from segclust.clustering.linkage import cut, single_linkage, widest_gap
-from segclust.errors import SegclustError
-from segclust.image import Array
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array
 from segclust.tables.grouping import Grouping
 
 MOST_POINTS = 50_000  # the time grows with the square of their number

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from segclust.errors import SegclustError, SegclustWarning
-from segclust.image import Array
-from segclust.io.table import Table
-from segclust.tables.cmeans import cmeans_clusters
-from segclust.tables.columns import Measurements
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Array
 from segclust.tables.grouping import Grouping
 from segclust.tables.hierarchy import linked_clusters, merge_table, z_scores
+from segclust.tables.measurements import Measurements
+from segclust.tables.row_cmeans import cmeans_clusters
 from segclust.tables.scaling import Scaling, in_unlike_units
+from segclust.tables.sheet import Table
 
 MOST_VARIABLES = 2000
 LARGEST_VALUE = 1e150  # its square is still a number

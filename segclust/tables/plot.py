@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
+from segclust.core.sampling import spread
 from segclust.plots.figure import figure
 from segclust.plots.palette import class_colours
-from segclust.sampling import spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

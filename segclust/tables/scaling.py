@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.image import Array
+from segclust.core.image import Array
 
 TAIL = 0.01  # of a column's values at each end, which are drawn in so that one wild cell cannot flatten the rest
 OUTLYING = 5  # spreads from the median

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from segclust.clustering import svc
-from segclust.errors import SegclustError
-from segclust.image import Array
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array
 from segclust.tables.grouping import Grouping
 from segclust.tables.scaling import spreads
 from segclust.tables.tuning import tuned

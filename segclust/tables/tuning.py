@@ -11,7 +11,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from segclust.clustering import svc
-from segclust.image import Array
+from segclust.core.image import Array
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 

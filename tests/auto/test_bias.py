@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import segclust
-from segclust.image import ArrayImage
-from segclust.segmentation.bias import corrected, estimate_field
+from segclust.core.image import ArrayImage
+from segclust.segmentation.corrections.illumination import corrected, estimate_field
 
 Y, X = np.mgrid[-1:1:128j, -1:1:128j]
 FIELDS = {"ramp": 1 + 0.35 * X + 0.15 * Y, "vignette": 1.2 - 0.35 * (X**2 + Y**2)}

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import segclust
-from segclust import tiles
+from segclust.core import tiles
 from segclust.segmentation.model import Model
 
 

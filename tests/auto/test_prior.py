@@ -1,6 +1,6 @@
 import numpy as np
 
-from segclust.segmentation.prior import around, hidden_pixels, learn_prior, posterior
+from segclust.segmentation.methods.auto.prior import around, hidden_pixels, learn_prior, posterior
 
 SIGMAS = np.array([[1.0, 1.0], [2.0, 2.0]])
 

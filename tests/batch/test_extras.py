@@ -8,11 +8,11 @@ import rasterio
 from PIL import Image
 from scipy import ndimage
 
-from segclust.batch.regions import RegionJoiner, tile_regions
-from segclust.image import ArrayImage
+from segclust.core.image import ArrayImage
+from segclust.core.tiles import grid
+from segclust.objects.regions import RegionJoiner, tile_regions
 from segclust.plots.palette import class_colours
 from segclust.plots.thumbnails import Thumbnails
-from segclust.tiles import grid
 
 
 def test_every_extra_lies_on_a_geotiff(run):

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import tifffile
 
-from segclust import machine, segment
+from segclust import segment
 from segclust.batch import many
-from segclust.parallel import workers
+from segclust.parallel import machine
+from segclust.parallel.workers import workers
 
 
 @pytest.fixture
@@ -116,7 +117,7 @@ def test_a_worker_that_is_lost_midway_loses_nothing(mosaic, cluster):
 def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_line(segclust, stripes, monkeypatch):
     pytest.importorskip("distributed")
     stripes("a.png")
-    monkeypatch.setattr("segclust.remote.PATIENCE", 0.2)
+    monkeypatch.setattr("segclust.parallel.remote.PATIENCE", 0.2)
     with socket.socket() as reserved:  # bound but not listening, so nothing else can be there
         reserved.bind(("127.0.0.1", 0))
         command = f"run a.png --scheduler tcp://127.0.0.1:{reserved.getsockname()[1]}"

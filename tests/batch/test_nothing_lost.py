@@ -118,7 +118,7 @@ main()
 def test_of_two_sources_that_race_for_a_name_one_is_refused(stripes):
     from segclust.batch.call import Call
     from segclust.batch.request import Request
-    from segclust.parallel import Workers
+    from segclust.parallel.workers import Workers
     from segclust.segmentation.settings import Settings
 
     def segment(folder):

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from segclust.cli import COMMANDS, messages
-from segclust.segmentation.methods import METHODS
+from segclust.segmentation.methods.table import METHODS
 
 
 def test_labels_and_report_match_the_picture(run, stripes, read):

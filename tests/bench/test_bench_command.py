@@ -20,7 +20,7 @@ from segclust.bench.phantoms import disc
 from segclust.bench.subjects import phantom
 from segclust.bench.sweep import Sweep
 from segclust.cli import cli
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 
 SMALL = ("--noise", "gaussian:0.02", "--repeats", "1", "-j", "1", "-o", "out")
 CLEAN, TRUTH = disc()[0][..., 0], disc()[1]

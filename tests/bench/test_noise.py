@@ -4,7 +4,7 @@ from scipy import stats
 
 from segclust.bench.noise import KINDS, Noise, parse_noise
 from segclust.bench.subjects import nominal_range
-from segclust.errors import UsageError
+from segclust.core.errors import UsageError
 
 FLAT = np.full((300, 300, 1), 0.4)
 

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from segclust.bench.entrants import plan_entrants
 from segclust.bench.noise import parse_noise
 from segclust.bench.phantoms import PHANTOMS
-from segclust.bench.results import ACCURACY, PSNR, by_method
 from segclust.bench.subjects import phantom
 from segclust.bench.sweep import Sweep, trials_of
-from segclust.parallel import Workers
+from segclust.bench.trials import ACCURACY, PSNR, by_method
+from segclust.parallel.workers import Workers
 
 LEI_METHODS = ("fcm", "fcm_s1", "fcm_s2", "enfcm", "fgfcm", "flicm", "kwflicm", "frfcm")
 DISC_METHODS = "fcm kfcm fcm_s fcm_s1 fcm_s2 kfcm_s kfcm_s1 kfcm_s2 rfcm kgfcm nrfcm snrfcm ksnrfcm".split()  # noqa: SIM905

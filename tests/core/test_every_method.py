@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import segclust
-from segclust import tiles
-from segclust.segmentation.methods import METHODS
+from segclust.core import tiles
+from segclust.segmentation.methods.table import METHODS
 from tests.core.pictures import layout, noisy_bytes, painted
 
 pytestmark = [

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from skimage import data
 
 import segclust
-from segclust.image import ArrayImage
-from segclust.parallel import Workers
+from segclust.core.image import ArrayImage
+from segclust.core.tiles import extent, windows
+from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.parameters import STARTS
-from segclust.tiles import extent, windows
 from tests.core.pictures import layout, noisy_bytes, painted
 
 TWINS = {

@@ -5,7 +5,7 @@ from skimage import data
 from skimage.morphology import reconstruction
 
 import segclust
-from segclust.segmentation.methods import METHODS
+from segclust.segmentation.methods.table import METHODS
 from tests.core import formulas
 from tests.core.pictures import layout, noisy_bytes, painted
 

@@ -9,7 +9,7 @@ from segclust.clustering.acceleration import hasten
 from segclust.clustering.cmeans import Sweep, iterate, objective
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples, plain
-from segclust.segmentation.methods import METHODS
+from segclust.segmentation.methods.table import METHODS
 from tests.core import formulas
 
 seeds = st.integers(0, 2**16)

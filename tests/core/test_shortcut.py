@@ -3,7 +3,7 @@ import pytest
 from skimage import data
 
 import segclust
-from segclust.segmentation.cmeans import shortcut
+from segclust.segmentation.methods.cmeans import colour_tables as shortcut
 from tests.core.pictures import noisy_bytes
 
 

@@ -9,8 +9,8 @@ import pywt
 from skimage import data
 from skimage.feature import graycomatrix, graycoprops
 
-from segclust.features import glcm, hsv, wavelet
-from segclust.features.cells import CELL, WINDOW
+from segclust.features.texture import glcm, hsv, wavelet
+from segclust.features.texture.cells import CELL, WINDOW
 
 
 def window_of(*cell):

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
+from segclust.core.image import ArrayImage, Block, Image
 from segclust.features import tones
 from segclust.features.space import NAMES, FeatureSpace, fit_space
-from segclust.image import ArrayImage, Block, Image
-from segclust.parallel import Workers
+from segclust.parallel.workers import Workers
 
 every_feature = pytest.mark.parametrize("name", NAMES)
 

@@ -3,7 +3,9 @@ import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from segclust.io import mapped, output, raster, stack, tiff, tiff_output, tiff_segments
+from segclust.io import output, raster, stack
+from segclust.io.formats import tiff, tiff_output
+from segclust.io.streaming import mapped, tiff_segments
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from segclust.errors import SegclustError, UsageError
+from segclust.core.errors import SegclustError, UsageError
 from segclust.io import open_source, open_stack, parse_axes, parse_pixel_size, read_labels
 
 

@@ -12,9 +12,9 @@ import tifffile
 from PIL import Image
 from spectral.io import envi
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.io import open_source
-from segclust.io.formats import READERS
+from segclust.io.suffixes import READERS
 
 
 def assert_refused(path, cause, read=True):

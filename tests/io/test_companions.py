@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from rasterio.transform import Affine
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.io import open_mask, open_reference, open_source, read_labels, read_marks, read_truths
 
 LABELS = np.zeros((48, 64), "u1")

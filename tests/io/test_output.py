@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from rasterio.transform import Affine
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
+from segclust.core.tiles import grid
 from segclust.io import Output, open_source
-from segclust.tiles import grid
 
 NORTH_UP = Affine(30, 0, 440720, 0, -20, 3751320)
 

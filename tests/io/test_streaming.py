@@ -14,9 +14,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from spectral.io import envi
 
+from segclust.core.tiles import grid, grown
 from segclust.io import open_source, open_stack, read_image
-from segclust.io.tiff_segments import Segments
-from segclust.tiles import grid, grown
+from segclust.io.streaming.tiff_segments import Segments
 
 
 def assert_windows_equal(source, expected):
@@ -112,7 +112,7 @@ COPY_BY_WINDOW = """
 import re, sys
 from pathlib import Path
 from segclust.io import Output, open_source
-from segclust.tiles import windows
+from segclust.core.tiles import windows
 
 def peak_mb():
     return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.io import label_suffix, stem
 from segclust.io.files import whole_file
 from segclust.io.text import json_text, markdown_text, write_csv

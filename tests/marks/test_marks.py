@@ -8,9 +8,9 @@ from scipy import ndimage, stats
 
 import segclust
 from segclust.clustering import mixture
-from segclust.image import ArrayImage
-from segclust.parallel import Workers
-from segclust.scale import Scale
+from segclust.core.image import ArrayImage
+from segclust.core.scale import Scale
+from segclust.parallel.workers import Workers
 from segclust.segmentation.miniature import interpolate, shrink
 
 ALGOS = ["auto", "ssgc", "ssgck"]

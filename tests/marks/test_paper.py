@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segclust.errors import SegclustError
+from segclust.core.errors import SegclustError
 from segclust.io import open_source, read_marks
 
 STROKES = np.pad([[1, 1, 0, 0, 2, 2]], 5)

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 import segclust
 from segclust.clustering import graphs
-from segclust.segmentation import spreading
+from segclust.segmentation.methods.seeded import spreading
 
 
 def spectra(shape=(12, 15), bands=20, noise=0.12, marks_each=4):

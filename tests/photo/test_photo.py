@@ -5,7 +5,7 @@ import tifffile
 from skimage.metrics import variation_of_information
 
 import segclust
-from segclust.errors import SegclustError, SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning
 
 COLOURS = np.array([[30, 40, 90], [190, 70, 50], [190, 220, 160]])  # dark to bright
 

@@ -4,8 +4,8 @@ from scipy import ndimage
 from skimage.morphology import ball, disk, reconstruction
 
 import segclust
-from segclust.features.multiscale_gradient import eroded, gradient_superpixels
 from segclust.features.reconstruction import Ceiling
+from segclust.superpixels.multiscale_gradient import eroded, gradient_superpixels
 
 COLOURS = np.array([[30, 40, 90], [190, 70, 50], [190, 220, 160]])
 

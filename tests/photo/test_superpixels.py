@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from skimage.measure import label
 
-from segclust.features.regions import RegionGraph, merge, region_sums
-from segclust.features.superpixels import basins, superpixels
+from segclust.superpixels.adjacency import RegionGraph, merge, region_sums
+from segclust.superpixels.oversegment import basins, superpixels
 
 
 def graph_of(regions):

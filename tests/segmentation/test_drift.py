@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import segclust
-from segclust.errors import SegclustWarning
-from segclust.image import ArrayImage
-from segclust.parallel import Workers
-from segclust.segmentation.drift import describe, normalized, reference
+from segclust.core.errors import SegclustWarning
+from segclust.core.image import ArrayImage
+from segclust.parallel.workers import Workers
+from segclust.segmentation.corrections.drift import describe, normalized, reference
 from segclust.segmentation.excerpt import take_excerpt
 
 GREYS = np.array([[60.0], [120.0], [180.0]])

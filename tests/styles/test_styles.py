@@ -11,9 +11,9 @@ from scripts.measure_styles import each_artist, load, share_right
 from segclust.cli import cli
 from segclust.styles.kernels import merge_sets
 from segclust.styles.library import Library
-from segclust.styles.matching import match
 from segclust.styles.paintings import Painting, read_thumbnail
 from segclust.styles.rankers import KernelRidge, SetKernel
+from segclust.styles.ranking import match
 
 
 @pytest.fixture

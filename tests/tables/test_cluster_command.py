@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from segclust.cli import cli
 from segclust.clustering.linkage import cut, single_linkage
-from segclust.tables.methods import METHODS
+from segclust.tables.algorithms import METHODS
 
 POINTS, TRUTH = make_blobs(90, centers=[(0, 0), (9, 0), (4, 9)], random_state=0)
 
@@ -25,7 +25,7 @@ def run(tmp_path, monkeypatch):
     def invoke(*arguments, draw=False):
         with monkeypatch.context() as patch:
             for name in [] if draw else ["draw_rows", "draw_variables"]:
-                patch.setattr(f"segclust.tables.outputs.{name}", lambda *_: None)
+                patch.setattr(f"segclust.tables.saving.{name}", lambda *_: None)
             return CliRunner().invoke(cli, ["cluster", *map(str, arguments)])
 
     return invoke

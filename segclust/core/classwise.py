@@ -1,0 +1,47 @@
+"""Fast arithmetic on (classes, ...) scores, which are a few long rows."""
+
+import cv2
+import numpy as np
+
+from segclust.core.image import Array
+
+LEAST_ODDS = -30.0  # keeps products of probabilities clear of denormal numbers, which are slow
+
+
+def largest(scores: Array) -> Array:
+    """`scores.argmax(0)` in the smallest unsigned type, and many times faster."""
+    return first_equal(scores, scores.max(0))
+
+
+def cheapest(costs: Array) -> Array:
+    """Likewise, `costs.argmin(0)`."""
+    return first_equal(costs, costs.min(0))
+
+
+def first_equal(rows: Array, wanted: Array) -> Array:
+    last = len(rows) - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last + 1)).reshape(-1, *[1] * wanted.ndim)
+    return last - ((rows == wanted).view(np.uint8) * countdown).max(0)
+
+
+def exp(powers: Array, out: Array | None = None) -> Array:
+    """`np.exp`, in place unless `out` is given. OpenCV's is as exact and four times as fast, given whole rows."""
+    out = powers if out is None else out
+    if not (powers.size and powers.flags.c_contiguous and out.flags.c_contiguous and powers.dtype == out.dtype):
+        return np.exp(powers, out=out)
+    cv2.exp(powers.reshape(1, -1), out.reshape(1, -1))
+    return out
+
+
+def soften(odds: Array, out: Array) -> Array:
+    """The softmax, into `out`. `odds` is left shifted so that its largest is 0, and bounded below."""
+    odds -= odds.max(0)
+    np.maximum(odds, LEAST_ODDS, out=odds)
+    exp(odds, out)
+    out *= 1 / out.sum(0)
+    return out
+
+
+def softmax(odds: Array) -> Array:
+    shares = odds.copy()
+    return soften(shares, shares)

@@ -1,0 +1,1 @@
+"""Texture and colour mixtures, described on a grid of cells."""

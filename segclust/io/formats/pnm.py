@@ -1,0 +1,33 @@
+"""PBM, PGM and PPM, through OpenCV, which keeps 16-bit colour."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import PpmImagePlugin
+
+from segclust.core.image import Array
+from segclust.io.coding import picture_coding
+from segclust.io.raster import Raster, byte_count, check_length, check_picture_size, damaged
+
+
+def read(path: Path) -> Raster:
+    with PpmImagePlugin.PpmImageFile(path) as header:
+        shape = (header.height, header.width, len(header.getbands()))
+        # Pillow's decoder is given the file's largest value, unless that is just what the mode holds.
+        arguments = header.tile[0].args
+        deep = header.mode == "I" or (header.mode == "RGB" and isinstance(arguments, tuple) and arguments[1] > 255)
+        bits = 1 if header.mode == "1" else 16 if deep else 8
+    dtype = np.dtype(np.uint16 if deep else np.uint8)
+    check_picture_size(shape)
+    check_length(shape[0] * shape[1] * shape[2] * bits // 8, path.stat().st_size)
+
+    def decode() -> Array:
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # the line raised below says it all
+        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if values is None:
+            raise damaged("its pixels cannot be decoded")
+        return cv2.cvtColor(values, cv2.COLOR_BGR2RGB) if values.ndim == 3 else values.reshape(shape)
+
+    memory = 2 * byte_count(shape, dtype) + path.stat().st_size
+    return Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]))

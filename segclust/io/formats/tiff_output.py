@@ -1,0 +1,101 @@
+"""Writing TIFF, tile by tile or page by page, with the source's geometry."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import tifffile
+
+from segclust.core.image import Array
+from segclust.core.tiles import grid
+from segclust.io.files import whole_file
+from segclust.io.formats.tiff import GDAL_NODATA
+from segclust.io.formats.tiff_geometry import TiffHeader
+from segclust.io.layout import Layout
+
+if TYPE_CHECKING:
+    from segclust.io.output import Output
+
+warnings.filterwarnings("ignore", ".*nonconformant BigTIFF ImageJ")  # Bio-Formats and tifffile read it
+
+LARGE_PAGE = 16 << 20  # bytes. Smaller pages stay in strips, since ImageJ itself cannot open tiles
+TILE = 512
+BIG_TIFF = 3 << 30  # bytes before compression, which may gain nothing
+BUFFER = 8 << 20
+IMAGEJ_TYPES = "BHhf"
+FINEST_IN_CM = 1e-8  # below this, pixels a centimetre overflow the tag
+
+
+def layout(output: "Output", spatial: Layout) -> Layout:
+    """Channels are samples of a pixel, as GDAL has them, except where ImageJ wants them as pages."""
+    if output.channels == 1:
+        return spatial
+    if _described(output, spatial) and not (output.colour and output.dtype.char == "B"):
+        return spatial.with_axis("C", output.channels, len(spatial.axes) - 2)
+    return spatial.with_axis("S", output.channels, len(spatial.axes))
+
+
+def write(output: "Output") -> None:
+    axes, shape, header = output.layout.axes, output.layout.shape, _header(output)
+    samples = shape[-1:] if axes.endswith("S") else ()
+    *pages, rows, columns = shape[: len(shape) - len(samples)]
+    tiled = header.tiled or output.size / max(1, output.layout.count(axes[: len(pages)])) > LARGE_PAGE
+    side = TILE if output.layout.count("S") <= 16 else TILE // 4
+    piece = (side, side) if tiled else (rows, columns)
+
+    def pieces() -> Iterator[Array]:
+        for window in grid(shape, (1,) * len(pages) + piece + samples):
+            yield output.canvas[window][(0,) * len(pages)]
+
+    tags = header.tags
+    if output.nodata is not None and (header.georeferenced or output.source.coding.nodata):
+        tags += ((GDAL_NODATA, "s", 0, f"{output.nodata:.17g}", True),)
+    with whole_file(output.path) as draft:
+        tifffile.imwrite(
+            draft,
+            pieces(),
+            shape=shape,
+            dtype=output.dtype,
+            tile=piece if tiled else None,
+            photometric="rgb" if output.colour and samples else "minisblack",
+            planarconfig="contig" if samples else None,
+            compression="zlib",
+            compressionargs={"level": 1},
+            maxworkers=output.threads,
+            buffersize=BUFFER,
+            bigtiff=output.size > BIG_TIFF,
+            extratags=tags,
+            **_description(output, header),
+        )
+
+
+def _header(output: "Output") -> TiffHeader:
+    header = output.source.raster.header
+    return header if isinstance(header, TiffHeader) else TiffHeader()
+
+
+def _described(output: "Output", spatial: Layout) -> bool:
+    """Whether the tags alone cannot say it all."""
+    scale, header = output.source.scale, _header(output)
+    if spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
+        return True
+    return scale is not None and scale.to("cm").sizes["X"] < FINEST_IN_CM
+
+
+def _description(output: "Output", header: TiffHeader) -> dict[str, Any]:
+    scale, axes = output.source.scale, output.layout.axes
+    described = _described(output, output.layout)
+    options: dict[str, Any] = {"metadata": {"axes": axes, **dict(header.timing)}}
+    options["imagej"] = described and output.dtype.char in IMAGEJ_TYPES and bool(re.fullmatch("T?Z?C?YXS?", axes))
+    if scale is not None and not header.georeferenced:
+        scale = scale.to(header.unit or (scale.unit if described else "cm"))
+        options["resolution"] = (1 / scale.sizes["X"], 1 / scale.sizes["Y"])
+        options["resolutionunit"] = {"cm": "CENTIMETER", "in": "INCH"}.get(scale.unit, "NONE")
+        if described:
+            options["metadata"]["unit"] = "inch" if scale.unit == "in" else scale.unit
+        if "Z" in axes:
+            options["metadata"]["spacing"] = scale.sizes["Z"]
+    elif header.resolution is not None:
+        options |= {"resolution": header.resolution, "resolutionunit": header.resolution_unit}
+    return options

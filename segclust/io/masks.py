@@ -1,0 +1,178 @@
+"""Masks, truths and references: files that must lie exactly on an image."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from segclust.core.errors import SegclustError, size_text
+from segclust.core.image import Array, Block, Image, View, Window
+from segclust.io.coding import across
+from segclust.io.source import Frame, Origin, Source, whole_array
+
+Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
+ALIGNED = 0.1  # pixels by which two grids may differ, as headers round their numbers
+WHOLE_NUMBER = 0.01  # NIfTI's slope leaves labels only nearly whole
+JPEG_CLASSES = 16  # more values than this in a lossy file are its ringing
+
+
+class Mask(View):
+    """True where a file is not zero. Transparent, nodata and NaN pixels are outside."""
+
+    def __init__(self, frame: Frame, painted: bool) -> None:
+        super().__init__(frame)
+        self.channels, self.dtype, self.colour = 1, np.dtype(bool), False
+        raster = frame.source.raster
+        self._painted, self._lossy, self._palette = painted, raster.lossy, raster.coding.palette
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window)
+        values = block.values
+        if self._palette is not None and np.isin(self._palette, (0, 255)).all() and self._palette.shape[1] == 1:
+            values = self._palette.take(values[..., 0], axis=0, mode="clip")  # black and white, in either order
+        inside = across(np.logical_or, values > 127 if self._lossy else values != 0) | self._painted
+        return Block((inside if block.valid is None else inside & block.valid)[..., None])
+
+
+class Labels(View):
+    """One integer a pixel: the file's own, a palette's index, or a colour as 0xRRGGBB.
+
+    Transparent pixels are 0, the background of a painted layer. NaN is 0 too, but invalid: its class is not known.
+    """
+
+    def __init__(self, frame: Frame) -> None:
+        super().__init__(frame)
+        self._path, self._keep_gaps = frame.source.path, frame.source.coding.nodata is not None
+        if frame.channels not in (1, 3):
+            raise SegclustError(f"{self._path}: it has {frame.channels} channels. Save labels as grey or as colours.")
+        if frame.channels > 1 or frame.dtype.kind == "f":
+            self.dtype = np.dtype(np.int64)
+        self.channels, self.colour = 1, False
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window)
+        values, known = block.values, None
+        if block.valid is not None:  # a nodata value stays, for --ignore to name
+            known = ~np.isnan(values[..., 0])
+            values = np.where(np.isfinite(values) if self._keep_gaps else block.valid[..., None], values, 0)
+        if values.dtype.kind == "f":
+            values = self._whole_numbers(values)
+        return Block(values if values.shape[-1] == 1 else colour_codes(values)[..., None], known)
+
+    def _whole_numbers(self, values: Array) -> Array:
+        whole = np.rint(values)
+        if (stray := np.abs(values - whole) > WHOLE_NUMBER).any():
+            raise SegclustError(
+                f"{self._path}: it holds values such as {values[stray][0]:.4g}, but labels are whole numbers. "
+                "If it was resampled, do that again with nearest-neighbour interpolation."
+            )
+        return whole.clip(-(2**62), 2**62).astype(np.int64)
+
+
+def colour_codes(colours: Array) -> Array:
+    """Greys keep their value, so that a grey picture saved as RGB means the same."""
+    red, green, blue = np.moveaxis(colours.astype(np.int64), -1, 0)
+    base = 1 << (8 if colours.dtype.itemsize == 1 else 16)
+    codes = (red * base + green) * base + blue
+    # Pure blues would share the greys' numbers, so they take those above white.
+    return np.where((red == green) & (green == blue), red, np.where(codes < base, codes + base**3, codes))
+
+
+def open_labels(path: Location) -> Source:
+    return _lossless(Source(_origin(path), labels=True))
+
+
+def read_labels(path: Location) -> Array:
+    """A label map as integers, with pages, slices or time points first."""
+    return whole_array(tuple(map(Labels, open_labels(path).frames)))[..., 0]
+
+
+def open_mask(path: Location, source: Source) -> tuple[Image, ...]:
+    """One mask for each of the source's frames."""
+    mask = open_companion(path, source, "mask")
+    frames = for_each_frame(mask, source, "mask")
+    painted = False
+    if not mask.streams and (mask.coding.alpha is not None or mask.coding.palette_alpha is not None):
+        # Black paint on a transparent layer is zero everywhere, so there the paint itself is the mask.
+        layer = frames[0].read_all()
+        painted = layer.valid is not None and not layer.values[layer.valid].any()
+    return tuple(Mask(frame, painted) for frame in frames)
+
+
+def open_reference(path: Location, source: Source) -> tuple[Image, ...]:
+    reference = open_companion(path, source, "reference", labels=False)
+    if reference.channels != source.channels:
+        raise SegclustError(
+            f"{reference.path}: the reference has {reference.channels} channels but {source.path.name} has "
+            f"{source.channels}. Save both in the same way."
+        )
+    return for_each_frame(reference, source, "reference")
+
+
+def open_truths(path: Location, source: Source) -> list[tuple[Image, ...]]:
+    """For each person's truth, one image for each of the source's frames. A still image may have one truth a page."""
+    truth = _lossless(open_companion(path, source, "truth"))
+    if source.layout.count("T") == 1:
+        return [(Labels(page),) for page in truth.frames]
+    return [tuple(map(Labels, for_each_frame(truth, source, "truth")))]
+
+
+def read_truths(path: Location, source: Source) -> list[Array]:
+    return [whole_array(frames)[..., 0] for frames in open_truths(path, source)]
+
+
+def open_companion(path: Location, source: Source, role: str, labels: bool = True) -> Source:
+    companion = Source(_origin(path), like=source.layout, labels=labels)
+    if companion.shape != source.shape:
+        raise _other_size(companion, source, role)
+    # NIfTI runs x, y, z and the others z, y, x. Where the shape cannot show that, nothing else would.
+    named = ".npy" not in (source.suffix, companion.suffix)
+    if named and (".nii" in source.suffix) != (".nii" in companion.suffix) and source.shape == source.shape[::-1]:
+        raise SegclustError(
+            f"{companion.path}: only one of the {role} and {source.path.name} is NIfTI, so their axes may run in "
+            f"opposite orders. Save the {role} in the image's format."
+        )
+    if (shift := _misalignment(companion, source)) > ALIGNED:
+        raise SegclustError(
+            f"{companion.path}: the {role} has another affine or georeference than {source.path.name}, up to "
+            f"{shift:.1f} pixels away. Resample it onto the image's grid."
+        )
+    return companion
+
+
+def for_each_frame(companion: Source, source: Source, role: str) -> tuple[Frame, ...]:
+    """A companion of one frame serves every time point."""
+    count = source.layout.count("T")
+    if companion.layout.count("T") not in (1, count):
+        raise _other_size(companion, source, role)
+    return (companion.frames * count)[:count]
+
+
+def _origin(path: Location) -> Origin:
+    return Path(path) if isinstance(path, str | Path) else tuple(path)
+
+
+def _other_size(companion: Source, source: Source, role: str) -> SegclustError:
+    own, wanted = (size_text(each.layout.only("TZYX").shape) for each in (companion, source))
+    return SegclustError(
+        f"{companion.path}: the {role} is {own} but {source.path.name} is {wanted}. Export it at the image's size."
+    )
+
+
+def _misalignment(companion: Source, source: Source) -> float:
+    """How far apart the two grids' corners lie, in the source's pixels. A file that is placed nowhere fits anywhere."""
+    own, wanted = companion.raster.affine, source.raster.affine
+    if own is None or wanted is None or own.shape != wanted.shape:
+        return 0
+    corners = np.array(list(product(*((0, source.layout.count(axis)) for axis in "XYZ"[: len(own)]), [1]))).T
+    return float(np.abs(np.linalg.pinv(wanted[:, :-1]) @ (own - wanted) @ corners).max())
+
+
+def _lossless(labels: Source) -> Source:
+    if labels.raster.lossy and (count := len(np.unique(Labels(labels.frames[0]).read_all().values))) > JPEG_CLASSES:
+        raise SegclustError(
+            f"{labels.path}: JPEG compression has blurred these labels into {count} different values, and each would "
+            "count as a class. Export them again from the original, as PNG or TIFF."
+        )
+    return labels

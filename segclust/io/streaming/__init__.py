@@ -1,0 +1,1 @@
+"""Windows of large arrays in files, in bounded memory."""

@@ -1,0 +1,86 @@
+"""Which format a file has, and what its results are called. Both follow from its suffix, if it has one."""
+
+import re
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from segclust.core.errors import SegclustError
+
+# Each suffix names the module that reads it, which is imported only when such a file is met.
+READERS = {
+    ".png": "png",
+    **dict.fromkeys((".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp"), "pictures"),
+    **dict.fromkeys((".pbm", ".pgm", ".ppm", ".pnm"), "pnm"),
+    **dict.fromkeys((".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf", ".svs"), "tiff"),
+    ".hdr": "envi",
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom"),
+    ".npy": "npy",
+}
+WRITERS = {".png": "png", ".tif": "tiff_output", ".hdr": "envi", ".nii": "nifti", ".nii.gz": "nifti", ".npy": "npy"}
+ENVI_DATA = ".img"
+HEADER_START = 4096  # bytes
+DICOM_PREAMBLE, DICOM_MARK = 128, b"DICM"
+
+
+def suffix(path: str | PurePath) -> str:
+    """The image suffix in lower case, or "" if there is none."""
+    name = PurePath(path).name.lower()
+    return next((known for known in READERS if name.endswith(known)), "")
+
+
+def is_image(path: Path) -> bool:
+    if suffix(path) == ".hdr":  # ENVI also puts one beside each TIFF that it saves
+        return not re.search(rb"(?i)file type\s*=\s*TIFF", _start(path, HEADER_START))
+    return bool(suffix(path)) or _is_dicom(path)
+
+
+def to_open(path: Path) -> Path:
+    """The header of ENVI's data, and any other file itself."""
+    headers = () if is_image(path) else (path.with_name(f"{path.name}.hdr"), path.with_suffix(".hdr"))
+    return next((header for header in headers if header.is_file()), path)
+
+
+def _is_dicom(path: Path) -> bool:
+    """Scanners name their files IM0001 or 1.2.840.113619.7, and put an index called DICOMDIR beside them."""
+    return path.name.upper() != "DICOMDIR" and _start(path, DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == DICOM_MARK
+
+
+def _start(path: Path, length: int) -> bytes:
+    with suppress(OSError):
+        if path.is_file():  # opening a pipe would wait for ever
+            with path.open("rb") as file:
+                return file.read(length)
+    return b""
+
+
+def stem(path: str | PurePath) -> str:
+    return PurePath(path).name[: -len(suffix(path)) or None]
+
+
+def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
+    """A sort key that puts slice2 before slice10, whatever the letter case."""
+    parts = re.split(r"(\d+)", str(path).casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], str(path)
+
+
+def reader(path: Path) -> str:
+    if is_image(path):
+        return READERS.get(suffix(path), "dicom")
+    if suffix(path):
+        raise SegclustError(f"{path}: this header only describes a TIFF. Give the TIFF itself.")
+    if (header := to_open(path)) != path:
+        raise SegclustError(f"{path}: this is the data of an ENVI image. Give its header, {header.name}.")
+    raise SegclustError(f"{path}: the suffix is not that of an image. Give one of {' '.join(READERS)}.")
+
+
+def label_suffix(path: str | PurePath) -> str:
+    if suffix(path) in WRITERS:
+        return suffix(path)
+    return ".png" if READERS.get(suffix(path)) in ("pictures", "pnm") else ".tif"
+
+
+def named(base: Path, ending: str) -> tuple[Path, ...]:
+    """The files of one output: the one to open, then any that go with it."""
+    endings = (ending, ENVI_DATA) if ending == ".hdr" else (ending,)
+    return tuple(base.with_name(base.name + each) for each in endings)

@@ -1,0 +1,1 @@
+"""Threads, processes and Dask behind one ordered map."""

@@ -1,0 +1,1 @@
+"""The table of methods, and a package for each family of them."""

@@ -1,0 +1,63 @@
+"""What a region is recognised by: histograms over the picture's own colours and textures."""
+
+import cv2
+import numpy as np
+
+from segclust.clustering.codebook import codebook, encode
+from segclust.core.image import Array
+from segclust.core.sampling import spread
+from segclust.core.scale import Scale
+from segclust.features.lab import WHITE, lab_colours
+
+CHROMA_WEIGHT = 1.5  # shading changes lightness within an object, but seldom hue
+COMPONENTS = 8  # of a picture that is not RGB
+COLOURS, COLOUR_WIDTH = 48, 6.0
+TEXTURES, TEXTURE_WIDTH = 32, 0.5
+TEXTURE_SIGMAS = (0.7, 1.6)  # pixels
+FAINT_SLOPE = 0.15  # below this, a slope is rounding and compression
+SAMPLE, PASSES = 4000, 6  # of the k-means that finds the bins
+
+
+def weighted_lab(values: Array, scale: Scale) -> Array:
+    return lab_colours(values, scale) * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32)
+
+
+def principal_colours(values: Array, valid: Array) -> Array:
+    """The strongest principal components of any channels on the 0..1 scale. The first stands in for lightness."""
+    values = np.clip(values, -1, 2)
+    sample = _sample(values, valid)
+    sample -= sample.mean(axis=0)
+    axes = np.linalg.eigh(sample.T @ sample)[1][:, : -COMPONENTS - 1 : -1]
+    return values @ (axes * np.float32(WHITE / max(1, np.ptp(sample @ axes[:, 0]))))
+
+
+def histograms(colours: Array, regions: Array, valid: Array) -> Array:
+    """(regions, COLOURS + TEXTURES): each region's valid pixels, counted by colour and then by texture."""
+    by_colour = _histogram(colours, regions, valid, COLOURS, COLOUR_WIDTH)
+    by_texture = _histogram(_textures(colours[..., 0]), regions, valid, TEXTURES, TEXTURE_WIDTH)
+    return np.hstack([by_colour, by_texture])
+
+
+def _textures(lightness: Array) -> Array:
+    """The logarithm of the local slope, in four directions at each scale."""
+    planes = []
+    for sigma in TEXTURE_SIGMAS:
+        smooth = cv2.GaussianBlur(lightness, (0, 0), sigma)
+        x, y = (cv2.Sobel(smooth, -1, dx, dy, scale=sigma / 8) for dx, dy in ((1, 0), (0, 1)))
+        for slope in (x, y, (x + y) * 0.5**0.5, (x - y) * 0.5**0.5):
+            planes.append(np.log(cv2.GaussianBlur(np.abs(slope), (0, 0), 1.5 * sigma) + FAINT_SLOPE))
+    return cv2.merge(planes)
+
+
+def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: float) -> Array:
+    """Bins are k-means centres. Those within about `width` share their counts, so that a near miss is a near match."""
+    sample = np.resize(_sample(values, valid), (SAMPLE, values.shape[-1]))
+    centres = codebook(sample, bins, PASSES)
+    counts = np.bincount((regions * bins + encode(values, centres))[valid], minlength=(regions.max() + 1) * bins)
+    sharing = np.exp(-np.square(centres[:, None] - centres).sum(axis=-1) / (2 * width**2))
+    return counts.reshape(-1, bins).astype(np.float32) @ (sharing / sharing.sum(axis=1, keepdims=True))
+
+
+def _sample(values: Array, valid: Array) -> Array:
+    inside = np.flatnonzero(valid)
+    return values.reshape(-1, values.shape[-1])[inside[spread(len(inside), SAMPLE)]]

@@ -1,0 +1,61 @@
+"""Merging superpixels into the regions that a person would draw."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from segclust.core.image import Array
+from segclust.segmentation.methods.photo.appearance import COLOURS, histograms
+from segclust.superpixels.adjacency import RegionGraph, merge, renumber
+from segclust.superpixels.oversegment import edge_strength, superpixels
+
+SUPERPIXELS = 600
+SURROUND_SIGMA = 8  # pixels
+FAINT_EDGE = 1.0  # Lab units a pixel; an edge must exceed this to stand out from flat surroundings
+SIZE_POWER, LENGTH_POWER = 0.4, 0.25
+DEAREST_MERGE = 0.2  # a border that costs more to remove is one that a person would draw
+
+
+def find_regions(colours: Array, valid: Array, count: int | None, detail: float) -> Array:
+    """Regions numbered from 0, of `colours` on Lab's scale. Invalid pixels get their nearest valid pixel's region."""
+    nearest = _nearest_valid(valid)
+    colours = colours.reshape(valid.size, -1).take(nearest, axis=0)
+    pieces = superpixels(colours, max(SUPERPIXELS, 2 * (count or 0))).take(nearest)
+    pieces = renumber(pieces, np.cumsum(np.bincount(pieces.ravel()) > 0) - 1)
+    if count and pieces.max() + 1 < count:
+        pieces = _split_by_lightness(pieces, colours[..., 0], count)
+    graph = RegionGraph.of(pieces, histograms(colours, pieces, valid), _salience(colours))
+    graph = replace(graph, area=np.bincount(pieces[valid]).astype(np.float32))
+    limit = np.inf if count else DEAREST_MERGE / detail
+    return renumber(pieces, merge(graph, _cost, count or 1, limit)[1])
+
+
+def _nearest_valid(valid: Array) -> Array:
+    """For each pixel, the flat index of the nearest valid one. Filling gaps from it keeps all regions in touch."""
+    if valid.all():
+        return np.arange(valid.size).reshape(valid.shape)
+    rank = cv2.distanceTransformWithLabels((~valid).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    return np.flatnonzero(valid)[rank.astype(int) - 1]
+
+
+def _split_by_lightness(pieces: Array, lightness: Array, count: int) -> Array:
+    """For a picture with too few edges to give `count` regions, such as a smooth ramp."""
+    distinct, rank = np.unique(lightness, return_inverse=True)
+    return np.unique(pieces * count + rank * count // len(distinct), return_inverse=True)[1]
+
+
+def _salience(colours: Array) -> Array:
+    """Edge strength against that of the surroundings: an edge among many, as in grass, counts for little."""
+    edges = edge_strength(colours, 1)
+    return edges / (cv2.GaussianBlur(edges, (0, 0), SURROUND_SIGMA) + FAINT_EDGE)
+
+
+def _cost(graph: RegionGraph) -> Array:
+    """A border is dear to remove if it is salient and short, and parts two large regions that look different."""
+    roots = np.sqrt(graph.means)
+    gaps = np.square(roots[graph.first] - roots[graph.second]) / 2
+    difference = np.sqrt(gaps[:, :COLOURS].sum(axis=1)) + np.sqrt(gaps[:, COLOURS:].sum(axis=1))  # Hellinger distances
+    size = graph.ward_weight / graph.area.sum()
+    length = graph.length / np.sqrt(graph.ward_weight)
+    return difference * (graph.contrast / graph.length) * size**SIZE_POWER / length**LENGTH_POWER

@@ -1,0 +1,59 @@
+"""Superpixels: small connected regions whose borders follow a picture's edges."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from segclust.core.image import Array
+from segclust.features.reconstruction import roots
+from segclust.superpixels.adjacency import RegionGraph, merge, region_sums, renumber
+
+EDGE_SIGMA = 0.8  # pixels; enough to quieten JPEG blocks and grain
+
+
+def superpixels(values: Array, count: int, valid: Array | None = None) -> Array:
+    """About `count` superpixels of `values` (rows, columns, channels; float32 and finite), in any units.
+
+    Watershed basins are merged by Ward's rule, so superpixels are small where there is detail and large where there is
+    none. Returns int32 numbers from 0, and -1 where not `valid`.
+    """
+    edges = edge_strength(values, EDGE_SIGMA)
+    regions = basins(edges, valid)
+    graph = RegionGraph.of(regions, region_sums(regions, values), edges)
+    return renumber(regions, merge(graph, _added_variance, count)[1])
+
+
+def _added_variance(graph: RegionGraph) -> Array:
+    means = graph.means
+    return graph.ward_weight * np.square(means[graph.first] - means[graph.second]).sum(axis=1)
+
+
+def edge_strength(values: Array, sigma: float) -> Array:
+    """The length of the gradient over all channels, in units per pixel, after a Gaussian blur."""
+    total = np.zeros(values.shape[:2], np.float32)
+    for channel in range(values.shape[-1]):
+        smooth = cv2.GaussianBlur(values[..., channel], (0, 0), sigma)
+        for dx, dy in ((1, 0), (0, 1)):
+            cv2.accumulateSquare(cv2.Sobel(smooth, cv2.CV_32F, dx, dy, scale=1 / 8), total)
+    return np.sqrt(total)
+
+
+def basins(relief: Array, valid: Array | None = None) -> Array:
+    """The watershed of `relief`: pixels that run down to one hollow share a number from 0; -1 where not `valid`."""
+    if valid is not None:
+        relief = np.where(valid, relief, np.float32(np.inf))
+    rows, columns = relief.shape
+    padded = np.pad(relief, 1, constant_values=np.inf)
+    lowest, step = relief, np.zeros(relief.shape, np.int32)
+    for dy, dx in ((-1, 0), (0, -1), (0, 1), (1, 0)):
+        neighbour = padded[1 + dy : 1 + dy + rows, 1 + dx : 1 + dx + columns]
+        step[neighbour < lowest] = dy * columns + dx
+        lowest = np.minimum(lowest, neighbour)
+    hollow = step == 0
+    if valid is not None:
+        hollow &= valid
+        step[~valid] = 0
+    target = roots(np.arange(relief.size) + step.ravel())
+    hollows = cv2.connectedComponents(hollow.view(np.uint8), connectivity=4)[1]
+    return (hollows.ravel()[target] - 1).reshape(relief.shape)

@@ -1,0 +1,193 @@
+"""CSV tables as spreadsheets save them. Cells stay text, so that a table written back holds what the user typed."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Array
+from segclust.tables.sheet_layout import JUDGED_ROWS, Layout, Row, find_layout
+from segclust.tables.sheet_numbers import decimal_mark, is_number, is_word, number
+
+MOST_BYTES = 500_000_000
+SEPARATORS = "\t;,| "  # on a tie the earlier wins
+JOINED = re.compile(r"\S[\t;,|]\S")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    names: list[str]
+    rows: list[Row]  # the data alone, each with a cell for every name
+    separator: str
+    decimal: str
+    passed_over: list[int]  # the numbers of the rows that hold something, but neither names nor data
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether the column's numbers are at least as many as its words."""
+        cells = list(islice(filter(None, (row.cells[column].strip() for row in self.rows)), 5 * JUDGED_ROWS))
+        return sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
+
+    def values(self, column: int) -> Array:
+        """(rows,) float64, with NaN where a value is missing or infinite."""
+        cells = [row.cells[column] for row in self.rows]
+        values = _plain_numbers(cells, self.decimal)
+        if values is None:
+            values = np.array([self._value(row, column) for row in self.rows])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def _value(self, row: Row, column: int) -> float:
+        value = number(row.cells[column], self.decimal)
+        if value is None:
+            raise SegclustError(
+                f"{self.path}: cell {column_letters(column)}{row.number}, in column {self.names[column]!r}, holds "
+                f"{row.at(column)[:40]!r}, which is not a number like 1{self.decimal}5. "
+                "Correct or empty the cell, or leave the column out with --drop."
+            )
+        return value
+
+
+def _plain_numbers(cells: list[str], decimal: str) -> Array | None:
+    """The whole column at once, if no cell needs a closer look."""
+    if decimal == ",":
+        cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        return None
+
+
+def column_letters(column: int) -> str:
+    """A, B, ... Z, AA, as a spreadsheet names the column of that index."""
+    return (column_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def read_table(
+    path: Path, separator: str | None = None, decimal: str | None = None, header_row: int | None = None
+) -> Table:
+    """Read a table, working out whatever is not given. `header_row` counts from 1; 0 says that there is none."""
+    try:
+        text = _text(path)
+        separator = separator or _separator(text)
+        sheet = list(_rows(text, separator, strict=True))
+        layout = find_layout(sheet, header_row)
+        used = {row.number for row in (layout.header, *layout.body) if row}
+        passed_over = [row.number for row in sheet if row.number not in used]
+        names, rows = _rectangle(layout)
+        table = Table(path, names, rows, separator, decimal or _decimal(rows, separator), passed_over)
+    except SegclustError as error:
+        raise SegclustError(f"{path}: {error}") from error
+    if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:
+        taken = f"the numbers in row {layout.header.number} are taken for the columns' names"
+        warnings.warn(f"{path}: {taken}. If they are data, give --header 0.", SegclustWarning, 2)
+    if left_out := [str(row.number) for row in layout.footer if any(map(is_number, row.cells))]:
+        warnings.warn(f"{path}: left out as totals or statistics: row {', '.join(left_out)}.", SegclustWarning, 2)
+    return table
+
+
+def _text(path: Path) -> str:
+    if path.suffix.lower() in WORKBOOKS:
+        raise SegclustError("workbooks are not read. Save the sheet as CSV.")
+    if path.stat().st_size > MOST_BYTES:
+        raise SegclustError(f"the table is over the limit of {MOST_BYTES // 10**6} MB. Keep fewer rows or columns.")
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=np.inf)
+    # Its ranking is made for prose: it takes a UTF-8 column of typographic minus signs for Windows-1252.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    if decoded is None:
+        raise SegclustError("this is not text in UTF-8, UTF-16 or Windows-1252. Save the table as 'CSV UTF-8'.")
+    if not str(decoded).strip():
+        raise SegclustError("the file is empty. Export the table again.")
+    return str(decoded)
+
+
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+    """The rows that hold something."""
+    lines = io.StringIO(text, newline="")
+    place = 0
+    try:
+        for place, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1):
+            if "".join(cells).strip():
+                yield Row(place, cells)
+    except csv.Error as error:
+        if strict:
+            raise SegclustError(f"row {place + 1} is not CSV ({error}). Check its quotation marks.") from error
+
+
+def _separator(text: str) -> str:
+    """The separator that leaves the most characters in numbers, which tells a decimal comma from a separating one."""
+    heads = {separator: list(islice(_rows(text[:1_000_000], separator), JUDGED_ROWS)) for separator in SEPARATORS}
+    in_numbers = {
+        separator: sum(len(cell) for row in head if len(row.cells) > 1 for cell in row.filled if is_number(cell))
+        for separator, head in heads.items()
+    }
+    whole = [row.cells for row in heads[";"]]
+    if not any(in_numbers.values()) or _is_one_named_column(whole):
+        return ";" if any("," in cells[0] for cells in whole) else ","
+    best_other = max(SEPARATORS.strip(" "), key=in_numbers.__getitem__)
+    if in_numbers[best_other] and any(JOINED.search(c) and is_word(c) for row in heads[" "] for c in row.cells):
+        return best_other  # the spaces are within cells, as in "Plot 12,5"
+    return max(SEPARATORS, key=in_numbers.__getitem__)
+
+
+def _is_one_named_column(lines: list[list[str]]) -> bool:
+    """One name above lines such as 1,5 and 2,25, which would otherwise be two columns of whole numbers."""
+    if any(len(cells) > 1 for cells in lines):
+        return False
+    names = [cells[0] for cells in lines if is_word(cells[0])]
+    if not 0 < len(names) < len(lines) / 2:
+        return False
+    return set(names[-1]).isdisjoint("\t,|") and " " not in lines[-1][0].strip()
+
+
+def _decimal(rows: list[Row], separator: str) -> str:
+    mark, doubtful = decimal_mark(cell for row in rows for cell in row.cells)
+    # 1.234 is a plain decimal, except between semicolons: those come from places where it is a thousand and more.
+    if mark is None and doubtful and ("," in doubtful or separator == ";"):
+        raise SegclustError(
+            f"{doubtful!r} may have a decimal mark or a thousands mark, and no other cell says which. "
+            "Give the decimal mark: --decimal point or --decimal comma."
+        )
+    return mark or "."
+
+
+def _rectangle(layout: Layout) -> tuple[list[str], list[Row]]:
+    """The names and the rows, all of one width, without the empty columns at the right."""
+    if not layout.body:
+        raise SegclustError("there are no rows of numbers below the names. Export the table again.")
+    names = [name.strip() for name in layout.header.cells] if layout.header else []
+    widths = [_width(row.cells) for row in layout.body]
+    if names and min(widths) == max(widths) == len(names) + 1:  # as R writes: no name above the rows' names
+        names.insert(0, "")
+    usual = len(names) or max(set(widths), key=widths.count)
+    for row, width in zip(layout.body, widths, strict=True):
+        if width > max(usual, 0 if names else len(layout.body[0].cells)):
+            raise SegclustError(
+                f"row {row.number} has {width} cells, but the table has {usual} columns. "
+                "Put quotation marks round any cell that holds the separator, or give --separator or --header."
+            )
+    width = max(*widths, _width(names))
+    names = [name or column_letters(k) for k, name in enumerate(_fitted(names, width))]
+    return names, [
+        row if len(row.cells) == width else Row(row.number, _fitted(row.cells, width)) for row in layout.body
+    ]
+
+
+def _width(cells: list[str]) -> int:
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
