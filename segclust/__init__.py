@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 from segclust.core.errors import SegclustError, SegclustWarning
 
 if TYPE_CHECKING:
-    from segclust.api import Result, segment
-    from segclust.segmentation.model import Model
+    from segclust.api import Model, Result, segment
 
 __version__ = "0.1.0"
 __all__ = ["Model", "Result", "SegclustError", "SegclustWarning", "segment"]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.
-_HOMES = {"segment": "api", "Result": "api", "Model": "segmentation.model"}
+_HOMES = {"segment": "api", "Result": "api", "Model": "api"}
 
 
 def __getattr__(name: str) -> Any:

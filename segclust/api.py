@@ -17,9 +17,21 @@ from segclust.segmentation.arrays import UNSTATED, as_scene
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.fit import fit, made_reusable
 from segclust.segmentation.label import Labeller, Piece
-from segclust.segmentation.model import Model
+from segclust.segmentation.model import Model as FittedModel
 from segclust.segmentation.report import Tally, describe
 from segclust.segmentation.settings import Settings
+
+
+class Model(FittedModel):
+    """A fit, which labels other images."""
+
+    def label(self, image: Any, **options: Any) -> Array:
+        """Label another array with these classes.
+
+        Takes `mask`, `channel_axis`, `spacing` and `jobs` as `segment` does, and `normalize=True` to undo a drift in
+        gain and offset. Without `channel_axis`, the array is taken to be laid out as the model's channels require.
+        """
+        return apply(self, image, **options).labels
 
 
 class Result:
@@ -28,7 +40,9 @@ class Result:
     labels: Array  # (*spatial,) unsigned; 0 is not segmented, then 1..c from dark to bright, or the marks' values
     centres: Array  # (clusters, channels), in the input's own units
 
-    def __init__(self, model: Model, scene: Scene, workers: Workers, started: float, normalize: bool = False) -> None:
+    def __init__(
+        self, model: FittedModel, scene: Scene, workers: Workers, started: float, normalize: bool = False
+    ) -> None:
         self._model, self.centres = model, model.centres.copy()
         self._scene, self._workers, self._entropies = scene, workers, []
         with own_threads_only():
@@ -42,7 +56,7 @@ class Result:
     @cached_property
     def model(self) -> Model:
         """The fit, to label other images with."""
-        return made_reusable(self._model, [self._scene], self._workers)
+        return Model(**vars(made_reusable(self._model, [self._scene], self._workers)))
 
     @cached_property
     def memberships(self) -> Array:

@@ -13,11 +13,13 @@ LAYERS = [
     {"features"},
     {"superpixels"},
     {"segmentation"},
-    {"objects", "io"},
+    {"io"},
+    {"objects"},
+    {"api"},
     {"plots"},
     {"batch"},
     {"bench", "styles", "tables"},
-    {"api", "estimator", "cli"},
+    {"estimator", "cli"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 MODULES = {

@@ -63,16 +63,6 @@ class Model:
             what = "a fit to marks" if self.settings.marks else f"the fit of {self.settings.algo}"
             raise SegclustError(f"{what} belongs to its own image and cannot label another. Segment that image itself.")
 
-    def label(self, image: Any, **options: Any) -> Array:
-        """Label another array with these classes.
-
-        Takes `mask`, `channel_axis`, `spacing` and `jobs` as `segment` does, and `normalize=True` to undo a drift in
-        gain and offset. Without `channel_axis`, the array is taken to be laid out as the model's channels require.
-        """
-        from segclust.api import apply
-
-        return apply(self, image, **options).labels
-
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON. Floats keep every digit, so a stored model gives the labels that this one gives."""
         return _plain(
