@@ -15,6 +15,7 @@ from segclust.bench.phantoms import PHANTOMS
 from segclust.core.errors import SegclustError, UsageError, size_text
 from segclust.core.image import Array, ArrayImage, Block, Masked
 from segclust.parallel.workers import Workers
+from segclust.scores.fidelity import ValueRange
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.parameters import MAX_CLUSTERS
@@ -22,7 +23,6 @@ from segclust.segmentation.settings import Settings
 
 MAX_VALUES = 2**27  # pixels x channels: the published methods hold the whole image, once for each class
 STAND_IN = "fcm"  # segments a clean image that has no truth
-DIM_SHARE = 0.1  # floats that stay below this are taken to be in small units, not to be a dark picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,8 @@ class Subject:
         inside = clean.values if clean.valid is None else clean.values[clean.valid]
         if not inside.size:
             raise SegclustError(f"{self.path}: every pixel is masked or without a value. Check the mask and the file.")
-        picture = Picture(clean, [], self.ignore, image.colour, image.spacing, *nominal_range(inside))
+        black, white = ValueRange.of(inside).nominal(inside.dtype)
+        picture = Picture(clean, [], self.ignore, image.colour, image.spacing, black, white)
         if self.truth:
             return replace(picture, truths=io.read_truths(self.truth, source))
         return replace(picture, truths=[picture.segment(clean.values, Settings(STAND_IN, self.clusters)).labels])
@@ -131,14 +132,3 @@ class Facts:
         channels = picture.clean.values.shape[-1]
         size = size_text(picture.clean.shape) + (f", {channels} channels" if channels > 1 else "")
         return cls(size, classes, f"{picture.black:g} to {picture.white:g}", picture.digest())
-
-
-def nominal_range(values: Array) -> tuple[float, float]:
-    """0 to 1 for floats in that range, and 0 to the top of the bit depth in use for counts; else the data's range."""
-    low, high = float(values.min()), float(values.max())
-    if low >= 0 and (values.dtype.kind in "iu" or (high > 1 and not np.any(values % 1))):
-        top = 2 ** max(8, int(high).bit_length()) - 1
-        return 0.0, float(min(top, np.iinfo(values.dtype).max) if values.dtype.kind in "iu" else top)
-    if low >= 0 and DIM_SHARE < high <= 1:
-        return 0.0, 1.0
-    return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) or 1.0)

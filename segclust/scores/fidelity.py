@@ -1,9 +1,47 @@
 """Scores that need no truth."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+DIM_SHARE = 0.1  # floats that stay below this are taken to be in small units, not to be a dark picture
+
+
+@dataclass(frozen=True)
+class ValueRange:
+    """What an image's values span, which sets the peak of its PSNR. The ranges of its tiles add up to its own."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    whole: bool = True
+
+    @classmethod
+    def of(cls, values: NDArray) -> "ValueRange":
+        """From valid values only, in any shape."""
+        if not values.size:
+            return cls()
+        # The first few values nearly always show that floats are not whole.
+        parts = () if values.dtype.kind != "f" else (values.flat[:256], values)
+        return cls(float(values.min()), float(values.max()), all(np.all(part == np.rint(part)) for part in parts))
+
+    def __add__(self, other: "ValueRange") -> "ValueRange":
+        return ValueRange(min(self.low, other.low), max(self.high, other.high), self.whole and other.whole)
+
+    def nominal(self, dtype: np.dtype) -> tuple[float, float]:
+        """Black and white: the bit depth in use for counts, 0 and 1 for floats in that range, else the data's ends."""
+        low, high = (self.low, self.high) if self.low <= self.high else (0.0, 0.0)
+        if low >= 0 and (dtype.kind in "iu" or (high > 1 and self.whole)):
+            top = 2 ** max(8, int(high).bit_length()) - 1
+            return 0.0, float(min(top, np.iinfo(dtype).max) if dtype.kind in "iu" else top)
+        if low >= 0 and DIM_SHARE < high <= 1:
+            return 0.0, 1.0
+        return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) or 1.0)
+
+    def peak(self, dtype: np.dtype) -> float:
+        black, white = self.nominal(dtype)
+        return white - black
 
 
 def psnr(squared_error: float, count: int, peak: float) -> float | None:

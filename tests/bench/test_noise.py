@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from segclust.bench.noise import KINDS, Noise, parse_noise
-from segclust.bench.subjects import nominal_range
 from segclust.core.errors import UsageError
 
 FLAT = np.full((300, 300, 1), 0.4)
@@ -57,20 +56,3 @@ def test_a_mix_has_every_combination_and_adds_in_order():
 def test_malformed_noise_shows_a_right_example(text):
     with pytest.raises(UsageError, match=r"--noise gaussian:0\.01,0\.05"):
         parse_noise(text)
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        (np.array([3, 90], np.uint8), (0, 255)),
-        (np.array([0, 3000], np.uint16), (0, 4095)),
-        (np.array([0, 50_000], np.uint16), (0, 65_535)),
-        (np.array([0, 100], np.int8), (0, 127)),
-        (np.array([0.2, 0.8]), (0, 1)),
-        (np.array([51.0, 204.0]), (0, 255)),
-        (np.array([-1000, 400], np.int16), (-1000, 400)),
-        (np.array([1e-6, 3e-6]), (1e-6, 3e-6)),
-    ],
-)
-def test_the_scale_of_the_noise_suits_the_data(values, expected):
-    assert nominal_range(values) == expected

@@ -7,7 +7,7 @@ from sklearn import metrics
 from segclust import SegclustError
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
-from segclust.scores.fidelity import entropy_bits, psnr
+from segclust.scores.fidelity import ValueRange, entropy_bits, psnr
 
 
 def score(labels, truth, **options):
@@ -122,3 +122,22 @@ def test_psnr_equals_scikit_images():
 def test_entropy_passes_over_empty_classes():
     assert entropy_bits([2, 0, 1, 1]) == 1.5
     assert str(entropy_bits([5])) == str(entropy_bits([])) == "0.0"
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (np.array([3, 90], np.uint8), (0, 255)),
+        (np.array([0, 3000], np.uint16), (0, 4095)),
+        (np.array([0, 50_000], np.uint16), (0, 65_535)),
+        (np.array([0, 100], np.int8), (0, 127)),
+        (np.array([0.2, 0.8]), (0, 1)),
+        (np.array([51.0, 204.0]), (0, 255)),
+        (np.array([51.0, 204.5]), (51, 204.5)),
+        (np.array([-1000, 400], np.int16), (-1000, 400)),
+        (np.array([1e-6, 3e-6]), (1e-6, 3e-6)),
+    ],
+)
+def test_the_peak_suits_the_data_however_it_is_tiled(values, expected):
+    tiles = sum(map(ValueRange.of, (values[:1], values[:0], values[1:])), ValueRange())
+    assert ValueRange.of(values).nominal(values.dtype) == tiles.nominal(values.dtype) == expected
