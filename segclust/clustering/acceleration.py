@@ -16,7 +16,7 @@ LONGEST_LEAP = 100  # plain steps
 MOST_SETBACKS = 3
 
 
-def hasten(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Solution:
+def nesterov(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Solution:
     """Nesterov's momentum, dropped whenever it overshoots. Like the plain iteration, it rests only at a minimum."""
     centres = ahead = np.array(start, float)
     run = 0
@@ -33,7 +33,10 @@ def hasten(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Solut
     return Solution(centres, max_iter, False)
 
 
-class Refiner:
+hasten = nesterov
+
+
+class Anderson:
     """Solves for one sample of the same data after another.
 
     Passes over one sample show how a step changes with the centres, and that holds for the next. From its first pass,
@@ -59,7 +62,7 @@ class Refiner:
             if np.abs(step + leap).max() <= 2 * least_move and np.abs(step).max() <= 2 * least_move:
                 return Solution(moved + leap, done, True)
             centres = moved + leap
-        found = hasten(watched, best, max_iter - done, least_move)
+        found = nesterov(watched, best, max_iter - done, least_move)
         return Solution(found.centres, done + found.iterations, found.converged)
 
     def _leap(self, step: Array) -> Array:

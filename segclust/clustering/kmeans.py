@@ -28,7 +28,9 @@ def closeness(points: Array, centres: Array) -> Array:
 def nearest(points: Array, centres: Array) -> Array:
     """The row of the nearest centre, in the smallest unsigned type. Values must not be far from 0 for their range."""
     rows, step = points.reshape(len(points), -1), max(SCORES_AT_ONCE // len(centres), 1024)
-    parts = [largest(closeness(rows[:, first : first + step], centres)) for first in range(0, rows.shape[1] or 1, step)]
+    if rows.shape[1] <= step:
+        return largest(closeness(points, centres))
+    parts = [largest(closeness(rows[:, first : first + step], centres)) for first in range(0, rows.shape[1], step)]
     return np.concatenate(parts).reshape(points.shape[1:])
 
 

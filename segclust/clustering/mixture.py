@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.clustering.kmeans import bisect
+from segclust.clustering.pca import moments
 from segclust.core.classwise import softmax
 from segclust.core.image import Array
 
 EXAMPLES_PER_PART = 30
 FREEDOM = 5  # tails this heavy keep a point far from every class from being claimed with certainty
 LEAST_VARIANCE = 0.1  # the points come in units of their noise
-DOUBT = 0.02  # added to a chance, so that other evidence can always overrule it
+DOUBT = 0.02  # added to a chance, so that other cues can always overrule it
 CHUNK_VALUES = 2**18
 
 
@@ -32,7 +34,7 @@ class Mixture:
 
         A part's covariance is drawn towards that of all parts, as if by `pooling` more examples for each feature.
         """
-        split = [_split(points, min(most_parts, points.shape[1] // EXAMPLES_PER_PART)) for points in examples]
+        split = [bisect(points, min(most_parts, points.shape[1] // EXAMPLES_PER_PART)) for points in examples]
         parts = [part for own in split for part in own]
         owners = np.repeat(np.arange(len(split)), [len(own) for own in split])
         sizes, features = np.array([part.shape[1] for part in parts]), len(parts[0])
@@ -61,8 +63,7 @@ class Mixture:
 
 
 def _scatter(points: Array) -> Array:
-    offsets = points - points.mean(axis=1, keepdims=True, dtype=float)
-    return offsets @ offsets.T
+    return moments(points)[1] * points.shape[1]
 
 
 def pooled_covariance(groups: Sequence[Array], roundness: float) -> Array:
@@ -75,17 +76,3 @@ def pooled_covariance(groups: Sequence[Array], roundness: float) -> Array:
     features = len(scatter)
     sphere = roundness * np.trace(scatter) / max(freedom, 1) / features + LEAST_VARIANCE
     return (scatter + features * sphere * np.eye(features)) / (freedom + features)
-
-
-def _split(points: Array, count: int) -> list[Array]:
-    """Keep halving the widest part across its longest axis (Orchard & Bouman 1991). It needs no random start."""
-    parts = [points]
-    while len(parts) < count:
-        spreads, axes = np.linalg.eigh([_scatter(part) for part in parts])
-        widest = int(spreads[:, -1].argmax())
-        along = axes[widest, :, -1] @ parts[widest]
-        upper = along > along.mean()
-        if upper.all() or not upper.any():
-            break
-        parts[widest : widest + 1] = parts[widest][:, upper], parts[widest][:, ~upper]
-    return parts

@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from segclust.clustering.acceleration import hasten
+from segclust.clustering.acceleration import nesterov
 from segclust.clustering.cmeans import Sweep, objective
 from segclust.clustering.density import MOST_POINTS, density_peaks
 from segclust.clustering.distance import Rule, separations, squared_distances
@@ -72,7 +72,7 @@ def _best_of_trials(points: Array, clusters: int, generator: np.random.Generator
     trials = _seeded(few, clusters, min(MOST_TRIALS, max(1, TRIAL_CENTRES // clusters)), generator)
     # In many dimensions all distances are alike, and m = 2 would draw every centre to the mean.
     chunks, rule = plain(few, clusters), Rule(hard=few.shape[1] > 8 or clusters > 12)
-    trials = hasten(Sweep(chunks, rule, keep=False), trials, TRIAL_ITERATIONS, 0).centres
+    trials = nesterov(Sweep(chunks, rule, keep=False), trials, TRIAL_ITERATIONS, 0).centres
     best = trials[objective(chunks, rule, trials).argmin()]
     size = np.square(best).max()
     return best[~np.tril(separations(best) <= 1e-10 * size).any(1)]

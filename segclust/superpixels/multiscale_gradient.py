@@ -10,37 +10,37 @@ from segclust.core.image import Array
 from segclust.features.filters import gaussian, separable
 from segclust.features.reconstruction import Ceiling, overlap
 
-MOST_RADII = 50
-SETTLED = 1e-4  # the mean change from one radius to the next at which the gradient is final
-WEAKEST_CHANNEL = 0.05  # of the strongest's gradient; a weaker channel is rounding, which scaling must not magnify
 
+def gradient_superpixels(planes: Array, radii: range, settled: float, weakest: float) -> Array:
+    """Superpixels numbered from 0, of (channels, *spatial) float32.
 
-def gradient_superpixels(planes: Array, first_radius: int) -> Array:
-    """Superpixels numbered from 0, of (channels, *spatial) float32."""
+    Discs grow until the gradient's mean change is below `settled`. A channel whose gradient is less than `weakest` of
+    the strongest's is rounding, which scaling must not magnify.
+    """
     from skimage.segmentation import watershed
 
-    relief = reconstructed_gradient(_gradient(planes), first_radius)
+    relief = _reconstructed(_gradient(planes, weakest), radii, settled)
     return np.maximum(watershed(relief, connectivity=relief.ndim), 1) - 1  # a level relief has no hollow
 
 
-def _gradient(planes: Array) -> Array:
+def _gradient(planes: Array, weakest: float) -> Array:
     """The root sum of squares of the channels' Sobel magnitudes, each scaled to 0..1."""
     axes, slope, across = range(planes.ndim - 1), np.array([-1.0, 0, 1]), np.array([1.0, 2, 1])
     sobel = [[slope if axis == along else across for axis in axes] for along in axes]
     smooth = (gaussian(plane, 1) for plane in planes)
     squares = np.array([sum(np.square(separable(plane, taps)) for taps in sobel) for plane in smooth])
     peaks = squares.reshape(len(squares), -1).max(axis=1)
-    return np.sqrt(np.tensordot(1 / np.maximum(peaks, WEAKEST_CHANNEL**2 * peaks.max() + 1e-30), squares, 1))
+    return np.sqrt(np.tensordot(1 / np.maximum(peaks, weakest**2 * peaks.max() + 1e-30), squares, 1))
 
 
-def reconstructed_gradient(gradient: Array, first_radius: int) -> Array:
+def _reconstructed(gradient: Array, radii: range, settled: float) -> Array:
     """The pointwise maximum of `gradient`, opened and closed by reconstruction with ever larger discs."""
     highest, ceiling = np.zeros_like(gradient), Ceiling(gradient)
-    for radius in range(first_radius, first_radius + MOST_RADII):
+    for radius in radii:
         inverted = -ceiling.reconstruct(eroded(gradient, radius))
         closed = -Ceiling(inverted).reconstruct(eroded(inverted, radius))
         before, highest = highest, np.maximum(highest, closed)
-        if (highest - before).mean() < SETTLED:
+        if (highest - before).mean() < settled:
             break
     return highest
 

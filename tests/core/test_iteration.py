@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segclust.clustering.acceleration import hasten
+from segclust.clustering.acceleration import nesterov
 from segclust.clustering.cmeans import Sweep, iterate, objective
 from segclust.clustering.distance import Rule
 from segclust.clustering.samples import Samples, plain
@@ -69,7 +69,7 @@ def test_a_count_of_two_is_a_repeated_point(seed, m, width):
 def test_momentum_reaches_the_same_centres_sooner():
     points = np.random.default_rng(0).normal(size=(2000, 1))
     chunks, start = plain(points, 4), np.array([[-3.0], [-2.0], [0.0], [1.0]])
-    slow, fast = iterate(Sweep(chunks, Rule()), start, 999, 1e-6), hasten(Sweep(chunks, Rule()), start, 999, 1e-6)
+    slow, fast = iterate(Sweep(chunks, Rule()), start, 999, 1e-6), nesterov(Sweep(chunks, Rule()), start, 999, 1e-6)
     np.testing.assert_allclose(fast.centres, slow.centres, atol=1e-4)
     assert fast.iterations < slow.iterations / 2
 

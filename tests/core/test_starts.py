@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from segclust.clustering.acceleration import Refiner, hasten
+from segclust.clustering.acceleration import Anderson, nesterov
 from segclust.clustering.cmeans import Sweep
 from segclust.clustering.density import density_peaks
 from segclust.clustering.distance import Rule
@@ -65,8 +65,8 @@ def test_each_group_is_one_clear_mode():
 
 def test_what_one_sample_taught_shortens_the_next_fit():
     small, large = (Sweep(plain(blobs(seed, (n,) * 4, 3), 4), Rule()) for seed, n in enumerate((500, 5000)))
-    refiner = Refiner()
-    rough = refiner.solve(small, MEANS, 999, 1e-3).centres
-    refined, alone = refiner.solve(large, rough, 999, 1e-5), hasten(large, rough, 999, 1e-5)
+    anderson = Anderson()
+    rough = anderson.solve(small, MEANS, 999, 1e-3).centres
+    refined, alone = anderson.solve(large, rough, 999, 1e-5), nesterov(large, rough, 999, 1e-5)
     np.testing.assert_allclose(refined.centres, alone.centres, atol=1e-3)
     assert refined.iterations < alone.iterations

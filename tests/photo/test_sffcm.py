@@ -35,7 +35,8 @@ def test_reconstruction_is_scikit_images(shape, heights):
 
 def test_a_larger_first_disc_leaves_fewer_superpixels():
     planes = np.moveaxis(scene()[0], -1, 0).astype(np.float32)
-    assert gradient_superpixels(planes, 1).max() > 2 * gradient_superpixels(planes, 4).max()
+    small, large = (gradient_superpixels(planes, range(first, 50), 1e-4, 0.05).max() for first in (1, 4))
+    assert small > 2 * large
 
 
 @pytest.mark.parametrize("shape", [(64, 72), (5, 64, 72)])

@@ -7,11 +7,9 @@ import numpy as np
 
 from segclust.core.image import Array, Image, Window
 from segclust.features.texture import bank, glcm, hsv, wavelet
+from segclust.features.texture.autocorrelation import SHARED_RIDGE
 from segclust.features.texture.cells import CELL, WINDOW, Cells, pooled, pooled_valid
-from segclust.features.texture.slow_features import SHARED_RIDGE
 from segclust.features.tones import MOST_TINTS, Tones
-
-OVERSHOOT = 0.25  # of the range; a value further out is a hot pixel, which must not swamp its window
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,7 @@ class CellReader:
     descriptor: Descriptor
     tones: Tones
     shrink: int = 1  # the image is first made this many times smaller
+    overshoot: float = 0.25  # of the range; a value further out is a hot pixel, which must not swamp its window
 
     @property
     def side(self) -> int:
@@ -59,7 +58,7 @@ class CellReader:
     def read(self, image: Image, window: Window) -> tuple[Iterator[Cells], Array | None]:
         """The cells of each slice of a window that starts on a cell's corner, and its valid pixels."""
         planes, valid = self.tones.read(image, window, self.descriptor.tones)
-        np.clip(planes, -OVERSHOOT, 1 + OVERSHOOT, out=planes)
+        np.clip(planes, -self.overshoot, 1 + self.overshoot, out=planes)
         slices = np.ndindex(planes.shape[1:-2])
         return (self._cells(planes[:, *z], None if valid is None else valid[z]) for z in slices), valid
 

@@ -6,11 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from segclust.clustering.codebook import codebook, encode
+from segclust.clustering.kmeans import kmeans, nearest
+from segclust.clustering.pca import moments
 from segclust.core.image import Array
+from segclust.features.texture.autocorrelation import STEP, WIDE
 from segclust.features.texture.cells import Cells, bell
-from segclust.features.texture.slow_features import STEP, WIDE, moments
-from segclust.features.texture.voting import class_cores, discriminants, votes
+from segclust.features.texture.voting import Voting, class_cores, discriminants
 
 # Widths are standard deviations in cells.
 MEDIUM = bell(1.5)
@@ -18,7 +19,6 @@ TRAINING = bell(0.7)
 
 SPARE_CLASSES = 4  # k-means spends some on borders and on uneven light, and might then miss a small texture
 CLASSES_IF_UNKNOWN = 12
-STARTS, PASSES = 3, 30
 MOST_POINTS = 4096
 REFINEMENTS = 2
 PRIOR_CELLS = 40  # how far a small class's covariance leans on that of all classes
@@ -52,15 +52,12 @@ def _split(cells: Cells, training: Cells, factors: Array, classes: int) -> Array
 
 def _k_means(windows: Cells, classes: int) -> Array:
     points, _ = windows.points(max(STEP, int(np.sqrt(np.count_nonzero(windows.weight) / MOST_POINTS))))
-    if points.shape[1] <= classes:
-        return np.zeros(windows.weight.shape, int)
-    centres = codebook(points.T, classes, PASSES, STARTS, seed=1)
-    return encode(np.moveaxis(windows.planes, 0, -1), centres.astype(float))
+    return nearest(windows.planes, kmeans(points, classes)).astype(int)
 
 
 def _refined(cells: Cells, training: Cells, labels: Array) -> Array:
     for _ in range(REFINEMENTS):
-        labels = votes(cells.projected(*discriminants(training, labels))).argmax(axis=0)
+        labels = Voting()(cells.projected(*discriminants(training, labels))).argmax(axis=0)
     return labels
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from segclust.clustering.acceleration import Refiner, hasten
+from segclust.clustering.acceleration import Anderson, nesterov
 from segclust.clustering.cmeans import Solution, Sweep, iterate
 from segclust.clustering.distance import separations
 from segclust.clustering.samples import Samples
@@ -104,15 +104,15 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
     clusters, channels = start.shape
     lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
     if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
-        return _settle(variant, counted, start, job, job.parameters["tol"], Refiner())
-    iterations, probe, refiner = 0, None, Refiner()
+        return _settle(variant, counted, start, job, job.parameters["tol"], Anderson())
+    iterations, probe, anderson = 0, None, Anderson()
     sizes = _sample_sizes(variant, excerpt, clusters)
     for pixels in sizes:
         chunks = sampled(variant, excerpt, pixels, clusters)
         slack = 1 if pixels == excerpt.size else max(1, SLACK / pixels**0.5)  # no finer than the sample can tell
         slack *= LAST_SLACK if len(sizes) == 2 and sizes[-1] < excerpt.size else 1
         found = _settle(
-            variant, chunks, start, job, job.parameters["tol"] * slack, Refiner() if variant.rule.hard else refiner
+            variant, chunks, start, job, job.parameters["tol"] * slack, Anderson() if variant.rule.hard else anderson
         )
         iterations += found.iterations
         if pixels == sizes[-1] or (probe and _agree(variant, probe, start, found.centres)):
@@ -136,10 +136,12 @@ def _sample_sizes(variant: Variant, excerpt: Excerpt, clusters: int) -> list[int
     return sizes
 
 
-def _settle(variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float, refiner: Refiner) -> Solution:
+def _settle(
+    variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float, anderson: Anderson
+) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
     unit = min(job.scale.variance, separations(start).min()) ** 0.5
-    return refiner.solve(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
+    return anderson.solve(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
 
 
 def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:
@@ -153,7 +155,7 @@ def _solve_coarse(variant: Variant, excerpt: Excerpt, start: Array) -> Solution:
     pixels = max(ROUGH_COLUMNS // variant.columns(len(excerpt.block.shape)), 64 * len(start))
     sweep = Sweep(sampled(variant, excerpt, pixels, len(start)), variant.rule, keep=False)
     least_move = 0.01 * variant.scale.variance**0.5
-    return hasten(sweep, start, min(COARSE_ITERATIONS, variant.parameters["max_iter"]), least_move)
+    return nesterov(sweep, start, min(COARSE_ITERATIONS, variant.parameters["max_iter"]), least_move)
 
 
 def _stays_near(moved: Array, centres: Array) -> bool:

@@ -24,8 +24,7 @@ from segclust.segmentation.methods.cmeans.initial_centres import starting_centre
 from segclust.segmentation.methods.cmeans.variant import Variant, Windows
 
 WIDTH_PIXELS = 2**16
-LABEL_PASSES = 50
-SETTLED = 1e-4  # the share of labels that may still change in a pass
+LABELLING = {"passes": 50, "settled": 1e-4}  # the most passes, and the share of labels that may still change in one
 
 
 class CoupledSweep(Sweep):
@@ -118,26 +117,29 @@ def fit(job: Job) -> Fit:
     excerpt = whole(job.scenes[0].image) if len(job.scenes) == 1 else job.excerpt
     sweep = CoupledSweep(variant, excerpt.block, excerpt.counted, len(start), job.workers.local.map)
     found = iterate(sweep, start, job.parameters["max_iter"], job.parameters["tol"])
-    return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged)
+    return Fit(found.centres, LABELLING, variant.resolved, found.iterations, found.converged)
 
 
 @dataclass(frozen=True, eq=False)
 class CoupledLabeller:
     variant: Variant
     centres: Array
+    passes: int
+    settled: float
     halo: None = None
 
     def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
         sweep = CoupledSweep(self.variant, tile.block, None, len(self.centres), map)
         classes = np.zeros(0)
-        for _ in range(LABEL_PASSES):
+        for _ in range(self.passes):
             sweep(self.centres)
             before, classes = classes, np.hstack([largest(part) for part in sweep.parts_in_order()])
-            if len(before) and np.count_nonzero(before != classes) <= SETTLED * len(classes):
+            if len(before) and np.count_nonzero(before != classes) <= self.settled * len(classes):
                 break
         memberships = sweep.lattice.unflatten(np.hstack(sweep.parts_in_order())).reshape(len(self.centres), -1)
         return sweep.lattice.unflatten(classes), memberships[:, soft]
 
 
 def labeller(fitted: Fitted, scene: Scene) -> CoupledLabeller:
-    return CoupledLabeller(Variant(fitted.method, fitted.parameters, fitted.scale), fitted.fit.centres)
+    variant, state = Variant(fitted.method, fitted.parameters, fitted.scale), {**LABELLING, **fitted.fit.state}
+    return CoupledLabeller(variant, fitted.fit.centres, int(state["passes"]), float(state["settled"]))

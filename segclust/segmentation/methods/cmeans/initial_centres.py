@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from segclust.segmentation.excerpt import Excerpt
 
 CLEANED_PIXELS = 4096
 SEARCHED_VALUES = 2**16  # in which a small class is looked for
-CONNECTED_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +37,11 @@ class RawSample:
         return self.scale.apply(self.lattice.median(self.places[spread(len(self.places), CLEANED_PIXELS)]).T).T
 
     def distinct_group(self, centres: Array) -> Array | None:
-        return distinct_group(self.points, centres, partial(self._is_connected, centres))
+        return distinct_group(self.points, centres, self.windows)
 
-    def _is_connected(self, centres: Array, group: Array) -> bool:
-        """Whether most of these pixels have neighbours like them, as those of a line do and impulses do not."""
-        at = self.places[group[spread(len(group), 256)]]
-        windows = np.array([self.scale.apply(values.T).T for values in self.lattice.windows(at)])
-        own = windows[len(windows) // 2]
-        reach = np.square(centres - own.mean(0)).sum(1).min() / 4
-        alike = np.square(windows - own).sum(-1) < reach
-        return bool(np.mean(alike.sum(0) > len(windows) // 4) > CONNECTED_SHARE)
+    def windows(self, rows: Array) -> Array:
+        """The pixels round some of the points, (window, rows, channels)."""
+        return np.array([self.scale.apply(values.T).T for values in self.lattice.windows(self.places[rows])])
 
 
 def starting_centres(
@@ -61,7 +54,7 @@ def starting_centres(
     raw = RawSample.of(excerpt, scale)
     if init == "auto":
         centres = completed(start(raw.medians(), clusters, init, seed), raw.points, clusters)
-        centres = with_small_groups(centres, raw.points, raw.distinct_group)
+        centres = with_small_groups(centres, raw.points, raw.windows)
     else:
         centres = start(raw.points, clusters, init, seed, width, parameters["radius"], parameters["wide"])
     if len(centres) < clusters and len(raw.points) < excerpt.size:  # a rare value may lie between the samples

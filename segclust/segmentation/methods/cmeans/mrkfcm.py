@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.acceleration import hasten
+from segclust.clustering.acceleration import nesterov
 from segclust.clustering.cmeans import Solution, Sweep
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
+from segclust.clustering.kmeans import class_means
 from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed
 from segclust.clustering.validity import xie_beni
@@ -80,7 +81,7 @@ def _start(job: Job, variant: Variant, excerpt: Excerpt) -> tuple[Array, dict[st
     fits, values = {}, {}
     for count in range(min(given["c_min"], len(candidates)), len(candidates) + 1):
         chunks = plain(points, count)
-        fits[count] = hasten(
+        fits[count] = nesterov(
             Sweep(chunks, variant.rule, keep=False), candidates[:count], given["max_iter"], CHOICE_MOVE
         )
         values[count] = xie_beni(chunks, variant.rule, fits[count].centres)
@@ -107,10 +108,7 @@ def _handed_down(scaled: Variant, centres: Array, coarse: Block, shape: tuple[in
 def _label_means(block: Block, memberships: Array, centres: Array) -> Array:
     """Each label's mean; an empty label keeps its centre."""
     kept = memberships.any(0) if block.valid is None else memberships.any(0) & block.valid
-    labels = largest(memberships.reshape(len(centres), -1))[kept.reshape(-1)]
-    counts = np.bincount(labels, minlength=len(centres))[:, None]
-    sums = np.column_stack([np.bincount(labels, channel, len(centres)) for channel in block.values[kept].T])
-    return np.where(counts > 0, sums / np.maximum(counts, 1), centres)
+    return class_means(block.values[kept].T, largest(memberships)[kept], centres)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segclust.clustering.cmeans import Sweep, iterate
-from segclust.clustering.distance import Rule
+from segclust.clustering.distance import Rule, point_distances
 from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed, start
 from segclust.core.classwise import cheapest
@@ -22,7 +22,8 @@ from segclust.superpixels.adjacency import region_sums
 from segclust.superpixels.multiscale_gradient import gradient_superpixels
 
 START_PIXELS = 4096
-WILD = 2  # on the 0..1 scale; a value far beyond this would drown every other gradient, and its superpixel's mean
+# A value far beyond `wild`, on the 0..1 scale, would drown every other gradient and its superpixel's mean.
+LABELLING = {"wild": 2.0, "radii": 50, "settled": 1e-4, "weakest": 0.05}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +36,14 @@ class Superpixels:
 
 def fit(job: Job) -> Fit:
     parameters = job.parameters
-    parts = (_superpixels(scene, job.scale, parameters["r1"]) for scene in job.scenes)
+    parts = (_superpixels(scene, job.scale, parameters["r1"], **LABELLING) for scene in job.scenes)
     area, values, colours = map(np.concatenate, zip(*((p.area, p.values, p.colours) for p in parts), strict=True))
     rule, centres = Rule(m=parameters["m"]), _start(job, colours, area)
     sweep = Sweep(plain(colours, len(centres), area), rule)
     found = iterate(sweep, centres, parameters["max_iter"], parameters["tol"])
-    votes = rule.memberships(_costs(colours, found.centres)) ** rule.m * area
+    votes = rule.memberships(point_distances(colours, found.centres)) ** rule.m * area
     in_channels = votes @ values / votes.sum(axis=1, keepdims=True)
-    return Fit(in_channels, {"colours": found.centres}, iterations=found.iterations, converged=found.converged)
+    return Fit(in_channels, {"colours": found.centres, **LABELLING}, {}, found.iterations, found.converged)
 
 
 def _start(job: Job, colours: Array, area: Array) -> Array:
@@ -68,32 +69,33 @@ class SuperpixelLabeller:
 
 
 def labeller(fitted: Fitted, scene: Scene) -> SuperpixelLabeller:
-    superpixels = _superpixels(scene, fitted.scale, fitted.parameters["r1"])
-    costs = _costs(superpixels.colours, fitted.fit.state["colours"])
+    constants = {name: float(fitted.fit.state.get(name, usual)) for name, usual in LABELLING.items()}
+    superpixels = _superpixels(scene, fitted.scale, fitted.parameters["r1"], **constants)
+    costs = point_distances(superpixels.colours, fitted.fit.state["colours"])
     memberships = Rule(m=fitted.parameters["m"]).memberships(costs).astype(np.float32)
     return SuperpixelLabeller(superpixels.number, cheapest(costs).astype(class_type(len(costs))), memberships)
-
-
-def _costs(colours: Array, centres: Array) -> Array:
-    return np.array([np.square(colours - centre).sum(axis=1) for centre in centres])
 
 
 def _colours(values: Array, scale: Scale, is_rgb: bool) -> Array:
     return lab_colours(values, scale) / WHITE if is_rgb else values
 
 
-def _superpixels(scene: Scene, scale: Scale, first_radius: int) -> Superpixels:
-    key = ("sffcm", first_radius, scale.span, *scale.low)
-    return scene.once(key, lambda: _find_superpixels(scene.image, scale, first_radius))
+def _superpixels(scene: Scene, scale: Scale, first_radius: int, **constants: float) -> Superpixels:
+    key = ("sffcm", first_radius, scale.span, *scale.low, *constants.values())
+    return scene.once(key, lambda: _find_superpixels(scene.image, scale, first_radius, **constants))
 
 
-def _find_superpixels(image: Image, scale: Scale, first_radius: int) -> Superpixels:
+def _find_superpixels(
+    image: Image, scale: Scale, first_radius: int, wild: float, radii: float, settled: float, weakest: float
+) -> Superpixels:
     block = image.read_all()
     values = np.moveaxis(scale.planes(block), 0, -1)
     if block.valid is not None and block.valid.any():
         values = _filled(values, block.valid)
-    colours = np.clip(_colours(values, scale, image.colour), -WILD, WILD)
-    number = gradient_superpixels(np.moveaxis(colours, -1, 0), first_radius)
+    colours = np.clip(_colours(values, scale, image.colour), -wild, wild)
+    number = gradient_superpixels(
+        np.moveaxis(colours, -1, 0), range(first_radius, first_radius + int(radii)), settled, weakest
+    )
     if block.valid is not None:
         number[block.valid] = np.unique(number[block.valid], return_inverse=True)[1]
         number[~block.valid] = -1

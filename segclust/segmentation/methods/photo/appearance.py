@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from segclust.clustering.codebook import codebook, encode
+from segclust.clustering.kmeans import kmeans, nearest
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
@@ -15,7 +16,7 @@ COLOURS, COLOUR_WIDTH = 48, 6.0
 TEXTURES, TEXTURE_WIDTH = 32, 0.5
 TEXTURE_SIGMAS = (0.7, 1.6)  # pixels
 FAINT_SLOPE = 0.15  # below this, a slope is rounding and compression
-SAMPLE, PASSES = 4000, 6  # of the k-means that finds the bins
+SAMPLE, PASSES = 4000, 2  # of the k-means that finds the bins
 
 
 def weighted_lab(values: Array, scale: Scale) -> Array:
@@ -26,16 +27,14 @@ def principal_colours(values: Array, valid: Array) -> Array:
     """The strongest principal components of any channels on the 0..1 scale. The first stands in for lightness."""
     values = np.clip(values, -1, 2)
     sample = _sample(values, valid)
-    sample -= sample.mean(axis=0)
-    axes = np.linalg.eigh(sample.T @ sample)[1][:, : -COMPONENTS - 1 : -1]
-    return values @ (axes * np.float32(WHITE / max(1, np.ptp(sample @ axes[:, 0]))))
+    axes = principal_axes(sample.T, COMPONENTS)[1].T.astype(np.float32)
+    return values @ (axes * np.float32(WHITE / max(1.0, float(np.ptp(sample @ axes[:, 0])))))
 
 
-def histograms(colours: Array, regions: Array, valid: Array) -> Array:
-    """(regions, COLOURS + TEXTURES): each region's valid pixels, counted by colour and then by texture."""
+def histograms(colours: Array, regions: Array, valid: Array) -> tuple[Array, Array]:
+    """Each region's valid pixels, counted by colour and by texture: two of (regions, bins)."""
     by_colour = _histogram(colours, regions, valid, COLOURS, COLOUR_WIDTH)
-    by_texture = _histogram(_textures(colours[..., 0]), regions, valid, TEXTURES, TEXTURE_WIDTH)
-    return np.hstack([by_colour, by_texture])
+    return by_colour, _histogram(_textures(colours[..., 0]), regions, valid, TEXTURES, TEXTURE_WIDTH)
 
 
 def _textures(lightness: Array) -> Array:
@@ -51,11 +50,11 @@ def _textures(lightness: Array) -> Array:
 
 def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: float) -> Array:
     """Bins are k-means centres. Those within about `width` share their counts, so that a near miss is a near match."""
-    sample = np.resize(_sample(values, valid), (SAMPLE, values.shape[-1]))
-    centres = codebook(sample, bins, PASSES)
-    counts = np.bincount((regions * bins + encode(values, centres))[valid], minlength=(regions.max() + 1) * bins)
-    sharing = np.exp(-np.square(centres[:, None] - centres).sum(axis=-1) / (2 * width**2))
-    return counts.reshape(-1, bins).astype(np.float32) @ (sharing / sharing.sum(axis=1, keepdims=True))
+    found = kmeans(_sample(values, valid).T, bins, PASSES)
+    codes, bins = nearest(np.moveaxis(values, -1, 0), found), len(found)
+    counts = np.bincount((regions * bins + codes)[valid], minlength=(regions.max() + 1) * bins)
+    sharing = np.exp(-np.square(found[:, None] - found).sum(axis=-1) / (2 * width**2))
+    return (counts.reshape(-1, bins) @ (sharing / sharing.sum(axis=1, keepdims=True))).astype(np.float32)
 
 
 def _sample(values: Array, valid: Array) -> Array:

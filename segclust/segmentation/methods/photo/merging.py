@@ -1,12 +1,13 @@
 """Merging superpixels into the regions that a person would draw."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.segmentation.methods.photo.appearance import COLOURS, histograms
+from segclust.segmentation.methods.photo.appearance import histograms
 from segclust.superpixels.adjacency import RegionGraph, merge, renumber
 from segclust.superpixels.oversegment import edge_strength, superpixels
 
@@ -25,10 +26,11 @@ def find_regions(colours: Array, valid: Array, count: int | None, detail: float)
     pieces = renumber(pieces, np.cumsum(np.bincount(pieces.ravel()) > 0) - 1)
     if count and pieces.max() + 1 < count:
         pieces = _split_by_lightness(pieces, colours[..., 0], count)
-    graph = RegionGraph.of(pieces, histograms(colours, pieces, valid), _salience(colours))
+    by_colour, by_texture = histograms(colours, pieces, valid)
+    graph = RegionGraph.of(pieces, np.hstack([by_colour, by_texture]), _salience(colours))
     graph = replace(graph, area=np.bincount(pieces[valid]).astype(np.float32))
     limit = np.inf if count else DEAREST_MERGE / detail
-    return renumber(pieces, merge(graph, _cost, count or 1, limit)[1])
+    return renumber(pieces, merge(graph, partial(_cost, by_colour.shape[1]), count or 1, limit)[1])
 
 
 def _nearest_valid(valid: Array) -> Array:
@@ -51,11 +53,11 @@ def _salience(colours: Array) -> Array:
     return edges / (cv2.GaussianBlur(edges, (0, 0), SURROUND_SIGMA) + FAINT_EDGE)
 
 
-def _cost(graph: RegionGraph) -> Array:
+def _cost(colour_bins: int, graph: RegionGraph) -> Array:
     """A border is dear to remove if it is salient and short, and parts two large regions that look different."""
     roots = np.sqrt(graph.means)
     gaps = np.square(roots[graph.first] - roots[graph.second]) / 2
-    difference = np.sqrt(gaps[:, :COLOURS].sum(axis=1)) + np.sqrt(gaps[:, COLOURS:].sum(axis=1))  # Hellinger distances
+    difference = np.sqrt(np.add.reduceat(gaps, [0, colour_bins], axis=1)).sum(axis=1)  # two Hellinger distances
     size = graph.ward_weight / graph.area.sum()
     length = graph.length / np.sqrt(graph.ward_weight)
     return difference * (graph.contrast / graph.length) * size**SIZE_POWER / length**LENGTH_POWER
