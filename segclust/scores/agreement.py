@@ -48,7 +48,7 @@ def _against_one_truth(
     wanted = table.where(~np.isin(table.classes, list(ignore)))
     scored = wanted if unlabelled is None else wanted.where(wanted.labels != unlabelled)
     if not wanted.pixels:
-        raise SegclustError("every pixel of the truth is ignored, so nothing is left to score. Check --ignore.")
+        raise SegclustError("every pixel of the truth is ignored or has no value. Check the truth and --ignore.")
     if not scored.pixels:
         raise SegclustError("every pixel to score is labelled 0, which means not segmented. Number classes from 1.")
     labels, rows = np.unique(scored.labels, return_inverse=True)
@@ -63,7 +63,7 @@ def _against_one_truth(
         **_partition_scores(rows, columns, counts),
         "scored_pixels": scored.pixels,
         "unlabelled_pixels": wanted.pixels - scored.pixels,
-        "ignored_pixels": table.pixels - wanted.pixels,
+        "ignored_pixels": table.unknown + table.pixels - wanted.pixels,
     }
 
 

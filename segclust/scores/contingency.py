@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,15 +28,18 @@ class Contingency:
     labels: NDArray = field(default_factory=_no_cells)  # (cells,) the label of each cell
     classes: NDArray = field(default_factory=_no_cells)  # (cells,) its value in the truth
     counts: NDArray = field(default_factory=_no_cells)  # (cells,) its pixels
+    unknown: int = 0  # further pixels, whose truth is nodata or NaN
 
     @classmethod
-    def count(cls, labels: NDArray, truth: NDArray) -> Contingency:
-        """Count every pixel of two maps of one shape. Any values will do; `agreement` leaves out what is not scored."""
+    def count(cls, labels: NDArray, truth: NDArray, known: NDArray | None = None) -> Contingency:
+        """Count two maps of one shape, where the truth is `known`. `agreement` leaves out what else is not scored."""
         if labels.shape != truth.shape:
             raise SegclustError(
                 f"the labels are {size_text(labels.shape)} but the truth is {size_text(truth.shape)}. "
                 "Export both at the same size."
             )
+        if known is not None:
+            return replace(cls.count(labels[known], truth[known]), unknown=int(np.count_nonzero(~known)))
         if labels.flags.f_contiguous and truth.flags.f_contiguous:  # as NIfTI is: spare two transposing copies
             labels, truth = labels.T, truth.T
         labels, truth = labels.ravel(), truth.ravel()
@@ -44,7 +47,7 @@ class Contingency:
         return _merge([_count_chunk(labels[at : at + CHUNK], truth[at : at + CHUNK]) for at in starts] or [cls()])
 
     def __add__(self, other: Contingency) -> Contingency:
-        return _merge([self, other])
+        return replace(_merge([self, other]), unknown=self.unknown + other.unknown)
 
     def where(self, keep: NDArray) -> Contingency:
         return Contingency(self.labels[keep], self.classes[keep], self.counts[keep])

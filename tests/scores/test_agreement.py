@@ -141,3 +141,9 @@ def test_entropy_passes_over_empty_classes():
 def test_the_peak_suits_the_data_however_it_is_tiled(values, expected):
     tiles = sum(map(ValueRange.of, (values[:1], values[:0], values[1:])), ValueRange())
     assert ValueRange.of(values).nominal(values.dtype) == tiles.nominal(values.dtype) == expected
+
+
+def test_pixels_of_unknown_truth_are_left_out_and_counted():
+    table = Contingency.count(np.array([1, 1, 2, 2]), np.array([5, 0, 6, 0]), np.array([True, False, True, False]))
+    scores = agreement([table + table])
+    assert [scores[name] for name in ("kappa", "truth_classes", "ignored_pixels")] == [1, [5, 6], 4]
