@@ -1,11 +1,15 @@
 """`photo`: superpixels, merged by colour, texture and the strength of their borders. See docs/photo.md."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from segclust.core.errors import SegclustError
+from segclust.core.image import Array
 from segclust.core.scale import Scale
+from segclust.core.tiles import Tile
 from segclust.parallel.workers import Workers
-from segclust.segmentation.engine import Fit, Fitted, Job, Scene, TileLabeller, class_type
+from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, class_type
 from segclust.segmentation.methods.photo.appearance import principal_colours, weighted_lab
 from segclust.segmentation.methods.photo.merging import find_regions
 from segclust.segmentation.methods.photo.placing import BorderPlacer
@@ -13,6 +17,7 @@ from segclust.segmentation.miniature import Miniature, shrink
 from segclust.superpixels.adjacency import region_sums
 
 MOST_CELLS = 270_000  # a little over 512 x 512, which shows all that a person would outline
+FAINT = 0.02  # on the 0..1 scale; a smaller difference in colour does not move a border
 
 
 def fit(job: Job) -> Fit:
@@ -26,10 +31,24 @@ def fit(job: Job) -> Fit:
     return Fit(region_sums(regions, values) / np.bincount(regions[small.valid])[:, None], {"regions": regions})
 
 
-def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
-    count = len(fitted.fit.centres)
+@dataclass(frozen=True, eq=False)
+class RegionLabeller:
+    place: BorderPlacer
+    count: int
+
+    @property
+    def halo(self) -> int:
+        return self.place.halo
+
+    def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
+        classes = np.ascontiguousarray(self.place(tile)[tile.core])
+        return classes, (classes.ravel()[soft] == np.arange(self.count)[:, None]).astype(np.float32)
+
+
+def labeller(fitted: Fitted, scene: Scene) -> RegionLabeller:
+    count, small = len(fitted.fit.centres), _miniature(scene, fitted.scale, Workers())
     regions = fitted.fit.state["regions"].astype(class_type(count))
-    return BorderPlacer(_miniature(scene, fitted.scale, Workers()), regions, count, fitted.scale)
+    return RegionLabeller(BorderPlacer(small, regions, fitted.scale.planes, FAINT**2), count)
 
 
 def _miniature(scene: Scene, scale: Scale, workers: Workers) -> Miniature:

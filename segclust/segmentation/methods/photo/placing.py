@@ -1,76 +1,60 @@
-"""From the regions of a miniature to labels at full size, with each border moved onto the picture's own edge."""
+"""From the regions of a miniature to those of its pixels, with each border moved onto the image's own edge."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from segclust.core.image import Array, Window
-from segclust.core.scale import Scale
+from segclust.core.image import Array, Block
 from segclust.core.tiles import Tile
-from segclust.features.filters import gaussian, gaussian_halo
-from segclust.segmentation.engine import Positions
+from segclust.features.filters import gaussian, gaussian_halo, minimum
 from segclust.segmentation.miniature import Miniature, interpolate
 
-# In cells of the miniature:
+# In cells:
 SLACK = 0.6  # how far a border may move
-COLOUR_SIGMA = 1.5  # the neighbourhood that gives a region's colour at a place
-GRAIN_SIGMA = 1 / 8  # keeps noise from fraying a border
-MARGIN = gaussian_halo(COLOUR_SIGMA) + 1
+LOOK_SIGMA = 1.5  # the neighbourhood that gives a region's look at a place
+GRAIN_SIGMA = 0.15  # keeps noise from fraying a border
 
-RIM_WEIGHT = 0.01  # a region's outermost cells mix two colours, so they count only where it has no others
-FAINT = 0.02  # on the 0..1 scale; a smaller difference in colour does not move a border
+RIM_WEIGHT = 0.01  # a region's outermost cells mix two looks, so they count only where it has no others
 
 
 @dataclass(frozen=True, eq=False)
 class BorderPlacer:
-    small: Miniature
-    regions: Array  # of `small`'s cells, in the type that classes have
-    count: int
-    scale: Scale
+    small: Miniature  # of the planes that `describe` gives
+    regions: Array  # (*cells,) unsigned
+    describe: Callable[[Block], Array]  # (planes, *spatial) float32
+    faint: float  # a squared difference in those planes that is too small to move a border
 
     @property
     def halo(self) -> int:
-        return gaussian_halo(self._grain.max())
+        return 0 if (side := self.small.lattice.sides.max()) == 1 else gaussian_halo(GRAIN_SIGMA * side)
 
-    @property
-    def _grain(self) -> Array:
-        return GRAIN_SIGMA * self.small.lattice.sides
-
-    def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
-        classes = np.ascontiguousarray(self._classes(tile)[tile.core])
-        return classes, (classes.ravel()[soft] == np.arange(self.count)[:, None]).astype(np.float32)
-
-    def _classes(self, tile: Tile) -> Array:
-        """Each pixel takes the region that is nearest in both place and colour."""
-        cells, (down, across) = self.small.lattice.around(tile.outer, MARGIN)
-        regions = self.regions[cells]
-        classes = regions[down.argmax(axis=1)][:, across.argmax(axis=1)]
-        if self.small.lattice.sides.max() == 1 or (regions == regions[0, 0]).all():
+    def __call__(self, tile: Tile) -> Array:
+        """Each pixel of the tile and its halo takes the region that is nearest in both place and look."""
+        cells, weights = self.small.lattice.around(tile.outer, gaussian_halo(LOOK_SIGMA) + 1)
+        regions, valid = self.regions[cells], self.small.valid[cells]
+        classes = regions[np.ix_(*(weight.argmax(axis=1) for weight in weights))]
+        if not self.halo or len(present := np.unique(regions[valid])) < 2:
             return classes
-        planes, best = self.scale.planes(tile.block), np.zeros(classes.shape, np.float32)
-        for region in np.unique(regions):
-            inside = (regions == region).astype(np.float32)
+        planes, best = self.describe(tile.block), np.zeros(classes.shape, np.float32)
+        for region in present:
+            inside = ((regions == region) & valid).astype(np.float32)
             nearness = gaussian(inside, SLACK)
-            rows, columns = down @ nearness.any(axis=1), across @ nearness.any(axis=0)
-            if not (rows.any() and columns.any()):
+            reached = [
+                np.flatnonzero(weight[:, np.unique(at)].any(axis=1))
+                for weight, at in zip(weights, nearness.nonzero(), strict=True)
+            ]
+            if not all(map(len, reached)):
                 continue
-            reach = (_span(rows), _span(columns))
-            coarse = np.stack([nearness, *self._local_colours(inside, cells)])
-            fine = interpolate(coarse, [down[reach[0]], across[reach[1]]])
-            unlike = np.square(planes[:, *reach] - fine[1:]).sum(axis=0)
-            unlike = gaussian(unlike, self._grain.tolist(), tile.block[reach].valid) + FAINT**2
-            claim = fine[0] / np.square(unlike)
+            reach = tuple(slice(pixels[0], pixels[-1] + 1) for pixels in reached)
+            near = [weight[axis] for weight, axis in zip(weights, reach, strict=True)]
+            trust = minimum(inside, 3) + RIM_WEIGHT * inside
+            total = np.maximum(gaussian(trust, LOOK_SIGMA), 1e-30)
+            unlike: Array = np.zeros(best[reach].shape, np.float32)
+            for fine, coarse in zip(planes[:, *reach], self.small.planes[:, *cells], strict=True):
+                unlike += np.square(fine - interpolate((gaussian(coarse * trust, LOOK_SIGMA) / total)[None], near)[0])
+            unlike = gaussian(unlike, (GRAIN_SIGMA * self.small.lattice.sides).tolist(), tile.block[reach].valid)
+            claim = interpolate(nearness[None], near)[0] / np.square(unlike + self.faint)
             classes[reach][claim > best[reach]] = region
             np.maximum(best[reach], claim, out=best[reach])
         return classes
-
-    def _local_colours(self, inside: Array, cells: Window) -> list[Array]:
-        weight = (cv2.erode(inside, np.ones((3, 3))) + RIM_WEIGHT * inside) * self.small.valid[cells]
-        total = np.maximum(gaussian(weight, COLOUR_SIGMA), 1e-30)
-        return [gaussian(plane * weight, COLOUR_SIGMA) / total for plane in self.small.planes[:, *cells]]
-
-
-def _span(weights: Array) -> slice:
-    used = np.flatnonzero(weights)
-    return slice(used[0], used[-1] + 1)
