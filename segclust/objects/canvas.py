@@ -1,0 +1,81 @@
+"""Scratch room for a label image of any size."""
+
+import threading
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+
+import imagecodecs
+import numpy as np
+from numpy.typing import DTypeLike
+
+from segclust.core.image import Array, Window
+from segclust.core.tiles import extent, grid, within
+
+CHUNK_SIDES = (32, 256, 256)
+IN_MEMORY = 8 << 20  # compressed bytes, beyond which a canvas moves to disk
+
+
+class Canvas:
+    """Takes windows that do not overlap, and gives any window back to any thread. Labels compress well.
+
+    Without a `folder` for its hidden file, it stays in memory.
+    """
+
+    def __init__(self, dtype: DTypeLike, folder: Path | None = None) -> None:
+        self.dtype, self.folder = np.dtype(dtype), folder
+        self._file = SpooledTemporaryFile(IN_MEMORY if folder else 0, dir=str(folder) if folder else None, prefix=".")  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._chunks: list[tuple[Window, int, int]] = []  # with its offset and length in the file
+        self._bounds: Array = np.zeros(0, int)
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        for part in grid(values.shape, (1, *CHUNK_SIDES)[-values.ndim :]):
+            if (chunk := values[part]).any():
+                data = imagecodecs.lz4_encode(chunk.astype(self.dtype, copy=False).tobytes(), header=True)
+                with self._lock:
+                    self._chunks.append((placed(part, window), self._file.seek(0, 2), len(data)))
+                    self._file.write(data)
+
+    def __getitem__(self, window: Window) -> Array:
+        """What was never written is 0, and so is what lies outside the image."""
+        values = np.zeros(extent(window), self.dtype)
+        for place, data in self._overlapping(window):
+            chunk = np.frombuffer(imagecodecs.lz4_decode(data, header=True), self.dtype).reshape(extent(place))
+            shared = tuple(
+                slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(place, window, strict=True)
+            )
+            values[within(shared, window)] = chunk[within(shared, place)]
+        return values
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _overlapping(self, window: Window) -> list[tuple[Window, bytes]]:
+        found = []
+        with self._lock:
+            if len(self._bounds) < len(self._chunks):
+                added = [[(s.start, s.stop) for s in place] for place, *_ in self._chunks[len(self._bounds) :]]
+                self._bounds = np.append(self._bounds, added).reshape(-1, len(window), 2)
+            bounds = self._bounds.reshape(-1, len(window), 2)
+            overlap = (bounds[..., 0] < [s.stop for s in window]) & (bounds[..., 1] > [s.start for s in window])
+            for index in np.flatnonzero(overlap.all(axis=1)):
+                place, offset, length = self._chunks[index]
+                self._file.seek(offset)
+                found.append((place, self._file.read(length)))
+        return found
+
+
+def placed(part: Window, window: Window) -> Window:
+    """From the coordinates of `window` to those of the image around it."""
+    return tuple(slice(p.start + w.start, p.stop + w.start) for p, w in zip(part, window, strict=True))
+
+
+def framed(window: Window) -> Window:
+    """With one more pixel all round, even beyond the image."""
+    return tuple(slice(s.start - 1, s.stop + 1) for s in window)
+
+
+def beside(frame: Array, step: Array | tuple[int, ...] | int = 0) -> Array:
+    """Of the values of a framed window, each inner pixel's neighbour at `step`."""
+    steps = np.broadcast_to(step, frame.ndim)
+    return frame[tuple(slice(1 + by, size - 1 + by) for by, size in zip(steps, frame.shape, strict=True))]

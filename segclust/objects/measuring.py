@@ -1,0 +1,92 @@
+"""The table of objects or of regions. Rows are given out as they become whole, so few are held at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from math import prod
+
+import numpy as np
+
+from segclust.core.image import Array
+from segclust.core.tiles import extent, grid, tile_shape
+from segclust.objects.canvas import Canvas, framed, placed
+from segclust.objects.hulls import group_starts, hull_sizes
+from segclust.objects.numbering import Numbers
+from segclust.objects.sums import Gauge, Sums, class_votes
+from segclust.parallel.workers import Workers
+
+Columns = dict[str, Array]
+BYTES, BYTES_PER_CHANNEL = 150, 24  # for a pixel of a tile
+
+
+def column_names(gauge: Gauge, timed: bool) -> list[str]:
+    geometry, ndim, channels = gauge.geometry, len(gauge.geometry.spacing), gauge.channels
+    names = ["object" if gauge.shapes else "region", *["time"] * timed, "class", "pixels", geometry.size_name]
+    names += [f"centroid_{axis}" for axis in "xyz"[:ndim]]
+    names += [] if geometry.affine is None else [f"world_{axis}" for axis in "xyz"[: len(geometry.affine)]]
+    if gauge.shapes:
+        names += ["equivalent_diameter", "perimeter" if ndim == 2 else "surface"]
+        names += ["major_axis", "minor_axis", "solidity", "touches_edge"]
+    statistics = ["mean", "std", "min", "max", "sum"] if gauge.shapes else ["mean"]
+    endings = [f"_{channel + 1}" for channel in range(channels)] if channels > 1 else [""]
+    return [*names, *(name + ending for ending in endings for name in statistics), "unit"]
+
+
+def measured(
+    numbers: Numbers, labels: Canvas, gauge: Gauge, timed: bool, workers: Workers
+) -> Iterator[tuple[Columns, Array | None]]:
+    """Some rows at a time in the order of their numbers, with their outlines' corners if the gauge takes those."""
+    names = column_names(gauge, timed)
+    sides = min((tile_shape(image, 0) for image in gauge.images), key=prod)
+    parts = [[placed(part, window) for part in grid(extent(window), sides)] for window in numbers.windows]
+    made = workers.map(
+        lambda window: gauge.sums(window, numbers[framed(window)], labels[framed(window)]),
+        [part for own in parts for part in own],
+        prod(sides) * (BYTES + BYTES_PER_CHANNEL * gauge.channels),
+    )
+    bounds = np.array(numbers.bounds)
+    waiting: dict[int, list[Sums]] = defaultdict(list)  # by the window after which they are whole
+    for index, own in enumerate(parts):
+        for sums in filter(None, (next(made) for _ in own)):
+            for last in np.unique(np.searchsorted(bounds, sums.rows["number"], side="right")).tolist():
+                waiting[last - 1].append(sums.between(bounds[last - 1], bounds[last]))
+        if index in waiting:
+            whole = Sums.pooled(waiting.pop(index))
+            yield dict(zip(names, _columns(whole, numbers, gauge, timed), strict=True)), whole.lists.get("corners")
+
+
+def _columns(sums: Sums, numbers: Numbers, gauge: Gauge, timed: bool) -> Iterator[Array]:
+    rows, places, values, geometry = sums.rows, sums.moments["places"], sums.moments["values"], gauge.geometry
+    count, ndim = len(rows["number"]), len(geometry.spacing)
+    size, centres = places.weight[:, 0], places.mean[:, :ndim]
+    yield rows["number"].astype(int)
+    yield from [np.full(count, numbers.frame)] * timed
+    yield from (_commonest(sums.lists["votes"], numbers.classes), rows["pixels"], size, *centres.T[geometry.x_first])
+    if geometry.affine is not None:
+        yield from geometry.world(centres / geometry.spacing).T
+    if gauge.shapes:
+        yield from (geometry.diameter(size), rows["boundary"], *_axes(places.variance, ndim))
+        yield from (rows["pixels"] / hull_sizes(sums.lists["hull"]), rows["edge"])
+        total = np.where(values.weight > 0, values.total, np.nan)
+        statistics = np.array([values.mean, np.sqrt(values.variance), rows["least"], rows["most"], total])
+        yield from statistics.transpose(2, 0, 1).reshape(-1, count)
+    else:
+        yield from values.mean.T
+    yield np.full(count, geometry.unit)
+
+
+def _commonest(votes: Array, classes: tuple[int, ...]) -> Array:
+    """A filled hole is of another class, and has no vote."""
+    number, label, pixels = class_votes(votes).T
+    if classes:
+        eligible = np.isin(label, classes)
+        label, pixels = np.where(eligible, label, classes[0]), pixels * eligible
+    return label[np.lexsort((-pixels, number))[group_starts(number)]]
+
+
+def _axes(variances: Array, ndim: int) -> Array:
+    """The longest and the shortest axis of the ellipse or ellipsoid that has the same second moments."""
+    covariance = variances[:, :ndim, None] * np.eye(ndim)
+    for column, (a, b) in enumerate(combinations(range(ndim), 2), ndim):
+        covariance[:, a, b] = covariance[:, b, a] = (variances[:, column] - variances[:, a] - variances[:, b]) / 2
+    return 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(covariance).clip(min=0)).T[[-1, 0]]

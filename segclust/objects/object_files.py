@@ -1,0 +1,142 @@
+"""One input's tables and polygons, made from its labels one time point after the other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+import numpy as np
+
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, Image, Window
+from segclust.core.tiles import extent, grid, tile_shape
+from segclust.io import Source
+from segclust.io.files import whole_file, writing
+from segclust.objects.canvas import IN_MEMORY, Canvas, placed
+from segclust.objects.geometry import Geometry
+from segclust.objects.measuring import Columns, column_names, measured
+from segclust.objects.numbering import Numbers
+from segclust.objects.polygons import PolygonFile
+from segclust.objects.rules import ObjectRules
+from segclust.objects.sums import Gauge
+from segclust.objects.tilings import object_tiling, region_tiling
+from segclust.parallel.workers import Workers
+
+LIBRARIES = 40 << 20  # SciPy and scikit-image
+CELLS_AT_ONCE = 1 << 17
+
+
+class ObjectFiles:
+    """`paths` names any of measurements, regions and polygons. They appear when the `with` block ends well.
+
+    The polygons are those of the objects or, without `rules`, of the regions. Scratch files are hidden in `folder`.
+    """
+
+    def __init__(
+        self, source: Source, box: Window, rules: ObjectRules | None, paths: Mapping[str, Path], folder: Path
+    ) -> None:
+        if "polygons" in paths and len(box) == 3:
+            raise SegclustError("a volume has no polygons. Leave polygons out of --save.")
+        self.source, self.box, self.rules, self.paths, self.folder = source, box, rules, paths, folder
+        self.geometry, self.timed = Geometry.of(source), len(source.frames) > 1
+        self._frames: list[Numbers] = []
+        self._sizes: list[Array] = []
+        self._settled: dict[str, Any] = {}
+        self._regions = self._touching = 0
+
+    @staticmethod
+    def memory(source: Source, box: Window) -> int:
+        return LIBRARIES + 4 * IN_MEMORY
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._files: dict[str, TextIO] = {}
+            for kind, path in self.paths.items():
+                draft = stack.enter_context(whole_file(path))
+                self._files[kind] = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
+            self._polygons = None
+            if "polygons" in self._files:
+                affine = self.geometry.affine if self.geometry.on_a_map else None
+                kind = "detection" if self.rules else "annotation"
+                self._polygons = PolygonFile(self._files["polygons"], affine, self.geometry.crs, kind)
+                stack.callback(self._polygons.finish)
+            with writing(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
+            self._objects = stack.enter_context(closing(Canvas(np.uint32, self.folder)))
+            self._labels = Canvas(np.uint16, self.folder)
+            stack.callback(lambda: self._labels.close())
+            self._open = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.__exit__(*error)
+
+    def write_labels(self, window: Window, labels: Array) -> None:
+        self._labels[window] = labels
+
+    def finish_frame(self, frame: int, seen: Image, images: Sequence[Image], workers: Workers) -> dict[str, Any]:
+        """`seen` is what was clustered, within the box. `images` are measured, and have the file's shape."""
+        summary = {}
+        if self.rules:
+            tiling = object_tiling(self._labels, seen, self.box, self.rules, workers)
+            self._frames.append(Numbers.of(tiling, self._labels, self._objects, frame, self.count + 1, workers))
+            self._settled = self._settled or {"min_size": tiling.min_size, "classes": list(tiling.classes)}
+            sizes = [np.zeros(0)]
+            gauge = Gauge(self.geometry, images, True, bool(self._polygons))
+            for columns in self._written("measurements", self._frames[-1], gauge, workers):
+                sizes.append(columns[self.geometry.size_name].copy())
+                self._touching += int(columns["touches_edge"].sum())
+            self._sizes.append(np.hstack(sizes))
+            summary = self._summary(self._sizes[-1])
+        gauge = Gauge(self.geometry, images, False, bool(self._polygons) and not self.rules)
+        if "regions" in self.paths or gauge.polygons:
+            with closing(Canvas(np.uint32, self.folder)) as canvas:
+                tiling = region_tiling(self._labels, images, self.box)
+                regions = Numbers.of(tiling, self._labels, canvas, frame, self._regions + 1, workers)
+                self._regions += sum(len(rows["region"]) for rows in self._written("regions", regions, gauge, workers))
+        self._labels.close()
+        self._labels = Canvas(np.uint16, self.folder)
+        return summary
+
+    @property
+    def count(self) -> int:
+        return self._frames[-1].bounds[-1] - 1 if self._frames else 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.min_scalar_type(self.count)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return self._summary(np.hstack(self._sizes)) | {"touching_edge": self._touching} | self._settled
+
+    def tiles(self) -> Iterator[tuple[int, Window, Array]]:
+        """The objects' numbers within the box, with the time point and the window."""
+        parts = grid(extent(self.box), tile_shape(self.source.frames[0], 0))
+        for numbers in self._frames:
+            for window in (placed(part, self.box) for part in parts):
+                yield numbers.frame, window, numbers[window].astype(self.dtype)
+
+    def _summary(self, sizes: Array) -> dict[str, Any]:
+        medians = [float(np.median(each)) if len(sizes) else None for each in (sizes, self.geometry.diameter(sizes))]
+        return {"count": len(sizes), f"median_{self.geometry.size_name}": medians[0], "median_diameter": medians[1]}
+
+    def _written(self, kind: str, numbers: Numbers, gauge: Gauge, workers: Workers) -> Iterator[Columns]:
+        file = self._files.get(kind)
+        if file and not file.tell():
+            file.write(",".join(column_names(gauge, self.timed)) + "\r\n")
+        for columns, corners in measured(numbers, self._labels, gauge, self.timed, workers):
+            if file:
+                _write_rows(file, columns)
+            if self._polygons and corners is not None:
+                self._polygons.add(columns, corners)
+            yield columns
+
+
+def _write_rows(file: TextIO, columns: Columns) -> None:
+    *numeric, unit = columns.values()
+    row = ",".join(["%.12g" if column.dtype.kind == "f" else "%d" for column in numeric] + [unit[0]]) + "\r\n"
+    step = 1 + CELLS_AT_ONCE // len(numeric)
+    for start in range(0, len(unit), step):
+        cells = np.column_stack([column[start : start + step] for column in numeric])
+        file.write((row * len(cells) % tuple(cells.ravel().tolist())).replace(",nan", ","))

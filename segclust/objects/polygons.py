@@ -1,0 +1,91 @@
+"""Outlines along the pixels' edges, as GeoJSON. A tile finds the corners, and they are linked once all are known."""
+
+import json
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, TextIO
+
+import numpy as np
+
+from segclust.core.image import Array, Window
+from segclust.objects.canvas import beside
+
+# A corner is a row: number, y, x, and which way its two edges go.
+DOWN, RIGHT, LEAVES_SIDEWAYS = 1, 2, 4
+
+
+def outline_corners(frame: Array, window: Window) -> Array:
+    """The corners that the inner pixels of a framed window give to their objects' outlines."""
+    numbers, found = beside(frame), []
+    inside = numbers > 0
+    for dy, dx in product((-1, 1), repeat=2):
+        above, aside, across = (numbers == beside(frame, step) for step in ((dy, 0), (0, dx), (dy, dx)))
+        y, x = np.divmod(np.flatnonzero(inside & (above == aside) & ~(above & across)), numbers.shape[1])
+        concave = above[y, x]
+        # Where an object meets itself at a point, the outline goes round the two gaps: no ring may touch itself.
+        convex = ~concave & ~across[y, x]
+        down, right = convex == (dy < 0), concave == (dx > 0)
+        ways = DOWN * down + RIGHT * right + LEAVES_SIDEWAYS * ((down == right) == convex)
+        found.append([numbers[y, x], y + window[0].start + (dy > 0), x + window[1].start + (dx > 0), ways])
+    return np.hstack(found).T.astype(np.uint32)
+
+
+def outlines(corners: Array) -> Iterator[list[Array]]:
+    """Each object's closed rings of (x, y): first the outer one, whose signed area is positive, then the holes."""
+    number, y, x, ways = corners.T
+    by_row, by_column = np.lexsort((ways & RIGHT, x, y, number)), np.lexsort((ways & DOWN, y, x, number))
+    following = np.empty(len(corners), np.intp)
+    for order, sideways in ((by_row, True), (by_column, False)):
+        leaves = (ways[order] & LEAVES_SIDEWAYS > 0) == sideways
+        following[order[leaves]] = order.reshape(-1, 2)[:, ::-1].ravel()[leaves]
+    after, seen = following.data, bytearray(len(corners))
+    rings: list[Array] = []
+    owner = None
+    for start in by_row.data:
+        if seen[start]:
+            continue
+        if rings and number[start] != owner:
+            yield rings
+            rings = []
+        ring, owner, at = [], number[start], start
+        while not seen[at]:
+            seen[at] = True
+            ring.append(at)
+            at = after[at]
+        rings.append(corners[[*ring, start], 2:0:-1])
+    if rings:
+        yield rings
+
+
+class PolygonFile:
+    """One feature a line, with its row of the table as its properties."""
+
+    def __init__(self, file: TextIO, affine: Array | None, crs: str | None, kind: str) -> None:
+        self.file, self.affine, self.kind, self.separator = file, affine, kind, "\n"
+        self.mirrored = affine is not None and np.linalg.det(affine[:2, :2]) < 0
+        named = f'"crs":{json.dumps({"type": "name", "properties": {"name": crs}})},' if crs else ""
+        file.write(f'{{"type":"FeatureCollection",{named}"features":[')
+
+    def add(self, columns: dict[str, Array], corners: Array) -> None:
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        for row, rings in zip(rows, outlines(corners), strict=True):
+            properties: dict[str, Any] = {
+                name: value if value == value else None for name, value in zip(columns, row, strict=True)
+            }
+            plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
+            self.file.write(
+                f'{self.separator}{{"type":"Feature","geometry":{{"type":"Polygon",'
+                f'"coordinates":[{",".join(map(self._ring_text, rings))}]{plane}}},'
+                f'"properties":{json.dumps(properties | {"objectType": self.kind}, separators=(",", ":"))}}}'
+            )
+            self.separator = ",\n"
+
+    def finish(self) -> None:
+        self.file.write("\n]}\n")
+
+    def _ring_text(self, ring: Array) -> str:
+        point = "[%d,%d],"
+        if self.affine is not None:
+            ring, point = ring @ self.affine[:, :2].T + self.affine[:, 2], "[%.15g,%.15g],"
+        numbers = (ring[::-1] if self.mirrored else ring).ravel().tolist()
+        return f"[{(point * len(ring) % tuple(numbers))[:-1]}]"
