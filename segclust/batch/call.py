@@ -3,12 +3,15 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from segclust.batch.inputs import DEFAULT_OUT, find_inputs
-from segclust.batch.many import Report, segment_all
+from segclust.batch.kept_model import check_model_path, save_model
+from segclust.batch.many import segment_all
+from segclust.batch.protection import files_read, guarded
+from segclust.batch.report_file import Report
 from segclust.batch.request import Request, plan
 from segclust.batch.single import Watch
 from segclust.core.errors import SegclustError, SegclustWarning
@@ -32,23 +35,23 @@ class Call:
         first = Path(arguments[0])
         self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == first or first.is_file())
         self.request = replace(request, shared=request.shared and self.is_batch)
-        self.tasks = plan(inputs, self.request)
+        self.tasks = guarded(plan(inputs, self.request), self.request, [request.model_path, save_model])
 
-    def run(self, workers: Workers, watch: Watch | None = None) -> Iterator[tuple[int, Report]]:
+    def run(self, workers: Workers, watch: Watch | None = None) -> Generator[tuple[int, Report], None, None]:
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
         if request.shared or self.save_model:
-            from segclust.batch import models
+            from segclust.batch.shared_fit import fit_shared
 
             origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
             if self.save_model:
                 _require_writable(self.save_model.parent)
-                models.check_model_path(self.save_model, origin, tasks, request.force)
-            model, tasks = models.fit_shared(tasks, request, workers, reusable=bool(self.save_model))
+                check_model_path(self.save_model, origin, files_read(tasks, request), request.force)
+            model, tasks = fit_shared(tasks, request, workers, reusable=bool(self.save_model))
             for message in model.model.warnings if model else ():
                 warnings.warn(message, SegclustWarning, stacklevel=2)
             if model and self.save_model:
-                models.save_model(self.save_model, model, origin)
+                save_model(self.save_model, model, origin)
             request = replace(request, model=model)
         if workers.cluster:  # its workers have working directories of their own
             tasks = [task.absolute() for task in tasks]

@@ -3,11 +3,10 @@
 import errno
 import traceback
 from pathlib import Path
-from typing import Any
 
+from segclust.batch.report_file import REPORT_FORMAT, Report
 from segclust.core.errors import SegclustError
 
-REPORT_FORMAT = 1
 REMEDIES = {
     errno.ENOSPC: "Free some space, or choose another folder with -o.",
     errno.EROFS: "Choose a folder that you can write to with -o.",
@@ -28,7 +27,7 @@ def explain(error: BaseException) -> str:
     return one_line(f"unexpected {type(error).__name__}: {error}. Run again with -v, and report what it prints.")
 
 
-def failed(path: Path, error: Exception) -> dict[str, Any]:
+def failed(path: Path, error: Exception) -> Report:
     """The report of an input that failed. Its traceback rides along, since it may come from another process."""
     text = explain(error)
     return {

@@ -6,18 +6,17 @@ killed run leaves is neither taken for finished nor for somebody else's.
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from segclust.batch.failures import REPORT_FORMAT
 from segclust.batch.locks import locked
+from segclust.batch.report_file import ORIGIN, REPORT_ENDING, misfit, parsed, read_report, report_text
 from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
 
-REPORT_ENDING = "_report.json"
 REMEDY = "Choose another folder with -o, or add --force to replace"
 JUDGES = ("truth", "reference", "ignore")  # these change a report and no other output
 
@@ -38,35 +37,21 @@ class Origin:
         return b"segclust %08x" % zlib.crc32(json.dumps([self.source, self.settings], sort_keys=True).encode())
 
 
-def stamp(paths: Iterable[Path]) -> list[int]:
-    """Changes when one of the files does."""
-    facts = [path.stat() for path in paths]
-    return [sum(fact.st_size for fact in facts), sum(fact.st_mtime_ns for fact in facts) % 2**53]
-
-
-def read_report(path: Path) -> dict[str, Any] | None:
-    """None if there is no such file, or it is not a report of ours."""
-    try:
-        report = _parsed(path.read_bytes())
-    except OSError:
-        return None
-    is_ours = isinstance(report, dict) and report.get("format") == REPORT_FORMAT and "origin" in report
-    return report if is_ours else None
-
-
-def _parsed(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:  # empty, or cut short by a full disk
-        return None
+def stamp(paths: Sequence[Path]) -> list[int]:
+    """Changes when one of the files does, or their names or order. Slices that swap names may differ only by inode."""
+    facts = [(path.name, path.stat()) for path in paths]
+    marks = [(name, fact.st_size, fact.st_mtime_ns, len(paths) > 1 and fact.st_ino) for name, fact in facts]
+    return [sum(fact.st_size for _, fact in facts), zlib.crc32(json.dumps(marks).encode())]
 
 
 class Ledger:
     def __init__(self, base: Path, origin: Origin, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
         self.report_path = base.with_name(base.name + REPORT_ENDING)
         self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
-        unfinished = _parsed(claim.read())
-        self.report = None if unfinished else read_report(self.report_path)
+        unfinished = None if misfit(claimed := parsed(claim.read()), ORIGIN) is not None else claimed
+        self.report = None
+        with suppress(SegclustError):  # an edited report vouches for nothing
+            self.report = None if unfinished else read_report(self.report_path)
         self.earlier = unfinished or (self.report and self.report["origin"])
         self.kept: dict[str, list[Path]] = {}
         if self.earlier and not force and (self.report_path.exists() or self._present()):
@@ -161,9 +146,3 @@ def claimed(base: Path, files: Files, origin: Origin, force: bool, inputs: froze
 
 def _all(files: Files) -> list[Path]:
     return [path for paths in files.values() for path in paths]
-
-
-def report_text(report: Mapping[str, Any]) -> str:
-    """A field a line: easy to read, and several times quicker to encode than indented JSON."""
-    lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in report.items())
-    return "{\n" + ",\n".join(lines) + "\n}\n"

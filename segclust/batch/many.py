@@ -1,24 +1,23 @@
 """All the inputs of a call: small ones side by side, large ones in turn with their tiles side by side."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from segclust.batch.budget import PROGRAM
 from segclust.batch.failures import failed
+from segclust.batch.report_file import Report
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single, Watch
 from segclust.parallel.workers import Workers, own_threads_only
 
-Report = dict[str, Any]
 LARGE = 1 << 25  # pixels; from here on, one image keeps all workers busy
 LEAST_PER_PROCESS = 2 * PROGRAM
 
 
 def segment_all(
     tasks: Sequence[Task], request: Request, workers: Workers, watch: Watch | None = None
-) -> Iterator[tuple[int, Report]]:
+) -> Generator[tuple[int, Report], None, None]:
     """Each task's number and report. One failure does not stop the rest."""
     large = []
     with own_threads_only():
@@ -64,7 +63,7 @@ def _attempt(
     """None if the input is left for all the workers together."""
     try:
         single = Single(task, request)
-        tiled = not single.needs.whole_method and single.opened.source.frames[0].pixels >= LARGE
+        tiled = not single.needs.whole_method and single.opened.images[0].pixels >= LARGE
         if only_small and (tiled or single.needs.total > (workers.memory or 0)):
             return None
         return single.segment(workers, watch)

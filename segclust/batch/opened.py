@@ -1,9 +1,11 @@
 """An input with its companions, opened: headers are read, and pixels only when a window is."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from segclust import io
+from segclust.batch.companions import Location
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
 from segclust.core.image import ArrayImage, Block, Image, Masked, View, Window
@@ -25,22 +27,31 @@ def shifted(window: Window, box: Window) -> Window:
     return tuple(slice(s.start + b.start, s.stop + b.start) for s, b in zip(window, box, strict=True))
 
 
+def open_input(task: Task, request: Request) -> "io.Source":
+    if task.slices:
+        return io.open_stack(task.slices, request.axes, request.pixel_size)
+    return io.open_source(task.path, request.axes, request.pixel_size)
+
+
+def files_of(companion: Location) -> list[Path]:
+    return list(io.Source(companion if isinstance(companion, Path) else tuple(companion), labels=True).files)
+
+
 class Opened:
     def __init__(self, task: Task, request: Request) -> None:
         if task.problem:
             raise SegclustError(task.problem)
         self.companions = task.companions
-        if task.slices:
-            self.source = io.open_stack(task.slices, request.axes, request.pixel_size)
-        else:
-            self.source = io.open_source(task.path, request.axes, request.pixel_size)
+        self.source = open_input(task, request)
+        self.frames: Sequence[Image] = self.source.frames  # as in the file
+        self.images = self.frames
         self.whole = tuple(slice(0, size) for size in self.source.shape)
         self.box = request.crop.window(self.source.axes, self.source.shape) if request.crop else self.whole
 
-    @property
+    @cached_property
     def files(self) -> dict[str, list[Path]]:
         """All that is read, by role."""
-        companions = {role: [at] if isinstance(at, Path) else at for role, at in self.companions.items()}
+        companions = {role: files_of(at) for role, at in self.companions.items()}
         return {"input": list(self.source.files)} | companions
 
     @cached_property
@@ -62,7 +73,7 @@ class Opened:
 
     def scene(self, frame: int) -> Scene:
         """What is segmented of one time point."""
-        image: Image = self.source.frames[frame]
+        image: Image = self.images[frame]
         if self.masks:
             image = Masked(image, self.masks[frame])
         marks = self._cropped(ArrayImage(self.marks.frames[frame][..., None])) if self.marks else None

@@ -35,7 +35,7 @@ class TileWork:
 
     def __init__(self, labeller: Labeller, opened: Opened, frame: int, save: tuple[str, ...], views: Views | None):
         self.labeller, self.save, self.views, self.box = labeller, save, views, opened.box
-        self.image: Image = opened.source.frames[frame]
+        self.image: Image = opened.images[frame]
         self.reference = opened.references[frame] if opened.references else None
         self.truths = [truth[frame] for truth in opened.truths]
 

@@ -1,22 +1,18 @@
 """What a call asks for, and what that means for each of its inputs."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from segclust.batch.companions import Companions, Location
 from segclust.batch.crop import Crop
 from segclust.batch.inputs import Input
+from segclust.batch.kept_model import KeptModel
 from segclust.core.errors import SegclustError
 from segclust.io.pixel_size import parse_pixel_size
 from segclust.segmentation.settings import Settings
-
-if TYPE_CHECKING:
-    from segclust.batch.models import KeptModel
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Request:
     ignore: tuple[int, ...] = ()
     model_path: Path | None = None
     shared: bool = False
-    model: "KeptModel | None" = None  # from `model_path` or the shared fit; without it each input gets its own
+    model: KeptModel | None = None  # from `model_path` or the shared fit; without it each input gets its own
     resume: bool = False
     force: bool = False
     given: dict[str, Any] = field(init=False)
@@ -80,29 +76,12 @@ class Task:
 
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     finders = {role: Companions(path, role, request.stack) for role, path in request.companions.items()}
-    matched: list[tuple[dict[str, Location], str | None]] = []
+    tasks = []
     for item in inputs:
+        task = Task(item.path, request.out / item.name, problem=item.problem, slices=item.slices)
         try:
             roles = {} if item.problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
-            matched.append((roles, item.problem))
+            tasks.append(replace(task, companions=roles))
         except SegclustError as error:
-            matched.append(({}, str(error)))
-    read = [path for item in inputs for path in item.slices or [item.path]]
-    read += [at for roles, _ in matched for at in roles.values() if isinstance(at, Path)]
-    real_folder = cache(os.path.realpath)
-    at_risk = _by_result_name([*read, *filter(None, [request.model_path])], real_folder)
-    tasks = []
-    for item, (roles, problem) in zip(inputs, matched, strict=True):
-        base = request.out / item.name
-        there = frozenset(at_risk[real_folder(base.parent), base.name])
-        tasks.append(Task(item.path, base, roles, there, problem, item.slices))
+            tasks.append(replace(task, problem=str(error)))
     return tasks
-
-
-def _by_result_name(paths: Iterable[Path], real_folder: Any) -> defaultdict[tuple[str, str], set[str]]:
-    """File names, by their real folder and by the name of an input whose results they resemble."""
-    names = defaultdict(set)
-    for path in paths:
-        for each in {path, path.resolve()} if path.is_symlink() else [path]:
-            names[real_folder(each.parent), each.name.rpartition("_")[0]].add(each.name)
-    return names

@@ -5,7 +5,9 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from segclust import __version__
@@ -15,8 +17,9 @@ from segclust.batch.ledger import Origin, claimed, stamp
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
 from segclust.batch.products import Products, TileWork
+from segclust.batch.protection import names_at_risk
 from segclust.batch.request import Request, Task
-from segclust.core.errors import SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.text import plain
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
@@ -43,22 +46,36 @@ class Single:
     def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
         """`workers.memory` is the whole budget."""
         task, request, budget = self.task, self.request, workers.memory or self.needs.total
-        with claimed(task.base, self.planned.files, self._origin(), request.force, task.inputs_there) as ledger:
+        origin, inputs = self._origin(), task.inputs_there | names_at_risk(task.base, self.opened.files)
+        with claimed(task.base, self.planned.files, origin, request.force, inputs) as ledger:
             if request.resume and (report := ledger.finished(self.planned.files)):
                 return report | {"input": str(task.path), "status": "skipped"}
             ledger.check(self.planned.files)
             self.needs.require(budget, request.settings)
             workers = replace(workers, memory=self.needs.for_tiles(budget))
-            frames = range(len(self.opened.source.frames))
-            scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
-            model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
+            frames = range(len(self.opened.frames))
+            with self._unchanging(origin):
+                scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
+                model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
             with Outputs(self.opened, task.base, request.save, model, workers.jobs) as outputs:
-                report = self._label(model, iter(scenes), outputs, workers, watch)
+                with self._unchanging(origin):
+                    report = self._label(model, iter(scenes), outputs, workers, watch)
                 ledger.make_way(outputs.files)
-                outputs.write_preview(report, ledger.origin.signature)
+                outputs.write_preview(report, origin.signature)
             if self.needs.total > budget:
                 report["warnings"].append(f"it may take up to {memory_text(self.needs.total)}, more than the budget.")
             return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
+
+    @contextmanager
+    def _unchanging(self, origin: Origin) -> Iterator[None]:
+        """A file that is saved again meanwhile gives a mix of both versions, or an error that blames it for damage."""
+        try:
+            yield
+        finally:
+            for role, paths in self.opened.files.items():
+                if not all(map(Path.exists, paths)) or stamp(paths) != origin.state[role]:
+                    what = "it" if role == "input" else f"its {role}"
+                    raise SegclustError(f"{what} changed while it was being read. Run again once it is saved.")
 
     def _label(
         self, model: Model, scenes: Iterator[Scene], outputs: Outputs, workers: Workers, watch: Watch | None

@@ -1,17 +1,15 @@
 """summary.csv: a row for each image, from the reports in a folder."""
 
-import os
-from collections.abc import Iterable, Iterator
+import csv
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from segclust.batch.ledger import REPORT_ENDING, read_report
-from segclust.batch.locks import locked
-from segclust.core.errors import SegclustError
+from segclust.batch.report_file import Report
 from segclust.io.suffixes import natural_order
 from segclust.io.text import write_csv
 
-Report = dict[str, Any]
+Row = dict[str, Any]
 SUMMARY = "summary.csv"
 FIRST_COLUMNS = ["input", "status", "algo", "clusters"]
 FIGURES = ("psnr_db", "psnr_reference", "entropy_bits", "seconds")
@@ -20,22 +18,25 @@ MOST_CENTRE_COLUMNS = 16  # for each class; a longer centre shares one cell
 NOT_COMPARABLE = "Class numbers are not comparable between images that were fitted one by one; --shared fits them once."
 
 
-def write_summary(folder: Path, failures: Iterable[Report] = (), force: bool = False) -> list[Report]:
-    """Gather every report in and below `folder`. A failure takes the place of its input's earlier report."""
-    path = folder / SUMMARY
-    with locked(folder / f".{SUMMARY}.lock"):  # so that the last process to write has seen every report
-        if path.exists() and not force and not _is_summary(path):
-            raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
-        failures = list(failures)
-        failed = {os.path.realpath(report["input"]) for report in failures}
-        reports = [report for report in _reports(folder) if report["origin"]["source"] not in failed] + failures
-        if not reports:
-            raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
-        note = None if comparable(reports) else NOT_COMPARABLE
-        rows = [_row(report, note) for report in reports]
-        columns = _columns(rows)
-        write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
-    return reports
+def summary_rows(reports: Sequence[Report]) -> list[Row]:
+    note = None if comparable(reports) else NOT_COMPARABLE
+    return [_row(report, note) for report in reports]
+
+
+def write_summary(path: Path, rows: Sequence[Row]) -> None:
+    columns = _columns(rows)
+    write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def is_summary(path: Path) -> bool:
+    """Even after a spreadsheet has saved it."""
+    return _first_line(path).replace(";", ",").replace('"', "").startswith(",".join(FIRST_COLUMNS))
+
+
+def read_summary(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        delimiter = ";" if "input;" in _first_line(path).replace('"', "") else ","
+        return list(csv.DictReader(file, delimiter=delimiter, restval=""))
 
 
 def comparable(reports: Iterable[Report]) -> bool:
@@ -48,23 +49,18 @@ def comparable(reports: Iterable[Report]) -> bool:
     return len(fits) <= 1
 
 
-def _is_summary(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(100).replace(";", ",").replace('"', "").startswith(",".join(FIRST_COLUMNS))
+def _first_line(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.readline(100)
+    except OSError:
+        return ""
 
 
-def _reports(folder: Path) -> Iterator[Report]:
-    for path in sorted(
-        folder.rglob(f"*{REPORT_ENDING}"), key=lambda path: natural_order(str(path).removesuffix(REPORT_ENDING))
-    ):
-        if report := read_report(path):
-            yield report | {"report": path.relative_to(folder).as_posix()}
-
-
-def _row(report: Report, note: str | None) -> dict[str, Any]:
-    row = {name: report.get(name) for name in FIRST_COLUMNS}
+def _row(report: Report, note: str | None) -> Row:
+    row = {name: report.get(name) or None for name in FIRST_COLUMNS}
     if report["status"] == "failed":
-        return row | {"error": report["error"]}
+        return row | {"error": report.get("error"), "report": report.get("report")}
     for entry, centre in zip(report["classes"], report["centres"], strict=True):
         label = entry["label"]
         size = next((name for name in ("area", "volume") if name in entry), "pixels")
@@ -81,7 +77,7 @@ def _row(report: Report, note: str | None) -> dict[str, Any]:
     return row | {"report": report["report"], "note": note}
 
 
-def _columns(rows: list[dict[str, Any]]) -> list[str]:
+def _columns(rows: Sequence[Row]) -> list[str]:
     present = {name for row in rows for name in row}
     last = ["unit", *FIGURES, *(name for name in SCORES if name in present), "report", "error", "note"]
     kinds = ("share", "area", "volume", "centre")

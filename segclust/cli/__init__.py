@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -13,7 +15,7 @@ import click
 from segclust import __version__
 from segclust.cli import messages
 from segclust.core.errors import SegclustWarning, UsageError
-from segclust.parallel.workers import BLAS_THREAD_VARIABLES
+from segclust.parallel.threads import BLAS_THREAD_VARIABLES
 
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {
@@ -75,5 +77,7 @@ def main() -> None:
     # We split the work ourselves. Said before NumPy loads, this also spares it starting a pool of its own.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as on stderr, a name that the console cannot show stops nothing
+        sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # nothing is gained by collecting garbage on the way out
     cli(prog_name="segclust", windows_expand_args=False)

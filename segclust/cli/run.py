@@ -1,5 +1,6 @@
 """segclust run"""
 
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from segclust.cli import messages, options, run_text
 from segclust.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from segclust.batch.models import KeptModel
+    from segclust.batch.kept_model import KeptModel
     from segclust.batch.request import Request
     from segclust.segmentation.settings import Settings
 
@@ -86,18 +87,26 @@ def command(
     request = _request(**given)
 
     from segclust.batch.call import Call
+    from segclust.batch.gathering import gather, refresh
     from segclust.batch.many import in_input_order
-    from segclust.batch.summary_table import write_summary
     from segclust.parallel.workers import workers
 
     call, failures = Call(inputs, request, given["save_model"]), []
-    with workers(jobs, scheduler, memory=memory) as team:
-        done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile", TILE_BAR_DELAY))
-        for report in in_input_order(messages.progress(done, len(call.tasks)) if call.is_batch else done):
-            run_text.show(report, as_json, brief=call.is_batch)
-            failures += [report] if report["status"] == "failed" else []
-    if call.is_batch:
-        run_text.show_summary(write_summary(request.out, failures, request.force), request.out, as_json)
+    gathered = unchanged = False
+    try:
+        with workers(jobs, scheduler, memory=memory) as team:
+            done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile", TILE_BAR_DELAY))
+            with closing(done):
+                for report in in_input_order(messages.progress(done, len(call.tasks)) if call.is_batch else done):
+                    run_text.show(report, as_json, brief=call.is_batch)
+                    failures += [report] if report["status"] == "failed" else []
+                    unchanged = not call.is_batch and report["status"] == "skipped"
+        if call.is_batch:
+            run_text.show_summary(gather(request.out, failures, request.force), as_json)
+            gathered = True
+    finally:  # after an interrupt too
+        if not unchanged:
+            refresh(request.out, call.tasks, gathered)
     if failures:
         raise click.exceptions.Exit(1)
 
@@ -146,7 +155,7 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
             messages.warn(warning)
         return settings, None
 
-    from segclust.batch.models import load_model
+    from segclust.batch.kept_model import load_model
 
     kept = load_model(model)
     own = replace(kept.model.settings, clusters=kept.model.clusters, normalize=settings.normalize)

@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
+from segclust.batch.report_file import Report
 from segclust.cli import messages
 
-Report = dict[str, Any]
+if TYPE_CHECKING:
+    from segclust.batch.gathering import Gathered
+
 MOST_ROWS, MOST_CHANNELS = 20, 4
 
 
@@ -27,14 +29,16 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
         messages.echo(_line(report) if brief or report["status"] == "skipped" else _page(report))
 
 
-def show_summary(reports: list[Report], folder: Path, as_json: bool = False) -> None:
-    from segclust.batch.summary_table import NOT_COMPARABLE, SUMMARY, comparable
+def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
+    from segclust.batch.summary_table import NOT_COMPARABLE, comparable
 
-    statuses = Counter(report["status"] for report in reports)
+    for line in gathered.unusable:
+        messages.error(line)
+    statuses = Counter(report["status"] for report in gathered.reports)
     failed = f", {statuses['failed']} failed" if statuses["failed"] else ""
     if not as_json and not messages.is_set("quiet"):
-        messages.echo(f"{folder / SUMMARY}: {statuses['ok']} segmented{failed}")
-    if not comparable(reports):
+        messages.echo(f"{click.format_filename(gathered.files[0])}: {statuses['ok']} segmented{failed}")
+    if not comparable(gathered.reports):
         messages.note(NOT_COMPARABLE)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from segclust.batch.summary_table import write_summary
+from segclust.batch.gathering import gather
 from segclust.cli import options, run_text
 
 
@@ -19,4 +19,6 @@ def command(folder: Path, force: bool) -> None:
     \b
       segclust summary segclust_out/kfcm_s2_c3
     """
-    run_text.show_summary(write_summary(folder, force=force), folder)
+    run_text.show_summary(gathered := gather(folder, force=force))
+    if gathered.unusable:
+        raise click.exceptions.Exit(1)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-ASSUMED_MEMORY = 8 << 30  # where the system has no sysconf to ask
 
 
 def usable_cores() -> int:
@@ -19,7 +18,9 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """In bytes."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else ASSUMED_MEMORY
+    import psutil
+
+    installed = psutil.virtual_memory().total
     limits = (*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))
     return min([installed, *(int(limit) for limit in limits if limit.isdecimal())])
 

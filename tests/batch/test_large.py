@@ -70,7 +70,7 @@ def test_a_containers_limits_count(monkeypatch, groups, files):
     assert (machine.usable_memory(), machine.usable_cores()) == (1000, 1)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "protocol": "tcp://"}
@@ -114,10 +114,22 @@ def test_a_worker_that_is_lost_midway_loses_nothing(mosaic, cluster):
     assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), segment(mosaic, 3, "fcm_s2").labels)
 
 
+def test_the_loss_of_the_last_worker_is_told_and_not_waited_on_for_ever(monkeypatch, cluster):
+    with workers(scheduler=cluster.scheduler_address) as team:
+        results = team.map(abs, range(50))
+        next(results)
+        for worker in cluster.workers.values():
+            cluster.sync(worker.close)
+        monkeypatch.setattr("segclust.parallel.dask_cluster.PATIENCE", 0.05)
+        monkeypatch.setattr("segclust.parallel.dask_cluster.REPLACEMENT_TIME", 0)
+        with pytest.warns(UserWarning, match="last worker is lost"), pytest.raises(ValueError, match="--resume"):
+            list(results)
+
+
 def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_line(segclust, stripes, monkeypatch):
     pytest.importorskip("distributed")
     stripes("a.png")
-    monkeypatch.setattr("segclust.parallel.remote.PATIENCE", 0.2)
+    monkeypatch.setattr("segclust.parallel.dask_cluster.PATIENCE", 0.2)
     with socket.socket() as reserved:  # bound but not listening, so nothing else can be there
         reserved.bind(("127.0.0.1", 0))
         command = f"run a.png --scheduler tcp://127.0.0.1:{reserved.getsockname()[1]}"

@@ -1,10 +1,19 @@
+import csv
 import errno
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
+
+from segclust.batch.call import Call
+from segclust.batch.request import Request
+from segclust.parallel.workers import Workers
+from segclust.segmentation.settings import Settings
 
 
 def statuses(reports):
@@ -116,11 +125,6 @@ main()
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there are no locks there")
 def test_of_two_sources_that_race_for_a_name_one_is_refused(stripes):
-    from segclust.batch.call import Call
-    from segclust.batch.request import Request
-    from segclust.parallel.workers import Workers
-    from segclust.segmentation.settings import Settings
-
     def segment(folder):
         ((_, report),) = Call([f"{folder}/scan.png"], Request(Settings.parse("fcm", 3), Path("out"))).run(Workers())
         return report
@@ -129,3 +133,101 @@ def test_of_two_sources_that_race_for_a_name_one_is_refused(stripes):
         stripes(f"{folder}/scan.png")
     with ThreadPoolExecutor(4) as pool:
         assert sorted(statuses(pool.map(segment, "wxyz"))) == ["failed", "failed", "failed", "ok"]
+
+
+def save_envi(name, values):
+    values.astype(np.uint8).tofile(name)
+    fields = f"samples = {values.shape[1]}\nlines = {len(values)}\nbands = 1\ndata type = 1\ninterleave = bsq"
+    Path(name).with_suffix(".hdr").write_text(f"ENVI\n{fields}\nbyte order = 0\n")
+
+
+def test_a_file_that_a_header_leads_to_counts_as_an_input(run, segclust, stripes, read, contents):
+    truth = stripes("slices/z1.png")
+    stripes("slices/z2.png")
+    save_envi("a.img", truth * 50)
+    save_envi("mask.img", truth > 0)
+    before = contents(".")
+    for given, victim in (
+        ("slices --stack", "slices/z2.png"),
+        ("a.hdr", "a.img"),
+        ("a.hdr --mask mask.hdr", "mask.img"),
+    ):
+        assert "overwrite an input" in segclust(f"run {given} -a fcm --save-model {victim} --force", 1).stderr
+    assert contents(".") == before
+
+    run("slices/z1.png -c 2 --mask mask.hdr")
+    (truth > 1).astype(np.uint8).tofile("mask.img")
+    assert statuses(run("slices/z1.png -c 2 --mask mask.hdr --resume")) == ["ok"]
+    assert np.array_equal(read("out/z1_labels.png"), truth - 1)
+
+
+def test_resume_notices_slices_that_swapped_names(run):
+    Path("cells").mkdir()
+    for name, level in (("z1", 10), ("z2", 200)):
+        np.save(f"cells/{name}.npy", np.full((8, 8), level, np.uint8))
+        os.utime(f"cells/{name}.npy", (0, 0))
+    run("cells --stack -a fcm -c 2")
+    for old, new in (("z1", "spare"), ("z2", "z1"), ("spare", "z2")):
+        Path(f"cells/{old}.npy").rename(f"cells/{new}.npy")
+    run("cells --stack -a fcm -c 2 --resume")
+    assert tifffile.imread("out/cells_labels.tif")[:, 0, 0].tolist() == [2, 1]
+
+
+def test_an_input_that_is_saved_again_meanwhile_gives_no_result(stripes):
+    def save_again(tiles, count):
+        stripes("a.png", seed=1)
+        return tiles
+
+    stripes("a.png")
+    ((_, report),) = Call(["a.png"], Request(Settings.parse("fcm", 3), Path("out"))).run(Workers(), save_again)
+    assert "changed while it was being read" in report["error"]
+    assert not list(Path("out").iterdir())
+
+
+def summary(folder="out"):
+    return list(csv.DictReader(Path(folder, "summary.csv").read_text().splitlines()))
+
+
+def test_a_summary_follows_an_image_that_is_done_again(run, stripes):
+    for name in ("a", "day/b"):
+        stripes(f"in/{name}.png")
+    Path("in/bad.png").touch()
+    run("in -c 3", status=1)
+    run("in/a.png -c 2 --force")
+    run("in/day/b.png -c 4 --force -o out/day")
+    assert [(row["input"], row["clusters"]) for row in summary()] == [
+        ("in/a.png", "2"),
+        ("in/day/b.png", "4"),
+        ("in/bad.png", ""),
+    ]
+    stripes("in/bad.png")
+    run("in/bad.png -c 3")
+    assert statuses(summary()) == ["ok"] * 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"psnr_db"', '"x"'),
+        ('"share": ', '"share": "1", "x": '),
+        ('"_labels.png"', '".png"'),
+        ("}\n}", ""),
+        ("3,", "NaN,"),
+    ],
+)
+def test_an_edited_report_gets_one_line_and_is_made_again(run, segclust, stripes, old, new):
+    stripes("a.png")
+    stripes("b.png")
+    run("a.png b.png -c 3")
+    report = Path("out/a_report.json")
+    report.write_text(report.read_text().replace(old, new))
+    assert segclust("summary out -q", status=1).stderr.startswith(f"Error: {report}: edited or damaged")
+    assert statuses(summary()) == ["failed", "ok"]
+    assert statuses(run("a.png b.png -c 3 --resume")) == ["ok", "skipped"]
+
+
+def test_a_name_that_the_console_cannot_show_stops_nothing(stripes):
+    stripes("10\u03bcm.png")
+    command = [sys.executable, "-m", "segclust", "run", ".", "-a", "fcm", "-c", "3"]
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.stdout.startswith(rb"10\u03bcm.png: 3 classes")

@@ -1,79 +1,24 @@
-"""One model for many inputs: fitted over all of them, or kept in a file."""
+"""One fit over all the inputs of a call."""
 
-import json
 import warnings
-import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from segclust.batch.failures import explain
-from segclust.batch.ledger import report_text
+from segclust.batch.kept_model import KeptModel
 from segclust.batch.opened import Opened
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Block, Image, View, Window
 from segclust.core.tiles import extent
-from segclust.io.files import write_text
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
 from segclust.segmentation.fit import fit
-from segclust.segmentation.model import Model
-
-LARGEST_MODEL = 1 << 28  # bytes
-
-
-@dataclass(frozen=True, eq=False)
-class KeptModel:
-    model: Model
-
-    @cached_property
-    def digest(self) -> str:
-        """Equal in the reports whose class numbers mean the same."""
-        stored = self.model.to_dict()
-        del stored["settings"]["normalize"], stored["drift"]  # a fit is the same whether or not it is kept
-        return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
-
-
-def load_model(path: Path) -> KeptModel:
-    try:
-        model = Model.from_dict(_stored(path))
-        model.require_portable()
-    except SegclustError as error:
-        raise SegclustError(f"{path}: {error}") from error
-    return KeptModel(model)
-
-
-def check_model_path(path: Path, origin: dict[str, Any], tasks: Sequence[Task], force: bool) -> None:
-    """A model replaces only that of the same arguments and settings, unless forced, and never an input."""
-    if not path.exists():
-        return
-    read = (at for task in tasks for at in (task.path, *task.companions.values()) if isinstance(at, Path))
-    if any(at.exists() and path.samefile(at) for at in read):
-        raise SegclustError(f"{path}: the model would overwrite an input. Give --save-model another name.")
-    stored = _stored(path)
-    if not force and not (isinstance(stored, dict) and stored.get("origin") == origin):
-        raise SegclustError(
-            f"{path}: it is there already, and is not the model of these inputs and settings. "
-            "Give --save-model another name, or add --force to replace it."
-        )
-
-
-def save_model(path: Path, kept: KeptModel, origin: dict[str, Any]) -> None:
-    write_text(path, report_text(kept.model.to_dict() | {"origin": origin}))
-
-
-def _stored(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes()) if path.stat().st_size <= LARGEST_MODEL else None
-    except (ValueError, RecursionError):
-        return None
 
 
 def fit_shared(
@@ -114,8 +59,8 @@ def _frames_to_fit(
         except Exception as error:
             problems[number] = explain(error)
         else:
-            source = single.opened.source
-            frames |= {(number, frame): (source.channels, len(source.shape)) for frame in range(len(source.frames))}
+            images = single.opened.images
+            frames |= {(number, frame): (image.channels, len(image.shape)) for frame, image in enumerate(images)}
     commonest = Counter(frames.values()).most_common(1)
     return [place for place, kind in frames.items() if kind == commonest[0][0]]
 

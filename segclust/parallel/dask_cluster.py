@@ -1,80 +1,33 @@
-"""The ordered map outside this process: in child processes, or on the workers of a Dask scheduler."""
+"""The ordered map on the workers of a Dask scheduler."""
 
 import logging
-import multiprocessing
 import os
-import signal
-import sys
-import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-from segclust.core.errors import SegclustError
-from segclust.parallel.workers import in_order, own_threads_only
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.parallel.ordered import in_order
+from segclust.parallel.threads import own_threads_only
 
-AHEAD_PER_PROCESS = 16  # so that one slow item does not leave the other processes idle
 AHEAD_PER_CLUSTER_THREAD = 4  # covers the way to the scheduler and back
 PATIENCE = 3  # seconds to wait for a scheduler's answer, and then for its first worker
-
-_work: Callable[[Any], Any]  # in a child process
-
-
-def map_in_processes(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
-    # A forked child has every library loaded already. Only on Linux is that safe.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with own_threads_only(), ProcessPoolExecutor(count, context, _become_child, (work,)) as pool:
-        try:
-            yield from in_order(lambda item: pool.submit(_do_in_child, item), items, AHEAD_PER_PROCESS * count)
-        except BrokenProcessPool as error:
-            raise SegclustError(
-                "a worker process was killed, perhaps for want of memory. Try again with fewer cores (-j)."
-            ) from error
+REPLACEMENT_TIME = 300  # seconds for a nanny or a job queue to replace the last worker
 
 
-def _become_child(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and hands out nothing more
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A pool's children would otherwise wait for ever on a parent that was killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _do_in_child(item: Any) -> Any:
-    return _do(_work, item)
-
-
-def _do(work: Callable[[Any], Any], item: Any) -> Any:
-    _keep_to_own_threads()
-    return work(item)
-
-
-@cache
-def _keep_to_own_threads() -> Any:
-    """For the rest of a worker's life."""
-    limit = own_threads_only()
-    limit.__enter__()
-    return limit
-
-
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     client: Any
     address: str
+    deserted_since: float | None = None
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any], most_ahead: int) -> Iterator[Any]:
+        """Dask drops the tasks whose futures are let go, so nothing needs cancelling."""
         import cloudpickle
         from distributed import KilledWorker
 
@@ -83,7 +36,7 @@ class Cluster:
             shared = self.client.submit(cloudpickle.loads, cloudpickle.dumps(work), pure=False)
         ahead = min(most_ahead, AHEAD_PER_CLUSTER_THREAD * sum(self.client.nthreads().values()))
         try:
-            yield from in_order(partial(self._submit, shared), items, ahead)
+            yield from in_order(partial(self._submit, shared), items, ahead, self._result)
         except KilledWorker as error:
             raise SegclustError(f"{self.address}: one task killed several workers. Give them more memory.") from error
         except ModuleNotFoundError as error:
@@ -94,6 +47,37 @@ class Cluster:
     def _submit(self, work: Any, item: Any) -> Any:
         # Behind `partial`, Dask does not search the item for tasks and keys.
         return self.client.submit(partial(_do, item=item), work, key=f"segclust-{os.urandom(16).hex()}")
+
+    def _result(self, future: Any) -> Any:
+        """Dask itself waits in silence when no worker is left, even for a result that was done."""
+        patience = PATIENCE
+        while True:
+            try:
+                outcome = future.result(timeout=patience)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                patience *= 2 if future.done() else 1  # a slow fetch must be let finish
+                self._look_for_workers()
+            else:
+                self.deserted_since = None
+                return outcome
+
+    def _look_for_workers(self) -> None:
+        remedy = f"Start some with 'dask worker {self.address}'"
+        if self.client.nthreads():
+            self.deserted_since = None
+        elif self.deserted_since is None:
+            self.deserted_since = time.monotonic()
+            text = f"{self.address}: its last worker is lost. {remedy}; the run waits {REPLACEMENT_TIME} s for one."
+            warnings.warn(text, SegclustWarning, stacklevel=1)
+        elif time.monotonic() - self.deserted_since > REPLACEMENT_TIME:
+            raise SegclustError(f"{self.address}: it has no workers left. {remedy}, and run again with --resume.")
+
+
+def _do(work: Callable[[Any], Any], item: Any) -> Any:
+    with own_threads_only():
+        return work(item)
 
 
 @contextmanager

@@ -1,0 +1,73 @@
+"""What describes a whole output folder, gathered from the reports in it and kept up to date with them."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segclust.batch.failures import explain, failed
+from segclust.batch.locks import locked
+from segclust.batch.report_file import REPORT_ENDING, Report, read_report
+from segclust.batch.summary_table import SUMMARY, is_summary, read_summary, summary_rows, write_summary
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.io.suffixes import natural_order
+
+if TYPE_CHECKING:
+    from segclust.batch.request import Task
+
+
+@dataclass(frozen=True)
+class Gathered:
+    reports: list[Report]  # failures included
+    unusable: list[str]  # a line for each report that is edited or damaged
+    files: list[Path]  # that were written
+
+
+def gather(folder: Path, failures: Iterable[Report] = (), force: bool = False) -> Gathered:
+    """From every report in and below `folder`. A failure takes the place of its input's earlier report."""
+    with locked(folder / f".{SUMMARY}.lock"):  # so that the last process to write has seen every report
+        return _gather(folder, list(failures), force)
+
+
+def refresh(out: Path, tasks: Sequence["Task"], gathered: bool) -> None:
+    """Bring up to date the summary in `out`, unless it was just `gathered`, and any other that lists one of `tasks`."""
+    real = cache(Path.resolve)
+    inputs = {real(task.base.parent) / (task.base.name + REPORT_ENDING): task.path for task in tasks}
+    for folder in {folder for parent in {path.parent for path in inputs} for folder in (parent, *parent.parents)}:
+        if (gathered and folder == real(out)) or not is_summary(folder / SUMMARY):
+            continue
+        rows = read_summary(folder / SUMMARY)
+        if folder == real(out) or any(folder / row.get("report", "") in inputs for row in rows):
+            mended = {os.path.realpath(source) for path, source in inputs.items() if path.exists()}
+            failures = [row for row in rows if row["status"] == "failed" and not row.get("report")]
+            try:
+                gather(folder, [row for row in failures if os.path.realpath(row["input"]) not in mended])
+            except (SegclustError, OSError) as error:
+                text = f"{folder / SUMMARY} is out of date: {explain(error)}"
+                warnings.warn(text, SegclustWarning, stacklevel=2)
+
+
+def _gather(folder: Path, failures: list[Report], force: bool) -> Gathered:
+    path = folder / SUMMARY
+    if path.exists() and not force and not is_summary(path):
+        raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
+    failed_inputs = {os.path.realpath(report["input"]) for report in failures}
+    found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failed_inputs]
+    if not (reports := found + failures):
+        raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
+    write_summary(path, summary_rows(reports))
+    return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path])
+
+
+def _reports(folder: Path) -> Iterator[Report]:
+    paths = folder.rglob(f"*{REPORT_ENDING}")
+    for path in sorted(paths, key=lambda path: natural_order(str(path).removesuffix(REPORT_ENDING))):
+        try:
+            report = read_report(path)
+        except SegclustError as error:
+            report = failed(path, error)
+        if report:
+            yield report | {"report": path.relative_to(folder).as_posix()}

@@ -1,0 +1,104 @@
+"""The ordered map in child processes, which a signal stops without tracebacks or half-written files."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from segclust.core.errors import SegclustError
+from segclust.parallel.ordered import in_order
+from segclust.parallel.threads import own_threads_only
+
+AHEAD_PER_PROCESS = 16  # so that one slow item does not leave the other processes idle
+MOST_ON_WINDOWS = 61  # the system waits on no more handles at once
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+GRACE = 3  # seconds for a stopped child to clear away its drafts and hear from the pool
+
+# In a child process:
+_work: Callable[[Any], Any]
+_is_working = _is_stopped = False
+
+
+class _Stopped(BaseException):
+    """Unwinds a child's work, past the handlers that keep one input's failure from the others."""
+
+
+def map_in_processes(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
+    count = min(count, MOST_ON_WINDOWS) if sys.platform == "win32" else count
+    # A forked child has every library loaded already. Only on Linux is that safe.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(count, context, _become_child, (work,))
+
+    def submit(item: Any) -> Any:
+        with _signals_deferred():
+            return pool.submit(_do_in_child, item)
+
+    with own_threads_only():
+        try:
+            yield from in_order(submit, items, AHEAD_PER_PROCESS * count)
+        except (BrokenProcessPool, _Stopped) as error:
+            raise SegclustError(
+                "a worker process was killed, perhaps for want of memory. Try again with fewer cores (-j)."
+            ) from error
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Submitting may fork, and Python drops an interrupt that it raises in the middle of that."""
+    heard: list[int] = []
+    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, _: heard.append(number)) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if heard:
+            signal.raise_signal(heard[0])
+
+
+def _become_child(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _stop(*_: Any) -> None:
+    """To die at once would leave drafts behind, and perhaps half an answer for the parent to wait on."""
+    global _is_stopped
+    if _is_stopped:
+        return
+    _is_stopped = True
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(GRACE)
+    if _is_working:
+        raise _Stopped
+
+
+def _end_with_parent() -> None:
+    """A pool's children would otherwise wait for ever on a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _do_in_child(item: Any) -> Any:
+    global _is_working
+    try:
+        _is_working = True
+        if _is_stopped:
+            raise _Stopped
+        with own_threads_only():
+            return _work(item)
+    finally:
+        _is_working = False
