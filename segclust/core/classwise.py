@@ -33,7 +33,7 @@ def exp(powers: Array, out: Array | None = None) -> Array:
     return out
 
 
-def soften(odds: Array, out: Array) -> Array:
+def softmax_into(odds: Array, out: Array) -> Array:
     """The softmax, into `out`. `odds` is left shifted so that its largest is 0, and bounded below."""
     odds -= odds.max(0)
     np.maximum(odds, LEAST_ODDS, out=odds)
@@ -44,4 +44,4 @@ def soften(odds: Array, out: Array) -> Array:
 
 def softmax(odds: Array) -> Array:
     shares = odds.copy()
-    return soften(shares, shares)
+    return softmax_into(shares, shares)

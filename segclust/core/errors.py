@@ -15,5 +15,5 @@ class SegclustWarning(UserWarning):
     """The job was done, but not quite as asked."""
 
 
-def size_text(shape: Iterable[int]) -> str:
+def size_text(shape: Iterable[int | str]) -> str:
     return " x ".join(map(str, shape))

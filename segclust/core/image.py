@@ -59,6 +59,7 @@ class Image(ABC):
     dtype: np.dtype[Any]  # of the values that `read` gives
     colour: bool = False  # the channels are red, green and blue
     spacing: tuple[float, ...] | None = None  # a pixel's size along each axis
+    thickness: Array | None = None  # of each slice along the first axis, if they differ; `spacing` has their mean
     reach: int = 0  # how far beyond a window `read` must look in y and x, which makes small windows wasteful
 
     @abstractmethod
@@ -99,6 +100,7 @@ class View(Image):
         self.source = source
         self.shape, self.channels, self.dtype = source.shape, source.channels, source.dtype
         self.colour, self.spacing, self.reach = source.colour, source.spacing, source.reach
+        self.thickness = source.thickness
 
 
 class Masked(View):

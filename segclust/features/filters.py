@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from segclust.core.image import Array, Block
+from segclust.core.image import Array, Block, Window
 from segclust.features.lattice import Lattice
 
 REPEAT, MIRROR = cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101
@@ -62,3 +62,33 @@ def minimum(plane: Array, size: int) -> Array:
 
 def _slices(plane: Array) -> Array:
     return plane.reshape(-1, *plane.shape[-2:])
+
+
+def pairs(axis: int, lag: int) -> tuple[Window, Window]:
+    """Two windows whose pixels lie `lag` apart along `axis`."""
+    rest = (slice(None),) * axis
+    return (*rest, slice(None, -lag)), (*rest, slice(lag, None))
+
+
+def second_differences(plane: Array, valid: Array | None, axis: int) -> Array:
+    """A missing neighbour adds nothing."""
+    before, after = pairs(axis, 1)
+    rises = plane[after] - plane[before]
+    if valid is not None:
+        rises *= valid[after] & valid[before]
+    bends = np.zeros_like(plane)
+    bends[before] = rises
+    bends[after] -= rises
+    return bends
+
+
+def gradient_magnitude(plane: Array, valid: Array | None) -> Array:
+    """By central differences, of which those that miss a pixel are 0."""
+    squares = np.zeros_like(plane)
+    for axis in range(plane.ndim):
+        before, after = pairs(axis, 2)
+        rises = (plane[after] - plane[before]) / 2
+        squares[(*before[:-1], slice(1, -1))] += np.square(
+            rises if valid is None else rises * (valid[before] & valid[after])
+        )
+    return np.sqrt(squares, out=squares)

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from segclust.clustering.pca import moments
 from segclust.core.image import Array, Image
 from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
 from segclust.features.texture import discovery
-from segclust.features.texture import voting as evidence
+from segclust.features.texture.autocorrelation import LEAST_VARIANCE, SHARED_RIDGE, STEP, WIDE, autocorrelation_factors
 from segclust.features.texture.cells import CELL, Cells
 from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
-from segclust.features.texture.slow_features import LEAST_VARIANCE, SHARED_RIDGE, STEP, WIDE, moments, slow_factors
+from segclust.features.texture.voting import Voting
 from segclust.features.texture.window_sample import sample_cells, sample_values
 from segclust.features.tones import Tones
 from segclust.parallel.workers import Workers
@@ -33,12 +34,12 @@ class _Sample:
     ridge: float = SHARED_RIDGE
 
     @cached_property
-    def slowness(self) -> tuple[Array, Array]:
-        return slow_factors(self.cells, self.shortest_side, self.ridge)
+    def factor_analysis(self) -> tuple[Array, Array]:
+        return autocorrelation_factors(self.cells, self.shortest_side, self.ridge)
 
     @property
     def factors(self) -> Array:
-        return self.slowness[1]
+        return self.factor_analysis[1]
 
     @property
     def mixable(self) -> Cells:
@@ -97,7 +98,7 @@ class Fitter:
             if shrink > 1 and self._shortest_side(shrink) < FEWEST_CELLS:
                 break
             sample = self._sample("texture", shrink)
-            score = np.log(sample.slowness[0][:leading]).mean()
+            score = np.log(sample.factor_analysis[0][:leading]).mean()
             if score > best_score + WORTH_SHRINKING:
                 best_score, best = score, sample
             if score < last_score:
@@ -112,15 +113,15 @@ def _voting(weight: float, sample: _Sample, clusters: int | None) -> CellGroup |
         return None
     cells = sample.cells
     matrix, offsets = discovery.find_textures(cells, sample.factors, clusters)
-    winners = evidence.votes(cells.projected(matrix, offsets)).argmax(axis=0)
+    winners = Voting()(cells.projected(matrix, offsets)).argmax(axis=0)
     shares = np.bincount(winners.ravel(), cells.weight.ravel()) / cells.weight.sum(dtype=np.float64)
     if np.count_nonzero(shares) < clusters:
         return None
-    return CellGroup("texture", _gain(weight, 1 - shares @ shares), matrix, offsets, sample.shrink, voting=True)
+    return CellGroup("texture", _gain(weight, 1 - shares @ shares), matrix, offsets, sample.shrink, Voting())
 
 
 def _reduced(name: str, weight: float, sample: _Sample, clusters: int | None) -> CellGroup:
-    """The slowest factors of wide windows, which leave all decisions to the method."""
+    """The most autocorrelated factors of wide windows, which leave all decisions to the method."""
     matrix = sample.factors[: min(clusters or MOST_FACTORS, MOST_FACTORS)]
     mean, covariance = moments(*sample.cells.smoothed(WIDE).points(STEP))
     varies = np.trace(covariance) > LEAST_VARIANCE

@@ -7,10 +7,10 @@ import numpy as np
 from segclust.core.classwise import softmax
 from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import extent, within
-from segclust.features.texture import voting as evidence
-from segclust.features.texture.cells import CELL, Cells, enlarged
+from segclust.features.texture.autocorrelation import WIDEST
+from segclust.features.texture.cells import CELL, Cells, bell, enlarged
 from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
-from segclust.features.texture.slow_features import WIDE
+from segclust.features.texture.voting import Voting
 from segclust.features.tones import Tones
 
 PIXEL_TONES = {"gray": 1, "color": None}  # how many tones each takes; None for the channels themselves
@@ -44,7 +44,9 @@ class CellGroup:
     matrix: Array  # (planes, the descriptor's features)
     offsets: Array  # (planes,)
     shrink: int = 1
-    voting: bool = False  # the map gives the log-likelihoods of textures, and the planes are their probabilities
+    voting: Voting | None = None  # if the map gives the log-likelihoods of textures; the planes are then probabilities
+    sigma: float = WIDEST  # otherwise, of the blur that follows the map, in cells
+    overshoot: float = CellReader.overshoot
 
     @property
     def reach(self) -> int:
@@ -54,13 +56,13 @@ class CellGroup:
     @property
     def _margin(self) -> int:
         """The cells that are needed beyond the descriptor's own halo; the last is for interpolation."""
-        return (evidence.HALO if self.voting else len(WIDE) // 2) + 1
+        return (self.voting.halo if self.voting else len(bell(self.sigma)) // 2) + 1
 
     def count(self, channels: int) -> int:
         return len(self.matrix)
 
     def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
-        reader = CellReader(DESCRIPTORS[self.name], tones, self.shrink)
+        reader = CellReader(DESCRIPTORS[self.name], tones, self.shrink, self.overshoot)
         outer = reader.surroundings(window, image.shape, self._margin)
         slices, valid = reader.read(image, outer)
         core = within(window, outer)
@@ -72,8 +74,8 @@ class CellGroup:
 
     def _pixels(self, cells: Cells, side: int, window: Window) -> Array:
         if self.voting:  # probabilities come last, so that a border is sharper than a cell
-            return softmax(enlarged(evidence.votes(cells), side, window))
-        return enlarged(cells.smoothed(WIDE).planes, side, window)
+            return softmax(enlarged(self.voting(cells), side, window))
+        return enlarged(cells.smoothed(bell(self.sigma)).planes, side, window)
 
 
 Group = PixelGroup | CellGroup

@@ -1,15 +1,15 @@
 """A weighted mix of feature groups, fitted to some images, through which any like image can be seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Block, Image, View, Window
-from segclust.features.group_fitting import SHRINKS, Fitter
-from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
+from segclust.features.group_fitting import Fitter
+from segclust.features.groups import PIXEL_TONES, Group
 from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.tones import Tones
 from segclust.parallel.workers import Workers
@@ -33,17 +33,6 @@ class FeatureSpace:
                 "Give images of one kind."
             )
         return _FeatureView(image, self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON."""
-        return {"tones": _plain(self.tones), "groups": [_plain(group) for group in self.groups]}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "FeatureSpace":
-        """Raises KeyError, TypeError or ValueError if `stored` is not what `to_dict` gives."""
-        low, span = np.asarray_chkfinite([stored["tones"]["low"], stored["tones"]["span"]], float).tolist()
-        tones = Tones(low, span, np.asarray_chkfinite(stored["tones"]["mixtures"], float))
-        return cls(tones, tuple(_stored_group(**group) for group in stored["groups"]))
 
 
 def fit_space(
@@ -87,17 +76,3 @@ def _require_fitting(weights: Mapping[str, float], image: Image) -> None:
             kind = "is grey" if image.channels == 1 else f"has {image.channels} bands, not RGB"
             cause = f"hsv needs colour, but this image {kind}" if name == "hsv" else f"there is no feature {name!r}"
             raise SegclustError(f"{cause}. Features that fit it: {', '.join(fitting)}.")
-
-
-def _plain(record: Tones | Group) -> dict[str, Any]:
-    return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in asdict(record).items()}
-
-
-def _stored_group(name: str, gain: float, **rest: Any) -> Group:
-    gain = float(np.asarray_chkfinite(gain, float))
-    if name in PIXEL_TONES:
-        return PixelGroup(name, gain, **rest)
-    matrix, offsets = (np.asarray_chkfinite(rest[key], float) for key in ("matrix", "offsets"))
-    if name not in DESCRIPTORS or rest["shrink"] not in SHRINKS or offsets.shape != matrix.shape[:-1]:
-        raise ValueError(f"unknown or inconsistent feature {name!r}")
-    return CellGroup(name, gain, matrix, offsets, int(rest["shrink"]), bool(rest["voting"]))

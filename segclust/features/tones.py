@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import LUMA, Array, Image, Window
 from segclust.core.scale import Scale
 from segclust.core.tiles import extent
@@ -25,11 +26,12 @@ class Tones:
         """From a sample of valid pixels, (n, channels)."""
         scale, channels = Scale.of(values.reshape(-1, 1)), values.shape[1]
         brightness = LUMA.astype(float) if colour else np.full(channels, 1 / channels)
-        without_brightness = np.eye(channels) - brightness
-        tints = without_brightness @ np.clip(scale.apply(values.T), 0, 1)
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(tints, bias=True)))
-        main = axes.T[variances > FAINTEST_TINT**2][::-1][:MOST_TINTS]
-        return cls(float(scale.low[0]), scale.span, np.vstack([brightness, main @ without_brightness]))
+        scaled = np.clip(scale.apply(values.T), 0, 1)
+        variances, axes = principal_axes(scaled - brightness @ scaled, MOST_TINTS)
+        main = axes[variances > FAINTEST_TINT**2]
+        return cls(
+            float(scale.low[0]), scale.span, np.vstack([brightness, main - main.sum(1, keepdims=True) * brightness])
+        )
 
     @property
     def scale(self) -> Scale:

@@ -21,23 +21,47 @@ def as_scene(
     marks: ArrayLike | None,
     spacing: Sequence[float] | None,
 ) -> Scene:
-    values = _channels_last(_snapshot(image, "the image"), channel_axis)
-    hidden = np.ma.getmask(image)
-    valid = _channels_last(np.asarray(hidden), channel_axis).any(-1) == 0 if np.ndim(hidden) else None
-    source: Image = ArrayImage(values, valid, colour=values.shape[-1] == 3, spacing=_spacing(spacing, values.ndim - 1))
+    values, hidden = _snapshot(image, "the image")
+    values = _channels_last(values, channel_axis)
+    valid: Any = None if hidden is None else ~_channels_last(hidden, channel_axis).any(-1)
+    source = ArrayImage(values, valid, colour=values.shape[-1] == 3, spacing=checked_spacing(spacing, values.ndim - 1))
+    return with_companions(source, mask, marks)
+
+
+def with_companions(image: Image, mask: ArrayLike | None, marks: ArrayLike | None) -> Scene:
+    """What a masked array hides is outside the mask, and unmarked."""
     if mask is not None:
-        source = Masked(source, ArrayImage(_snapshot(mask, "the mask")[..., None]))
-    return Scene(source, None if marks is None else _marks(_snapshot(marks, "the marks")))
+        image = Masked(image, ArrayImage(_zero_where_hidden(mask, "the mask")[..., None]))
+    return Scene(image, None if marks is None else _marks(_zero_where_hidden(marks, "the marks")))
 
 
-def _snapshot(given: ArrayLike, name: str) -> Array:
-    """A result is partly made on demand, so it must not see what the caller does to the array later."""
-    array = np.asarray(given)
+def _zero_where_hidden(given: ArrayLike, name: str) -> Array:
+    array, hidden = _snapshot(given, name)
+    return array if hidden is None else np.where(hidden, 0, array)
+
+
+def _snapshot(given: Any, name: str) -> tuple[Array, Array | None]:
+    """The values, and those that a masked array hides.
+
+    A result is partly made on demand, so it must not see what the caller does to the array later.
+    """
+    whole = _computed(given)
+    array, hidden = np.asarray(whole), np.ma.getmask(whole)
     if array.dtype.kind not in "buif":
         raise SegclustError(f"{name} holds {array.dtype}, not real numbers. Read or convert it to an array of them.")
     if array.dtype == np.float16:
-        return array.astype(np.float32)
-    return array if isinstance(given, np.memmap) else array.copy()
+        array = array.astype(np.float32)
+    return array if isinstance(given, np.memmap) else array.copy(), np.array(hidden) if np.ndim(hidden) else None
+
+
+def _computed(given: Any) -> Any:
+    """NumPy's own conversion would drop the masks of Dask's chunks, and of the arrays in a list."""
+    if isinstance(given, list | tuple) and given and np.ndim(given[0]):
+        parts = [_computed(part) for part in given]
+        if len({np.shape(part) for part in parts}) > 1:
+            raise SegclustError("the arrays in the list differ in shape. Give bands or slices of one size.")
+        return np.ma.stack(parts) if any(map(np.ma.is_masked, parts)) else np.stack(parts)
+    return given.compute() if hasattr(given, "compute") else given
 
 
 def _channels_last(array: Array, channel_axis: int | None) -> Array:
@@ -56,7 +80,7 @@ def _channels_last(array: Array, channel_axis: int | None) -> Array:
     return values
 
 
-def _spacing(given: Sequence[float] | None, ndim: int) -> tuple[float, ...] | None:
+def checked_spacing(given: Sequence[float] | None, ndim: int) -> tuple[float, ...] | None:
     if given is None:
         return None
     if np.shape(given) != (ndim,) or not all(0 < size < np.inf for size in given):

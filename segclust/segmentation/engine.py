@@ -9,6 +9,7 @@ import numpy as np
 from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
+from segclust.features.steps import Step
 from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import Excerpt
 from segclust.segmentation.methods.table import Method
@@ -76,6 +77,7 @@ class Fit:
     converged: bool = True
     levels: Sequence[Mapping[str, Any]] = ()  # coarse to fine: level, centres on the 0..1 scale, iterations
     count: Mapping[str, Any] | None = None  # how the count was chosen: index (its name), best, values ({count: value})
+    steps: tuple[Step, ...] = ()  # for an engine that labels by steps: from the 0..1 scale to each class's log-odds
 
 
 @dataclass(frozen=True, eq=False)

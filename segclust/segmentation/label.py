@@ -25,6 +25,7 @@ class Piece:
     block: Block  # the values that the centres stand for: the file's own, with any drift and illumination removed
     entropy: tuple[float, float]  # the memberships' entropy in bits, summed over some pixels, and their number
     memberships: Array | None = None  # (clusters, *spatial) float32 in the order of the labels; 0 where not segmented
+    thickness: Array | None = None  # of each slice of the window as a share of the mean, if they differ
 
 
 class Labeller:
@@ -70,7 +71,11 @@ class Labeller:
                 planes *= block.valid
         if self.marks is not None:
             self._restore_marks(self.marks.read(window), block.valid, labels, planes)
-        return Piece(window, labels, block, (bits * weight, len(sample) * weight), planes)
+        return Piece(window, labels, block, (bits * weight, len(sample) * weight), planes, self.thickness(window))
+
+    def thickness(self, window: Window) -> Array | None:
+        image = self.image
+        return None if image.thickness is None or not image.spacing else image.thickness[window[0]] / image.spacing[0]
 
     def _entropy_sample(self, pixels: int, valid: Array | None) -> tuple[Array, float]:
         """Valid positions in a tile, and how many pixels each stands for."""

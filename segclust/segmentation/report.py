@@ -9,7 +9,7 @@ import numpy as np
 
 from segclust.core.image import Array, Block, Image, both
 from segclust.core.lookup import look_up
-from segclust.scores.fidelity import entropy_bits, psnr
+from segclust.scores.fidelity import ValueRange, entropy_bits, psnr
 from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model
 
@@ -22,6 +22,8 @@ class Tally:
     squared_error: float  # between the image of centres and the reference, over all channels
     compared: int  # the number of values in that sum
     entropy: tuple[float, float]
+    range: ValueRange  # of the values that were compared
+    sizes: Array  # (clusters,) as `pixels`, but each slice counts with its thickness, as a share of the mean
 
     @classmethod
     def of(cls, piece: Piece, model: Model, reference: Block | None = None) -> "Tally":
@@ -31,17 +33,24 @@ class Tally:
         kept = both(piece.block.valid, against.valid)
         compared = (rows.size if kept is None else int(np.count_nonzero(kept))) * model.channels
         centres = np.vstack([np.zeros(model.channels), model.centres])
+        pixels = sizes = _counts(rows, len(centres))[1:]
+        if piece.thickness is not None:
+            sizes = piece.thickness @ np.array([_counts(part, len(centres))[1:] for part in rows])
+        values = against.values if kept is None or against.values.dtype == np.uint8 else against.values[kept]
         return cls(
-            _counts(rows, len(centres))[1:],
+            pixels,
             _squared_error(rows, centres, against.values, kept),
             compared,
             piece.entropy,
+            ValueRange(0, 255) if values.dtype == np.uint8 else ValueRange.of(values),
+            sizes,
         )
 
     def __add__(self, other: "Tally") -> "Tally":
         entropy = (self.entropy[0] + other.entropy[0], self.entropy[1] + other.entropy[1])
         error = self.squared_error + other.squared_error
-        return Tally(self.pixels + other.pixels, error, self.compared + other.compared, entropy)
+        pixels, compared = self.pixels + other.pixels, self.compared + other.compared
+        return Tally(pixels, error, compared, entropy, self.range + other.range, self.sizes + other.sizes)
 
 
 def describe(model: Model, tally: Tally, image: Image, reference: Image | None = None) -> dict[str, Any]:
@@ -52,9 +61,9 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
         for label, pixels in zip(model.values.tolist(), tally.pixels.tolist(), strict=True)
     ]
     if image.spacing:
-        for row in classes:
-            row["area" if len(image.shape) == 2 else "volume"] = row["pixels"] * prod(image.spacing)
-    peak = _peak(reference or image, model)
+        for row, size in zip(classes, tally.sizes.tolist(), strict=True):
+            row["area" if len(image.shape) == 2 else "volume"] = size * prod(image.spacing)
+    peak = tally.range.peak((reference or image).dtype)
     return {
         "format": FORMAT,
         "status": "ok",
@@ -71,7 +80,13 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
         "partition_entropy_bits": max(tally.entropy[0], 0.0) / max(tally.entropy[1], 1),
         "iterations": fit.iterations,
         "converged": fit.converged,
-        "levels": [{**level, "centres": _level_centres(model, level["centres"])} for level in fit.levels],
+        "levels": [
+            {
+                name: _level_centres(model, value) if name in ("centres", "start") else value
+                for name, value in level.items()
+            }
+            for level in fit.levels
+        ],
     }
 
 
@@ -79,15 +94,6 @@ def _level_centres(model: Model, centres: Any) -> list[list[float]]:
     """In the units of what was clustered, and in the order of the labels."""
     ordered = np.asarray(centres)[np.argsort(model.labels)] if len(centres) == model.clusters else centres
     return model.scale.to_file(ordered).tolist()
-
-
-def _peak(image: Image, model: Model) -> float:
-    """The nominal range of 8- and 16-bit data, and 1 for floats that look like shares; else the range of the data."""
-    if image.dtype.kind in "iu" and image.dtype.itemsize <= 2:
-        return 2.0 ** (8 * image.dtype.itemsize) - 1
-    if model.centres.min() >= 0 and 0.1 < model.centres.max() <= 1:
-        return 1.0
-    return model.scale.span if model.features is None else float(np.abs(model.centres).max()) or 1.0
 
 
 def _rows(labels: Array, model: Model) -> Array:

@@ -25,6 +25,8 @@ class Settings:
     marks: bool = False
     normalize: bool = False
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    channel: tuple[int | str, ...] | None = None  # those to cluster, by number from 1 or by the file's own names
+    nodata: float | str | None = None  # a value to leave out; "none" keeps every pixel, and None lets `auto` judge
 
     @classmethod
     def parse(
@@ -37,6 +39,8 @@ class Settings:
         marks: bool = False,
         normalize: bool = False,
         parameters: Mapping[str, Any] | None = None,
+        channel: str | Iterable[int | str] | None = None,
+        nodata: float | str | None = None,
     ) -> "Settings":
         """Check options as typed or passed. A parameter that is None was not given. Raises UsageError."""
         given = {parameter_name(name): value for name, value in (parameters or {}).items() if value is not None}
@@ -49,6 +53,8 @@ class Settings:
             marks,
             normalize,
             {name: PARAMETERS[name].parse(name, value) for name, value in sorted(given.items())},
+            None if channel is None else _channels(channel),
+            None if nodata is None else _nodata(nodata),
         )
         if settings.method.marks and not marks:
             raise UsageError(f"{settings.algo} spreads marks, and there are none. Give --marks.")
@@ -78,6 +84,21 @@ def _number_or_auto(name: str, given: int | str | None, rule: Parameter) -> int 
         return int(rule.parse(name, given))
     except UsageError:
         raise UsageError(f"{name} cannot be {given}. Give auto or {rule.allowed}.") from None
+
+
+def _channels(given: str | Iterable[int | str]) -> tuple[int | str, ...]:
+    names = [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    channels = tuple(int(name) if name.isdecimal() else name for name in names)
+    if not (channels and all(channels)) or len(set(channels)) < len(channels):
+        raise UsageError(f"the channels cannot be {given}. Name each once, by its number from 1 or its name: 1,DAPI.")
+    return channels
+
+
+def _nodata(given: float | str) -> float | str | None:
+    text = str(given).strip().lower()
+    if text in ("none", "nan"):  # NaN is always left out
+        return text if text == "none" else None
+    return float(Parameter("", "a number, or none", lambda value: True).parse("nodata", given))
 
 
 def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[str, float]:

@@ -8,7 +8,6 @@ from scipy import ndimage
 
 import segclust
 from segclust.core import tiles
-from segclust.segmentation.model import Model
 
 
 @pytest.fixture(scope="module", params=["clean", "sharp", "graded", "shaded"])
@@ -39,7 +38,7 @@ def test_units_do_not_matter(case):
 
 def test_the_halo_is_wide_enough_and_the_model_can_be_stored(case, monkeypatch):
     _, image, result = case
-    model = Model.from_dict(json.loads(json.dumps(result.model.to_dict(), allow_nan=False)))
+    model = segclust.Model.from_dict(json.loads(json.dumps(result.model.to_dict(), allow_nan=False)))
     monkeypatch.setitem(tiles.TILE_SIDES, 2, (24, 24))
     monkeypatch.setitem(tiles.SIDE_PER_HALO, 2, 1)
     np.testing.assert_array_equal(model.label(image), result.labels)

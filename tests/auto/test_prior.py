@@ -1,6 +1,8 @@
 import numpy as np
 
-from segclust.segmentation.methods.auto.prior import around, hidden_pixels, learn_prior, posterior
+from segclust.segmentation.methods.auto.prior import hidden_pixels, learn_prior
+from segclust.segmentation.steps.lines import Lines
+from segclust.segmentation.steps.markov import Markov, around, posterior
 
 SIGMAS = np.array([[1.0, 1.0], [2.0, 2.0]])
 
@@ -11,7 +13,8 @@ def evidence_for(truth, rng):
 
 
 def learned(evidence):
-    return learn_prior(evidence, hidden_pixels(np.ones(evidence.shape[1:], bool)), SIGMAS, 3)[0]
+    weights = learn_prior(evidence, hidden_pixels(np.ones(evidence.shape[1:], bool)), SIGMAS, 3)[0]
+    return Markov(SIGMAS, weights, np.zeros(2), np.ones(2), Lines(4)).prior
 
 
 def test_a_pixel_is_not_its_own_neighbour():

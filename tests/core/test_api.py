@@ -87,3 +87,22 @@ def test_the_limit_of_a_float_is_no_data():
     result = segclust.segment(image, 3, "fcm")
     assert not result.labels[:5].any()
     np.testing.assert_allclose(result.centres, segclust.segment(GREY[5:], 3, "fcm").centres, atol=0.1)
+
+
+def test_masked_arrays_keep_their_masks_however_they_are_given():
+    import dask.array
+
+    hidden = np.broadcast_to(np.arange(50) < 16, GREY.shape)
+    masked = np.ma.array(GREY, mask=hidden)
+    for image, options in [
+        (dask.array.from_array(masked, chunks=32), {}),
+        ([masked, GREY], {"channel_axis": 0}),
+        (GREY, {"mask": masked > 0}),
+    ]:
+        np.testing.assert_array_equal(segclust.segment(image, 3, **options).labels == 0, hidden)
+    marks = np.ma.masked_equal(np.where(np.arange(50) % 7, 255, layout(3, (40, 50)) + 1), 255)
+    assert set(np.unique(segclust.segment(GREY, marks=marks).labels)) == set(marks.compressed())
+
+
+def test_the_peak_of_psnr_is_that_of_the_bits_in_use():
+    assert segclust.segment(GREY.astype(np.uint16) * 16, 3).report["psnr_peak"] == 4095

@@ -29,3 +29,47 @@ def test_every_engine_labels_noisy_images_as_it_did(name):
         found = apply(model, images[name.partition("-")[0]], normalize="normalize" in name)
         assert np.mean(found.labels == results[name]) >= 0.999
         assert np.mean(np.abs(255 * found.memberships.max(0).ravel()[::13] - results[f"{name}.sure"]) < 2) > 0.995
+
+
+def stored(name):
+    return segclust.Model.from_dict(json.loads((ENGINES / f"{name}.json").read_text())).to_dict()
+
+
+@pytest.mark.parametrize("name", ["salt-auto", "blur-auto", "weave-mix", "salt-sffcm", "salt-mrkfcm", "lamp-bias"])
+def test_a_migrated_model_is_stored_again_unchanged(name):
+    first = json.loads(json.dumps(stored(name), allow_nan=False))
+    assert first["format"] == 2
+    assert segclust.Model.from_dict(first).to_dict() == first
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value", "cause"),
+    [
+        ("salt-kfcm_s2", "labels", [0, 1, 2], "labels must be 3 whole numbers from 1"),
+        ("salt-kfcm_s2", "labels", [1, 2, 2], "each once"),
+        ("salt-kfcm_s2", "labels", [1, 2, 5], "each once"),
+        ("salt-kfcm_s2", "centres", [[1], [2]], "centres must be 3 x 1"),
+        ("salt-kfcm_s2", "scale.span", 0, "scale.span"),
+        ("salt-kfcm_s2", "scale.low", [1, 2], "scale.low"),
+        ("salt-kfcm_s2", "fit.parameters.window", 0, "window cannot be 0"),
+        ("salt-kfcm_s2", "fit.parameters", {}, "it lacks"),
+        ("salt-kfcm_s2", "settings.algo", "otsu2", "no method"),
+        ("salt-kfcm_s2", "drift.spreads", [[0], [0], [0]], "drift.spreads"),
+        ("salt-flicm", "fit.state", {}, "fit.state.passes must be there"),
+        ("blur-auto", "fit.steps", [], "a score for each class"),
+        ("blur-auto", "fit.steps.1.step", "sharpen", r"fit.steps\[1\].step must be one of"),
+        ("blur-auto", "fit.steps.2.sigmas", [[1e9, 1], [1, 1]], "from 0 to 256"),
+        ("blur-auto", "fit.steps.2.weights", [1], "damaged"),
+        ("weave-wavelet", "features.groups.0.name", "gabor", "one of"),
+        ("weave-wavelet", "features.groups.0.gain", float("nan"), "gain must be a number"),
+        ("weave-wavelet", "features.groups.0.offsets", [0.0], "offsets"),
+    ],
+)
+def test_an_edited_model_is_refused_with_the_field_that_is_wrong(name, path, value, cause):
+    place = model = stored(name)
+    *way, last = [int(key) if key.isdecimal() else key for key in path.split(".")]
+    for key in way:
+        place = place[key]
+    place[last] = value
+    with pytest.raises(segclust.SegclustError, match=cause):
+        segclust.Model.from_dict(model)

@@ -10,8 +10,9 @@ import pytest
 from segclust.core.errors import SegclustError
 from segclust.core.image import ArrayImage, Block, Image
 from segclust.features import tones
-from segclust.features.space import NAMES, FeatureSpace, fit_space
+from segclust.features.space import NAMES, fit_space
 from segclust.parallel.workers import Workers
+from segclust.segmentation.stored.schema import FEATURES
 
 every_feature = pytest.mark.parametrize("name", NAMES)
 
@@ -92,20 +93,12 @@ def test_a_group_has_variance_one_before_its_weight(picture):
 def test_storing_pickling_strips_and_threads_change_nothing(small, monkeypatch):
     image, weights = ArrayImage(small, colour=True), dict.fromkeys(NAMES, 1.0)
     space = fit_space(weights, [image] * 2, 2, Workers())
-    assert fit_space(weights, [image] * 2, 2, Workers(2)).to_dict() == space.to_dict()
+    assert FEATURES.write(fit_space(weights, [image] * 2, 2, Workers(2))) == FEATURES.write(space)
     expected = space.view(image).read_all().values
-    stored = FeatureSpace.from_dict(json.loads(json.dumps(space.to_dict(), allow_nan=False)))
+    stored = FEATURES.read(json.loads(json.dumps(FEATURES.write(space), allow_nan=False)), {"axes": 2, "in": 3}, "")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(stored.view(image))).read_all().values, expected)
     monkeypatch.setattr(tones, "VALUES_AT_ONCE", 5000)
     np.testing.assert_allclose(space.view(image).read_all().values, expected, atol=1e-3)
-
-
-@pytest.mark.parametrize("damage", [{"name": "gabor"}, {"shrink": 3}, {"gain": float("nan")}, {"offsets": [0.0]}])
-def test_a_damaged_stored_space_is_refused(damage, small):
-    stored = fitted("wavelet", ArrayImage(small)).to_dict()
-    stored["groups"][0].update(damage)
-    with pytest.raises(ValueError, match=r"inconsistent|NaN"):
-        FeatureSpace.from_dict(stored)
 
 
 @every_feature

@@ -39,9 +39,6 @@ class Voting:
         return odds
 
 
-votes, HALO = Voting(), Voting().halo
-
-
 def discriminants(cells: Cells, labels: Array) -> tuple[Array, Array]:
     """The matrix and offsets that give each class's log-likelihood, by linear discriminant analysis.
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from segclust.clustering.kmeans import kmeans, nearest
 from segclust.core.image import Array
-from segclust.segmentation.methods.auto.points import kmeans, medians, nearest, residuals, robust_sigma
+from segclust.segmentation.methods.auto.points import medians, residuals, robust_sigma
 
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segclust.clustering.kmeans import nearest
 from segclust.core.image import Array
 
 NARROWEST = 0.01  # spread of a phase, in spans; keeps a noise-free image from having infinite likelihood
@@ -92,8 +93,7 @@ def fit_phases(values: Array, centres: Array) -> Phases:
     span = float(np.ptp(centres, axis=0).max() or np.ptp(values) or np.abs(centres).max() or 1)
     sample = _Values(values, centres, span)
     start = sample.scale(centres)
-    nearest = ((start**2).sum(axis=1) - 2 * sample.scaled @ start.T).argmin(axis=1)
-    usual = np.median((sample.scaled - start[nearest]) ** 2, axis=0) * 2 + NARROWEST**2
+    usual = np.median((sample.scaled - start[nearest(sample.scaled.T, start)]) ** 2, axis=0) * 2 + NARROWEST**2
     means, variances = start[None], np.broadcast_to(usual, start.shape)[None]
     shares = np.full((1, len(start), 1), START_SHARE / len(start))
     for _ in range(MOST_STEPS):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segclust.clustering.pca import covariance_axes, principal_axes, second_moment
 from segclust.core.image import Array
 
 OWN_CHANNELS = 4  # up to this many are kept as they are, because clipping and impulses strike channel by channel
@@ -12,18 +13,11 @@ EMPTY = 1e-7  # a direction with this small a share of the largest variance hold
 
 def principal_basis(points: Array, clusters: int) -> Array:
     """(directions, channels), orthonormal. c centres span c - 1 directions, so a few more than that lose little."""
-    variances, directions = principal_axes(points - points.mean(1, keepdims=True))
+    variances, directions = principal_axes(points, max(clusters + SPARE_DIRECTIONS, OWN_CHANNELS))
     rank = max(1, int((variances > EMPTY * variances[0]).sum()))
     if rank == len(points) <= OWN_CHANNELS:
         return np.eye(rank)
     return directions[: min(rank, clusters + SPARE_DIRECTIONS)]
-
-
-def principal_axes(offsets: Array) -> tuple[Array, Array]:
-    """Variances, falling, and their directions as rows, of `offsets` (channels, n)."""
-    wide = offsets.astype(float)
-    directions, sizes, _ = np.linalg.svd(wide @ wide.T / wide.shape[1])
-    return sizes, directions.T * np.where(directions.sum(0) < 0, -1, 1)[:, None]
 
 
 def whitening(planes: Array, counted: Array) -> Array | None:
@@ -32,7 +26,9 @@ def whitening(planes: Array, counted: Array) -> Array | None:
     sizes = np.linalg.norm(changes, axis=0)
     if len(planes) == 1 or not sizes.any():
         return None
-    variances, directions = principal_axes(changes[:, sizes <= np.percentile(sizes, 90)])  # the largest are borders
+    variances, directions = covariance_axes(
+        second_moment(changes[:, sizes <= np.percentile(sizes, 90)])
+    )  # the largest are borders
     if variances[0] <= UNEQUAL * variances[-1]:
         return None
     return directions * np.sqrt(variances[0] / np.maximum(variances, 1e-3 * variances[0]))[:, None]

@@ -7,16 +7,19 @@ import numpy as np
 from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.features.filters import gaussian
+from segclust.features.steps import Clip, Step, run_steps
 from segclust.segmentation.methods.auto.basis import projected, whitening
 from segclust.segmentation.methods.auto.first_classes import Start, clipped, denoising_blur, first_classes, usual_range
-from segclust.segmentation.methods.auto.graded import Graded, fit_graded
-from segclust.segmentation.methods.auto.impulses import at_ends, has_ends, impulse_ends, no_ends, without_impulses
-from segclust.segmentation.methods.auto.patches import Sample, at, every
+from segclust.segmentation.methods.auto.graded import fit_graded
+from segclust.segmentation.methods.auto.impulses import at_ends, has_ends, impulse_ends
+from segclust.segmentation.methods.auto.patches import Sample, at
 from segclust.segmentation.methods.auto.prior import hidden_pixels
 from segclust.segmentation.methods.auto.rare import with_close_classes, with_rare_classes
 from segclust.segmentation.methods.auto.residuals import Residue, border_softness, is_clean
-from segclust.segmentation.methods.auto.shaded import Clean, Shaded, fit_clean, fit_shaded
-from segclust.segmentation.methods.auto.sharp import Sharp, fit_sharp
+from segclust.segmentation.methods.auto.shaded import fit_clean, fit_shaded
+from segclust.segmentation.methods.auto.sharp import fit_sharp
+from segclust.segmentation.steps.denoising import Despike
+from segclust.segmentation.steps.markov import every
 
 LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
@@ -28,15 +31,12 @@ ASTRAY, PLAINLY_SHARP, BLURRED = -0.9, 0.075, 0.27
 NEAR_ENOUGH = 1.1  # with plainly sharp borders the prior need not win: a filter foresees straight ones better
 FEW_IMPULSES = 0.9  # with fewer pixels than this free of impulses, channels are not mixed, which would spread them
 
-Model = Clean | Shaded | Graded | Sharp
-
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    model: Model
-    turn: Array  # from the sample's channels to the model's
-    impulses: Array  # (channels, 2): the ends at which pixels are filled in before the model sees them
-    ranges: Array  # (channels, 2): values are clipped to these, so that a wild one cannot ring through a filter
+    name: str
+    turn: Array  # from the sample's channels to those of the steps
+    steps: list[Step]
     centres: Array  # (c, channels), roughly, in the sample's channels
     classes: Array  # of the sample's pixels
     rounds: int = 1
@@ -44,11 +44,12 @@ class Choice:
 
 def choose(raw: Sample, clusters: int) -> Choice:
     impulses, unturned = impulse_ends(raw, clusters), np.eye(len(raw.planes))
-    filled = raw.with_planes(without_impulses(raw.planes, raw.valid, impulses))
+    despike: list[Step] = [Despike(impulses)] if has_ends(impulses) else []
+    filled = raw.with_planes(run_steps(despike, raw.planes, raw.valid))
     sample, start, ranges = _started(filled, clusters, np.inf if len(raw.positions) >= LEAST_PIXELS else 0)
     too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
     if too_little or (not has_ends(impulses) and is_clean(sample, start, usual_range(sample))):
-        return Choice(fit_clean(sample, start), unturned, no_ends(len(unturned)), ranges, start.centres, start.classes)
+        return Choice("clean", unturned, [Clip(ranges), *fit_clean(sample, start)], start.centres, start.classes)
     usable = ~at_ends(raw.planes, impulses)
     residue = Residue.of(sample, start, usable)
     if residue.grain is not None and (sharp := _sharp(raw.planes, sample, start, usable, residue.grain)):
@@ -57,8 +58,8 @@ def choose(raw: Sample, clusters: int) -> Choice:
     if start.blur and start.blur > (widest := denoising_blur(sample)):
         sample, start, ranges = _started(filled, clusters, widest)
         residue = Residue.of(sample, start, usable)
-    model = fit_shaded(sample, start) if residue.shaded else fit_graded(sample, start)
-    return Choice(model, unturned, impulses, ranges, start.centres, start.classes)
+    name, fit = ("shaded", fit_shaded) if residue.shaded else ("graded", fit_graded)
+    return Choice(name, unturned, [*despike, Clip(ranges), *fit(sample, start)], start.centres, start.classes)
 
 
 def _started(sample: Sample, clusters: int, widest: float = np.inf) -> tuple[Sample, Start, Array]:
@@ -87,16 +88,16 @@ def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Ar
             return None
         grain = whitened
     start = with_close_classes(sample, start)
-    model, prior, on_lines, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
+    steps, prior, on_lines, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
     # A filter foresees a straight line better than the prior does, and would still erase it.
     errors = _prediction_errors(prior, sample.thinned(grain), usable[every(grain)] & ~on_lines)
-    classes = largest(model.scores(planes, sample.valid))
+    classes = largest(run_steps(steps, planes, sample.valid))
     if not _suits(errors, border_softness(sample, classes, usable, start.centres), grain, clusters):
         return None
     if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
         return None
-    untouched, turn = no_ends(len(planes)), np.eye(len(planes)) if turn is None else turn
-    return Choice(model, turn, untouched, untouched, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
+    turn = np.eye(len(planes)) if turn is None else turn
+    return Choice("sharp", turn, steps, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
 
 
 def _suits(errors: Array, softness: float, grain: Array, clusters: int) -> bool:

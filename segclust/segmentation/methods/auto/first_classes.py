@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segclust.clustering.kmeans import kmeans, nearest
 from segclust.core.image import Array, both
 from segclust.features.filters import median
 from segclust.segmentation.methods.auto.impulses import stands_alone
 from segclust.segmentation.methods.auto.patches import Sample, at
-from segclust.segmentation.methods.auto.points import kmeans, nearest, residuals, robust_sigma
+from segclust.segmentation.methods.auto.points import residuals, robust_sigma
 from segclust.segmentation.methods.auto.prior import hidden_pixels
 
 BLURS = {2: (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0), 3: (0.0, 0.45, 0.65, 1.0, 1.5)}

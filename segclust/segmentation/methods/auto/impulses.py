@@ -3,18 +3,16 @@
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import box, gaussian, gaussian_halo
+from segclust.features.filters import box
 from segclust.segmentation.methods.auto.patches import Sample, at
+from segclust.segmentation.steps.denoising import NEVER, Despike
 
 POINTS = 2**16
-NEVER = 1e9  # an end that no value reaches
 LEAST_SHARE = 0.001
 SLACK = 1e-5  # rounding may move a value off its end by this much
 NEARLY_HALF = 0.45
 FARTHEST, AS_OFTEN = 0.05, 0.3  # see `_is_clipped_noise`
 JUMP = 0.1  # of the range
-VOTERS = 5  # the side of the window whose majority says that an extreme value is real
-FILL = 0.9  # the blur that fills a pixel in
 
 
 def crowded_ends(sample: Sample) -> Array:
@@ -45,7 +43,7 @@ def _is_clipped_noise(sample: Sample, plane: Array, reached: Array, end: float) 
     """Impulses strike anywhere, but noise seldom reaches an end from the regions that are farthest from it."""
     positions = sample.some(POINTS)
     distances = np.abs((25 * box(plane, 5, sample.valid) - plane).take(positions) / 24 - end)
-    struck = _outvoted(reached, sample.valid).take(positions)
+    struck = Despike(no_ends(1)).outvoted(reached, sample.valid).take(positions)
     return bool(struck[distances >= np.quantile(distances, 1 - FARTHEST)].mean() < AS_OFTEN * struck.mean())
 
 
@@ -54,32 +52,12 @@ def _are_dots(sample: Sample, reached: Array, clusters: int) -> bool:
     values = at(sample.planes, sample.some(4096))
     if len(set(values.sum(0).tolist())) > clusters:
         return False
-    return bool(_outvoted(reached, sample.valid).sum() > 0.9 * reached.sum())
-
-
-def _outvoted(reached: Array, valid: Array | None) -> Array:
-    return reached & (box(reached, VOTERS, valid) < 0.5001)
+    return bool(Despike(no_ends(1)).outvoted(reached, sample.valid).sum() > 0.9 * reached.sum())
 
 
 def stands_alone(marked: Array, valid: Array | None) -> Array:
     """The marked pixels that touch no other."""
     return marked & (box(marked if valid is None else marked & valid, 3) < 1.5 / 3**marked.ndim)
-
-
-def without_impulses(planes: Array, valid: Array | None, ends: Array) -> Array:
-    """Fill in each pixel at an end from its neighbours, unless most of those are at that end too."""
-    if not has_ends(ends):
-        return planes
-    filled = planes.copy()
-    for plane, pair in zip(filled, ends, strict=True):
-        lost = np.logical_or(*(_outvoted(reached, valid) for reached in _reached(plane, pair)))
-        kept = ~lost if valid is None else valid & ~lost
-        np.copyto(plane, gaussian(plane, FILL, kept), where=lost)
-    return filled
-
-
-def impulse_halo(ends: Array) -> int:
-    return VOTERS // 2 + gaussian_halo(FILL) if has_ends(ends) else 0
 
 
 def at_ends(planes: Array, ends: Array) -> Array:

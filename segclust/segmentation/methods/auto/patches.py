@@ -11,8 +11,9 @@ from segclust.core.image import Array, Block, Window
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.tiles import extent, grid, grown, within
-from segclust.features.filters import gaussian
+from segclust.features.filters import gaussian, pairs
 from segclust.segmentation.excerpt import Excerpt
+from segclust.segmentation.steps.markov import every
 
 PIXELS = {2: 2**17, 3: 2**18}
 CELL = {2: (32, 32), 3: (12, 20, 20)}
@@ -54,16 +55,6 @@ class Sample:
         valid = None if self.valid is None else self.valid[kept].copy()
         steps = self.steps * strides
         return Sample(self.planes[:, *kept].copy(), valid, counted, searched, steps / steps.min())
-
-
-def pairs(axis: int, lag: int) -> tuple[Window, Window]:
-    """Two windows whose pixels lie `lag` apart along `axis`."""
-    rest = (slice(None),) * axis
-    return (*rest, slice(None, -lag)), (*rest, slice(lag, None))
-
-
-def every(strides: Array, first: tuple[int, ...] = (0, 0, 0)) -> Window:
-    return tuple(slice(start, None, int(stride)) for start, stride in zip(first, strides, strict=False))
 
 
 def at(planes: Array, positions: Array) -> Array:

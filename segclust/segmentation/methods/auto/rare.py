@@ -5,21 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from segclust.clustering.kmeans import kmeans, lloyd, nearest
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.segmentation.methods.auto.first_classes import FEW, POINTS, Start
 from segclust.segmentation.methods.auto.impulses import stands_alone
 from segclust.segmentation.methods.auto.patches import CELL, Sample, at
-from segclust.segmentation.methods.auto.points import (
-    class_sigmas,
-    gaps,
-    kmeans,
-    lloyd,
-    medians,
-    nearest,
-    residuals,
-    robust_sigma,
-)
+from segclust.segmentation.methods.auto.points import class_sigmas, gaps, medians, residuals, robust_sigma
 
 # The gap between two classes over the sum of their spreads: 1.3 for the halves of a normal curve, and a little more
 # for those of an even ramp.

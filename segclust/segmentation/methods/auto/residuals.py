@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from segclust.clustering.kmeans import nearest
 from segclust.core.image import Array
-from segclust.features.filters import box
+from segclust.features.filters import box, pairs
 from segclust.segmentation.methods.auto.first_classes import POINTS, Start, clipped
-from segclust.segmentation.methods.auto.patches import Sample, at, pairs
-from segclust.segmentation.methods.auto.points import class_sigmas, gaps, medians, nearest, residuals
+from segclust.segmentation.methods.auto.patches import Sample, at
+from segclust.segmentation.methods.auto.points import class_sigmas, gaps, medians, residuals
 
 CLEAR = 0.4  # of the gap to the next class
 FAINT = 0.14  # a spread below this share of the smallest gap changes no label

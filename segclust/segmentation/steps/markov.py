@@ -1,0 +1,95 @@
+"""From likelihoods to log-odds, with a prior from each pixel's neighbours: mean-field sweeps of a Markov field.
+
+Each sweep blurs the current beliefs with a narrow and a wide kernel, both without their centre, and mixes the results
+into new log-odds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import cv2
+import numpy as np
+
+from segclust.core.classwise import softmax_into
+from segclust.core.image import Array, Window
+from segclust.features.filters import MIRROR, gaussian, gaussian_halo, separable
+from segclust.features.steps import per_plane
+from segclust.segmentation.steps.lines import Lines
+
+REACH = 2.2  # of a kernel, in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Markov:
+    sigmas: Array  # (2, axes) of the narrow and the wide kernel, in pixels
+    weights: Array  # (sweeps, 2, 3): of the log-odds, the posterior and the prior
+    specks: Array  # (c,) no class is ever less likely than this
+    strides: Array  # (axes,) the prior relates only pixels that are this far apart, whose noise is independent
+    lines: Lines  # used where all strides are 1
+    blend: float = 0.45  # of a stride: the blur that joins the interleaved lattices' priors
+    floor: float = 0.02  # caps what one pixel can hold against a class in the first sweep
+
+    @property
+    def halo(self) -> int:
+        stride = int(self.strides.max())
+        finish = 2 * self.lines.reach if stride == 1 else gaussian_halo(stride * self.blend)
+        return stride * len(self.weights) * _radius(self.sigmas.max()) + finish
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        if self.strides.max() == 1:
+            joint = self.prior(planes)
+            self.lines.favour(joint, planes)
+        else:
+            joint = np.empty_like(planes)
+            for first in np.ndindex(*np.minimum(self.strides, planes.shape[1:]).astype(int)):
+                lattice = (slice(None), *every(self.strides, first))
+                joint[lattice] = self.prior(planes[lattice].copy())
+            joint = np.array([gaussian(plane, tuple(self.strides * self.blend)) for plane in joint])
+        joint += per_plane(self.specks, joint)
+        joint *= planes
+        return np.log(joint, out=joint)
+
+    def prior(self, likelihoods: Array) -> Array:
+        """Each class's probability given only the other pixels."""
+        odds, prior = first_beliefs(likelihoods, self.floor)
+        for weights in self.weights.tolist():
+            for beliefs in zip(odds, posterior(prior, likelihoods), prior, strict=True):
+                narrow, wide = (around(_mix(beliefs, mix), row) for mix, row in zip(weights, self.sigmas, strict=True))
+                np.add(narrow, wide, out=beliefs[0])
+            softmax_into(odds, prior)
+        return prior
+
+
+def every(strides: Array, first: tuple[int, ...] = (0, 0, 0)) -> Window:
+    return tuple(slice(start, None, int(stride)) for start, stride in zip(first, strides, strict=False))
+
+
+def first_beliefs(likelihoods: Array, floor: float) -> tuple[Array, Array]:
+    odds = likelihoods + np.float32(floor)
+    return np.log(odds, out=odds), np.full(likelihoods.shape, 1 / len(likelihoods), np.float32)
+
+
+def posterior(prior: Array, likelihoods: Array) -> Array:
+    joint = prior * likelihoods
+    joint *= 1 / joint.sum(0)
+    return joint
+
+
+def around(plane: Array, sigmas: Array) -> Array:
+    """A blur that leaves out each pixel's own value."""
+    taps = [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma) for sigma in sigmas]
+    blurred = separable(plane, taps, MIRROR)
+    rows = blurred.reshape(-1, plane.shape[-1])
+    cv2.scaleAdd(plane.reshape(rows.shape), -prod(float(axis.max()) for axis in taps), rows, dst=rows)
+    return blurred
+
+
+def _radius(sigma: float) -> int:
+    return max(1, round(REACH * sigma))
+
+
+def _mix(planes: Sequence[Array], weights: Sequence[float]) -> Array:
+    first, second, third = (plane.reshape(-1, plane.shape[-1]) for plane in planes)
+    mixed = cv2.addWeighted(first, weights[0], second, weights[1], 0)
+    return cv2.scaleAdd(third, weights[2], mixed, dst=mixed).reshape(planes[0].shape)

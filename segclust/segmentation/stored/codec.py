@@ -1,0 +1,90 @@
+"""Between a model's parts and its JSON, with the checks that span several fields."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from segclust.core.errors import SegclustError
+from segclust.core.image import ArrayImage
+from segclust.features.steps import run_steps
+from segclust.segmentation.engine import Fit
+from segclust.segmentation.parameters import PARAMETERS
+from segclust.segmentation.settings import Settings
+from segclust.segmentation.stored import schema
+from segclust.segmentation.stored.fields import Damaged, Maybe, Numbers, Plain, Record, Sizes
+from segclust.segmentation.stored.format_1 import migrated
+
+TRIAL_SIDE = 4
+
+
+def write_model(model: Any) -> dict[str, Any]:
+    fit = replace(model.fit, parameters=model.fitted.parameters, state=_state(model.settings).write(model.fit.state))
+    return {
+        "format": schema.FORMAT,
+        "kind": schema.KIND,
+        "settings": Plain().write(asdict(model.settings)),
+        **schema.IMAGE.write(model),
+        **schema.CLASSES.write(model),
+        "features": Maybe(schema.FEATURES).write(model.features),
+        "scale": schema.SCALE.write(model.scale),
+        "fit": schema.FIT.write(fit),
+        "drift": Maybe(schema.DRIFT).write(model.drift or None),
+    }
+
+
+def read_model(stored: Any) -> dict[str, Any]:
+    """The fields of a Model."""
+    if not isinstance(stored, dict) or stored.get("kind") != schema.KIND:
+        raise SegclustError("this is not a segclust model. Make one with --save-model.")
+    if stored.get("format") not in (1, schema.FORMAT):
+        raise SegclustError(f"the model has format {stored.get('format')}, not {schema.FORMAT}. Upgrade segclust.")
+    try:
+        return _parts(migrated(stored) if stored["format"] == 1 else stored)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split(". ")[0].rstrip(".")
+        raise SegclustError(f"the model is damaged ({cause}). Make it again with --save-model.") from error
+
+
+def _parts(stored: dict[str, Any]) -> dict[str, Any]:
+    settings, image = Settings.parse(**stored["settings"]), schema.IMAGE.read(stored, {}, "")
+    sizes = {"channels": image["channels"], "in": image["channels"], "axes": image["dimensions"]}
+    classes = schema.CLASSES.read(stored, sizes, "")
+    ranks = np.unique(classes["labels"])
+    if len(ranks) < sizes["classes"] or not (settings.marks or ranks[-1] == len(ranks)):
+        raise Damaged("labels", f"1 to {sizes['classes']}, each once")
+    features, planes = Maybe(schema.FEATURES).read(stored["features"], sizes, "features"), image["channels"]
+    if features:
+        planes = (
+            features.view(ArrayImage(np.zeros((TRIAL_SIDE,) * sizes["axes"] + (planes,)))).read_all().values.shape[-1]
+        )
+    sizes |= {"planes": planes, "in": planes}
+    return {
+        "settings": settings,
+        **image,
+        **classes,
+        "features": features,
+        "scale": schema.SCALE.read(stored["scale"], sizes, "scale"),
+        "fit": _fit(stored["fit"], sizes, settings),
+        "drift": Maybe(schema.DRIFT).read(stored["drift"], sizes, "drift") or {},
+    }
+
+
+def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
+    fit: Fit = schema.FIT.read(stored, sizes, "fit")
+    if settings.algo == "auto":
+        trial = run_steps(fit.steps, np.ones((sizes["planes"], *(TRIAL_SIDE,) * sizes["axes"]), np.float32), None)
+        if not fit.steps or len(trial) != sizes["classes"] or not np.isfinite(trial).all():
+            raise Damaged("fit.steps", "a list that ends in a score for each class")
+    parameters = dict(fit.parameters)
+    for name, default in settings.method.defaults.items():
+        if parameters[name] is not None or default is not None:
+            parameters[name] = PARAMETERS[name].parse(name, parameters[name])
+    for level in fit.levels:
+        for name in {"centres", "start"} & set(level) | {"centres"}:
+            Numbers("any", "planes").read(level[name], dict(sizes), f"fit.levels.{name}")
+    return replace(fit, parameters=parameters, state=_state(settings).read(fit.state, sizes, "fit.state"))
+
+
+def _state(settings: Settings) -> Record:
+    return schema.STATES.get(settings.method.engine, Record(dict))

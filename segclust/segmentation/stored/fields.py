@@ -1,0 +1,142 @@
+"""The kinds of field that the schema is made of. Each checks what it reads, and writes plain JSON."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from segclust.core.errors import size_text
+
+Sizes = dict[str, int]  # a length that a shape names is set where it is first met, and must then recur
+LARGEST = 1e30
+
+
+class Damaged(ValueError):
+    def __init__(self, path: str, wanted: str) -> None:
+        super().__init__(f"{path.lstrip('.')} must be {wanted}")
+
+
+class Field(Protocol):
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any: ...
+
+    def write(self, value: Any) -> Any: ...
+
+
+class Plain:
+    """Any JSON of these types, on which no label depends."""
+
+    def __init__(self, *types: type) -> None:
+        self.types = types
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        if not isinstance(stored, self.types):
+            raise Damaged(path, f"a {self.types[0].__name__}")
+        return stored
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): self.write(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.write(item) for item in value]
+        return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+class OneOf(Plain):
+    def __init__(self, choices: Collection[Any]) -> None:
+        self.choices = list(choices)
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        if stored not in self.choices:
+            raise Damaged(path, f"one of {', '.join(map(str, self.choices))}")
+        return self.choices[self.choices.index(stored)]
+
+
+class Numbers(Plain):
+    """An array of this shape, or without one a single number."""
+
+    def __init__(self, *shape: int | str, least: float = -LARGEST, most: float = LARGEST, whole: bool = False) -> None:
+        self.shape, self.least, self.most, self.whole = shape, least, most, whole
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        try:
+            values = np.array(stored, float)
+        except (TypeError, ValueError, OverflowError):
+            values = np.array(np.nan)
+        if values.ndim == len(self.shape) and values.size:
+            sizes |= {n: size for n, size in zip(self.shape, values.shape, strict=True) if isinstance(n, str)} | sizes
+        shape = tuple(sizes.get(str(length), length) for length in self.shape)
+        inside = (values >= self.least) & (values <= self.most)
+        if values.shape != shape or not inside.all() or (self.whole and (values % 1).any()):
+            kind = "whole number" if self.whole else "number"
+            limits = f" from {self.least:g} to {self.most:g}" if self.least > -LARGEST else ""
+            raise Damaged(path, (f"{size_text(shape)} {kind}s" if shape else f"a {kind}") + limits)
+        values = values.astype(int) if self.whole else values
+        return values if self.shape else values.item()
+
+
+@dataclass(frozen=True)
+class Maybe:
+    field: Field
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        return None if stored is None else self.field.read(stored, sizes, path)
+
+    def write(self, value: Any) -> Any:
+        return None if value is None else self.field.write(value)
+
+
+@dataclass(frozen=True)
+class Items:
+    field: Field
+    most: int = 64
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> tuple[Any, ...]:
+        if not isinstance(stored, list) or len(stored) > self.most:
+            raise Damaged(path, f"a list of at most {self.most}")
+        return tuple(self.field.read(item, sizes, f"{path}[{index}]") for index, item in enumerate(stored))
+
+    def write(self, value: Any) -> list[Any]:
+        return [self.field.write(item) for item in value]
+
+
+class Record:
+    """An object with all of these fields, from which `make` builds a value that has them as attributes or keys."""
+
+    def __init__(self, make: Callable[..., Any], /, **fields: Field) -> None:
+        self.make, self.fields = make, fields
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        if missing := [name for name in self.fields if not isinstance(stored, dict) or name not in stored]:
+            raise Damaged(f"{path}.{missing[0]}", "there")
+        return self.make(**{n: field.read(stored[n], sizes, f"{path}.{n}") for n, field in self.fields.items()})
+
+    def write(self, value: Any) -> dict[str, Any]:
+        get = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name)
+        return {name: field.write(get(name)) for name, field in self.fields.items()}
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """One of several records, named under `key`.
+
+    Each has lengths of its own, but for `axes` and `in`. If `chained`, its `out` is the `in` of the next.
+    """
+
+    key: str
+    kinds: Mapping[str, Record]
+    chained: bool = True
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        name = OneOf(self.kinds).read(
+            stored.get(self.key) if isinstance(stored, dict) else None, sizes, f"{path}.{self.key}"
+        )
+        own = {length: sizes[length] for length in ("axes", "in")}
+        value = self.kinds[name].read(stored, own, path)
+        if self.chained:
+            sizes["in"] = own.get("out", own["in"])
+        return value
+
+    def write(self, value: Any) -> dict[str, Any]:
+        name = next(name for name, kind in self.kinds.items() if kind.make is type(value))
+        return {self.key: name} | self.kinds[name].write(value)

@@ -1,0 +1,145 @@
+"""Format 2 of a model, field by field. docs/models.md says what each means.
+
+A change here, or in what a step does with its fields, needs a new format number and a migration.
+"""
+
+from segclust.core.image import MAX_CHANNELS
+from segclust.core.scale import Scale
+from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup
+from segclust.features.space import FeatureSpace
+from segclust.features.steps import Blur, Clip, Linear
+from segclust.features.texture.descriptors import DESCRIPTORS
+from segclust.features.texture.voting import Voting
+from segclust.features.tones import Tones
+from segclust.segmentation.engine import Fit
+from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
+from segclust.segmentation.steps.denoising import Despike, Diffusion, MixedFilter
+from segclust.segmentation.steps.likelihood import BINS, Likelihood
+from segclust.segmentation.steps.lines import Lines
+from segclust.segmentation.steps.markov import Markov
+from segclust.segmentation.stored.fields import Items, Maybe, Numbers, OneOf, Plain, Record, Tagged
+
+FORMAT = 2
+KIND = "segclust model"
+WIDEST = 256  # pixels; bounds the halo, and so the memory that a model can ask for
+HUGE = 1e308
+
+NUMBER, POSITIVE, FLAG = Numbers(), Numbers(least=1e-30), OneOf((False, True))
+SIGMA = Numbers(least=1e-6, most=WIDEST)
+
+
+def _count(least: int, most: int, *shape: str) -> Numbers:
+    return Numbers(*shape, least=least, most=most, whole=True)
+
+
+def _shares(*shape: int | str) -> Numbers:
+    return Numbers(*shape, least=0, most=1)
+
+
+def _sigmas(*rows: int | str) -> Numbers:
+    return Numbers(*rows, "axes", least=0, most=WIDEST)
+
+
+def _in_file_units(*shape: str) -> Numbers:
+    return Numbers(*shape, least=-HUGE, most=HUGE)
+
+
+STEPS = {
+    "linear": Record(Linear, matrix=Numbers("out", "in"), offsets=Numbers("out")),
+    "clip": Record(Clip, bounds=Numbers("in", 2)),
+    "blur": Record(Blur, sigmas=_sigmas()),
+    "despike": Record(Despike, ends=Numbers("in", 2), window=OneOf(range(3, 32, 2)), sigma=SIGMA),
+    "mixed_filter": Record(MixedFilter, sigmas=_sigmas("blurs"), weights=Numbers("details")),
+    "diffusion": Record(Diffusion, along=NUMBER, across=NUMBER, variance=POSITIVE, sigma=SIGMA),
+    "rimless": Record(
+        Rimless, levels=Numbers("out", "in"), variance=POSITIVE, steepest=Numbers("out", least=0), halo=_count(1, 16)
+    ),
+    "local_levels": Record(
+        LocalLevels,
+        levels=Numbers("out", "in"),
+        variance=POSITIVE,
+        reach=_count(0, WIDEST, "axes"),
+        spreads=Numbers("out", least=1e-6),
+        rounds=_count(1, 8),
+        inertia=POSITIVE,
+    ),
+    "likelihood": Record(
+        Likelihood,
+        ends=Numbers("in", 2),
+        clipped=_shares("in", 2),
+        skewed=_shares("in"),
+        means=Numbers("in", "out", least=0, most=BINS),
+        sigmas=Numbers("in", "out", least=1e-3),
+        piles=_shares("in", "out", 2),
+        parts=_shares("in", 3),
+        tail=POSITIVE,
+        least=Numbers(least=1e-30, most=1),
+    ),
+    "markov": Record(
+        Markov,
+        sigmas=Numbers(2, "axes", least=1e-6, most=16),
+        weights=Numbers("sweeps", 2, 3),
+        specks=Numbers("in", least=1e-30),
+        strides=_count(1, 8, "axes"),
+        lines=Record(Lines, reach=_count(1, 8), surprise=POSITIVE, most_say=POSITIVE, least_say=NUMBER, odds=POSITIVE),
+        blend=SIGMA,
+        floor=POSITIVE,
+    ),
+    "vote": Record(Vote, weight=NUMBER, temperature=POSITIVE),
+}
+
+CELLS = Numbers(least=1e-6, most=16)
+VOTING = Record(
+    Voting, narrow=CELLS, first_guess=CELLS, neighbours=CELLS, sweeps=_count(0, 16), strongest=POSITIVE, coupling=NUMBER
+)
+GROUPS = {
+    "pixels": Record(PixelGroup, name=OneOf(PIXEL_TONES), gain=NUMBER),
+    "cells": Record(
+        CellGroup,
+        name=OneOf(DESCRIPTORS),
+        gain=NUMBER,
+        matrix=Numbers("out", "features"),
+        offsets=Numbers("out"),
+        shrink=OneOf((1, 2, 4)),
+        voting=Maybe(VOTING),
+        sigma=CELLS,
+        overshoot=Numbers(least=0),
+    ),
+}
+
+SPAN = Numbers(least=1e-308, most=HUGE)
+IMAGE = Record(dict, channels=_count(1, MAX_CHANNELS), dimensions=OneOf((2, 3)))
+FEATURES = Record(
+    FeatureSpace,
+    tones=Record(Tones, low=_in_file_units(), span=SPAN, mixtures=Numbers("tones", "channels")),
+    groups=Items(Tagged("kind", GROUPS, chained=False)),
+)
+SCALE = Record(Scale, low=_in_file_units("planes"), span=SPAN, variance=Numbers(least=0))
+FIT = Record(
+    Fit,
+    centres=Numbers("classes", "planes"),
+    steps=Items(Tagged("step", STEPS)),
+    state=Plain(dict),  # see STATES
+    parameters=Plain(dict),  # checked as those that a user types are
+    iterations=_count(0, 10**9),
+    converged=FLAG,
+    levels=Items(Plain(dict)),
+    count=Maybe(Plain(dict)),
+)
+# What an engine that is not made of steps needs beside its centres and parameters.
+STATES = {
+    "cmeans.mrkfcm": Record(dict, coarse=Maybe(Numbers("classes", "planes"))),
+    "cmeans.sffcm": Record(
+        dict,
+        colours=Numbers("classes", "planes"),
+        wild=POSITIVE,
+        radii=_count(1, 200),
+        settled=_shares(),
+        weakest=_shares(),
+    ),
+    "cmeans.flicm": Record(dict, passes=_count(1, 10_000), settled=_shares()),
+}
+CLASSES = Record(dict, labels=_count(1, 2**16 - 1, "classes"), centres=_in_file_units("classes", "channels"))
+DRIFT = Record(
+    dict, means=_in_file_units("phases", "channels"), spreads=Numbers("phases", "channels", least=1e-308, most=HUGE)
+)
