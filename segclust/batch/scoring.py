@@ -79,8 +79,7 @@ def score_pair(
 
 def tabulate(labels: Array, truth: Block) -> Contingency:
     """Of one window, without the pixels whose truth is not known."""
-    known = ... if truth.valid is None else truth.valid
-    return Contingency.count(labels[known], truth.values[..., 0][known])
+    return Contingency.count(labels, truth.values[..., 0], truth.valid)
 
 
 def _count(labels: Image, truth: Image) -> Contingency:

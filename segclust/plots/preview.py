@@ -7,7 +7,6 @@ class colours, and for a grey input it is saved just so.
 import struct
 import zlib
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import cv2
@@ -15,14 +14,14 @@ import imagecodecs
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.plots import lettering
 from segclust.plots.palette import class_colours
 from segclust.plots.thumbnails import STRIP, Panel
 
 GREYS = 64  # index GREYS is "not segmented", and the classes follow
 CLASS_COLOURS = 255 - GREYS
 PAPER, INK, FAINT_INK = GREYS - 1, 8, 26
-MARGIN, LINE, FONT_SIZE, SWATCH = 12, 24, 14, 14
-FONT_WEIGHT = 400
+MARGIN, LINE, SWATCH = 12, 24, 14
 ENTRY_WIDTH, LEGEND_ROWS = 128, 4
 NARROWEST_COLUMN = 200  # room for a heading
 
@@ -104,14 +103,7 @@ def _draw_legend(strip: Array, shares: dict[int, float], index_of: Array, per_ro
 
 
 def _write(page: Array, text: str, x: int, top: int, grey: int) -> int:
-    """Returns where the text ends."""
-    (end, _), _ = cv2.putText(page, text, (x, top + FONT_SIZE + 2), (grey,), _font(), FONT_SIZE, FONT_WEIGHT)
-    return end
-
-
-@cache
-def _font() -> Any:
-    return cv2.FontFace("sans")
+    return lettering.write(page, text, x, top, (grey,))
 
 
 def _png(page: Array, palette: Array, comment: bytes) -> bytes:
