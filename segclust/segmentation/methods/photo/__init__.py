@@ -9,10 +9,10 @@ from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
 from segclust.parallel.workers import Workers
+from segclust.segmentation.borders import BorderPlacer
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, class_type
 from segclust.segmentation.methods.photo.appearance import principal_colours, weighted_lab
 from segclust.segmentation.methods.photo.merging import find_regions
-from segclust.segmentation.methods.photo.placing import BorderPlacer
 from segclust.segmentation.miniature import Miniature, shrink
 from segclust.superpixels.adjacency import region_sums
 

@@ -10,7 +10,7 @@ from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, TileLabeller
-from segclust.segmentation.methods.seeded.borders import Regions
+from segclust.segmentation.methods.seeded.cell_chances import Regions
 from segclust.segmentation.methods.seeded.growing import emphasised, grow_regions
 from segclust.segmentation.methods.seeded.locality import estimate_locality
 from segclust.segmentation.methods.seeded.marked_pixels import take_sample
@@ -43,7 +43,7 @@ def fit(job: Job) -> Fit:
     sampled = np.zeros((len(seeds), len(cells)), np.float32)  # the evidence at the sample, for the centres
     if locality > 0:
         memberships = grow_regions(graph, rows, graph.aligned(contrasts), seeds)
-        regions = Regions(small.lattice, memberships.reshape(-1, *small.valid.shape), small.valid, features, keen)
+        regions = Regions.of(small, memberships, keen, job.scale)
         sampled += locality * log_odds(memberships[:, cells])
     if locality < 1:
         materials = Materials.of(job, sample, plain)
@@ -71,7 +71,7 @@ class Blend:
 
     def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:
         if self.regions:
-            chances = self.regions.chances(tile, self.scale)
+            chances = self.regions.chances(tile)
         if self.materials:
             evidence = (1 - self.locality) * log_odds(self.materials.chances(self.scale.planes(tile.block)))
             if self.regions:
