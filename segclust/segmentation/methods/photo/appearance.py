@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from segclust.clustering.kmeans import kmeans, nearest
+from segclust.clustering.kmeans import bisect, nearest
 from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.sampling import spread
@@ -16,7 +16,7 @@ COLOURS, COLOUR_WIDTH = 48, 6.0
 TEXTURES, TEXTURE_WIDTH = 32, 0.5
 TEXTURE_SIGMAS = (0.7, 1.6)  # pixels
 FAINT_SLOPE = 0.15  # below this, a slope is rounding and compression
-SAMPLE, PASSES = 4000, 2  # of the k-means that finds the bins
+SAMPLE = 4000  # pixels from which the bins are found
 
 
 def weighted_lab(values: Array, scale: Scale) -> Array:
@@ -49,8 +49,8 @@ def _textures(lightness: Array) -> Array:
 
 
 def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: float) -> Array:
-    """Bins are k-means centres. Those within about `width` share their counts, so that a near miss is a near match."""
-    found = kmeans(_sample(values, valid).T, bins, PASSES)
+    """Bins within about `width` of each other share their counts, so that a near miss is a near match."""
+    found = np.array([group.mean(axis=1) for group in bisect(_sample(values, valid).T, bins)])
     codes, bins = nearest(np.moveaxis(values, -1, 0), found), len(found)
     counts = np.bincount((regions * bins + codes)[valid], minlength=(regions.max() + 1) * bins)
     sharing = np.exp(-np.square(found[:, None] - found).sum(axis=-1) / (2 * width**2))
