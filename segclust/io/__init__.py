@@ -3,22 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segclust.io.suffixes import is_image, label_suffix, natural_order, stem
+from segclust.io.suffixes import is_image, natural_order, stem
 
 if TYPE_CHECKING:
     from segclust.io.layout import parse_axes
     from segclust.io.marks import Marks, read_marks
     from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
-    from segclust.io.output import Output
+    from segclust.io.output import Output, save_image
     from segclust.io.pixel_size import parse_pixel_size
-    from segclust.io.source import Source, open_source, open_stack, read_image
+    from segclust.io.source import Source, files_of, open_source, open_stack, read_image
 
 __all__ = [
     "Marks",
     "Output",
     "Source",
+    "files_of",
     "is_image",
-    "label_suffix",
     "natural_order",
     "open_labels",
     "open_mask",
@@ -32,16 +32,17 @@ __all__ = [
     "read_labels",
     "read_marks",
     "read_truths",
+    "save_image",
     "stem",
 ]
 
 # Resolved on first use, so that commands which read no image do not wait for NumPy.
 _HOMES = {
-    **dict.fromkeys(("Source", "open_source", "open_stack", "read_image"), "source"),
+    **dict.fromkeys(("Source", "files_of", "open_source", "open_stack", "read_image"), "source"),
     **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths"), "masks"),
     **dict.fromkeys(("read_labels", "read_truths"), "masks"),
     **dict.fromkeys(("Marks", "read_marks"), "marks"),
-    "Output": "output",
+    **dict.fromkeys(("Output", "save_image"), "output"),
     "parse_axes": "layout",
     "parse_pixel_size": "pixel_size",
 }

@@ -1,5 +1,6 @@
 """From the samples that a file stores to the values that a viewer shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -16,12 +17,17 @@ class Coding:
     bands: slice | list[int] | None = None  # the samples that hold values, if not all
     alpha: int | None = None  # the sample that holds opacity
     premultiplied: bool = False
+    known: bool = False  # `alpha` says where there are data, and is no opacity
     nodata: tuple[float, float] | None = None  # lowest and highest stored value that mean "nothing here"
     palette: Array | None = None  # (entries, 1 or 3)
     palette_alpha: Array | None = None  # (entries,)
     inverted: int | None = None  # values are this minus the samples
     inks: bool = False  # the samples are cyan, magenta, yellow and black; needs `inverted`
     rescale: tuple[float | Array, float | Array] | None = None  # slope and intercept, for all bands or for each
+
+    @property
+    def transparent(self) -> bool:
+        return (self.alpha is not None and not self.known) or self.palette_alpha is not None
 
     def as_stored(self) -> "Coding":
         """For label maps, where an index or a stored 1 means the same however it is displayed."""
@@ -39,25 +45,20 @@ class Coding:
             return self.palette_alpha.take(samples[..., 0], mode="clip")
         return None if self.alpha is None else samples[..., self.alpha]
 
-    def decode(self, samples: Array) -> Block:
+    def decode(self, samples: Array, channels: Sequence[int] | None = None) -> Block:
         """Values and valid pixels of `samples`, which are (*spatial, channels, samples of a channel)."""
         if samples.dtype == bool:
             samples = samples.astype(np.uint8)  # a palette's indices too
         opacity = self.opacity(samples)
         stored = samples if self.bands is None else samples[..., self.bands]
+        values, stored = (each.reshape(*each.shape[:-2], -1) for each in (self._shown(stored, opacity), stored))
+        if channels is not None:
+            picked, count = np.array(channels), values.shape[-1]
+            values = values.take(picked, axis=-1)
+            opacity = None if opacity is None else opacity.take(picked * opacity.shape[-1] // count, axis=-1)
+            stored = stored.take(picked, axis=-1) if stored.shape[-1] == count else stored
         valid: Array | None = None if opacity is None else across(np.logical_and, opacity != 0)
-        if self.nodata is not None:
-            valid = both(valid, ~self._is_nodata(stored, *self.nodata))
-        values = self._shown(stored, opacity)
-        return Block.of(values.reshape(*values.shape[:-2], -1), valid)
-
-    @staticmethod
-    def _is_nodata(stored: Array, low: float, high: float) -> Array:
-        with np.errstate(over="ignore"):  # float32 files name limits that only round to theirs
-            missing = (stored >= low) & (stored <= high) if low < high else stored == low
-        # A real pixel may well be 0, or 255 of 255, in one band. No real pixel is -9999 in any.
-        ordinary = low == 0 or stored.dtype == np.uint8
-        return across(np.logical_and if ordinary else np.logical_or, missing.reshape(*missing.shape[:-2], -1))
+        return Block.of(values, valid if self.nodata is None else both(valid, ~is_nodata(stored, *self.nodata)))
 
     def _shown(self, values: Array, opacity: Array | None) -> Array:
         if self.palette is not None:
@@ -73,6 +74,14 @@ class Coding:
             slope, intercept = self.rescale
             values = (values * np.float64(slope) + intercept).astype(np.result_type(values, np.float32))
         return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def is_nodata(values: Array, low: float, high: float) -> Array:
+    """Which pixels of (*spatial, channels) are missing, if values from `low` to `high` mean "nothing here"."""
+    with np.errstate(over="ignore"):  # float32 files name limits that only round to theirs
+        missing = (values >= low) & (values <= high) if low < high else values == low
+    # A real pixel may well be 0, or 255 of 255, in one band. No real pixel is -9999 in any.
+    return across(np.logical_and if low == 0 or values.dtype == np.uint8 else np.logical_or, missing)
 
 
 def across(combine: np.ufunc, flags: Array) -> Array:

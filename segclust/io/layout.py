@@ -34,6 +34,13 @@ class Layout:
         axes = self.axes[:position] + axis + self.axes[position:]
         return Layout(axes, (*self.shape[:position], length, *self.shape[position:]))
 
+    def reversed(self) -> "Layout":
+        return Layout(self.axes[::-1], self.shape[::-1])
+
+    def filled(self, axes: str) -> "Layout":
+        """Just `axes`, in their order. Those that it lacks have length 1."""
+        return Layout("".join(axis if axis in self.axes else UNUSED for axis in axes), tuple(map(self.count, axes)))
+
     def index(self, frame: int, window: Window) -> Window:
         cuts = dict(zip(self.only(SPATIAL).axes, window, strict=True), T=slice(frame, frame + 1))
         return tuple(cuts.get(axis, slice(None)) for axis in self.axes)

@@ -7,8 +7,9 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import LUMA, Array
 from segclust.io.coding import across
-from segclust.io.masks import Labels, Location, for_each_frame, open_companion
-from segclust.io.source import Frame, Source
+from segclust.io.companion import for_each_frame, open_companion
+from segclust.io.masks import Labels
+from segclust.io.source import Frame, Location, Source
 from segclust.io.strokes import MANY, NEAR, Drawing
 
 MAX_VALUE = 65535  # what a 16-bit label file holds

@@ -1,18 +1,14 @@
 """Masks, truths and references: files that must lie exactly on an image."""
 
-from collections.abc import Sequence
-from itertools import product
-from pathlib import Path
-
 import numpy as np
 
-from segclust.core.errors import SegclustError, size_text
+from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, View, Window
+from segclust.core.tiles import extent
 from segclust.io.coding import across
-from segclust.io.source import Frame, Origin, Source, whole_array
+from segclust.io.companion import for_each_frame, open_companion
+from segclust.io.source import Frame, Location, Source, origin_of, whole_array
 
-Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
-ALIGNED = 0.1  # pixels by which two grids may differ, as headers round their numbers
 WHOLE_NUMBER = 0.01  # NIfTI's slope leaves labels only nearly whole
 JPEG_CLASSES = 16  # more values than this in a lossy file are its ringing
 
@@ -35,15 +31,27 @@ class Mask(View):
         return Block((inside if block.valid is None else inside & block.valid)[..., None])
 
 
+class EverySlice(View):
+    """A plane as a volume of `source`'s shape."""
+
+    def __init__(self, plane: Image, source: Source) -> None:
+        super().__init__(plane)
+        self.shape, self._depth = source.shape, source.axes.index("Z")
+
+    def read(self, window: Window) -> Block:
+        plane = self.source.read(window[: self._depth] + window[self._depth + 1 :]).values
+        return Block(np.broadcast_to(np.expand_dims(plane, self._depth), (*extent(window), 1)))
+
+
 class Labels(View):
     """One integer a pixel: the file's own, a palette's index, or a colour as 0xRRGGBB.
 
-    Transparent pixels are 0, the background of a painted layer. NaN is 0 too, but invalid: its class is not known.
+    Transparent pixels are 0, the background of a painted layer. NaN and nodata are invalid: their class is not known.
     """
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self._path, self._keep_gaps = frame.source.path, frame.source.coding.nodata is not None
+        self._path, self._painted = frame.source.path, frame.source.raster.painted
         if frame.channels not in (1, 3):
             raise SegclustError(f"{self._path}: it has {frame.channels} channels. Save labels as grey or as colours.")
         if frame.channels > 1 or frame.dtype.kind == "f":
@@ -53,9 +61,9 @@ class Labels(View):
     def read(self, window: Window) -> Block:
         block = self.source.read(window)
         values, known = block.values, None
-        if block.valid is not None:  # a nodata value stays, for --ignore to name
-            known = ~np.isnan(values[..., 0])
-            values = np.where(np.isfinite(values) if self._keep_gaps else block.valid[..., None], values, 0)
+        if block.valid is not None:
+            known = ~np.isnan(values[..., 0]) if self._painted else block.valid
+            values = np.where(block.valid[..., None], values, 0)
         if values.dtype.kind == "f":
             values = self._whole_numbers(values)
         return Block(values if values.shape[-1] == 1 else colour_codes(values)[..., None], known)
@@ -80,7 +88,7 @@ def colour_codes(colours: Array) -> Array:
 
 
 def open_labels(path: Location) -> Source:
-    return _lossless(Source(_origin(path), labels=True))
+    return _lossless(Source(origin_of(path), labels=True))
 
 
 def read_labels(path: Location) -> Array:
@@ -89,15 +97,16 @@ def read_labels(path: Location) -> Array:
 
 
 def open_mask(path: Location, source: Source) -> tuple[Image, ...]:
-    """One mask for each of the source's frames."""
-    mask = open_companion(path, source, "mask")
+    """One mask for each of the source's frames. A single plane serves every slice of a volume."""
+    mask = open_companion(path, source, "mask", plane=True)
     frames = for_each_frame(mask, source, "mask")
     painted = False
-    if not mask.streams and (mask.coding.alpha is not None or mask.coding.palette_alpha is not None):
+    if not mask.streams and mask.raster.painted:
         # Black paint on a transparent layer is zero everywhere, so there the paint itself is the mask.
         layer = frames[0].read_all()
         painted = layer.valid is not None and not layer.values[layer.valid].any()
-    return tuple(Mask(frame, painted) for frame in frames)
+    masks = tuple(Mask(frame, painted) for frame in frames)
+    return masks if mask.shape == source.shape else tuple(EverySlice(each, source) for each in masks)
 
 
 def open_reference(path: Location, source: Source) -> tuple[Image, ...]:
@@ -120,53 +129,6 @@ def open_truths(path: Location, source: Source) -> list[tuple[Image, ...]]:
 
 def read_truths(path: Location, source: Source) -> list[Array]:
     return [whole_array(frames)[..., 0] for frames in open_truths(path, source)]
-
-
-def open_companion(path: Location, source: Source, role: str, labels: bool = True) -> Source:
-    companion = Source(_origin(path), like=source.layout, labels=labels)
-    if companion.shape != source.shape:
-        raise _other_size(companion, source, role)
-    # NIfTI runs x, y, z and the others z, y, x. Where the shape cannot show that, nothing else would.
-    named = ".npy" not in (source.suffix, companion.suffix)
-    if named and (".nii" in source.suffix) != (".nii" in companion.suffix) and source.shape == source.shape[::-1]:
-        raise SegclustError(
-            f"{companion.path}: only one of the {role} and {source.path.name} is NIfTI, so their axes may run in "
-            f"opposite orders. Save the {role} in the image's format."
-        )
-    if (shift := _misalignment(companion, source)) > ALIGNED:
-        raise SegclustError(
-            f"{companion.path}: the {role} has another affine or georeference than {source.path.name}, up to "
-            f"{shift:.1f} pixels away. Resample it onto the image's grid."
-        )
-    return companion
-
-
-def for_each_frame(companion: Source, source: Source, role: str) -> tuple[Frame, ...]:
-    """A companion of one frame serves every time point."""
-    count = source.layout.count("T")
-    if companion.layout.count("T") not in (1, count):
-        raise _other_size(companion, source, role)
-    return (companion.frames * count)[:count]
-
-
-def _origin(path: Location) -> Origin:
-    return Path(path) if isinstance(path, str | Path) else tuple(path)
-
-
-def _other_size(companion: Source, source: Source, role: str) -> SegclustError:
-    own, wanted = (size_text(each.layout.only("TZYX").shape) for each in (companion, source))
-    return SegclustError(
-        f"{companion.path}: the {role} is {own} but {source.path.name} is {wanted}. Export it at the image's size."
-    )
-
-
-def _misalignment(companion: Source, source: Source) -> float:
-    """How far apart the two grids' corners lie, in the source's pixels. A file that is placed nowhere fits anywhere."""
-    own, wanted = companion.raster.affine, source.raster.affine
-    if own is None or wanted is None or own.shape != wanted.shape:
-        return 0
-    corners = np.array(list(product(*((0, source.layout.count(axis)) for axis in "XYZ"[: len(own)]), [1]))).T
-    return float(np.abs(np.linalg.pinv(wanted[:, :-1]) @ (own - wanted) @ corners).max())
 
 
 def _lossless(labels: Source) -> Source:

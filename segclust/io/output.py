@@ -4,57 +4,53 @@ import mmap
 import tempfile
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array, Window
-from segclust.core.tiles import grid
 from segclust.io import suffixes
+from segclust.io.canvas import Canvas, Colours
+from segclust.io.dataset import Dataset
 from segclust.io.files import write_text, writing
 from segclust.io.formats.sidecars import sidecars_for
-from segclust.io.layout import SPATIAL, Layout
-from segclust.io.raster import SMALL, STREAMING_MEMORY, byte_count
-from segclust.io.source import Source
-from segclust.io.streaming.mapped import PIECE, MappedFile, RawArray
-
-STREAMED = (".tif", ".hdr", ".npy")  # the other formats are encoded in one piece
+from segclust.io.layout import SPATIAL
+from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
+from segclust.io.streaming.mapped import MappedFile, RawArray
 
 
-class Output:
+class Output(Canvas):
     """Windows go onto a canvas, in memory or on disk, which is encoded when the `with` block ends well.
 
-    `base` is the path without a suffix. `paths` and `memory` are known before anything is written.
+    `base` is the path without a suffix. The suffix is the one given or else the source's own, or .tif where that
+    format cannot hold the values. `paths` and `memory` are known before anything is written.
     """
-
-    canvas: Array | RawArray
 
     def __init__(
         self,
-        source: Source,
+        source: Dataset,
         base: Path,
         dtype: DTypeLike,
         channels: int = 1,
         nodata: float | None = None,
         colour: bool = False,
         threads: int = 1,
+        colours: Colours | None = None,
+        suffix: str | None = None,
     ) -> None:
-        self.source, self.channels, self.nodata, self.threads = source, channels, nodata, threads
-        self.dtype, self.colour = np.dtype(dtype), colour and channels == 3
-        spatial = source.layout.only("T" + SPATIAL)
-        suffix = source.suffix if self._fits(source.suffix, spatial) else ".tif"
-        own = suffixes.named(base, suffix)
-        self._sidecars = sidecars_for(source.raster, own[0])
-        self.path, self.paths = own[0], (*own, *self._sidecars)
-        self._format = import_module(f"segclust.io.formats.{suffixes.WRITERS[suffix]}")
-        self.layout: Layout = self._format.layout(self, spatial)
-        self.size = byte_count(self.layout.shape, self.dtype)
-        self._on_disk = self.size > SMALL and suffix in STREAMED
+        super().__init__(source, np.dtype(dtype), channels, nodata, colour and channels == 3, colours or {}, threads)
+        if not self._choose(base, suffix or source.suffix):
+            self._choose(base, ".tif")
+        self._sidecars = sidecars_for(source.raster, self.path)
+        self.paths: tuple[Path, ...] = (*self._own, *self._sidecars)
+        self._on_disk = self.size > SMALL and self._format.STREAMS
         self.memory = STREAMING_MEMORY if self._on_disk else 2 * self.size
+        self._order = [source.axes.index(axis) for axis in self.layout.only(SPATIAL).axes]
 
     def __enter__(self) -> Self:
-        self.canvas = self._disk_canvas() if self._on_disk else np.zeros(self.layout.shape, self.dtype)
+        self.values = self._disk_canvas() if self._on_disk else np.zeros(self.layout.shape, self.dtype)
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
@@ -64,7 +60,7 @@ class Output:
                 for path, text in self._sidecars.items():
                     write_text(path, text)
         finally:
-            del self.canvas
+            del self.values
 
     def write(self, frame: int, window: Window, values: Array) -> None:
         """Put (*spatial) or (*spatial, channels) values in place. Threads may write different windows at once."""
@@ -74,23 +70,21 @@ class Output:
                 values = np.rint(np.nan_to_num(values)).clip(limits.min, limits.max)
             elif values.min() < limits.min or values.max() > limits.max:
                 raise OverflowError(f"values up to {values.max()} would wrap around in {self.dtype}")
-        self.canvas[self.layout.index(frame, window)] = self.layout.from_frame(values)
+        values = values.transpose(*self._order, *range(len(window), values.ndim))
+        index = self.layout.index(frame, tuple(window[axis] for axis in self._order))
+        self.values[index] = self.layout.from_frame(values)
 
-    def whole(self) -> Array:
-        return self.canvas[(slice(None),) * len(self.layout.shape)]
-
-    def copy_to(self, file: IO[bytes]) -> None:
-        """Write the canvas as raw bytes, in row-major order."""
-        shape = self.layout.shape
-        sides = tuple(max(1, PIECE // byte_count(shape[axis + 1 :], self.dtype)) for axis in range(len(shape)))
-        for window in grid(shape, sides):
-            file.write(self.canvas[window].data)
-
-    def _fits(self, suffix: str, spatial: Layout) -> bool:
-        flat = len(spatial.axes) == 2
-        if suffix == ".png":
-            return flat and self.dtype.char in "BH" and (self.channels == 1 or self.colour)
-        return flat or suffix != ".hdr"
+    def _choose(self, base: Path, suffix: str) -> bool:
+        """Whether the format of `suffix` can hold the values."""
+        writer = suffixes.WRITERS[suffix.lower()]
+        self._format: Any = import_module(f"segclust.io.formats.{writer}")
+        self._own = suffixes.named(base, suffix)
+        self.path = self._own[0]
+        spatial = self.source.layout.only("T" + SPATIAL)
+        if self.source.raster.columns_first and writer not in ("nifti", "npy"):
+            spatial = spatial.reversed()
+        self.layout = self._format.layout(self, spatial)
+        return self.layout is not None
 
     def _disk_canvas(self) -> RawArray:
         with writing(self.path):
@@ -102,3 +96,31 @@ class Output:
                 mapped.file.write(zeros)
             mapped.file.flush()
         return RawArray(mapped, 0, self.layout.shape, self.dtype)
+
+
+def save_image(
+    path: str | Path,
+    values: Array,
+    like: Dataset | None = None,
+    nodata: float | None = 0,
+    colours: Colours | None = None,
+) -> None:
+    """Write one channel, (*spatial) or (time, *spatial), in the format of the suffix, to lie on `like`."""
+    path, ending = Path(path), suffixes.suffix(path)
+    if ending not in suffixes.WRITERS:
+        raise SegclustError(f"{path}: segclust does not write this format. Use one of {' '.join(suffixes.WRITERS)}.")
+    if like is None:
+        like = Dataset(path, Raster(values.shape, "TZYX"[-values.ndim :], values.dtype, lambda: values, 0))
+    frames = values if values.ndim > len(like.shape) else values[None]
+    if frames.shape != (like.layout.count("T"), *like.shape):
+        wanted = size_text(like.layout.only("T").shape + like.shape)
+        raise SegclustError(f"{path}: the values are {size_text(values.shape)} but {like.path.name} is {wanted}.")
+    base, ending = path.with_name(path.name[: -len(ending)]), path.name[-len(ending) :]
+    output = Output(like, base, values.dtype, nodata=nodata, colours=colours, suffix=ending)
+    if output.path != path:
+        raise SegclustError(f"{path}: this format cannot hold {size_text(values.shape)} {values.dtype}. Use .tif.")
+    if {each.resolve() for each in output.paths} & {each.resolve() for each in like.files}:
+        raise SegclustError(f"{path}: this would overwrite the input. Choose another name.")
+    with output:
+        for number, frame in enumerate(frames):
+            output.write(number, tuple(slice(0, length) for length in like.shape), frame)

@@ -4,7 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from segclust.core.errors import UsageError
+from segclust.core.image import Array
 
 METRES = {"pm": 1e-12, "A": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
 METRES |= {"in": 0.0254, "ft": 0.3048}
@@ -49,6 +52,11 @@ def scale_of(unit: object, x: float | None, y: float | None = None, z: float | N
     sizes = {axis: abs(float(size)) for axis, size in stated.items() if size and math.isfinite(size)}
     known = unit_named(unit)
     return PixelSize(sizes, known) if known and {"X", "Y"} <= sizes.keys() else None
+
+
+def grid_sizes(steps: Array) -> list[float]:
+    """The sides of a pixel whose edges are the columns of `steps`. Even if it is skewed, their product is its size."""
+    return np.abs(np.linalg.qr(steps).R.diagonal()).tolist()
 
 
 def parse_pixel_size(text: str) -> PixelSize:

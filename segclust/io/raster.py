@@ -32,6 +32,12 @@ class Samples(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class UnevenSlices:
+    depths: Array  # of each slice's middle, from the first
+    thickness: Array  # in the same unit
+
+
+@dataclass(frozen=True, eq=False)
 class Raster:
     shape: tuple[int, ...]  # as stored
     axes: str  # a letter of Layout for each, or Q where the file does not say
@@ -41,18 +47,37 @@ class Raster:
     streams: bool = False
     coding: Coding = field(default_factory=Coding)
     scale: PixelSize | None = None
-    affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
+    uneven: UnevenSlices | None = None  # then `scale` and `affine` hold the mean step
+    affine: Array | None = None  # from a pixel's corner (x, y, 1) to a map, or from its centre (x, y, z, 1) to RAS
+    place: Any = None  # on a map: the rest of the georeference
     header: Any = None  # what this format's writer copies
     sidecars: dict[str, str] = field(default_factory=dict)  # by kind, the texts of the files that place it on a map
+    suffix: str = ".tif"  # of its outputs
+    channel_names: tuple[str, ...] = ()
     lossy: bool = False
     mask: "Raster | None" = None  # (y, x), zero where there is no pixel
     as_pages: "Callable[[], Raster] | None" = None  # the file's several series, of one shape, as one stack
-    other_files: tuple[Path, ...] = ()
+    slices: tuple[Path, ...] = ()  # a stack's files, in order
+    files: tuple[Path, ...] = ()  # all that it depends on; a reader need not list the one that it was given
     warnings: tuple[str, ...] = ()
+
+    @property
+    def painted(self) -> bool:
+        """Whether its gaps are the transparency of a picture, and not places without data."""
+        return self.coding.transparent and self.affine is None
+
+    @property
+    def columns_first(self) -> bool:
+        """NIfTI runs x, y, z and the other formats z, y, x."""
+        return "XY" in self.axes
 
 
 class BadFile(Exception):
     """A reader's own objection: the cause and the remedy. `reading` adds the file's name."""
+
+
+class NoImage(SegclustError):
+    """A sound file that holds something else, such as the index beside DICOM slices."""
 
 
 @contextmanager

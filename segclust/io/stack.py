@@ -1,100 +1,120 @@
 """A folder of slices as one volume."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array
+from segclust.io.alignment import ALIGNED, misalignment
 from segclust.io.coding import Coding
-from segclust.io.formats.dicom_series import Placement, in_depth_order
-from segclust.io.pixel_size import PixelSize
+from segclust.io.dataset import Dataset
+from segclust.io.formats.dicom_series import Placement, arranged
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
+from segclust.io.scenes import chosen_scene
 from segclust.io.streaming.chunks import ChunkedArray
-from segclust.io.suffixes import natural_order
 
-if TYPE_CHECKING:
-    from segclust.io.source import Source
+SAME_SIZE = 0.01  # the share by which slices' pixel sizes may differ
 
 
-def read(paths: tuple[Path, ...], open_slice: Callable[[Path], "Source"]) -> Raster:
-    slices = [open_slice(path) for path in sorted(paths, key=natural_order)]
+def read(slices: list[Dataset], scene: str | None) -> Raster:
+    if not slices:
+        raise BadFile("none of its files holds an image. Check the path.")
+    notes = [note for each in slices for note in each.warnings]
+    if dicom := all(isinstance(each.raster.header, Placement) for each in slices):
+        slices, left_out = _one_series(slices, scene)
+        notes += left_out
+    else:
+        chosen_scene([""], scene)
     _check_alike(slices)
-    first = slices[0]
-    scale, notes = first.scale, tuple(dict.fromkeys(note for each in slices for note in each.warnings))
-    if all(isinstance(each.raster.header, Placement) for each in slices):
-        slices, scale, more_notes = _by_position(slices)
-        notes += more_notes
+    first, counts = slices[0], (1, len(slices))
+    raster = replace(first.raster, suffix=".tif", affine=first.raster.affine if first.world_axes == "xy" else None)
+    if dicom:
+        volume = arranged([each.raster.header for each in slices], [each.path.name for each in slices])
+        slices, counts, raster = [slices[number] for number in volume.order], volume.counts, volume.placed(raster)
+        notes += volume.warnings
+    elif first.world_axes == "xy":
+        notes.append("these files show the same ground. If they are its bands, use --as-channels instead of --stack")
     dtype = np.result_type(*{each.dtype for each in slices})
-    gaps = any(_may_have_gaps(each) for each in slices)  # they travel as one more sample
-    shape = (len(slices), *first.shape, first.channels + gaps)
+    gaps = any(map(may_have_gaps, slices))  # they travel as one more sample
+    counted = {axis: count for axis, count in zip("TZ", counts, strict=True) if count > 1} or {"Z": 1}
+    shape = (*counted.values(), *first.shape, first.channels + gaps)
+    chunk = (*(1 for _ in counted), *shape[-3:])
 
     def load(number: int) -> Array:
-        block = slices[number].frames[0].read_all()
+        block = slices[number].read_all()
         slices[number].release()
         if not gaps:
-            return block.values[None].astype(dtype, copy=False)
+            return block.values.astype(dtype, copy=False).reshape(chunk)
         valid = np.ones(first.shape, bool) if block.valid is None else block.valid
-        return np.concatenate([block.values, valid[..., None]], axis=-1, dtype=dtype)[None]
+        return np.concatenate([block.values, valid[..., None]], axis=-1, dtype=dtype).reshape(chunk)
 
     def open_samples() -> Samples:
         if byte_count(shape, dtype) > SMALL:
-            return ChunkedArray(shape, (1, *shape[1:]), dtype, load)
-        return np.concatenate([load(number) for number in range(len(slices))])
+            return ChunkedArray(shape, chunk, dtype, load)
+        return np.concatenate([load(number) for number in range(len(slices))]).reshape(shape)
 
     coding = Coding(colour=first.colour)
     if gaps:
-        coding = replace(coding, bands=slice(first.channels), alpha=first.channels)
-    memory = min(2 * byte_count(shape, dtype), STREAMING_MEMORY) + 2 * max(each.memory for each in slices)
-    others = tuple(file for each in slices for file in each.raster.other_files)
+        coding = replace(coding, bands=slice(first.channels), alpha=first.channels, known=not first.raster.painted)
     return replace(
-        first.raster,
+        raster,
         shape=shape,
-        axes=f"Z{first.axes}S",
+        axes=f"{''.join(counted)}{first.axes}S",
         dtype=dtype,
         open=open_samples,
-        memory=memory,
+        memory=min(2 * byte_count(shape, dtype), STREAMING_MEMORY) + 2 * max(each.memory for each in slices),
         streams=True,
         coding=coding,
-        scale=scale,
         mask=None,
         as_pages=None,
-        other_files=others,
-        warnings=notes,
+        slices=tuple(each.path for each in slices),
+        files=tuple(file for each in slices for file in each.files),
+        warnings=tuple(dict.fromkeys(notes)),
     )
 
 
-def _may_have_gaps(source: "Source") -> bool:
-    coding = source.coding
-    return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, source.raster.mask))
+def may_have_gaps(dataset: Dataset) -> bool:
+    coding = dataset.coding
+    return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, dataset.raster.mask))
 
 
-def _by_position(slices: list["Source"]) -> tuple[list["Source"], PixelSize | None, tuple[str, ...]]:
-    placements = [each.raster.header for each in slices]
-    if (series := len({placement.series for placement in placements})) > 1:
-        raise BadFile(f"its DICOM files belong to {series} series. Put each series in a folder of its own.")
-    order, step, notes = in_depth_order(placements)
-    scale = slices[0].scale
-    if scale and step:
-        scale = PixelSize(scale.sizes | {"Z": step}, scale.unit)
-    return [slices[number] for number in order], scale, notes
+def _one_series(files: list[Dataset], scene: str | None) -> tuple[list[Dataset], list[str]]:
+    """The DICOM files of the chosen series, without scouts, and a note on those."""
+    kept = [each for each in files if not each.raster.header.scout] or files
+    scouts = [each.path.name for each in files if each.raster.header.scout] if len(kept) < len(files) else []
+    series: dict[str | None, list[Dataset]] = {}
+    for each in kept:
+        series.setdefault(each.raster.header.series, []).append(each)
+    names = [group[0].raster.header.description or group[0].path.name for group in series.values()]
+    note = f"{len(scouts)} scout image(s), such as {scouts[0]}, are left out of the volume" if scouts else None
+    return list(series.values())[chosen_scene(names, scene, "series")], [note] if note else []
 
 
-def _check_alike(slices: list["Source"]) -> None:
+def _check_alike(slices: list[Dataset]) -> None:
+    first = slices[0]
     for each in slices:
         if len(each.shape) > 2 or each.layout.count("T") > 1:
             raise SegclustError(f"{each.path}: this file holds several slices itself. Segment it without --stack.")
-        if _description(each) != _description(slices[0]):
-            raise SegclustError(
-                f"{each.path}: this slice is {_description(each)} but {slices[0].path.name} is "
-                f"{_description(slices[0])}. Keep only the slices of one volume in the folder."
-            )
+        if _description(each) != _description(first):
+            difference = f"is {_description(each)} but {first.path.name} is {_description(first)}"
+        elif not _same_pixel_size(each, first):
+            difference = f"has another pixel size than {first.path.name}"
+        elif each.world_axes == "xy" and misalignment(each, first) > ALIGNED:
+            difference = f"shows other ground than {first.path.name}"
+        else:
+            continue
+        raise SegclustError(f"{each.path}: this slice {difference}. Keep only the slices of one volume in the folder.")
 
 
-def _description(source: "Source") -> str:
+def _same_pixel_size(one: Dataset, other: Dataset) -> bool:
+    if one.scale is None or other.scale is None or one.scale == other.scale:
+        return True
+    sizes = one.scale.to(other.scale.unit).sizes
+    return all(abs(sizes[axis] / other.scale.sizes[axis] - 1) <= SAME_SIZE for axis in "XY")
+
+
+def _description(dataset: Dataset) -> str:
     # A DICOM slice's type depends on its own slope, while its units do not.
-    depth = "DICOM" if isinstance(source.raster.header, Placement) else source.dtype
-    return f"{size_text(source.shape)} ({source.channels}-channel {depth})"
+    depth = "DICOM" if isinstance(dataset.raster.header, Placement) else dataset.dtype
+    return f"{size_text(dataset.shape)} ({dataset.channels}-channel {depth})"

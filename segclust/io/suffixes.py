@@ -17,10 +17,19 @@ READERS = {
     **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom"),
     ".npy": "npy",
 }
-WRITERS = {".png": "png", ".tif": "tiff_output", ".hdr": "envi", ".nii": "nifti", ".nii.gz": "nifti", ".npy": "npy"}
+WRITERS = {
+    ".png": "png",
+    ".tif": "tiff_output",
+    ".tiff": "tiff_output",
+    ".hdr": "envi",
+    ".nii": "nifti",
+    ".nii.gz": "nifti",
+    ".npy": "npy",
+}
 ENVI_DATA = ".img"
 HEADER_START = 4096  # bytes
 DICOM_PREAMBLE, DICOM_MARK = 128, b"DICM"
+INDEX_START, DICOM_INDEX = 256, b"1.2.840.10008.1.3.10"  # the class of DICOMDIR and DIRFILE, named this early
 
 
 def suffix(path: str | PurePath) -> str:
@@ -32,7 +41,7 @@ def suffix(path: str | PurePath) -> str:
 def is_image(path: Path) -> bool:
     if suffix(path) == ".hdr":  # ENVI also puts one beside each TIFF that it saves
         return not re.search(rb"(?i)file type\s*=\s*TIFF", _start(path, HEADER_START))
-    return bool(suffix(path)) or _is_dicom(path)
+    return bool(suffix(path)) or (is_dicom(path) and not _is_dicom_index(path))
 
 
 def to_open(path: Path) -> Path:
@@ -41,9 +50,13 @@ def to_open(path: Path) -> Path:
     return next((header for header in headers if header.is_file()), path)
 
 
-def _is_dicom(path: Path) -> bool:
-    """Scanners name their files IM0001 or 1.2.840.113619.7, and put an index called DICOMDIR beside them."""
-    return path.name.upper() != "DICOMDIR" and _start(path, DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == DICOM_MARK
+def is_dicom(path: Path) -> bool:
+    """Scanners name their files IM0001 or 1.2.840.113619.7."""
+    return _start(path, DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == DICOM_MARK
+
+
+def _is_dicom_index(path: Path) -> bool:
+    return path.name.upper() == "DICOMDIR" or DICOM_INDEX in _start(path, INDEX_START)
 
 
 def _start(path: Path, length: int) -> bytes:
@@ -65,7 +78,7 @@ def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
 
 
 def reader(path: Path) -> str:
-    if is_image(path):
+    if is_image(path) or is_dicom(path):
         return READERS.get(suffix(path), "dicom")
     if suffix(path):
         raise SegclustError(f"{path}: this header only describes a TIFF. Give the TIFF itself.")
@@ -74,13 +87,7 @@ def reader(path: Path) -> str:
     raise SegclustError(f"{path}: the suffix is not that of an image. Give one of {' '.join(READERS)}.")
 
 
-def label_suffix(path: str | PurePath) -> str:
-    if suffix(path) in WRITERS:
-        return suffix(path)
-    return ".png" if READERS.get(suffix(path)) in ("pictures", "pnm") else ".tif"
-
-
 def named(base: Path, ending: str) -> tuple[Path, ...]:
     """The files of one output: the one to open, then any that go with it."""
-    endings = (ending, ENVI_DATA) if ending == ".hdr" else (ending,)
+    endings = (ending, ENVI_DATA) if ending.lower() == ".hdr" else (ending,)
     return tuple(base.with_name(base.name + each) for each in endings)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from segclust.core.errors import SegclustError
-from segclust.io import label_suffix, stem
+from segclust.io import stem
 from segclust.io.files import whole_file
 from segclust.io.text import json_text, markdown_text, write_csv
 
@@ -39,7 +39,7 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("a.b.NII.GZ", ("a.b", ".nii.gz")), ("a.ome.tiff", ("a", ".tif")), ("[1] é.JPG", ("[1] é", ".png"))],
+    [("a.b.NII.GZ", "a.b"), ("a.ome.tiff", "a"), ("[1] é.JPG", "[1] é")],
 )
 def test_names_of_results(name, expected):
-    assert (stem(name), label_suffix(name)) == expected
+    assert stem(name) == expected

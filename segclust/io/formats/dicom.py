@@ -2,25 +2,36 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom import pixels
+from pydicom import pixels, uid
+from pydicom.datadict import keyword_for_tag
 
 from segclust.core.image import Array
 from segclust.io.coding import Coding, palette_coding, rescaling
 from segclust.io.formats import dicom_jpeg
-from segclust.io.formats.dicom_series import Placement, in_depth_order
-from segclust.io.pixel_size import scale_of
-from segclust.io.raster import BadFile, Raster, byte_count, check_length, damaged
+from segclust.io.formats.dicom_series import Placement, Volume, arranged
+from segclust.io.raster import MAX_DEFLATION, BadFile, NoImage, Raster, byte_count, check_length, damaged
+from segclust.io.suffixes import is_dicom
 
 warnings.filterwarnings("ignore", module="pydicom")  # real scanners break the standard in many harmless ways
 dicom_jpeg.register()
 
 COPIES = 4  # the file's bytes, the decoded frames, and those in order and rescaled as float32
 DEFERRED = 4096  # bytes beyond which an element is left in the file until it is needed
+FRAME_BYTES = 8  # the least that a compressed frame takes
+FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")  # what a data set without a preamble starts with
+DEPTH_VECTORS = {"SliceVector", "SliceLocationVector", "GridFrameOffsetVector", "PageNumberVector"}
+TIMES = (
+    ("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime"),
+    ("FrameContentSequence", "TemporalPositionIndex"),
+    ("", "TriggerTime"),
+    ("", "TemporalPositionIdentifier"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,73 +39,115 @@ class Frame:
     """Looks up a frame's attribute, which an enhanced file keeps in a group of that frame or of all frames."""
 
     dataset: Any
-    number: int = 0
+    groups: tuple[Any, ...]
 
     def get(self, group: str, name: str, default: Any = None) -> Any:
-        own = self.dataset.get("PerFrameFunctionalGroupsSequence", [])[self.number : self.number + 1]
-        groups = [*own, *self.dataset.get("SharedFunctionalGroupsSequence", [])]
-        holders = [*(item for each in groups for item in each.get(group, [])), self.dataset]
+        holders = [*(item for each in self.groups for item in each.get(group, [])), self.dataset]
         return next((holder.get(name) for holder in holders if holder.get(name) not in (None, "")), default)
 
+    def numbers(self, group: str, name: str) -> tuple[float, ...] | None:
+        return None if (values := self.get(group, name)) is None else tuple(map(float, np.atleast_1d(values)))
+
     def rescale(self) -> tuple[float, float]:
-        group = "PixelValueTransformationSequence"
-        return float(self.get(group, "RescaleSlope", 1)), float(self.get(group, "RescaleIntercept", 0))
+        group, dose = "PixelValueTransformationSequence", self.get("", "DoseGridScaling", 1)
+        return float(self.get(group, "RescaleSlope", 1)) * float(dose), float(self.get(group, "RescaleIntercept", 0))
 
     def placement(self) -> Placement:
-        position = self.get("PlanePositionSequence", "ImagePositionPatient")
-        cosines = self.get("PlaneOrientationSequence", "ImageOrientationPatient", (1, 0, 0, 0, 1, 0))
-        depth = None if position is None else float(np.dot(np.cross(cosines[:3], cosines[3:]), position))
-        return Placement(self.dataset.get("SeriesInstanceUID"), depth, self.dataset.get("InstanceNumber"))
+        dataset, measures = self.dataset, "PixelMeasuresSequence"
+        spacing = self.numbers(measures, "PixelSpacing")
+        if not spacing and (spacing := self.numbers("", "ImagerPixelSpacing")):  # at the detector, not in the patient
+            spacing = tuple(size / self.get("", "EstimatedRadiographicMagnificationFactor", 1) for size in spacing)
+        times = [time for time in (self.numbers(*where) for where in TIMES) if time]
+        return Placement(
+            series=dataset.get("SeriesInstanceUID"),
+            description=dataset.get("SeriesDescription"),
+            scout="LOCALIZER" in self.get("", "ImageType", ()),
+            instance=self.get("", "InstanceNumber"),
+            time=sum(times, ()),
+            position=self.numbers("PlanePositionSequence", "ImagePositionPatient"),
+            cosines=self.numbers("PlaneOrientationSequence", "ImageOrientationPatient") or Placement.cosines,
+            pixel=spacing and spacing[::-1],
+            step=self.get(measures, "SpacingBetweenSlices"),
+            thickness=self.get(measures, "SliceThickness"),
+        )
 
 
 def read(path: Path) -> Raster:
     dataset = _header(path)
-    shape = (int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel", 1))
+    count, plane = int(dataset.get("NumberOfFrames") or 1), (dataset.Rows, dataset.Columns)
     dtype = pixels.utils.pixel_dtype(dataset, as_float="PixelData" not in dataset)
     syntax = dataset.file_meta.TransferSyntaxUID
-    frame_bytes = 1 if syntax.is_compressed or syntax.is_deflated else shape[1] * shape[2] * dataset.BitsAllocated // 8
-    check_length(shape[0] * frame_bytes, path.stat().st_size)
-    frames = [Frame(dataset, number) for number in range(shape[0])]
-    in_time = "FrameTime" in dataset or "FrameTimeVector" in dataset
-    placed = "PerFrameFunctionalGroupsSequence" in dataset and not in_time  # else only the first frame has a position
-    order, step, notes = in_depth_order([frame.placement() if placed else Placement() for frame in frames])
-    if len(offsets := np.atleast_1d(dataset.get("GridFrameOffsetVector", ()))) > 1:
-        step = float(offsets[1] - offsets[0])
-    coding = _coding(dataset, dtype)
-    rescales = [frames[number].rescale() for number in order]
+    frame_bytes = FRAME_BYTES if syntax.is_compressed else max(1, plane[0] * plane[1] * dataset.BitsAllocated // 8)
+    check_length(count * frame_bytes, path.stat().st_size * (MAX_DEFLATION if syntax.is_deflated else 1))
+    if count > 1 and "TotalPixelMatrixRows" in dataset:
+        raise BadFile("its frames are the tiles of a whole-slide image. Export the slide as a tiled TIFF.")
+    shared = tuple(dataset.get("SharedFunctionalGroupsSequence", ()))
+    frames = [Frame(dataset, (own, *shared)) for own in dataset.get("PerFrameFunctionalGroupsSequence", ())]
+    if len(frames) not in (0, count):
+        raise damaged(f"it has {count} frames and describes {len(frames)}")
+    volume = _volume(dataset, frames or [Frame(dataset, shared)], count)
+    counted = {axis: length for axis, length in zip("TZ", volume.counts, strict=True) if length > 1}
+    shape, coding = (*counted.values(), *plane, dataset.get("SamplesPerPixel", 1)), _coding(dataset, dtype)
+    rescales = [frames[number].rescale() for number in volume.order] if frames else [Frame(dataset, shared).rescale()]
     # A coding is the same for all frames, so what differs between them, or needs a table, is applied at once.
     converted = len(set(rescales)) > 1 or "ModalityLUTSequence" in dataset
 
     def decode() -> Array:
-        stored = pixels.pixel_array(pydicom.dcmread(path)).reshape(shape)[order]
-        return _converted(stored, dataset, coding, rescales) if converted else stored
+        whole = pydicom.dcmread(path, force=True)
+        whole.file_meta.TransferSyntaxUID = syntax
+        stored = pixels.pixel_array(whole).reshape(count, *shape[-3:])[volume.order]
+        return (_converted(stored, dataset, coding, rescales) if converted else stored).reshape(shape)
 
-    def measure(name: str) -> Any:
-        return frames[0].get("PixelMeasuresSequence", name)
-
-    height, width = measure("PixelSpacing") or dataset.get("ImagerPixelSpacing") or (None, None)
-    return Raster(
+    raster = Raster(
         shape,
-        "TYXS" if in_time else "ZYXS",
+        "".join(counted) + "YXS",
         np.dtype(np.float32) if converted else dtype,
         decode,
         COPIES * byte_count(shape, dtype),
         coding=Coding() if converted else replace(coding, rescale=rescaling(*rescales[0])),
-        scale=scale_of("mm", width, height, step or measure("SpacingBetweenSlices") or measure("SliceThickness")),
-        header=frames[0].placement(),
-        warnings=notes,
+        header=volume.first,
+        warnings=volume.warnings,
     )
+    return volume.placed(raster)
+
+
+def _volume(dataset: Any, frames: list[Frame], count: int) -> Volume:
+    """Only an enhanced file places each of its frames. Others place the first, and say what changes after it."""
+    placements, first = [frame.placement() for frame in frames], frames[0].placement()
+    pointers = {keyword_for_tag(tag) for tag in np.atleast_1d(dataset.get("FrameIncrementPointer") or ()).tolist()}
+    changing = {name for name in pointers | {"FrameTime", "FrameTimeVector"} if _changes(dataset, name)}
+    if changing - DEPTH_VECTORS and changing & DEPTH_VECTORS:
+        raise BadFile(f"its frames vary in several ways ({', '.join(sorted(changing))}). Convert it to NIfTI.")
+    if changing - DEPTH_VECTORS or (first.position is None and len({each.time for each in placements}) == count > 1):
+        return Volume(list(range(count)), (count, 1), first, None)
+    if len(offsets := frames[0].numbers("", "GridFrameOffsetVector") or ()) == count > 1:
+        places = np.add(first.position or (0, 0, 0), np.outer(np.subtract(offsets, offsets[0]), first.normal))
+        placements = [replace(first, position=tuple(place)) for place in places]
+    if len(placements) < count:
+        return Volume(list(range(count)), (1, count), first, first.step or first.thickness)
+    return arranged(placements, [f"frame {number + 1}" for number in range(count)])
+
+
+def _changes(dataset: Any, name: str) -> bool:
+    return name in dataset and (name.startswith("FrameTime") or len(np.unique(dataset.get(name))) > 1)
 
 
 def _header(path: Path) -> Any:
-    try:
-        dataset = pydicom.dcmread(path, defer_size=DEFERRED)
-    except pydicom.errors.InvalidDicomError as error:
-        raise damaged("no DICOM header") from error
+    with path.open("rb") as file:
+        if not is_dicom(path) and file.read(2) not in FIRST_GROUPS:
+            raise damaged("no DICOM header")
+    dataset = pydicom.dcmread(path, defer_size=DEFERRED, force=True)
     if not any(name in dataset for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
-        raise BadFile("this DICOM file holds no pixels. Leave it out or, if it is cut short, copy it again.")
+        kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+        if kind and "Image Storage" not in kind.name and "Rows" not in dataset:
+            raise NoImage(f"{path}: this DICOM file is no image ({kind.name}). Leave it out.")
+        raise BadFile("this DICOM file ends before its pixels, so it is cut short. Copy it again.")
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit, little = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in pydicom.uid.MPEGTransferSyntaxes or not pixels.get_decoder(syntax).is_available:
+    if syntax in uid.MPEGTransferSyntaxes or not pixels.get_decoder(syntax).is_available:
         raise BadFile(f"its compression ({syntax.name}) is not one that segclust reads. Export it uncompressed.")
     return dataset
 
@@ -115,7 +168,7 @@ def _coding(dataset: Any, dtype: np.dtype) -> Coding:
 
 def _converted(stored: Array, dataset: Any, coding: Coding, rescales: list[tuple[float, float]]) -> Array:
     values = np.empty(stored.shape, np.float32)
-    for frame, samples, rescale in zip(values, stored, rescales, strict=True):
+    for frame, samples, rescale in zip(values, stored, cycle(rescales)):
         block = replace(coding, rescale=rescaling(*rescale)).decode(samples[..., None])
         shown, valid = block.values, block.valid
         frame[...] = pixels.apply_modality_lut(shown, dataset) if "ModalityLUTSequence" in dataset else shown

@@ -5,20 +5,20 @@ import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from spectral.io import envi
 
 from segclust.core.image import Array
+from segclust.io.canvas import Canvas
 from segclust.io.coding import Coding
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
 from segclust.io.pixel_size import PixelSize, scale_of
 from segclust.io.raster import BadFile, Raster, raw_raster
 
-if TYPE_CHECKING:
-    from segclust.io.output import Output
+STREAMS = True
 
 warnings.filterwarnings("ignore", "Parameters with non-lowercase names")
 
@@ -37,9 +37,8 @@ def read(path: Path) -> Raster:
     lengths = {"Y": stated.nrows, "X": stated.ncols, "S": stated.nbands}
     raster = raw_raster(data, stated.offset, tuple(lengths[axis] for axis in axes), axes, np.dtype(stated.dtype))
     coding = _coding(header, stated.nbands)
-    return replace(
-        raster, coding=coding, scale=_scale(header), affine=_affine(header), header=header, other_files=(data,)
-    )
+    raster = replace(raster, coding=coding, scale=_scale(header), affine=_affine(header), header=header)
+    return replace(raster, files=(data,), suffix=".hdr")
 
 
 def _header(path: Path) -> dict[str, Any]:
@@ -103,27 +102,31 @@ def _affine(header: dict[str, Any]) -> Array | None:
     return np.array([[cos * width, sin * width, origin[0]], [sin * height, -cos * height, origin[1]]])
 
 
-def layout(output: "Output", spatial: Layout) -> Layout:
-    return spatial.with_axis("S", output.channels, 2)
+def layout(canvas: Canvas, spatial: Layout) -> Layout | None:
+    return spatial.with_axis("S", canvas.channels, 2) if len(spatial.axes) == 2 else None
 
 
-def write(output: "Output") -> None:
-    source, shape = output.source.raster.header, output.layout.shape
+def write(canvas: Canvas) -> None:
+    source, shape = canvas.source.raster.header, canvas.layout.shape
     header = {
         "lines": shape[0],
         "samples": shape[1],
-        "bands": output.channels,
+        "bands": canvas.channels,
         "header offset": 0,
-        "data type": envi.dtype_to_envi[output.dtype.char],
+        "data type": envi.dtype_to_envi[canvas.dtype.char],
         "interleave": "bip",
         "byte order": int(not np.little_endian),
     }
     # As text, because the library pads lists with spaces that GDAL cannot parse in a coordinate system.
     header |= {key: _text(source[key]) for key in GEOMETRY + SUBSET if key in source}
-    if output.nodata is not None:
-        header["data ignore value"] = output.nodata
-    with whole_file(output.paths[0]) as header_draft, whole_file(output.paths[1]) as draft, draft.open("wb") as file:
-        output.copy_to(file)
+    if canvas.nodata is not None:
+        header["data ignore value"] = canvas.nodata
+    with (
+        whole_file(canvas.path) as header_draft,
+        whole_file(canvas.path.with_suffix(".img")) as draft,
+        draft.open("wb") as file,
+    ):
+        canvas.copy_to(file)
         envi.write_envi_header(header_draft, header)
 
 

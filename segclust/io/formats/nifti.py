@@ -3,19 +3,23 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import nibabel
+import numpy as np
+from nibabel.openers import Opener
 
 from segclust.core.image import Array
+from segclust.io.canvas import Canvas
 from segclust.io.coding import Coding, picture_coding, rescaling
+from segclust.io.dataset import Dataset
 from segclust.io.files import whole_file
 from segclust.io.layout import CHANNEL, UNUSED, Layout
-from segclust.io.pixel_size import scale_of
+from segclust.io.pixel_size import METRES, grid_sizes, scale_of
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, raw_raster
+from segclust.io.suffixes import suffix
 
-if TYPE_CHECKING:
-    from segclust.io.output import Output
+STREAMS = True
 
 logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it prints each header field that it mends
 
@@ -38,30 +42,62 @@ def read(path: Path) -> Raster:
         raster = Raster(shape, axes, dtype, decode, 2 * byte_count(shape, dtype))
     else:
         raster = raw_raster(path, stored.offset, shape, axes, dtype, fortran=True)
-    unit = image.header.get_xyzt_units()[0]
-    # Much software leaves the unit unset, and all of it means millimetres. Sizes are stored as float32.
-    sizes = [float(str(size)) for size in image.header.get_zooms()[:3]]
-    scale = scale_of("mm" if unit == "unknown" else unit, *sizes)
-    placed = image.header["qform_code"] or image.header["sform_code"]
-    return replace(raster, coding=coding, scale=scale, affine=image.affine[:3] if placed else None, header=image)
+    header = image.header
+    placed = header["qform_code"] or header["sform_code"]
+    # Viewers go by the affine, which need not agree with pixdim. Sizes are stored as float32.
+    sizes = grid_sizes(image.affine[:3, :3]) if header["sform_code"] else header.get_zooms()[:3]
+    sizes = [float(f"{size:.6g}") for size in sizes[: len(stored.shape)]]
+    unit = header.get_xyzt_units()[0]
+    if unit == "unknown" and (placed or set(sizes) != {1}):  # much software leaves it unset, and means millimetres
+        unit = "mm"
+    scale, affine = scale_of(unit, *sizes), image.affine[:3] if placed else None
+    return replace(raster, coding=coding, scale=scale, affine=affine, header=image, suffix=suffix(path))
 
 
-def layout(output: "Output", spatial: Layout) -> Layout:
-    """The source's own axes, even those of length 1. Channels come after space and time."""
-    source = output.source.layout
-    if output.channels == 1 and source.count(CHANNEL) == 1:
-        return source
-    volume = spatial if len(output.source.shape) == 3 else source.only("TZYX" + UNUSED)
-    if len(volume.axes) == 2:
-        volume = volume.with_axis(UNUSED, 1, 2)
-    return volume if output.channels == 1 else volume.with_axis("C", output.channels, len(volume.axes))
+def layout(canvas: Canvas, spatial: Layout) -> Layout:
+    """Channels come after space and time. A NIfTI source's own axes are kept, even those of length 1."""
+    source = canvas.source
+    if not source.raster.columns_first:
+        volume = spatial.filled("XYZT" if "T" in spatial.axes else "XYZ")
+    elif canvas.channels == 1 and source.layout.count(CHANNEL) == 1:
+        volume = source.layout
+    else:
+        volume = spatial if len(source.shape) == 3 else source.layout.only("TZYX" + UNUSED)
+        volume = volume.with_axis(UNUSED, 1, 2) if len(volume.axes) == 2 else volume
+    return (volume if canvas.channels == 1 else volume.with_axis("C", canvas.channels, len(volume.axes))).reversed()
 
 
-def write(output: "Output") -> None:
-    source = output.source.raster.header
-    image = type(source)(output.whole(), source.affine, source.header, dtype=output.dtype)
-    image.header["cal_min"] = image.header["cal_max"] = 0  # the scan's display range would hide the labels
-    image.header.set_intent("none")
-    image.header.extensions.clear()  # they describe the scan's own values
-    with whole_file(output.path) as draft:
-        image.to_file_map(image.make_file_map({"image": str(draft)}))
+def write(canvas: Canvas) -> None:
+    shaped, source = np.broadcast_to(np.zeros((), canvas.dtype), canvas.layout.shape[::-1]), canvas.source.raster.header
+    if isinstance(source, nibabel.Nifti1Image):
+        image = type(source)(shaped, source.affine, source.header.as_byteswapped("="), dtype=canvas.dtype)
+    else:
+        image = _placed(shaped, canvas.source)
+    header = image.header
+    header["cal_min"] = header["cal_max"] = 0  # the scan's display range would hide the labels
+    header.set_intent("none")
+    header.extensions.clear()  # they describe the scan's own values
+    header.set_slope_inter(1, 0)
+    header.set_data_offset(0)  # straight after the header
+    with whole_file(canvas.path) as draft, Opener(str(draft), "wb") as file:
+        header.write_to(file)
+        canvas.copy_to(file)
+
+
+def _placed(values: Array, source: Dataset) -> Any:
+    """An image with the geometry of a source in another format."""
+    kind = nibabel.Nifti1Image if max(values.shape) < 2**15 else nibabel.Nifti2Image
+    image, scale, affine = kind(values, None, dtype=values.dtype), source.scale, source.raster.affine
+    if scale and source.spacing:
+        unit = "um" if METRES[scale.unit] < METRES["mm"] else "mm"
+        sizes = scale.to(unit).sizes
+        image.header["pixdim"][1:4] = [sizes.get(axis, 1) for axis in "XYZ"]
+        image.header.set_xyzt_units("micron" if unit == "um" else unit)
+        factor = METRES[(source.raster.scale or scale).unit] / METRES[unit]
+        if affine is not None and len(affine) == 3:
+            sform = np.vstack([affine * factor, (0, 0, 0, 1)])
+            # A qform cannot be skewed, so it gets the upright grid that ITK gives a scan with a tilted gantry.
+            turn, skew = np.linalg.qr(sform[:3, :3])
+            image.set_qform(nibabel.affines.from_matvec(turn * skew.diagonal(), sform[:3, 3]), "scanner")
+            image.set_sform(sform, "scanner")
+    return image

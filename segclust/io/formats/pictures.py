@@ -58,7 +58,7 @@ def read(path: Path) -> Raster:
     dtype = np.dtype(np.uint8)
     notes = ("only the first frame of the animation is read",) if animated else ()
     memory = COPIES * byte_count(shape, dtype)
-    raster = Raster(shape, "YXS", dtype, decode, memory, coding=coding, lossy=lossy, warnings=notes)
+    raster = Raster(shape, "YXS", dtype, decode, memory, coding=coding, suffix=".png", lossy=lossy, warnings=notes)
     return upright(raster, exif) if exif else raster
 
 

@@ -1,23 +1,25 @@
 """PNG, of every depth."""
 
 import struct
+import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.io.canvas import Canvas
 from segclust.io.coding import picture_coding
 from segclust.io.files import write_bytes
 from segclust.io.layout import Layout
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, check_picture_size, damaged
 
-if TYPE_CHECKING:
-    from segclust.io.output import Output
+STREAMS = False
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
-PALETTE = 3
+GREY, RGB, PALETTE = 0, 2, 3
+UP = 2  # the filter that stores a row's difference from the one above
 
 
 def read(path: Path) -> Raster:
@@ -41,7 +43,7 @@ def read(path: Path) -> Raster:
     shape = (height, width, SAMPLES[colour_type] + (b"tRNS" in chunks and colour_type in (0, 2)))
     dtype = np.dtype(np.uint16 if bits == 16 else np.uint8)
     memory = byte_count(shape, dtype) + path.stat().st_size
-    raster = Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]))
+    raster = Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]), suffix=".png")
     if b"eXIf" in chunks:
         from segclust.io.formats import pictures
 
@@ -66,17 +68,35 @@ def _header_chunks(path: Path) -> dict[bytes, bytes] | None:
     raise damaged("it ends before its pixels")
 
 
-def layout(output: "Output", spatial: Layout) -> Layout:
-    return spatial.with_axis("S", 3, 2) if output.colour else spatial
+def layout(canvas: Canvas, spatial: Layout) -> Layout | None:
+    if len(spatial.axes) > 2 or canvas.dtype.char not in "BH" or (canvas.channels > 1 and not canvas.colour):
+        return None
+    return spatial.with_axis("S", 3, 2) if canvas.colour else spatial
 
 
-def write(output: "Output") -> None:
-    import cv2
+def write(canvas: Canvas) -> None:
+    write_bytes(canvas.path, png_bytes(canvas.whole()))
 
-    values = output.whole()
-    if values.ndim == 3:
-        values = cv2.cvtColor(values, cv2.COLOR_RGB2BGR)
-    # A row of labels mostly repeats the one above, so its differences are runs of zeros: quick to code, and small.
-    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
-    options += [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_RLE]
-    write_bytes(output.path, cv2.imencode(".png", values, options)[1].data)
+
+def png_bytes(pixels: Array, palette: Array | None = None, comment: bytes = b"") -> bytes:
+    """Grey or RGB `pixels` of 8 or 16 bits, or 8-bit indices into a `palette` of (entries, 3) bytes.
+
+    OpenCV and imagecodecs cannot write a palette, and Pillow takes longer to load than a small job to run.
+    """
+    import imagecodecs
+
+    height, width = pixels.shape[:2]
+    kind = RGB if pixels.ndim == 3 else GREY if palette is None else PALETTE
+    stored = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    # A row mostly repeats the one above, so its differences are runs of zeros: quick to code, and small.
+    rows: Any = np.empty((height, 1 + stored.shape[1]), np.uint8)
+    rows[:, 0], rows[0, 1:] = UP, stored[0]
+    np.subtract(stored[1:], stored[:-1], out=rows[1:, 1:])
+    chunks = [(b"IHDR", struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, kind, 0, 0, 0))]
+    chunks += [(b"tEXt", b"Comment\0" + comment)] if comment else []
+    chunks += [(b"PLTE", palette.tobytes())] if palette is not None and kind == PALETTE else []
+    chunks += [(b"IDAT", bytes(imagecodecs.zlibng_encode(rows, level=1))), (b"IEND", b"")]
+    return SIGNATURE + b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(data, zlib.crc32(name)))
+        for name, data in chunks
+    )

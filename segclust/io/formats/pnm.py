@@ -30,4 +30,4 @@ def read(path: Path) -> Raster:
         return cv2.cvtColor(values, cv2.COLOR_BGR2RGB) if values.ndim == 3 else values.reshape(shape)
 
     memory = 2 * byte_count(shape, dtype) + path.stat().st_size
-    return Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]))
+    return Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]), suffix=".png")

@@ -31,7 +31,7 @@ def with_sidecars(raster: Raster, path: Path) -> Raster:
         affine[:, 2] -= affine[:, :2].sum(axis=1) / 2  # from the first pixel's centre to its corner
     else:
         return raster
-    return replace(raster, affine=affine, sidecars=texts, other_files=(*raster.other_files, *files.values()))
+    return replace(raster, affine=affine, sidecars=texts, files=(*raster.files, *files.values()))
 
 
 def sidecars_for(raster: Raster, path: Path) -> dict[Path, str]:

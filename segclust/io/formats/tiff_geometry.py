@@ -18,8 +18,8 @@ PIXEL_IS_POINT = 2
 LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ft", 9036: "km"}
 UTM = range(32601, 32761)
 TAG_UNITS = {RESUNIT.INCH: "in", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "um"}
-SCREEN_DPI = (72, 96, 120, 144, 150, 180, 240, 300, 350, 600)
-PRINT_DPI = 4800  # up to here, dots per inch are a setting of the software and say nothing about the subject
+USUAL_DPI = (*range(75, 401, 25), 72, 96, 120, 144, 180, 220, 240, 360, 500, 600, 720, 800, 1200, 2400)
+PRINT_DPI = 4800
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ def header(tiff: Any) -> TiffHeader:
     tags = tuple((tag.code, tag.dtype, tag.count, _tag_value(tag), True) for tag in copied)
     ratios = page.tags.valueof(X_RESOLUTION), page.tags.valueof(Y_RESOLUTION)
     resolution = ratios if all(isinstance(ratio, tuple) and all(ratio) for ratio in ratios) else None
-    unit = resolution and (unit_named(description.get("unit")) or _tag_unit(ratios[0], page.resolutionunit))
+    named = unit_named(description.get("unit")) or TAG_UNITS.get(page.resolutionunit)
+    unit = resolution and _length_unit(ratios[0], named)
     timing = tuple((key, description[key]) for key in ("finterval", "tunit") if key in description)
     described = tiff.is_imagej or tiff.is_ome
     return TiffHeader(tags, resolution, page.resolutionunit, unit, described, page.is_tiled, timing)
@@ -86,14 +87,14 @@ def _description(tiff: Any) -> dict[str, Any]:
     return tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
 
 
-def _tag_unit(ratio: tuple[int, int], unit: int) -> str | None:
+def _length_unit(ratio: tuple[int, int], unit: str | None) -> str | None:
+    """`unit`, unless so many pixels to it are a setting for print or screen, which says nothing about the subject."""
     density = ratio[0] / ratio[1]
-    if unit == RESUNIT.INCH and density <= PRINT_DPI:
+    if unit == "in" and density <= PRINT_DPI:
         return None
-    screens = [dpi / 2.54 for dpi in SCREEN_DPI]
-    if unit == RESUNIT.CENTIMETER and any(abs(density - each) < 0.02 or density in (1, int(each)) for each in screens):
-        return None
-    return TAG_UNITS.get(unit)  # type: ignore[call-overload]
+    rounded = (1, 28, 37, 47, 56, 59, 94, 118, 236)  # as programs that keep whole dots a centimetre have them
+    usual = density in rounded or any(abs(density - dpi / 2.54) < 0.02 for dpi in USUAL_DPI)
+    return None if unit == "cm" and usual else unit
 
 
 def _resolution_scale(stated: TiffHeader, description: dict[str, Any]) -> PixelSize | None:
@@ -104,7 +105,7 @@ def _resolution_scale(stated: TiffHeader, description: dict[str, Any]) -> PixelS
         found = scale_of(stated.unit, x, y)
         return found and found.in_handy_unit()
     y *= _factor(description.get("yunit"), stated.unit)
-    z = description.get("spacing", 1)  # ImageJ leaves out a spacing of 1
+    z = description.get("spacing")  # ImageJ leaves it out if it is 1, which is also what it has if nobody set it
     z = z * _factor(description.get("zunit"), stated.unit) if isinstance(z, int | float) else None
     return scale_of(stated.unit, x, y, z)
 

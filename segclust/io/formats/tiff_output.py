@@ -3,19 +3,19 @@
 import re
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tifffile
 
 from segclust.core.image import Array
 from segclust.core.tiles import grid
+from segclust.io.canvas import Canvas
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff import GDAL_NODATA
 from segclust.io.formats.tiff_geometry import TiffHeader
 from segclust.io.layout import Layout
 
-if TYPE_CHECKING:
-    from segclust.io.output import Output
+STREAMS = True
 
 warnings.filterwarnings("ignore", ".*nonconformant BigTIFF ImageJ")  # Bio-Formats and tifffile read it
 
@@ -27,74 +27,74 @@ IMAGEJ_TYPES = "BHhf"
 FINEST_IN_CM = 1e-8  # below this, pixels a centimetre overflow the tag
 
 
-def layout(output: "Output", spatial: Layout) -> Layout:
+def layout(canvas: Canvas, spatial: Layout) -> Layout:
     """Channels are samples of a pixel, as GDAL has them, except where ImageJ wants them as pages."""
-    if output.channels == 1:
+    if canvas.channels == 1:
         return spatial
-    if _described(output, spatial) and not (output.colour and output.dtype.char == "B"):
-        return spatial.with_axis("C", output.channels, len(spatial.axes) - 2)
-    return spatial.with_axis("S", output.channels, len(spatial.axes))
+    if _described(canvas, spatial) and not (canvas.colour and canvas.dtype.char == "B"):
+        return spatial.with_axis("C", canvas.channels, len(spatial.axes) - 2)
+    return spatial.with_axis("S", canvas.channels, len(spatial.axes))
 
 
-def write(output: "Output") -> None:
-    axes, shape, header = output.layout.axes, output.layout.shape, _header(output)
+def write(canvas: Canvas) -> None:
+    axes, shape, header = canvas.layout.axes, canvas.layout.shape, _header(canvas)
     samples = shape[-1:] if axes.endswith("S") else ()
     *pages, rows, columns = shape[: len(shape) - len(samples)]
-    tiled = header.tiled or output.size / max(1, output.layout.count(axes[: len(pages)])) > LARGE_PAGE
-    side = TILE if output.layout.count("S") <= 16 else TILE // 4
+    tiled = header.tiled or canvas.size / max(1, canvas.layout.count(axes[: len(pages)])) > LARGE_PAGE
+    side = TILE if canvas.layout.count("S") <= 16 else TILE // 4
     piece = (side, side) if tiled else (rows, columns)
 
     def pieces() -> Iterator[Array]:
         for window in grid(shape, (1,) * len(pages) + piece + samples):
-            yield output.canvas[window][(0,) * len(pages)]
+            yield canvas.values[window][(0,) * len(pages)]
 
     tags = header.tags
-    if output.nodata is not None and (header.georeferenced or output.source.coding.nodata):
-        tags += ((GDAL_NODATA, "s", 0, f"{output.nodata:.17g}", True),)
-    with whole_file(output.path) as draft:
+    if canvas.nodata is not None and (header.georeferenced or canvas.source.coding.nodata):
+        tags += ((GDAL_NODATA, "s", 0, f"{canvas.nodata:.17g}", True),)
+    with whole_file(canvas.path) as draft:
         tifffile.imwrite(
             draft,
             pieces(),
             shape=shape,
-            dtype=output.dtype,
+            dtype=canvas.dtype,
             tile=piece if tiled else None,
-            photometric="rgb" if output.colour and samples else "minisblack",
+            photometric="rgb" if canvas.colour and samples else "minisblack",
             planarconfig="contig" if samples else None,
             compression="zlib",
             compressionargs={"level": 1},
-            maxworkers=output.threads,
+            maxworkers=canvas.threads,
             buffersize=BUFFER,
-            bigtiff=output.size > BIG_TIFF,
+            bigtiff=canvas.size > BIG_TIFF,
             extratags=tags,
-            **_description(output, header),
+            **_description(canvas, header),
         )
 
 
-def _header(output: "Output") -> TiffHeader:
-    header = output.source.raster.header
+def _header(canvas: Canvas) -> TiffHeader:
+    header = canvas.source.raster.header
     return header if isinstance(header, TiffHeader) else TiffHeader()
 
 
-def _described(output: "Output", spatial: Layout) -> bool:
+def _described(canvas: Canvas, spatial: Layout) -> bool:
     """Whether the tags alone cannot say it all."""
-    scale, header = output.source.scale, _header(output)
+    scale, header = canvas.source.scale, _header(canvas)
     if spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
         return True
     return scale is not None and scale.to("cm").sizes["X"] < FINEST_IN_CM
 
 
-def _description(output: "Output", header: TiffHeader) -> dict[str, Any]:
-    scale, axes = output.source.scale, output.layout.axes
-    described = _described(output, output.layout)
+def _description(canvas: Canvas, header: TiffHeader) -> dict[str, Any]:
+    scale, axes = canvas.source.scale, canvas.layout.axes
+    described = _described(canvas, canvas.layout)
     options: dict[str, Any] = {"metadata": {"axes": axes, **dict(header.timing)}}
-    options["imagej"] = described and output.dtype.char in IMAGEJ_TYPES and bool(re.fullmatch("T?Z?C?YXS?", axes))
+    options["imagej"] = described and canvas.dtype.char in IMAGEJ_TYPES and bool(re.fullmatch("T?Z?C?YXS?", axes))
     if scale is not None and not header.georeferenced:
         scale = scale.to(header.unit or (scale.unit if described else "cm"))
         options["resolution"] = (1 / scale.sizes["X"], 1 / scale.sizes["Y"])
         options["resolutionunit"] = {"cm": "CENTIMETER", "in": "INCH"}.get(scale.unit, "NONE")
         if described:
             options["metadata"]["unit"] = "inch" if scale.unit == "in" else scale.unit
-        if "Z" in axes:
+        if "Z" in axes and "Z" in scale.sizes:
             options["metadata"]["spacing"] = scale.sizes["Z"]
     elif header.resolution is not None:
         options |= {"resolution": header.resolution, "resolutionunit": header.resolution_unit}

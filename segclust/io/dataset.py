@@ -1,0 +1,147 @@
+"""A raster with its axes settled: what its pixels mean, how large they are and where they lie."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from segclust.core.image import Array, Block, Window, both
+from segclust.io.layout import SPATIAL, Layout, settled_layout
+from segclust.io.limits import check_limits
+from segclust.io.pixel_size import PixelSize, parse_pixel_size
+from segclust.io.raster import Raster, Samples, reading
+
+Turn = tuple[tuple[int, bool], ...]  # for each axis of a frame: the stored spatial axis, and whether it runs backwards
+
+
+class Dataset:
+    """Making one reads no pixel. They are decoded when first read, and kept until `release`.
+
+    `like` is the layout of the image that this file accompanies, and `labels` says that it is a label map.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        raster: Raster,
+        axes: str | None = None,
+        pixel_size: str | None = None,
+        like: Layout | None = None,
+        labels: bool = False,
+        turn: Turn | None = None,
+    ) -> None:
+        self.path, self._turn = path, turn
+        self._lock = threading.Lock()
+        self._opened: dict[Raster, Samples] = {}
+        with reading(path):
+            if raster.as_pages and (labels or {"Z", "T"} & set((axes or "").upper())):
+                raster = raster.as_pages()
+            self.raster = raster
+            self.layout = settled_layout(raster, axes, like, labels)
+            check_limits(raster, self.layout)
+        self.files, self.suffix = raster.files, raster.suffix
+        self.memory, self.streams, self.warnings = raster.memory, raster.streams, list(raster.warnings)
+        stored = [position for position, axis in enumerate(self.layout.axes) if axis in SPATIAL]
+        self._positions = [stored[axis] for axis, _ in turn] if turn else stored
+        self.axes = "".join(self.layout.axes[position] for position in self._positions)
+        self.shape = tuple(self.layout.shape[position] for position in self._positions)
+
+        self.coding = raster.coding.as_stored() if labels else raster.coding
+        if "S" not in self.layout.axes:
+            self.coding = self.coding.without_samples()
+        pixel = self.coding.decode(np.zeros((1, self.layout.count("C"), self.layout.count("S")), raster.dtype)).values
+        self.channels, self.dtype = pixel.shape[-1], pixel.dtype
+        declared = "C" in self.layout.axes and "C" not in raster.axes  # as channel_axis does in Python
+        self.colour = self.channels == 3 and (self.coding.colour or declared)
+        names = raster.channel_names
+        self.channel_names = names if len(names) == self.channels and any(names) else None
+
+        self.affine = self._affine()
+        self.world_axes = "" if self.affine is None else "xyz"[: len(self.affine)]
+        self.crs = raster.place.crs if raster.place else None
+        self._measure(parse_pixel_size(pixel_size) if pixel_size is not None else None)
+
+    def read(self, frame: int, window: Window, channels: Sequence[int] | None = None) -> Block:
+        """With `channels`, only those are given, and only they decide which pixels are valid."""
+        samples = self.samples(frame, window)
+        steps = [step for step, length in zip(samples.strides, samples.shape, strict=True) if length > 1]
+        if steps != sorted(steps, reverse=True):  # planes or Fortran order: rearrange once, not in every filter
+            samples = np.ascontiguousarray(samples)
+        block = self.coding.decode(samples, channels)
+        if self.raster.mask is None:
+            return block
+        inside = self._cut(self.raster.mask, window[-2:]) != 0
+        return Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape)))
+
+    def read_all(self, frame: int = 0) -> Block:
+        return self.read(frame, tuple(slice(0, length) for length in self.shape))
+
+    def samples(self, frame: int, window: Window) -> Array:
+        """What the file stores for a window, as (*spatial, channels, samples of a channel)."""
+        if not self._turn:
+            return self.layout.to_frame(self._cut(self.raster, self.layout.index(frame, window)))
+        cuts = {
+            axis: slice(length - cut.stop, length - cut.start) if backwards else cut
+            for (axis, backwards), cut, length in zip(self._turn, window, self.shape, strict=True)
+        }
+        index = self.layout.index(frame, tuple(cuts[axis] for axis in sorted(cuts)))
+        stored = self.layout.to_frame(self._cut(self.raster, index))
+        return np.flip(stored, tuple(axis for axis, backwards in self._turn if backwards)).transpose(*cuts, -2, -1)
+
+    def to_world(self, points: Array) -> Array | None:
+        """World coordinates of (n, axes) pixel indices, in which a pixel's centre is whole."""
+        if self.affine is None:
+            return None
+        points = np.array(points, float)
+        if (cut := self.raster.uneven) and self.axes == "ZYX":  # the affine has one step for all slices
+            slices = np.arange(len(cut.depths))
+            points[:, 0] += np.interp(points[:, 0], slices, cut.depths / cut.depths[-1] * slices[-1] - slices)
+        return points @ self.affine[:, :-1].T + self.affine[:, -1]
+
+    def release(self) -> None:
+        with self._lock:
+            self._opened.clear()
+
+    def _cut(self, raster: Raster, window: Window) -> Array:
+        """A window of the file's own raster or of its mask."""
+        with reading(self.path):
+            with self._lock:
+                if raster not in self._opened:
+                    self._opened[raster] = raster.open()
+                samples = self._opened[raster]
+            return samples[window]
+
+    def _affine(self) -> Array | None:
+        """From the indices of a pixel's centre, in the order of `axes`, and 1, to the world."""
+        if (stated := self.raster.affine) is None:
+            return None
+        steps = dict(zip("XYZ", stated[:, :-1].T, strict=False))
+        columns = [steps.get(self.raster.axes[position], np.zeros(len(stated))) for position in self._positions]
+        origin = stated @ ((0.5, 0.5, 1) if len(stated) == 2 else (0, 0, 0, 1))
+        for axis, (_, backwards) in enumerate(self._turn or ()):
+            if backwards:
+                origin, columns[axis] = origin + columns[axis] * (self.shape[axis] - 1), -columns[axis]
+        return np.column_stack([*columns, origin])
+
+    def _measure(self, given: PixelSize | None) -> None:
+        """`scale` is what is known of a pixel's size. `spacing` and `unit` are None unless that is all of it."""
+        own, uneven = self.raster.scale, self.raster.uneven
+        self.scale = scale = given or own
+        self.spacing: tuple[float, ...] | None = None
+        self.unit: str | None = None
+        self.thickness: Array | None = None  # of each slice, if they differ
+        if scale is None:
+            return
+        if own and "Z" in own.sizes and not (given and "Z" in given.sizes):
+            depth = own.to(scale.unit).sizes["Z"] if given else own.sizes["Z"]
+            self.scale = scale = PixelSize(scale.sizes | {"Z": depth}, scale.unit)
+            if uneven and self.axes == "ZYX":
+                self.thickness = uneven.thickness * (depth / uneven.thickness.mean())
+        if set(self.axes) <= set(scale.sizes):
+            self.spacing, self.unit = tuple(scale.sizes[axis] for axis in self.axes), scale.unit
+        else:
+            self.warnings.append(
+                "the distance between slices is not stated, so sizes are in pixels. Give it last in --pixel-size, "
+                f"as in {scale.sizes['X']:g}x{scale.sizes['Y']:g}x1{scale.unit}"
+            )
