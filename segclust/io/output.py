@@ -12,11 +12,11 @@ from numpy.typing import DTypeLike
 from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array, Window
 from segclust.io import suffixes
-from segclust.io.canvas import Canvas, Colours
 from segclust.io.dataset import Dataset
 from segclust.io.files import write_text, writing
 from segclust.io.formats.sidecars import sidecars_for
 from segclust.io.layout import SPATIAL
+from segclust.io.output_canvas import Canvas, Colours
 from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
 from segclust.io.streaming.mapped import MappedFile, RawArray
 

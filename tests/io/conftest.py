@@ -3,7 +3,7 @@ import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from segclust.io import canvas, output, raster, stack
+from segclust.io import output, output_canvas, raster, stack
 from segclust.io.formats import tiff, tiff_output
 from segclust.io.streaming import mapped, tiff_segments
 
@@ -29,7 +29,7 @@ def streaming(monkeypatch):
     for module in (raster, tiff, stack, output):
         monkeypatch.setattr(module, "SMALL", 0)
     monkeypatch.setattr(mapped, "PIECE", 2000)
-    monkeypatch.setattr(canvas, "PIECE", 2000)
+    monkeypatch.setattr(output_canvas, "PIECE", 2000)
     monkeypatch.setattr(tiff_segments, "CHUNK", 1500)
     monkeypatch.setattr(tiff_segments, "TILE_ROOM", 5000)
     monkeypatch.setattr(tiff_output, "LARGE_PAGE", 0)

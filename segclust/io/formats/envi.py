@@ -11,10 +11,10 @@ import numpy as np
 from spectral.io import envi
 
 from segclust.core.image import Array
-from segclust.io.canvas import Canvas
 from segclust.io.coding import Coding
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
+from segclust.io.output_canvas import Canvas
 from segclust.io.pixel_size import PixelSize, scale_of
 from segclust.io.raster import BadFile, Raster, raw_raster
 

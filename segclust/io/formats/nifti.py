@@ -10,11 +10,11 @@ import numpy as np
 from nibabel.openers import Opener
 
 from segclust.core.image import Array
-from segclust.io.canvas import Canvas
 from segclust.io.coding import Coding, picture_coding, rescaling
 from segclust.io.dataset import Dataset
 from segclust.io.files import whole_file
 from segclust.io.layout import CHANNEL, UNUSED, Layout
+from segclust.io.output_canvas import Canvas
 from segclust.io.pixel_size import METRES, grid_sizes, scale_of
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, raw_raster
 from segclust.io.suffixes import suffix

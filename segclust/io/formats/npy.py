@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from segclust.io.canvas import Canvas
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
+from segclust.io.output_canvas import Canvas
 from segclust.io.raster import Raster, raw_raster
 
 STREAMS = True

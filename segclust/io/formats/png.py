@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.io.canvas import Canvas
 from segclust.io.coding import picture_coding
 from segclust.io.files import write_bytes
 from segclust.io.layout import Layout
+from segclust.io.output_canvas import Canvas
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, check_picture_size, damaged
 
 STREAMS = False

@@ -9,11 +9,11 @@ import tifffile
 
 from segclust.core.image import Array
 from segclust.core.tiles import grid
-from segclust.io.canvas import Canvas
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff import GDAL_NODATA
 from segclust.io.formats.tiff_geometry import TiffHeader
 from segclust.io.layout import Layout
+from segclust.io.output_canvas import Canvas
 
 STREAMS = True
 
