@@ -9,12 +9,11 @@ import numpy as np
 from claims import show_claim, show_table, sweeps
 from segclust.batch.companions import Companions
 from segclust.batch.inputs import images_in, key_of
-from segclust.bench.subjects import Subject
+from segclust.bench.dataset import Item
+from segclust.bench.evaluation import truth_scores
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers
-from segclust.scores.agreement import agreement
-from segclust.scores.contingency import Contingency
 from segclust.segmentation.settings import Settings
 
 SCORES = ("pri", "covering", "vi")
@@ -33,16 +32,16 @@ def command(images: Path, truths: Path, jobs: int | None) -> None:
     TRUTHS holds a TIFF for each of the IMAGES, with one person's regions on each page.
     """
     of = Companions(truths, "truth").of
-    subjects = [Subject(path.name, path, truth=cast(Path, of(key_of(path, images)))) for path in images_in(images)]
-    if not subjects:
+    items = [Item(path.name, path, truth=cast(Path, of(key_of(path, images)))) for path in images_in(images)]
+    if not items:
         raise SegclustError(f"{images}: there are no images in this folder. Check the path.")
     with workers(jobs, processes=True) as pool:
-        means = np.mean(list(progress(pool.map(_best_scores, subjects), len(subjects))), axis=0)
+        means = np.mean(list(progress(pool.map(_best_scores, items), len(items))), axis=0)
     rows = [
         [method, *(f"{ours:.2f} ({theirs:.2f})" for ours, theirs in zip(row, PUBLISHED[method], strict=True))]
         for method, row in zip(PUBLISHED, means, strict=True)
     ]
-    title = f"{len(subjects)} images, each at its count from {COUNTS[0]} to {COUNTS[-1]} of best PRI (published)"
+    title = f"{len(items)} images, each at its count from {COUNTS[0]} to {COUNTS[-1]} of best PRI (published)"
     show_table(title, ["method", "PRI", "covering", "VI"], rows)
     pri, covering, vi = means[1] - means[0]
     show_claim(
@@ -52,12 +51,11 @@ def command(images: Path, truths: Path, jobs: int | None) -> None:
     )
 
 
-def _best_scores(subject: Subject) -> list[list[float]]:
-    picture = subject.load()
+def _best_scores(item: Item) -> list[list[float]]:
+    reference = item.load()
 
     def scores(method: str, count: int) -> list[float]:
-        labels = picture.segment(picture.clean.values, Settings(method, count)).labels
-        found = agreement([Contingency.count(labels, truth) for truth in picture.truths])
+        found = truth_scores(reference.segment(reference.clean.values, Settings(method, count)).labels, reference)
         return [found[name] for name in SCORES]
 
     return [max(scores(method, count) for count in COUNTS) for method in PUBLISHED]

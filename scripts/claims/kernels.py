@@ -5,9 +5,9 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
+from segclust.bench.dataset import phantom
 from segclust.bench.phantoms import PHANTOMS
-from segclust.bench.subjects import phantom
-from segclust.bench.trials import PSNR
+from segclust.bench.results import PSNR
 
 METHODS = ("fcm", "fcm_s", "kfcm_s")
 NOISES = ("gaussian:0.05", "saltpepper:0.05")

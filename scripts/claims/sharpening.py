@@ -6,8 +6,8 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.subjects import Subject, phantom
-from segclust.bench.trials import ACCURACY
+from segclust.bench.dataset import Item, phantom
+from segclust.bench.results import ACCURACY
 
 METHODS = ("fcm", "rfcm", "nrfcm", "kgfcm", "ksnrfcm")
 NOISE = "gaussian:0.01"
@@ -25,8 +25,8 @@ def command(pictures: tuple[Path, ...], repeats: int, jobs: int | None) -> None:
     """
     paths = pictures or [sweeps.SAMPLES / name for name in PICTURES]
     names = [str(path) for path in pictures] or PICTURES
-    subjects = [phantom("disc"), *(Subject(name, path, clusters=2) for name, path in zip(names, paths, strict=True))]
-    trials = sweeps.measure(subjects, METHODS, [NOISE], repeats, jobs)
+    items = [phantom("disc"), *(Item(name, path, clusters=2) for name, path in zip(names, paths, strict=True))]
+    trials = sweeps.measure(items, METHODS, [NOISE], repeats, jobs)
     accuracy = {(name, method): ACCURACY.mean(own) for (name, _, method), own in trials.items()}
     entropy = {
         (name, method): fmean(t.figures["entropy_bits"] for t in own) for (name, _, method), own in trials.items()

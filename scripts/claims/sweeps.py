@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from segclust.bench.entrants import Lists, plan_entrants
+from segclust.bench.dataset import Item
 from segclust.bench.noise import parse_noise
-from segclust.bench.subjects import Subject
+from segclust.bench.parameter_grid import Lists, expand_grid
+from segclust.bench.results import grouped
 from segclust.bench.sweep import Sweep, Trial, trials_of
-from segclust.bench.trials import grouped
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers
@@ -21,7 +21,7 @@ jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Cores to use. 
 
 
 def measure(
-    subjects: Sequence[Subject],
+    items: Sequence[Item],
     methods: Sequence[str],
     noises: Sequence[str],
     repeats: int,
@@ -30,9 +30,9 @@ def measure(
 ) -> dict[tuple[str, str, str], list[Trial]]:
     """The trials of each image, noise (spelt as in `noises`) and method."""
     spelling = {noise: text for text in noises for noise in parse_noise(text)}
-    sweep = Sweep(subjects, list(spelling), plan_entrants(methods, lists or {}), repeats)
+    sweep = Sweep(items, list(spelling), expand_grid(methods, lists or {}), repeats)
     with workers(jobs, processes=True) as pool:
-        trials = trials_of(progress(sweep.run(pool), len(sweep.cases), "draw"))
+        trials = trials_of(progress(sweep.run(pool), len(sweep.draws), "draw"))
     if failed := next((trial for trial in trials if trial.error), None):
-        raise SegclustError(f"{failed.entrant.label} failed: {failed.error}")
-    return grouped(trials, lambda trial: (trial.case.subject.name, spelling[trial.case.noise], trial.entrant.label))
+        raise SegclustError(f"{failed.algorithm.label} failed: {failed.error}")
+    return grouped(trials, lambda trial: (trial.draw.item.name, spelling[trial.draw.noise], trial.algorithm.label))

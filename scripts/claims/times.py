@@ -8,8 +8,8 @@ import click
 import cv2
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.subjects import Subject
-from segclust.bench.trials import TIME
+from segclust.bench.dataset import Item
+from segclust.bench.results import TIME
 
 SIDE = 1024
 CLASSES = 4
@@ -26,8 +26,8 @@ def command(repeats: int) -> None:
         path = Path(folder, "coffee.png")
         cv2.imwrite(str(path), cv2.resize(cv2.imread(str(sweeps.SAMPLES / path.name)), (SIDE, SIDE)))
         lists = {f"{method}.levels": [0, "auto"] for method in ("fcm", "fcm_s", "kfcm_s")}
-        subject = Subject("coffee", path, clusters=CLASSES)
-        trials = sweeps.measure([subject], ("fcm", "fcm_s", "kfcm_s", "mrkfcm"), NOISES, repeats, 1, lists)
+        item = Item("coffee", path, clusters=CLASSES)
+        trials = sweeps.measure([item], ("fcm", "fcm_s", "kfcm_s", "mrkfcm"), NOISES, repeats, 1, lists)
     each: dict[str, list[float]] = {}
     for (_, _, label), own in trials.items():
         each.setdefault(label, []).append(median(TIME.values(own)))

@@ -1,1 +1,1 @@
-"""Sweeps of methods over kinds and levels of noise."""
+"""Comparing methods on images with known classes, under kinds and levels of noise."""

@@ -1,4 +1,4 @@
-"""curves.png: each measure against the level of each kind of noise."""
+"""curves.png and curves.pdf: scores against the level of each kind of noise."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,74 +7,97 @@ from typing import Any
 
 import numpy as np
 
-from segclust.bench.noise import KINDS
-from segclust.bench.subjects import STAND_IN
+from segclust.bench.dataset import STAND_IN
+from segclust.bench.noise import KINDS, NO_NOISE, Noise
+from segclust.bench.results import PSNR, TIME, XIE_BENI, Score, by_method, deviation, failures, grouped
+from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Trial
-from segclust.bench.trials import MEASURES, TIME, Measure, by_method, failures, grouped, ranking
-from segclust.plots.figure import figure
+from segclust.plots.figure import COLUMN_WIDTH, figure
 
-# Okabe and Ito's colours. The three lengths share no factor, so no two lines look alike, in colour or in grey.
-COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+# After Okabe and Ito. The three lengths share no factor, so no two lines look alike, in colour or in grey.
+COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#aa4499", "#b87f00", "#3f9ad0")
 MARKERS = "os^DvP*X<>h"
 DASHES = ("-", "--", "-.", ":")
 MOST_LINES, MOST_KINDS = 24, 12
-PANEL_WIDTH, PANEL_HEIGHT, LETTER_WIDTH = 3.2, 2.5, 0.075  # inches
-LONGEST_LABEL = 60
+PAPER_LINES, PAPER_PANELS = 10, 8
 LOG_MARGIN = 1.6
 
-
-def draw_curves(path: Path, trials: Sequence[Trial]) -> None:
-    labels = leading_methods(trials, MOST_LINES)
-    kinds = list(grouped(trials, lambda trial: trial.case.noise.kinds).items())[:MOST_KINDS]
-    legend_width = 1 + LETTER_WIDTH * min(max(map(len, labels)), LONGEST_LABEL)
-    with figure(path, 0.6 + PANEL_WIDTH * len(kinds) + legend_width, PANEL_HEIGHT * len(MEASURES)) as canvas:
-        panels = canvas.subplots(len(MEASURES), len(kinds), sharex="col", squeeze=False)
-        for column, (names, of_kind) in zip(panels.T, kinds, strict=True):
-            for axes, measure in zip(column, MEASURES, strict=True):
-                lines = _draw_panel(axes, measure, of_kind, labels)
-            column[0].set_title(" + ".join(names))
-            column[-1].set_xlabel(" + ".join(KINDS[name].level_means for name in names))
-        for axes, measure in zip(panels[:, 0], MEASURES, strict=True):
-            axes.set_ylabel(measure.title)
-        canvas.legend(
-            lines, [fill(label, LONGEST_LABEL) for label in labels], loc="outside right center", handlelength=3.5
-        )
-        canvas.supxlabel(_caption(trials, len(labels)), fontsize="small", x=0.01, ha="left")
+Panel = tuple[Score, list[Noise]]
 
 
-def leading_methods(trials: Sequence[Trial], most: int) -> list[str]:
-    """The labels of the `most` best methods, in the order in which they were given."""
-    best = {label for label, _ in ranking(trials)[:most]}
-    return [label for label in by_method(trials) if label in best]
+def draw_curves(path: Path, trials: Sequence[Trial], scores: Sequence[Score], ranking: Ranking) -> None:
+    """A PDF shows `scores` in a journal's column. A PNG is for the screen, and adds PSNR and time."""
+    paper = path.suffix == ".pdf"
+    leaders = {algorithm.label for algorithm in ranking.leaders(PAPER_LINES if paper else MOST_LINES)}
+    labels = [label for label in by_method(trials) if label in leaders]
+    series = _series(trials)[:MOST_KINDS]
+    panels = [
+        (score, noises) for score in dict.fromkeys(scores if paper else [*scores, PSNR, TIME]) for noises in series
+    ]
+    panels = panels[: PAPER_PANELS if paper else None]
+    columns = 1 + (len(panels) > 4) if paper else len(series)
+    rows = -(-len(panels) // columns)
+    width, letter = (COLUMN_WIDTH, 0.06) if paper else (max(3.4 * columns, 5), 0.075)  # inches
+    names = [fill(label, int(width / letter) - 12) for label in labels]
+    across = max(int(width / (0.6 + letter * max(map(len, labels)))), 1)
+    caption = "\n".join(fill(line, int(width / letter)) for line in _caption(trials, len(labels), paper))
+    curved = any(len(noises) > 1 for noises in series)
+    below = 2.5 * letter * (-(-len(labels) // across) * curved + caption.count("\n"))
+    with figure(
+        path,
+        width,
+        rows * max(min(7 / rows, 2.2) if paper else 2.5, 2 * letter * (len(labels) + 3) * (not curved)) + below,
+    ) as canvas:
+        grid, lines = canvas.subplots(rows, columns, squeeze=False).ravel(), []
+        shown = [trial for trial in trials if trial.algorithm.label in leaders]
+        for axes, (score, noises) in zip(grid, panels, strict=False):
+            own = [trial for trial in shown if trial.draw.noise in noises]
+            if len(noises) > 1:
+                lines = _draw_lines(axes, score, own, noises)
+            else:
+                _draw_intervals(axes, Ranking.of(own, score), noises[0])
+            axes.grid()
+        for axes in grid[len(panels) :]:
+            axes.remove()
+        if lines:
+            canvas.legend(lines, names, loc="outside upper center", ncols=across, handlelength=3.2, columnspacing=1)
+        if caption:
+            canvas.supxlabel(caption, fontsize="medium", x=0.01, ha="left")
 
 
-def _draw_panel(axes: Any, measure: Measure, trials: Sequence[Trial], labels: Sequence[str]) -> list[Any]:
-    noises = sorted({trial.case.noise for trial in trials}, key=lambda noise: noise.levels)
-    mixed = len(noises[0].kinds) > 1
-    places = list(range(len(noises))) if mixed else [noise.levels[0] for noise in noises]
-    cells, lines = grouped(trials, lambda trial: (trial.entrant.label, trial.case.noise)), []
-    for number, label in enumerate(labels):
-        means, spreads = zip(*(_point(measure, cells[label, noise]) for noise in noises), strict=True)
+def _series(trials: Sequence[Trial]) -> list[list[Noise]]:
+    """The levels of each kind, weakest first. The image as it is starts every one of them."""
+    noises = dict.fromkeys(trial.draw.noise for trial in trials)
+    kinds = dict.fromkeys(noise.kinds for noise in noises if noise.kinds) or [()]
+    return [sorted((n for n in noises if n.kinds in (kind, ())), key=lambda noise: noise.levels) for kind in kinds]
+
+
+def _draw_lines(axes: Any, score: Score, trials: Sequence[Trial], noises: Sequence[Noise]) -> list[Any]:
+    kinds = noises[-1].kinds
+    places = range(len(noises)) if len(kinds) > 1 else [sum(noise.levels) for noise in noises]
+    lines = []
+    for number, own in enumerate(by_method(trials).values()):
+        levels = grouped(own, lambda trial: trial.draw.noise)
+        means, spreads = zip(*(_point(score, levels[noise]) for noise in noises), strict=True)
         colour, marker, dash = (styles[number % len(styles)] for styles in (COLOURS, MARKERS, DASHES))
-        lines += axes.plot(places, means, color=colour, marker=marker, linestyle=dash, markersize=5, linewidth=1.2)
+        style = {"color": colour, "marker": marker, "linestyle": dash, "markersize": 4.5, "linewidth": 1}
+        lines += axes.plot(places, means, markerfacecolor="none", markeredgewidth=0.8, **style)
         axes.errorbar(places, means, spreads, fmt="none", ecolor=colour, elinewidth=0.7)
-    if mixed or len(noises) == 1:
-        ticks = ["+".join(f"{level:.3g}" for level in noise.levels) for noise in noises]
-        axes.set_xticks(places, ticks, rotation=30 if len(noises) > 3 else 0)
+    if len(kinds) > 1:
+        axes.set_xticks(places, [noise.level for noise in noises], rotation=30 if len(noises) > 3 else 0)
     else:
         axes.locator_params(axis="x", nbins=5)
-    if measure is TIME:
+    level = " + ".join(f"{kind} {KINDS[kind].level_means}" for kind in kinds)
+    axes.set(xlabel=fill(level, 28), ylabel=score.title)
+    if score in (TIME, XIE_BENI):
         _use_log_scale(axes)
-    axes.grid()
     return lines
 
 
-def _point(measure: Measure, trials: Sequence[Trial]) -> tuple[float, float]:
+def _point(score: Score, trials: Sequence[Trial]) -> tuple[float, float]:
     """The mean over the images, and its spread over the repeats. NaN, which is not drawn, if a trial failed."""
-    means = np.array([measure.mean(repeat) for repeat in grouped(trials, lambda trial: trial.case.repeat).values()])
-    if any(trial.error for trial in trials):
-        return np.nan, 0.0
-    return means.mean(), means.std(ddof=1) if len(means) > 1 else 0.0
+    means = [score.mean(repeat) for repeat in grouped(trials, lambda trial: trial.draw.repeat).values()]
+    return (np.nan if failures(trials) or not np.isfinite(means).all() else float(np.mean(means))), deviation(means)
 
 
 def _use_log_scale(axes: Any) -> None:
@@ -82,21 +105,34 @@ def _use_log_scale(axes: Any) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     means = np.concatenate([line.get_ydata() for line in axes.lines])
-    if np.isfinite(means).any():
-        axes.set(yscale="log", ylim=(np.nanmin(means) / LOG_MARGIN, np.nanmax(means) * LOG_MARGIN))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(NullFormatter())
+    if len(means := means[means > 0]):
+        axes.set(yscale="log", ylim=(means.min() / LOG_MARGIN, means.max() * LOG_MARGIN))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if means.max() < 300 * means.min() else (1,)))
+        axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
 
 
-def _caption(trials: Sequence[Trial], shown: int) -> str:
-    subjects, methods = {trial.case.subject for trial in trials}, len(by_method(trials))
-    bars = "; bars are standard deviations over the draws" if any(trial.case.repeat > 1 for trial in trials) else ""
-    lines = [f"Means of {len(subjects)} image(s){bars}."]
-    if not all(subject.has_truth for subject in subjects):
-        lines.append(f"Accuracy is against the labels that {STAND_IN} gives the clean image.")
-    if failures(trials):
-        lines.append("A point is missing where a method failed.")
-    if shown < methods:
-        lines.append(f"The best {shown} of {methods} methods.")
-    return "\n".join(lines)
+def _draw_intervals(axes: Any, ranking: Ranking, noise: Noise) -> None:
+    """A single level makes no curve, so each method gets a line of its own, best first."""
+    standings = [standing for standing in ranking.standings[::-1] if np.isfinite(standing.mean)]
+    for place, standing in enumerate(standings):
+        axes.plot(
+            standing.interval, [place, place], standing.mean, place, "o", color="black", linewidth=1, markersize=4
+        )
+    names = [fill(standing.algorithm.label, 24) for standing in standings]
+    axes.set_yticks(range(len(names)), names)
+    title = ranking.score.title + ", with 95% interval" * (ranking.cases > 1)
+    axes.set(xlabel=fill(title, 36), title="" if noise == NO_NOISE else str(noise), ymargin=0.5 / max(len(names), 2))
+
+
+def _caption(trials: Sequence[Trial], shown: int, paper: bool) -> list[str]:
+    """A paper has its own caption, so there it holds only what would otherwise mislead."""
+    items, methods = {trial.draw.item for trial in trials}, len(by_method(trials))
+    bars = " Bars on curves are standard deviations over the draws." * any(trial.draw.repeat > 1 for trial in trials)
+    stand_in = any(trial.draw.has_accuracy and not trial.draw.item.has_truth for trial in trials)
+    lines = {
+        f"Means of {len(items)} image(s).{bars}": not paper,
+        f"Accuracy is against the labels that {STAND_IN} gives the clean image.": stand_in,
+        "A failure leaves a gap in a curve, and elsewhere counts as the worst score.": failures(trials),
+        f"{shown} leading methods of {methods}.": shown < methods,
+    }
+    return [line for line, applies in lines.items() if applies]

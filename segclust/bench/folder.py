@@ -2,35 +2,53 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from segclust import __version__
+from segclust.batch.locks import locked
 from segclust.bench import keep
-from segclust.bench.curves import draw_curves, leading_methods
-from segclust.bench.markdown import summary
-from segclust.bench.montage import MOST_COLUMNS, draw_montage
-from segclust.bench.subjects import Facts
+from segclust.bench.averages import Averages
+from segclust.bench.curves import draw_curves
+from segclust.bench.dataset import Facts
+from segclust.bench.latex import latex_table
+from segclust.bench.markdown import NO_TRUTH, STATISTICS, ranking_notes, summary
+from segclust.bench.montage import draw_montage
+from segclust.bench.results import Score, write_results
+from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Finished, Sweep, trials_of
-from segclust.bench.trials import write_results
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import write_text, writing
 from segclust.io.text import plain, write_json
 
-RECORD, UNFINISHED = "sweep.json", "results_unfinished.csv"
-OUTPUTS = RESULTS, SUMMARY, CURVES, MONTAGE = "results.csv", "summary.md", "curves.png", "montage.png"
+RECORD, UNFINISHED, LOCK = "sweep.json", "results_unfinished.csv", ".sweep.lock"
+RESULTS, RANKING, SUMMARY, TABLE = "results.csv", "ranking.csv", "summary.md", "table.tex"
+CURVES, MONTAGES = ("curves.png", "curves.pdf"), ("montage.png", "montage.pdf")
+OUTPUTS = (RESULTS, RANKING, SUMMARY, TABLE, *CURVES, *MONTAGES)
 SAVING_SECONDS, SAVING_SHARE = 1, 0.02  # unfinished results are saved this often, within this share of the time
 
 
-def claim(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> None:
-    """Make `out` this sweep's. With `force`, whatever another sweep wrote there goes."""
+@contextmanager
+def claimed(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> Iterator[None]:
+    """Hold `out` for this sweep alone. With `force`, whatever a finished sweep wrote there goes."""
+    with ExitStack() as stack:
+        with writing(out):
+            try:
+                stack.enter_context(locked(out / LOCK, wait=False))
+            except BlockingIOError:
+                raise SegclustError(f"{out}: another sweep is running in it. Choose another folder with -o.") from None
+        _clear(out, sweep, facts, force)
+        yield
+
+
+def _clear(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> None:
     record, earlier = _record(sweep, facts), _earlier_record(out)
     present = [out / name for name in (*OUTPUTS, UNFINISHED, RECORD) if (out / name).exists()]
     present += keep.kept_files(out / keep.FOLDER) if earlier or sweep.keep_in else []
-    sources = (path for subject in sweep.subjects for path in (subject.path, subject.truth, subject.mask) if path)
+    sources = (path for item in sweep.items for path in (item.path, item.truth, item.mask) if path)
     if clash := {path.resolve() for path in present} & {path.resolve() for path in sources}:
         raise SegclustError(
             f"{min(clash)}: this input would be replaced by the results. Choose another folder with -o."
@@ -49,31 +67,42 @@ def claim(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> N
 
 def collect(out: Path, sweep: Sweep, running: Iterable[Finished]) -> list[Finished]:
     """The finished draws. They are saved on the way, since a crash or a job's time limit gives no notice."""
-    cases: list[Finished] = []
+    draws: list[Finished] = []
     due = 0.0
     try:
-        for case in running:
-            cases.append(case)
+        for draw in running:
+            draws.append(draw)
             if (started := monotonic()) >= due:
-                write_results(out / UNFINISHED, trials_of(cases), sweep.seed)
+                write_results(out / UNFINISHED, trials_of(draws), sweep.seed)
                 due = started + max(SAVING_SECONDS, (monotonic() - started) / SAVING_SHARE)
     except BaseException:
-        if cases:
-            write_results(out / UNFINISHED, trials_of(cases), sweep.seed)
-            text = f"stopped after {len(cases)} of {len(sweep.cases)} draws, which are in {out / UNFINISHED}"
+        if draws:
+            write_results(out / UNFINISHED, trials_of(draws), sweep.seed)
+            text = f"stopped after {len(draws)} of {len(sweep.draws)} draws, which are in {out / UNFINISHED}"
             warnings.warn(text, SegclustWarning, stacklevel=2)
         raise
-    return cases
+    return draws
 
 
-def write_outputs(out: Path, sweep: Sweep, facts: Mapping[str, Facts], cases: Sequence[Finished], load: str) -> None:
-    trials = trials_of(cases)
+def write_outputs(
+    out: Path, sweep: Sweep, facts: Mapping[str, Facts], draws: Sequence[Finished], scores: Sequence[Score], load: str
+) -> Ranking:
+    """The first of the `scores` ranks the methods."""
+    trials = trials_of(draws)
     write_results(out / RESULTS, trials, sweep.seed)
     (out / UNFINISHED).unlink(missing_ok=True)
-    write_text(out / SUMMARY, summary(sweep, facts, trials, load))
-    draw_curves(out / CURVES, trials)
-    drawn = [(of_case, strip) for of_case, strip in cases if strip]
-    draw_montage(out / MONTAGE, drawn, leading_methods(trials, MOST_COLUMNS))
+    ranking = Ranking.of(trials, scores[0])
+    ranking.write(out / RANKING)
+    averages = Averages.of(trials, scores, ranking)
+    write_text(out / SUMMARY, summary(sweep, facts, trials, ranking, averages, load))
+    notes = [f"Means over {len(sweep.items)} image(s); the best of each row is bold.", STATISTICS]
+    notes += ranking_notes(ranking) + [f"With no truth, {NO_TRUTH}"] * any(not item.has_truth for item in sweep.items)
+    write_text(out / TABLE, latex_table(averages, notes))
+    for name in CURVES:
+        draw_curves(out / name, trials, scores, ranking)
+    for name in MONTAGES:
+        draw_montage(out / name, [(of_draw, row) for of_draw, row in draws if row], ranking)
+    return ranking
 
 
 def _record(sweep: Sweep, facts: Mapping[str, Facts]) -> dict[str, Any]:
@@ -82,11 +111,14 @@ def _record(sweep: Sweep, facts: Mapping[str, Facts]) -> dict[str, Any]:
         {
             "version": __version__,
             "images": {name: known.digest for name, known in facts.items()},
-            "ignored values": sorted({value for subject in sweep.subjects for value in subject.ignore}),
+            "ignored values": sorted({value for item in sweep.items for value in item.ignore}),
             "noise": sorted(map(str, sweep.noises)),
             "methods": {
-                entrant.label: {**entrant.given, **({"sha256": entrant.own.digest} if entrant.own else {})}
-                for entrant in sweep.entrants
+                f"{each.algo} {each.variant}".strip(): {
+                    **each.given,
+                    **({"sha256": each.own.digest} if each.own else {}),
+                }
+                for each in sweep.algorithms
             },
             "repeats": sweep.repeats,
             "seed": sweep.seed,

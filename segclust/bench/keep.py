@@ -1,6 +1,5 @@
 """The files of --keep: exactly what each method was given, what it returned, and what that was scored against."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,8 +7,7 @@ from urllib.parse import quote
 import imagecodecs
 import numpy as np
 
-from segclust.bench.noise import Noise
-from segclust.bench.subjects import Picture
+from segclust.bench.dataset import Reference
 from segclust.core.image import Array
 from segclust.io.files import whole_file, write_bytes
 
@@ -17,32 +15,23 @@ FOLDER = "kept"
 PATTERNS = ("clean.*", "mask.*", "truth.*", "truth_[0-9]*", "*_repeat*/noisy.*", "*_repeat*/*_labels.*")
 
 
-@dataclass(frozen=True)
-class Draw:
-    root: Path
-    image: str
-    noise: Noise
-    repeat: int
-
-    @property
-    def folder(self) -> Path:
-        return self.root / self.image / f"{self.noise.name}_{self.noise.level}_repeat{self.repeat}"
-
-    def save_input(self, noisy: Array, picture: Picture) -> None:
-        _save(self.folder / "noisy", noisy, picture.colour)
-
-    def save_labels(self, method: str, labels: Array) -> None:
-        name = quote(method.replace(" ", "_").replace(":", "_"), safe="=+", errors="backslashreplace")
-        _save(self.folder / f"{name}_labels", labels[..., None])
+def save_input(folder: Path, noisy: Array, reference: Reference) -> None:
+    _save(folder / "noisy", noisy, reference.colour)
 
 
-def save_subject(folder: Path, picture: Picture) -> None:
-    _save(folder / "clean", picture.clean.values, picture.colour)
-    if picture.clean.valid is not None:
-        _save(folder / "mask", picture.clean.valid[..., None].astype(np.uint8))
-    for number, truth in enumerate(picture.truths, 1):
-        narrowest = np.result_type(np.min_scalar_type(truth.min()), np.min_scalar_type(truth.max()))
-        _save(folder / ("truth" if number == 1 else f"truth_{number}"), truth[..., None].astype(narrowest))
+def save_labels(folder: Path, method: str, labels: Array) -> None:
+    name = quote(method.replace(" ", "_").replace(":", "_"), safe="=+", errors="backslashreplace")
+    _save(folder / f"{name}_labels", labels[..., None])
+
+
+def save_reference(folder: Path, reference: Reference) -> None:
+    _save(folder / "clean", reference.clean.values, reference.colour)
+    if reference.clean.valid is not None:
+        _save(folder / "mask", reference.clean.valid[..., None].astype(np.uint8))
+    for number, truth in enumerate(reference.truths, 1):
+        values = truth.values.astype(np.result_type(*map(np.min_scalar_type, (truth.values.min(), truth.values.max()))))
+        known = values if truth.valid is None else np.where(truth.valid[..., None], values, np.float32("nan"))
+        _save(folder / ("truth" if number == 1 else f"truth_{number}"), known)
 
 
 def kept_files(root: Path) -> list[Path]:

@@ -1,55 +1,96 @@
-"""montage.png: noisy inputs, their truths and each method's result."""
+"""montage.png and montage.pdf: noisy inputs, their truths and each method's result."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
 from typing import Any
 
-from segclust.bench.samples_shown import Strip
-from segclust.bench.sweep import Case, Sweep, Trial
+import numpy as np
+
+from segclust.bench.montage_row import MontageRow
+from segclust.bench.noise import NO_NOISE
+from segclust.bench.significance import Ranking
+from segclust.bench.sweep import Draw, Sweep, Trial
 from segclust.core.image import Array
-from segclust.plots.figure import figure
+from segclust.plots.figure import COLUMN_WIDTH, figure
 
-MOST_ROWS, MOST_COLUMNS = 12, 24
-CELL, HEADING = 1.4, 0.25  # inches
-LINE_LETTERS, MOST_LINES = 20, 4
+MOST_ROWS, MOST_METHODS, PAPER_METHODS = 12, 24, 10
+SCREEN_CELL, PAPER_HEIGHT, GAP = 1.5, 8.5, 0.05  # inches
+PAPER_COLUMNS = 5
+MOST_LINES = 4  # of a method's name
+
+Captioned = tuple[Array | None, str]
 
 
-def shown_cases(sweep: Sweep) -> list[Case]:
-    """Every first draw if they are few. Otherwise each kind's strongest noise, on as many images as fit."""
-    noises = sweep.noises
-    if len(sweep.subjects) * len(noises) > MOST_ROWS:
+def shown_draws(sweep: Sweep) -> list[Draw]:
+    """Every first draw if they are few. Otherwise each kind's strongest noise, on images from all over the set."""
+    noises, items = sweep.noises, sweep.items
+    if len(items) * len(noises) > MOST_ROWS:
         noises = list({noise.kinds: noise for noise in sorted(noises, key=lambda noise: noise.levels)}.values())
-    return [Case(subject, noise, 1) for subject in sweep.subjects for noise in noises][:MOST_ROWS]
+    return [Draw(item, noise, 1) for item in _spaced(items, MOST_ROWS // len(noises)) for noise in noises][:MOST_ROWS]
 
 
-def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], Strip]], labels: Sequence[str]) -> None:
-    """`labels` names the methods to show."""
-    headings = [_wrapped(text) for text in ("noisy input", "truth", *labels)]
-    if not rows[0][0][0].case.subject.has_truth:
-        headings[1] = "clean, segmented"
-    heights = [min(max(strip.noisy.shape[0] / strip.noisy.shape[1], 0.6), 1.6) for _, strip in rows]
-    height = CELL * sum(heights) + HEADING * (len(rows) + max(text.count("\n") + 1 for text in headings))
-    with figure(path, CELL * len(headings) + 0.6, height) as canvas:
-        cells = canvas.subplots(len(rows), len(headings), squeeze=False, height_ratios=heights)
-        for line, (trials, strip) in zip(cells, rows, strict=True):
-            results = [pair for pair in zip(trials, strip.results, strict=True) if pair[0].entrant.label in labels]
-            _show(line[0], strip.noisy, "")
-            _show(line[1], strip.truth, "")
-            for axes, (trial, picture) in zip(line[2:], results, strict=True):
-                _show(axes, picture, "failed" if trial.error else f"{trial.figures['accuracy']:.2%}")
-            case = trials[0].case
-            line[0].set_ylabel(f"{_wrapped(case.subject.name, 2)}\n{_wrapped(str(case.noise))}", fontsize="small")
-        for axes, heading in zip(cells[0], headings, strict=True):
-            axes.set_title(heading, fontsize="medium")
+def _spaced(things: Sequence[Any], most: int) -> list[Any]:
+    """Evenly, and always with the last."""
+    return [things[k] for k in np.unique(np.linspace(len(things) - 1, 0, max(most, 1)).round().astype(int))]
 
 
-def _show(axes: Any, picture: Array | None, caption: str) -> None:
-    if picture is not None:
-        axes.imshow(picture, interpolation="nearest")
-    axes.set(xticks=[], yticks=[], frame_on=False)
-    axes.set_xlabel(caption, labelpad=2)
+def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], MontageRow]], ranking: Ranking) -> None:
+    """A PNG gives each draw a row. A PDF folds the rows to a journal's column, and shows as many as fit a page."""
+    paper = path.suffix == ".pdf"
+    shown = {algorithm.label for algorithm in ranking.leaders(PAPER_METHODS if paper else MOST_METHODS)}
+    count = 2 + len(shown)
+    columns = math.ceil(count / math.ceil(count / PAPER_COLUMNS)) if paper else count
+    cell, line = (COLUMN_WIDTH / columns, 0.12) if paper else (SCREEN_CELL, 0.16)
+    letters = int(2 * cell / line)
+    names = {label: _wrapped(label, letters) for label in shown}
+    under = line * (2.4 + max(name.count("\n") for name in names.values()))
+
+    def picture_height(row: MontageRow) -> float:
+        return (cell - GAP) * float(np.clip(row.noisy.shape[0] / row.noisy.shape[1], 0.25, 1.6))
+
+    def height(row: MontageRow) -> float:
+        return 1.6 * line + math.ceil(count / columns) * (picture_height(row) + under)
+
+    if paper:
+        rows = _spaced(rows, int(PAPER_HEIGHT / max(height(row) for _, row in rows)))
+    width, total = cell * columns, sum(height(row) for _, row in rows)
+    with figure(path, width, total, arranged=False) as canvas:
+        top = total
+        for trials, row in rows:
+            draw, tall = trials[0].draw, picture_height(row)
+            title = draw.item.name + ("" if draw.noise == NO_NOISE else f", {draw.noise}") + f": {ranking.score.title}"
+            title = title if len(title) < letters * columns else "..." + title[8 - letters * columns :]
+            canvas.text(GAP / 2 / width, (top - 1.2 * line) / total, title, weight="bold")
+            for place, (picture, caption) in enumerate(_panels(trials, row, names, ranking)):
+                left = cell * (place % columns) + GAP / 2
+                bottom = top - 1.6 * line - tall - place // columns * (tall + under)
+                axes = canvas.add_axes((left / width, bottom / total, (cell - GAP) / width, tall / total))
+                axes.set_axis_off()
+                if picture is not None:
+                    axes.imshow(picture, interpolation="none")
+                centre = left + (cell - GAP) / 2
+                canvas.text(centre / width, (bottom - 0.25 * line) / total, caption, ha="center", va="top")
+            top -= height(row)
 
 
-def _wrapped(text: str, lines: int = MOST_LINES) -> str:
-    return fill(text, LINE_LETTERS, max_lines=lines, placeholder="...")
+def _panels(trials: Sequence[Trial], row: MontageRow, names: dict[str, str], ranking: Ranking) -> list[Captioned]:
+    from matplotlib import colormaps
+
+    score, draw = ranking.score, trials[0].draw
+    results = [pair for pair in zip(trials, row.results, strict=True) if pair[0].algorithm.label in names]
+    classes = max(int(labels.max()) for labels in (row.truth, *(pair[1] for pair in results)) if labels is not None)
+    # This map's lightness rises steadily, so the classes stay apart in grey. What is not segmented is paper.
+    colours = np.vstack([[255] * 4, colormaps["viridis"](np.linspace(0, 0.95, classes), bytes=True)]).astype(np.uint8)
+    panels: list[Captioned] = [(row.noisy, "input")]
+    panels.append((colours[row.truth, :3], "truth" if draw.item.has_truth else "fcm of the\nclean image"))
+    for trial, labels in results:
+        value = "failed" if trial.error else score.text(score.mean([trial]))
+        panels.append((None if labels is None else colours[labels, :3], f"{names[trial.algorithm.label]}\n{value}"))
+    return panels
+
+
+def _wrapped(label: str, letters: int) -> str:
+    breakable = label.replace(".py:", ".py: ") if len(label) > letters else label
+    return fill(breakable, letters, max_lines=MOST_LINES, placeholder="...")

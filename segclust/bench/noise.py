@@ -12,7 +12,7 @@ from numpy.random import Generator
 from segclust.core.errors import UsageError
 from segclust.core.image import Array
 
-EXAMPLE = "--noise gaussian:0.01,0.05, or for a mix --noise gaussian:0.01+saltpepper:0.05"
+EXAMPLE = "--noise gaussian:0.01,0.05, or for a mix --noise gaussian:0.01+saltpepper:0.05, or --noise none"
 MIX = re.compile(r"\+(?!\d)")  # but not the sign of an exponent
 EIGHT_BIT_PHOTON = 1 / 255  # imnoise takes each grey level of an 8-bit image for one photon
 FAINTEST_PHOTON = 1e-15  # NumPy cannot draw larger counts, and no picture could show their noise
@@ -70,14 +70,14 @@ class Noise:
 
     @property
     def name(self) -> str:
-        return "+".join(self.kinds)
+        return "+".join(self.kinds) or "none"
 
     @property
     def level(self) -> str:
-        return "+".join(f"{level:.10g}" for level in self.levels)
+        return "+".join(f"{level:.10g}" for level in self.levels) or "0"
 
     def __str__(self) -> str:
-        return f"{self.name} {self.level}"
+        return f"{self.name} {self.level}" if self.kinds else self.name
 
     def add(self, clean: Array, rng: Generator) -> Array:
         """A noisy copy of `clean`, clipped to 0..1. Each channel of a pixel gets its own draw."""
@@ -87,8 +87,13 @@ class Noise:
         return noisy
 
 
+NO_NOISE = Noise((), ())
+
+
 def parse_noise(text: str) -> list[Noise]:
-    """Every combination of the levels in `KIND[:LEVEL,...][+KIND[:LEVEL,...]]...`, weakest first."""
+    """Every combination of the levels in `KIND[:LEVEL,...][+KIND[:LEVEL,...]]...`, weakest first; or `none`."""
+    if text.strip().lower() == NO_NOISE.name:
+        return [NO_NOISE]
     kinds, levels = zip(*(_parse_part(part, text) for part in MIX.split(text)), strict=True)
     return [Noise(kinds, combination) for combination in product(*levels)]
 

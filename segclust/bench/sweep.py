@@ -1,4 +1,4 @@
-"""Running a sweep. A case is one noisy draw, on which one worker runs every method in turn."""
+"""Running a sweep. A draw is one noisy copy of an image, on which one worker runs every method in turn."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,11 @@ from typing import Any
 
 from segclust.batch.failures import explain
 from segclust.bench import keep
-from segclust.bench.entrants import Entrant
-from segclust.bench.noise import Noise
-from segclust.bench.outcomes import figures, numbered_truth, run_entrant
-from segclust.bench.samples_shown import Strip, drawn_classes, drawn_picture
-from segclust.bench.subjects import Subject
+from segclust.bench.dataset import Item
+from segclust.bench.evaluation import image_scores, run_algorithm, truth_scores
+from segclust.bench.montage_row import MontageRow
+from segclust.bench.noise import NO_NOISE, Noise
+from segclust.bench.parameter_grid import Algorithm
 from segclust.core.image import Array
 from segclust.parallel.workers import Workers
 
@@ -22,70 +22,80 @@ SEEDS = 2**32
 
 
 @dataclass(frozen=True)
-class Case:
-    subject: Subject
+class Draw:
+    item: Item
     noise: Noise
     repeat: int  # from 1
-    drawn: bool = False  # it is shown in the montage
+    shown: bool = False  # in the montage
+
+    @property
+    def has_accuracy(self) -> bool:
+        """Without truth or noise, the stand-in would be scored against itself."""
+        return self.item.has_truth or self.noise != NO_NOISE
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One method on one case. One that failed has an error and no figures."""
+    """One method on one draw. One that failed has an error and no figures."""
 
-    case: Case
-    entrant: Entrant
+    draw: Draw
+    algorithm: Algorithm
     figures: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     traceback: str = ""
     warnings: Sequence[str] = ()
 
 
-Finished = tuple[list[Trial], Strip | None]  # a case's trials, in the order of the entrants, and its pictures if drawn
+Finished = tuple[
+    list[Trial], MontageRow | None
+]  # a draw's trials, in the order of the algorithms, and its pictures if shown
 
 
-def trials_of(cases: Iterable[Finished]) -> list[Trial]:
-    return [trial for trials, _ in cases for trial in trials]
+def trials_of(draws: Iterable[Finished]) -> list[Trial]:
+    return [trial for trials, _ in draws for trial in trials]
 
 
 @dataclass(frozen=True)
 class Sweep:
-    subjects: Sequence[Subject]
+    items: Sequence[Item]
     noises: Sequence[Noise]
-    entrants: Sequence[Entrant]
+    algorithms: Sequence[Algorithm]
     repeats: int
     seed: int = 0
     keep_in: Path | None = None
 
     @property
-    def cases(self) -> list[Case]:
-        return [Case(*case) for case in product(self.subjects, self.noises, range(1, self.repeats + 1))]
+    def draws(self) -> list[Draw]:
+        return [Draw(*draw) for draw in product(self.items, self.noises, range(1, self.repeats + 1))]
 
-    def run(self, workers: Workers, drawn: Sequence[Case] = ()) -> Iterator[Finished]:
-        cases = [replace(case, drawn=case in drawn) for case in self.cases]
-        return workers.map(partial(_run_case, replace(self, subjects=(), noises=())), cases)
+    def run(self, workers: Workers, shown: Sequence[Draw] = ()) -> Iterator[Finished]:
+        draws = [replace(draw, shown=draw in shown) for draw in self.draws]
+        return workers.map(partial(_run_draw, replace(self, items=(), noises=())), draws)
 
 
-def _run_case(sweep: Sweep, case: Case) -> Finished:
-    picture = case.subject.load()
-    noisy = case.subject.noisy(picture, case.noise, sweep.seed, case.repeat)
-    clusters, seed = picture.classes, (sweep.seed + case.repeat - 1) % SEEDS
-    kept = sweep.keep_in and keep.Draw(sweep.keep_in, case.subject.name, case.noise, case.repeat)
+def _run_draw(sweep: Sweep, draw: Draw) -> Finished:
+    reference = draw.item.load()
+    noisy = draw.item.noisy(reference, draw.noise, sweep.seed, draw.repeat)
+    clusters, seed = reference.classes, (sweep.seed + draw.repeat - 1) % SEEDS
+    kept = (
+        sweep.keep_in and sweep.keep_in / draw.item.name / f"{draw.noise.name}_{draw.noise.level}_repeat{draw.repeat}"
+    )
     if kept:
-        kept.save_input(noisy, picture)
+        keep.save_input(kept, noisy, reference)
     trials: list[Trial] = []
     results: list[Array | None] = []
-    for entrant in sweep.entrants:
+    for algorithm in sweep.algorithms:
         try:
-            outcome = run_entrant(entrant, picture, noisy, clusters, seed)
-            trials.append(Trial(case, entrant, figures(outcome, picture), warnings=outcome.warnings))
+            found = run_algorithm(algorithm, reference, noisy, clusters, seed)
+            figures = found.details | image_scores(found, reference, noisy)
+            figures |= truth_scores(found.labels, reference) if draw.has_accuracy else {}
         except Exception as error:
-            trials.append(Trial(case, entrant, error=explain(error), traceback=format_exc()))
+            trials.append(Trial(draw, algorithm, error=explain(error), traceback=format_exc()))
             results.append(None)
             continue
-        results.append(drawn_classes(outcome.labels) if case.drawn else None)
+        trials.append(Trial(draw, algorithm, figures, warnings=found.warnings))
+        results.append(found.labels if draw.shown else None)
         if kept:
-            kept.save_labels(entrant.label, outcome.labels)
-    if not case.drawn:
-        return trials, None
-    return trials, Strip(drawn_picture(picture.shares(noisy)), drawn_classes(numbered_truth(picture)), results)
+            keep.save_labels(kept, algorithm.label, found.labels)
+        del found  # its memberships would otherwise outlast the next method's run
+    return trials, MontageRow.of(reference, noisy, results) if draw.shown else None

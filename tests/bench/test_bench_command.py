@@ -10,19 +10,24 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 from PIL import Image
+from skimage.filters import threshold_multiotsu
 from skimage.metrics import peak_signal_noise_ratio
+from sklearn import metrics
+from sklearn.mixture import GaussianMixture
 
 import segclust
+from segclust.batch.locks import locked
 from segclust.bench import folder
-from segclust.bench.entrants import plan_entrants
+from segclust.bench.dataset import phantom
 from segclust.bench.noise import parse_noise
+from segclust.bench.parameter_grid import expand_grid
 from segclust.bench.phantoms import disc
-from segclust.bench.subjects import phantom
 from segclust.bench.sweep import Sweep
 from segclust.cli import cli
 from segclust.parallel.workers import Workers
 
 SMALL = ("--noise", "gaussian:0.02", "--repeats", "1", "-j", "1", "-o", "out")
+AS_IT_IS = ("--noise", "none", "-j", "1", "-o", "out")
 CLEAN, TRUTH = disc()[0][..., 0], disc()[1]
 OWN = """
 import numpy as np
@@ -40,6 +45,19 @@ def fussy(image, clusters):
 
 def flat(image, clusters):
     return np.zeros(image.size)
+
+def halves(image, clusters, mask=None):
+    return image > (image if mask is None else image[mask]).mean()
+
+def blind(image, clusters):
+    return halves(image, clusters)
+
+def needy(image, clusters, mask):
+    return image > image[mask].mean()
+
+def fuzzy(image, clusters, axis):
+    weights = 1 / (1 + (image - np.array([205.0, 51, 128])[:, None, None]) ** 2)
+    return np.moveaxis(weights / weights.sum(0), 0, axis)
 
 def interrupted(image, clusters):
     if (image == 255).mean() > 0.1:
@@ -102,6 +120,7 @@ def test_a_sweep_writes_its_table_summary_and_pictures(with_pictures):
     assert "ksnrfcm †" in summary
     assert r"| \$a\|b" in summary
     assert all(picture(f"out/{name}.png").std() > 10 for name in ("curves", "montage"))
+    assert all(b"/MediaBox [ 0 0 252 " in Path(f"out/{name}.pdf").read_bytes() for name in ("curves", "montage"))
 
 
 def test_the_figures_are_those_of_the_kept_files():
@@ -199,9 +218,11 @@ def test_a_different_sweep_is_replaced_only_with_force():
     bench(*first, "--force")
     assert sorted(path.name for path in Path("out").iterdir()) == [
         "notes.txt",
+        "ranking.csv",
         "results.csv",
         "summary.md",
         "sweep.json",
+        "table.tex",
     ]
 
 
@@ -232,6 +253,11 @@ def test_a_bad_image_does_not_lose_the_others():
         ("--noise gaussian=0.1", "--noise gaussian:0.01,0.05"),
         ("-a fcmm", "Did you mean fcm?"),
         ("-a ssgc", "needs marks"),
+        ("-a fcm,A=fcm", "each method once"),
+        ("-a fcm,fcm=hcm", "each method once"),
+        ("-a otsu -c auto", "cannot take -c auto"),
+        ("--score f1", "Choose from: accuracy dice"),
+        ("scan.png --noise none:1", "--noise none"),
         ("-a mine.py", "mine.py:segment"),
         ("-a mine.py:absent", "no function absent"),
         ("-a absent.py:cut", "no such file"),
@@ -258,7 +284,7 @@ def test_threads_of_one_worker_do_not_mix_up_an_own_methods_random_draws():
         "    time.sleep(0.02)\n"
         "    return np.random.randint(clusters, size=image.shape)\n"
     )
-    sweep = Sweep([phantom("disc")], parse_noise("gaussian"), plan_entrants(["dice.py:roll"], {}), repeats=4)
+    sweep = Sweep([phantom("disc")], parse_noise("gaussian"), expand_grid(["dice.py:roll"], {}), repeats=4)
     alone, together = ([trials[0].figures["accuracy"] for trials, _ in sweep.run(Workers(jobs))] for jobs in (1, 4))
     assert together == alone
     assert len(set(alone)) == 4
@@ -271,7 +297,8 @@ def test_an_own_method_gets_false_as_false_and_not_as_text():
 
 
 @pytest.mark.parametrize(
-    ("returned", "named"), [("image, [1, 2]", "a tuple"), ("", "None"), ("image / 7", "fractions")]
+    ("returned", "named"),
+    [("image, [1, 2]", "a tuple"), ("", "None"), ("image / 7", "fractions"), ("[image] * 3", "memberships that")],
 )
 def test_what_an_own_method_returned_in_place_of_labels_is_named(returned, named):
     Path("odd.py").write_text(f"def cut(image, clusters): return {returned}")
@@ -308,11 +335,80 @@ def test_a_changed_method_does_not_go_by_its_published_name():
     assert "| fcm_s2 |" not in Path("out/summary.md").read_text(encoding="utf-8")
 
 
-def test_a_truth_of_many_values_is_pointed_out():
+def test_a_truth_of_many_values_needs_a_count():
     Image.fromarray(TRUTH * 80).resize((40, 40)).resize((80, 80)).save("smooth.png")
+    assert "with -c" in bench("scan.png", "--truth", "smooth.png", "-a", "fcm", status=1).stderr
     assert "each counts as a class" in bench("scan.png", "--truth", "smooth.png", "-a", "fcm", "-c", "3").stderr
     assert "Warning" not in bench("scan.png", "--truth", "truth.png", "-a", "fcm", "--force").stderr
 
 
 def test_a_swept_parameter_is_named_first():
-    assert plan_entrants(["fcm_s2"], {"m": [3], "alpha": [1, 2]})[0].label == "fcm_s2 alpha=1 m=3"
+    assert expand_grid(["fcm_s2"], {"m": [3], "alpha": [1, 2]})[0].label == "fcm_s2 alpha=1 m=3"
+
+
+def test_a_folder_that_another_sweep_holds_is_refused_even_with_force():
+    with locked(Path("out", folder.LOCK)):
+        assert "another sweep is running" in bench("--phantom", "disc", "--force", status=1).stderr
+        assert not Path("out/sweep.json").exists()
+
+
+def test_a_mask_reaches_an_own_method_or_is_made_up_for():
+    truth = np.pad(np.random.default_rng(0).integers(1, 3, (8, 8), np.uint8).repeat(5, 0).repeat(5, 1), 20)
+    Image.fromarray(np.array([0, 170, 220], np.uint8)[truth]).save("scan.png")
+    Image.fromarray(truth).save("truth.png")
+    given = ("scan.png", "--truth", "truth.png", "-a", "mine.py:halves,mine.py:needy,mine.py:blind,otsu")
+    result = bench(*given, "--mask", "truth.png", small=AS_IT_IS)
+    assert column("accuracy") == ["1.0"] * 4
+    assert re.findall(r"(\w+), on 1 draw.*takes no mask", result.stderr) == ["blind"]
+    assert "Warning" not in bench(*given, "--force", small=AS_IT_IS).stderr
+
+
+@pytest.mark.parametrize("gap", [np.nan])
+def test_pixels_of_unknown_truth_are_neither_a_class_nor_scored(gap):
+    truth = np.where(np.arange(80) % 3, gap, TRUTH).astype(np.float32)
+    tifffile.imwrite("gaps.tif", truth, extratags=[] if np.isnan(gap) else [(42113, "s", 0, str(gap))])
+    bench("scan.png", "--truth", "gaps.tif", "-a", "fcm", "--keep", small=AS_IT_IS)
+    assert (column("clusters"), column("accuracy")) == (["3"], ["1.0"])
+    assert np.isnan(tifffile.imread("out/kept/scan/truth.tif")[:, 1]).all()
+
+
+def test_the_baselines_are_their_libraries_on_the_image_as_it_is():
+    image = np.clip(np.random.default_rng(0).normal(CLEAN, 25), 0, 255).astype(np.uint8)
+    Image.fromarray(image).save("scan.png")
+    bench("scan.png", "--truth", "truth.png", "-a", "otsu,GMM,hcm", "--keep", small=AS_IT_IS)
+    (otsu, gmm, hcm), kept = rows(), "out/kept/scan/none_0_repeat1"
+    np.testing.assert_array_equal(picture(f"{kept}/noisy.png"), image)
+    labels = 1 + np.digitize(image, threshold_multiotsu(image), right=True)
+    np.testing.assert_array_equal(picture(f"{kept}/otsu_labels.png"), labels)
+    assert float(otsu["dice"]) == pytest.approx(metrics.f1_score(TRUTH.ravel(), labels.ravel(), average="macro"))
+    assert float(otsu["pri"]) == pytest.approx(metrics.rand_score(TRUTH.ravel(), labels.ravel()))
+    assert otsu["partition_coefficient"] == otsu["xie_beni"] == hcm["partition_entropy_bits"] == ""
+    points = image.reshape(-1, 1) / 255
+    chances = GaussianMixture(3, random_state=0).fit(points).predict_proba(points)
+    assert float(gmm["partition_coefficient"]) == pytest.approx(np.square(chances).sum(1).mean())
+
+
+def test_memberships_give_the_labels_and_the_fuzzy_indices():
+    bench("--phantom", "disc", "-a", "Ours=mine.py:fuzzy", "--param", "ours.axis=0,-1", "--keep")
+    x = picture("out/kept/disc/gaussian_0.02_repeat1/noisy.png").ravel()
+    weights = 1 / (1 + (x - np.array([[51.0], [128], [205]])) ** 2)
+    u = weights / weights.sum(0)
+    centres = (u**2 * x).sum(1) / (u**2).sum(1)
+    expected = {
+        "accuracy": np.mean(u.argmax(0) + 1 == TRUTH.ravel()),
+        "partition_coefficient": (u**2).sum(0).mean(),
+        "partition_entropy_bits": -(u * np.log2(u)).sum(0).mean(),
+        "xie_beni": (u**2 * (x - centres[:, None]) ** 2).sum(0).mean() / np.diff(centres).min() ** 2,
+    }
+    assert [{name: float(row[name]) for name in expected} for row in rows()] == [pytest.approx(expected)] * 2
+    assert "| Ours axis=0 | Ours axis=-1 |" in Path("out/summary.md").read_text(encoding="utf-8")
+
+
+def test_with_neither_truth_nor_noise_nothing_is_scored_against_itself():
+    bench("scan.png", "-a", "fcm,otsu", "-c", "2", small=AS_IT_IS)
+    assert column("accuracy") == column("dice") == ["", ""]
+    assert [(row["score"], bool(row["mean"])) for row in rows(name="ranking.csv")] == [
+        ("xie_beni", True),
+        ("xie_beni", False),
+    ]
+    assert "needs a truth" in bench("scan.png", "--score", "dice", small=AS_IT_IS, status=2).stderr

@@ -10,10 +10,11 @@ import numpy as np
 
 from segclust import io
 from segclust.api import Result
-from segclust.bench.noise import Noise
+from segclust.bench.noise import NO_NOISE, Noise
 from segclust.bench.phantoms import PHANTOMS
 from segclust.core.errors import SegclustError, UsageError, size_text
-from segclust.core.image import Array, ArrayImage, Block, Masked
+from segclust.core.image import Array, ArrayImage, Block, Masked, both
+from segclust.io.masks import open_truths
 from segclust.parallel.workers import Workers
 from segclust.scores.fidelity import ValueRange
 from segclust.segmentation.engine import Scene
@@ -26,11 +27,11 @@ STAND_IN = "fcm"  # segments a clean image that has no truth
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
-    """A subject's pixels."""
+class Reference:
+    """An item's pixels."""
 
     clean: Block
-    truths: list[Array]  # one for each person
+    truths: list[Block]  # one for each person; invalid where the class is not known
     ignore: Collection[int] = ()
     colour: bool = False
     spacing: tuple[float, ...] | None = None
@@ -38,10 +39,16 @@ class Picture:
     white: float = 255.0
 
     @property
+    def inside(self) -> Array:
+        return np.ones(self.clean.shape, bool) if self.clean.valid is None else self.clean.valid
+
+    def scored(self, truth: Block) -> Array:
+        return self.inside & both(~np.isin(truth.values[..., 0], list(self.ignore)), truth.valid)
+
+    @property
     def classes(self) -> int:
         """How many the truth has; of several truths, the median."""
-        scored = (truth if self.clean.valid is None else truth[self.clean.valid] for truth in self.truths)
-        counts = sorted(len(np.setdiff1d(values, list(self.ignore))) for values in scored)
+        counts = sorted(len(np.unique(truth.values[self.scored(truth)])) for truth in self.truths)
         return counts[len(counts) // 2]
 
     def shares(self, values: Array) -> Array:
@@ -56,13 +63,13 @@ class Picture:
 
     def digest(self) -> str:
         digest = hashlib.sha256()
-        for array in (self.clean.values, self.clean.valid, *self.truths):
+        for array in (array for block in (self.clean, *self.truths) for array in (block.values, block.valid)):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 
 @dataclass(frozen=True)
-class Subject:
+class Item:
     """Says where an image is, so that a sweep holds only those that it is working on."""
 
     name: str
@@ -77,10 +84,10 @@ class Subject:
     def has_truth(self) -> bool:
         return self.path is None or self.truth is not None
 
-    def load(self) -> Picture:
+    def load(self) -> Reference:
         if self.path is None:
             values, classes = PHANTOMS[self.name]()
-            return Picture(Block(values), [classes], self.ignore, colour=values.shape[-1] == 3)
+            return Reference(Block(values), [Block(classes[..., None])], self.ignore, colour=values.shape[-1] == 3)
         source = io.open_source(self.path, self.axes)
         if len(source.frames) > 1:
             raise SegclustError(f"{self.path}: this is a time series. Save one time point, and give that.")
@@ -93,42 +100,48 @@ class Subject:
         if not inside.size:
             raise SegclustError(f"{self.path}: every pixel is masked or without a value. Check the mask and the file.")
         black, white = ValueRange.of(inside).nominal(inside.dtype)
-        picture = Picture(clean, [], self.ignore, image.colour, image.spacing, black, white)
+        reference = Reference(clean, [], self.ignore, image.colour, image.spacing, black, white)
         if self.truth:
-            return replace(picture, truths=io.read_truths(self.truth, source))
-        return replace(picture, truths=[picture.segment(clean.values, Settings(STAND_IN, self.clusters)).labels])
+            return replace(reference, truths=[page.read_all() for (page,) in open_truths(self.truth, source)])
+        labels = reference.segment(clean.values, Settings(STAND_IN, self.clusters)).labels
+        return replace(reference, truths=[Block(labels[..., None])])
 
-    def noisy(self, picture: Picture, noise: Noise, seed: int, repeat: int) -> Array:
+    def noisy(self, reference: Reference, noise: Noise, seed: int, repeat: int) -> Array:
         """One draw, in the image's own type. It depends on nothing else that the sweep holds."""
+        if noise == NO_NOISE:
+            return reference.clean.values
         rng = np.random.default_rng([seed, repeat, zlib.crc32(ascii((self.name, str(noise))).encode())])
-        clean = picture.clean.values
-        values = noise.add(picture.shares(clean), rng) * (picture.white - picture.black) + picture.black
+        clean = reference.clean.values
+        values = noise.add(reference.shares(clean), rng) * (reference.white - reference.black) + reference.black
         return (values if clean.dtype.kind == "f" else np.rint(values)).astype(clean.dtype)
 
 
-def phantom(name: str, ignore: tuple[int, ...] = ()) -> Subject:
+def phantom(name: str, ignore: tuple[int, ...] = ()) -> Item:
     if name.lower() not in PHANTOMS:
         raise UsageError(f"there is no phantom {name!r}. Choose from: {' '.join(PHANTOMS)}.")
-    return Subject(name.lower(), ignore=ignore)
+    return Item(name.lower(), ignore=ignore)
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What the summary says of a subject, and what tells it from another."""
+    """What the summary says of an item, and what tells it from another."""
 
     size: str
     classes: int
+    truths: int
     scale: str
     digest: str
 
     @classmethod
-    def of(cls, subject: Subject) -> "Facts":
-        picture = subject.load()
-        if not 1 <= (classes := picture.classes) <= MAX_CLUSTERS:
+    def of(cls, item: Item) -> "Facts":
+        reference = item.load()
+        if not 1 <= (classes := reference.classes) <= MAX_CLUSTERS:
             raise SegclustError(
-                f"{subject.truth or subject.name}: the truth has {classes} classes to score, and bench takes 1 to "
+                f"{item.truth or item.name}: the truth has {classes} classes to score, and bench takes 1 to "
                 f"{MAX_CLUSTERS}. Check --truth and --ignore."
             )
-        channels = picture.clean.values.shape[-1]
-        size = size_text(picture.clean.shape) + (f", {channels} channels" if channels > 1 else "")
-        return cls(size, classes, f"{picture.black:g} to {picture.white:g}", picture.digest())
+        channels = reference.clean.values.shape[-1]
+        size = size_text(reference.clean.shape) + (f", {channels} channels" if channels > 1 else "")
+        return cls(
+            size, classes, len(reference.truths), f"{reference.black:g} to {reference.white:g}", reference.digest()
+        )

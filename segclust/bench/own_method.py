@@ -1,6 +1,7 @@
-"""A researcher's own method: a function in a Python file, from an image and a class count to labels."""
+"""A researcher's own method: a function in a Python file, from an image and a count to labels or memberships."""
 
 import hashlib
+import inspect
 import os
 import random
 import sys
@@ -18,6 +19,7 @@ from segclust.core.errors import SegclustError, UsageError, size_text
 from segclust.core.image import Array
 
 EXAMPLE = "-a mine.py:segment"
+SUM_TOLERANCE = 0.01  # of a pixel's memberships, which may have been rounded
 CONSTANTS = {"true": True, "false": False, "none": None}
 
 
@@ -58,27 +60,54 @@ class OwnMethod:
             )
         return function
 
-    def label(self, values: Array, clusters: int, seed: int, keywords: Mapping[str, Any]) -> Array:
-        """The function's labels as it numbers them. It gets a copy of the image, without a channel axis if grey."""
+    def mask_argument(self, inside: Array) -> dict[str, Array]:
+        """The mask as a keyword, if the function takes one. With nothing to leave out, its own default stands."""
+        argument = inspect.signature(self.load()).parameters.get("mask")
+        return {"mask": inside.copy()} if argument and (argument.default is argument.empty or not inside.all()) else {}
+
+    def call(self, values: Array, clusters: int, seed: int, keywords: Mapping[str, Any]) -> Any:
+        """The function may change `values`. It gets them without a channel axis if they are grey."""
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002 - for code that draws from the global generator
-        image = (values[..., 0] if values.shape[-1] == 1 else values).copy()
         try:
             with _printing_to_stderr():
-                returned = self.load()(image, clusters, **keywords)
+                return self.load()(values[..., 0] if values.shape[-1] == 1 else values, clusters, **keywords)
         except (Exception, SystemExit) as error:
             raise SegclustError(f"it raised {_described(error, self.path)}") from error
-        return _as_labels(returned, values.shape[:-1])
 
 
-def _as_labels(returned: Any, shape: tuple[int, ...]) -> Array:
-    given = "None" if returned is None else f"a {type(returned).__name__}"
+def mirrored(values: Array, inside: Array) -> Array:
+    """With the inside reflected outwards at its border, so that the outside brings no class or texture of its own."""
+    from scipy.ndimage import distance_transform_edt
+
+    nearest = tuple(distance_transform_edt(~inside, return_distances=False, return_indices=True))
+    axes: Any = zip(nearest, np.indices(inside.shape, sparse=True), inside.shape, strict=True)
+    return values[nearest][tuple(np.clip(2 * near - here, 0, size - 1) for near, here, size in axes)]
+
+
+def read_returned(returned: Any, inside: Array) -> tuple[Array, Array | None]:
+    """The labels of the pixels inside and, if that is what the function returned, their (clusters, n) memberships."""
+    array = np.array(None)
     with suppress(ValueError):  # such as labels together with their centres
-        labels = np.asarray(returned)
-        if labels.dtype.kind in "biuf" and labels.shape == shape:
-            return labels
-        given = f"{labels.dtype} of shape ({size_text(labels.shape)})" if labels.ndim else given
-    raise SegclustError(f"it returned {given}. Return only the labels: whole numbers of shape ({size_text(shape)}).")
+        array = np.asarray(returned)
+    numeric, shape = array.dtype.kind in "biuf", size_text(inside.shape)
+    if numeric and array.shape == inside.shape:
+        labels = array[inside]
+        if labels.dtype.kind == "f" and not np.all(np.isfinite(labels) & (labels == np.rint(labels))):
+            raise SegclustError("it returned fractions or NaN. Return whole labels, or a membership for each class.")
+        return labels, None
+    layouts = (array, np.moveaxis(array, -1, 0)) if numeric and array.ndim else ()
+    fitting = [planes[:, inside] for planes in layouts if planes.shape[1:] == inside.shape]
+    for shares in fitting:
+        if np.abs(shares.sum(axis=0) - 1).max() <= SUM_TOLERANCE and shares.min() >= -SUM_TOLERANCE:
+            return shares.argmax(axis=0), shares
+    if fitting:
+        raise SegclustError("it returned memberships that are NaN, negative or do not sum to 1. Divide by their sum.")
+    kind = "None" if returned is None else f"a {type(returned).__name__}"
+    given = f"{array.dtype} of shape ({size_text(array.shape)})" if array.ndim else kind
+    raise SegclustError(
+        f"it returned {given}. Return only labels of shape ({shape}), or memberships (classes x {shape})."
+    )
 
 
 @contextmanager
