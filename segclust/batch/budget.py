@@ -7,6 +7,7 @@ from typing import Any
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import ASSUMED_CLASSES, Outputs
 from segclust.core.errors import SegclustError
+from segclust.core.image import Image
 from segclust.core.tiles import extent
 from segclust.io import Source
 from segclust.io.raster import SMALL, STREAMING_MEMORY
@@ -32,17 +33,19 @@ class Needs:
 
     @classmethod
     def of(cls, opened: Opened, outputs: Outputs, settings: Settings) -> "Needs":
-        source, pixels = opened.source, prod(extent(opened.box))
+        source, image, pixels = opened.source, opened.images[0], prod(extent(opened.box))
         companions = (*opened.masks[:1], *opened.references[:1], *(truth[0] for truth in opened.truths[:1]))
-        files = [source.memory, *(_file_of(image).memory for image in companions)]
-        files += [output.memory for output in outputs.rasters.values()]
+        companions += tuple(other[0] for other in opened.also_measured)
+        files = [source.memory, *(_file_of(companion).memory for companion in companions)]
+        files += outputs.memories
         files += [MARKS_BYTES * prod(source.shape)] if "marks" in opened.companions else []
-        own, per_channel, per_class = _whole_image_bytes(settings, source)
+        own, per_channel, per_class = _whole_image_bytes(settings, image)
         if not settings.method.whole_image_bytes:  # the one fit of --levels 0 holds every time point
             pixels *= len(source.frames)
-        method = pixels * (own + per_channel * source.channels + per_class * (settings.clusters or ASSUMED_CLASSES))
-        fit = min(pixels, pixel_budget(source.frames[0])) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * source.channels)
-        return cls(sum(files), max(fit, method), sum(size for size in files if size > ALWAYS_FITS), method)
+        method = pixels * (own + per_channel * image.channels + per_class * (settings.clusters or ASSUMED_CLASSES))
+        fit = min(pixels, pixel_budget(image)) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * image.channels)
+        whole_files = sum(size for size in files if size > ALWAYS_FITS)
+        return cls(sum(files) + outputs.measuring_memory, max(fit, method), whole_files, method)
 
     @property
     def total(self) -> int:
@@ -69,23 +72,23 @@ class Needs:
         return max(budget - PROGRAM - self.files - (0 if self.whole_method else self.work // 2), 1)
 
 
-def _whole_image_bytes(settings: Settings, source: Source) -> tuple[int, int, int]:
+def _whole_image_bytes(settings: Settings, image: Image) -> tuple[int, int, int]:
     """For a pixel, for each of its channels and for each class, if the method holds every pixel at once."""
     method = settings.method
     if method.whole_image_bytes:
         own, per_channel, per_class = method.whole_image_bytes
-        factor = VOLUME_FACTOR if len(source.shape) == 3 else 1
+        factor = VOLUME_FACTOR if len(image.shape) == 3 else 1
         return (ceil(own * factor), ceil(per_channel * factor), ceil(per_class * factor))
-    if not method.has_pyramid or settings.levels != 0 or _fits_on_histogram(settings, source):
+    if not method.has_pyramid or settings.levels != 0 or _fits_on_histogram(settings, image):
         return 0, 0, 0
-    weights = SIMILARITY_BYTES[len(source.shape)] if method.neighbours == "similar" else 0
+    weights = SIMILARITY_BYTES[len(image.shape)] if method.neighbours == "similar" else 0
     return 24 + weights, 8, 4
 
 
-def _fits_on_histogram(settings: Settings, source: Source) -> bool:
+def _fits_on_histogram(settings: Settings, image: Image) -> bool:
     as_stored = not (settings.features or settings.bias or settings.normalize)
     widest = settings.method.histogram_bytes
-    return as_stored and source.channels == 1 and source.dtype.kind in "iu" and source.dtype.itemsize <= widest
+    return as_stored and image.channels == 1 and image.dtype.kind in "iu" and image.dtype.itemsize <= widest
 
 
 def _file_of(image: Any) -> Source:

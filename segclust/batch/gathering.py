@@ -2,18 +2,30 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from segclust.batch.all_objects import ALL_OBJECTS, HEADER_START, Table, write_all_objects
 from segclust.batch.failures import explain, failed
 from segclust.batch.locks import locked
-from segclust.batch.report_file import REPORT_ENDING, Report, read_report
-from segclust.batch.summary_table import SUMMARY, is_summary, read_summary, summary_rows, write_summary
+from segclust.batch.outliers import with_batch_doubts
+from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
+from segclust.batch.summary_table import (
+    SUMMARY,
+    Row,
+    is_summary,
+    read_summary,
+    starts_with,
+    summary_columns,
+    summary_rows,
+    write_summary,
+)
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
+from segclust.plots.review import PAGE, PAGE_START, Card, write_page
 
 if TYPE_CHECKING:
     from segclust.batch.request import Task
@@ -25,11 +37,24 @@ class Gathered:
     unusable: list[str]  # a line for each report that is edited or damaged
     files: list[Path]  # that were written
 
+    @property
+    def doubtful(self) -> int:
+        return sum((report.get("doubt") or 0) >= DOUBTFUL for report in self.reports)
 
-def gather(folder: Path, failures: Iterable[Report] = (), force: bool = False) -> Gathered:
+
+def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -> Gathered:
     """From every report in and below `folder`. A failure takes the place of its input's earlier report."""
     with locked(folder / f".{SUMMARY}.lock"):  # so that the last process to write has seen every report
-        return _gather(folder, list(failures), force)
+        path = folder / SUMMARY
+        if path.exists() and not force and not is_summary(path):
+            raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
+        failed_inputs = {os.path.realpath(report["input"]) for report in failures}
+        found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failed_inputs]
+        if not (reports := with_batch_doubts([*found, *failures])):
+            raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
+        write_summary(path, rows := summary_rows(reports))
+        others = _write_objects_and_page(folder, reports, rows, force)
+    return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path, *others])
 
 
 def refresh(out: Path, tasks: Sequence["Task"], gathered: bool) -> None:
@@ -50,16 +75,44 @@ def refresh(out: Path, tasks: Sequence["Task"], gathered: bool) -> None:
                 warnings.warn(text, SegclustWarning, stacklevel=2)
 
 
-def _gather(folder: Path, failures: list[Report], force: bool) -> Gathered:
-    path = folder / SUMMARY
-    if path.exists() and not force and not is_summary(path):
-        raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
-    failed_inputs = {os.path.realpath(report["input"]) for report in failures}
-    found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failed_inputs]
-    if not (reports := found + failures):
-        raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
-    write_summary(path, summary_rows(reports))
-    return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path])
+def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:
+    written, diameters = [], {}
+    tables = {
+        number: Table(report["input"], folder / table)
+        for number, report in enumerate(reports)
+        if (table := _output(report, "measurements"))
+    }
+    if not tables and starts_with(folder / ALL_OBJECTS, HEADER_START):
+        (folder / ALL_OBJECTS).unlink()
+    elif tables and _may_replace(folder / ALL_OBJECTS, HEADER_START, force):
+        diameters = write_all_objects(folder / ALL_OBJECTS, tables)
+        written.append(folder / ALL_OBJECTS)
+    if _may_replace(folder / PAGE, PAGE_START, force):
+        cards = [
+            Card(_title(report), report, _output(report, "preview"), row, diameters.get(number, {}))
+            for number, (report, row) in enumerate(zip(reports, rows, strict=True))
+        ]
+        write_page(folder / PAGE, folder.resolve().name, cards, summary_columns(rows))
+        written.append(folder / PAGE)
+    return written
+
+
+def _may_replace(path: Path, start: str, force: bool) -> bool:
+    if force or not path.exists() or starts_with(path, start):
+        return True
+    text = f"{path} is not segclust's, so it is kept. Move it, and run 'segclust summary {path.parent}'."
+    warnings.warn(text, SegclustWarning, stacklevel=2)
+    return False
+
+
+def _title(report: Report) -> str:
+    return report["report"].removesuffix(REPORT_ENDING) if report.get("report") else report["input"]
+
+
+def _output(report: Report, kind: str) -> Path | None:
+    """Relative to the folder, wherever that has been moved."""
+    endings = report["origin"]["files"].get(kind) if report["status"] == "ok" else None
+    return Path(_title(report) + endings[0]) if endings else None
 
 
 def _reports(folder: Path) -> Iterator[Report]:

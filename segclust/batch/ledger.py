@@ -19,6 +19,7 @@ from segclust.io.files import remove_drafts, write_text, writing
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
 JUDGES = ("truth", "reference", "ignore")  # these change a report and no other output
+OBJECT_RULES = ("objects", "min_size", "no_split", "drop_edge")
 
 Files = Mapping[str, list[Path]]  # by kind of output
 
@@ -77,6 +78,8 @@ class Ledger:
         """Call this just before `files` take their names: it removes what they make stale."""
         earlier, still_true = self._earlier_files(), self._unchanged(but=JUDGES)
         self.kept = self._present() if still_true else {}
+        if self.earlier and self.earlier["settings"] != self.origin.settings:
+            self.kept.pop("polygons", None)  # they are those of the regions, and would be taken for the objects'
         record = self._record(
             earlier | {kind: list(dict.fromkeys(files[kind] + earlier.get(kind, []))) for kind in files}
         )
@@ -104,13 +107,22 @@ class Ledger:
     def _check_owner(self, earlier: dict[str, Any]) -> None:
         if earlier["source"] != self.origin.source:
             raise SegclustError(f"{self.base}_* are the results of {earlier['source']}. {REMEDY} them.")
-        then, now = earlier["settings"], self.origin.settings
+        then, now = earlier["settings"], self._settings_beside(earlier)
         if changed := [name for name in then | now if then.get(name) != now.get(name)]:
             differences = "; ".join(f"{name} was {then.get(name, 'not given')}" for name in changed)
             raise SegclustError(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
 
+    def _settings_beside(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """To count objects where none were counted replaces nothing, so then their rules are no difference."""
+        now = self.origin.settings
+        return (
+            now if "objects" in earlier["settings"] else {name: now[name] for name in now if name not in OBJECT_RULES}
+        )
+
     def _unchanged(self, but: Iterable[str] = ()) -> bool:
-        if not self.earlier or any(self.earlier[name] != getattr(self.origin, name) for name in ("source", "settings")):
+        if not self.earlier or self.earlier["source"] != self.origin.source:
+            return False
+        if self.earlier["settings"] != self._settings_beside(self.earlier):
             return False
         then, now = self.earlier["state"], self.origin.state
         return all(then.get(name) == now.get(name) for name in {*then, *now} - set(but))

@@ -1,22 +1,26 @@
 """An input with its companions, opened: headers are read, and pixels only when a window is."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from segclust import io
-from segclust.batch.companions import Location
 from segclust.batch.request import Request, Task
+from segclust.batch.selection import channel_indices, channel_names, selected
 from segclust.core.errors import SegclustError
 from segclust.core.image import ArrayImage, Block, Image, Masked, View, Window
 from segclust.core.tiles import extent
-from segclust.segmentation.engine import Scene
+from segclust.io.companion import for_each_frame, open_companion
+from segclust.io.source import Frame
+from segclust.segmentation.engine import Lazily, Scene
 
 
 class Cropped(View):
     def __init__(self, source: Image, box: Window) -> None:
         super().__init__(source)
         self.box, self.shape = box, extent(box)
+        self.thickness = None if source.thickness is None else source.thickness[box[0]]
 
     def read(self, window: Window) -> Block:
         return self.source.read(shifted(window, self.box))
@@ -33,25 +37,22 @@ def open_input(task: Task, request: Request) -> "io.Source":
     return io.open_source(task.path, request.axes, request.pixel_size)
 
 
-def files_of(companion: Location) -> list[Path]:
-    return list(io.Source(companion if isinstance(companion, Path) else tuple(companion), labels=True).files)
-
-
 class Opened:
     def __init__(self, task: Task, request: Request) -> None:
         if task.problem:
             raise SegclustError(task.problem)
         self.companions = task.companions
         self.source = open_input(task, request)
-        self.frames: Sequence[Image] = self.source.frames  # as in the file
-        self.images = self.frames
+        self.nodata, wanted = request.settings.nodata, request.settings.channel
+        self.channels = channel_indices(self.source, wanted) if wanted else None
+        self.images = Lazily(partial(selected, channels=self.channels, nodata=self.nodata), self.source.frames)
         self.whole = tuple(slice(0, size) for size in self.source.shape)
         self.box = request.crop.window(self.source.axes, self.source.shape) if request.crop else self.whole
 
     @cached_property
     def files(self) -> dict[str, list[Path]]:
         """All that is read, by role."""
-        companions = {role: files_of(at) for role, at in self.companions.items()}
+        companions = {role: list(io.files_of(at)) for role, at in self.companions.items()}
         return {"input": list(self.source.files)} | companions
 
     @cached_property
@@ -63,13 +64,36 @@ class Opened:
         return io.read_marks(self.companions["marks"], self.source) if "marks" in self.companions else None
 
     @cached_property
-    def references(self) -> tuple[Image, ...]:
-        return io.open_reference(self.companions["reference"], self.source) if "reference" in self.companions else ()
+    def references(self) -> Sequence[Image]:
+        frames: Any = (
+            io.open_reference(self.companions["reference"], self.source) if "reference" in self.companions else ()
+        )
+        return Lazily(partial(selected, channels=self.channels), frames)
+
+    @cached_property
+    def also_measured(self) -> list[Sequence[Frame]]:
+        """By --measure, then by time point."""
+        locations = [at for role, at in self.companions.items() if role.startswith("measure")]
+        files = [open_companion(at, self.source, "image to measure", labels=False) for at in locations]
+        return [for_each_frame(file, self.source, "image to measure") for file in files]
 
     @cached_property
     def truths(self) -> list[tuple[Image, ...]]:
         """By person, then by time point."""
         return io.open_truths(self.companions["truth"], self.source) if "truth" in self.companions else []
+
+    def measured(self, frame: int) -> list[Image]:
+        """Every channel of the input, whichever are clustered, and then the other images."""
+        return [selected(self.source.frames[frame], None, self.nodata), *(other[frame] for other in self.also_measured)]
+
+    def measured_names(self) -> list[str]:
+        """Of each channel in `measured`."""
+        names = []
+        for source in (self.source, *(other[0].source for other in self.also_measured)):
+            own = channel_names(source) or [str(number) for number in range(1, source.channels + 1)]
+            file = source.path.name
+            names += [file] if source.channels == 1 else [f"{file}: {name}" for name in own]
+        return names
 
     def scene(self, frame: int) -> Scene:
         """What is segmented of one time point."""

@@ -2,63 +2,78 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from segclust.batch.opened import Opened
 from segclust.batch.products import Products, centre_table
+from segclust.batch.report_file import Report
+from segclust.batch.request import Request
+from segclust.core.image import Image
 from segclust.io import Output
-from segclust.io.files import whole_file, write_bytes
+from segclust.io.class_colours import label_colours
+from segclust.io.files import write_bytes
+from segclust.io.text import write_csv
+from segclust.parallel.workers import Workers
 from segclust.plots.preview import preview_png
 from segclust.plots.thumbnails import Thumbnails
 from segclust.segmentation.model import Model
 
+if TYPE_CHECKING:
+    from segclust.objects.object_files import ObjectFiles
+
 ASSUMED_CLASSES = 8  # for the memory that outputs take, before a fit has chosen the count
+OBJECT_FILES = {"measurements": "measurements.csv", "regions": "regions.csv", "polygons": "polygons.geojson"}
 
 
 class Outputs:
     """Their names and their memory are known before the fit. They appear when the `with` block ends well."""
 
-    def __init__(self, opened: Opened, base: Path, save: tuple[str, ...], model: Model | int | None, threads: int = 1):
-        source, nan = opened.source, float("nan")
-        classes, top, gap = ASSUMED_CLASSES, 1, None
-        if isinstance(model, Model):
+    def __init__(self, opened: Opened, base: Path, request: Request, model: Model | None = None, threads: int = 1):
+        self.opened, self.base, self.rules, self.threads = opened, base, request.objects, threads
+        source, image, nan = opened.source, opened.images[0], float("nan")
+        classes, top, gap = request.settings.clusters or ASSUMED_CLASSES, request.settings.clusters or 1, None
+        self.colours: dict[int, tuple[int, ...]] = {}
+        if model:
             classes, top = model.clusters, int(model.values[-1])
-            if "segmented" in save and (table := centre_table(model, source.dtype))[model.values].all():
+            self.colours = label_colours(model.values.tolist(), opened.marks.colours if opened.marks else {})
+            if "segmented" in request.save and (table := centre_table(model, source.dtype))[model.values].all():
                 gap = float(table[0, 0])
-        elif model:
-            classes = top = model
-        like_source = {"channels": source.channels, "colour": source.colour}
+        like_image = {"channels": image.channels, "colour": image.colour}
         kinds: dict[str, dict[str, Any]] = {
-            "labels": {"dtype": np.min_scalar_type(top), "nodata": 0},
-            "segmented": {"dtype": source.dtype, "nodata": nan if source.dtype.kind == "f" else gap, **like_source},
+            "labels": {"dtype": np.min_scalar_type(top), "nodata": 0, "colours": self.colours},
+            "segmented": {"dtype": source.dtype, "nodata": nan if source.dtype.kind == "f" else gap, **like_image},
             "memberships": {"dtype": np.float32, "channels": classes},
             "uncertainty": {"dtype": np.float32, "nodata": nan},
             "field": {"dtype": np.float32, "nodata": nan},
-            "corrected": {"dtype": np.float32, "nodata": nan, **like_source},
+            "corrected": {"dtype": np.float32, "nodata": nan, **like_image},
         }
-        self.opened, self.base = opened, base
+        wanted = ("labels", *request.save, *(["measurements"] if self.rules else []))
         self.rasters = {
-            kind: Output(source, self._named(kind), threads=threads, **kinds[kind])
-            for kind in ("labels", *save)
-            if kind in kinds
+            kind: Output(source, self._named(kind), threads=threads, **kinds[kind]) for kind in wanted if kind in kinds
         }
+        self._object_paths = {kind: self._named(OBJECT_FILES[kind]) for kind in wanted if kind in OBJECT_FILES}
         self.files = {kind: list(output.paths) for kind, output in self.rasters.items()}
-        self.files |= {"regions": [self._named("regions.csv")]} if "regions" in save else {}
+        self.memories = [output.memory for output in self.rasters.values()]
+        if self.rules:
+            self.memories.append(self._objects_output(np.dtype(np.uint16)).memory)
+        self.files |= {kind: [path] for kind, path in self._object_paths.items()}
+        self.files |= {"frames": [self._named("frames.csv")]} if len(opened.images) > 1 else {}
         self.files["preview"] = [self._named("preview.png")]
+        self._found: ObjectFiles | None = None
+        if self._object_paths:
+            from segclust.objects import object_files
+
+            self._found = object_files.ObjectFiles(source, opened.box, self.rules, self._object_paths, base.parent)
+        self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
+        self._frame_rows: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:
-        source = self.opened.source
-        self.thumbnails = Thumbnails(source.frames[0], source.axes, self.rasters["labels"].dtype)
+        self.thumbnails = Thumbnails(self.opened.images[0], self.opened.source.axes, self.rasters["labels"].dtype)
         with ExitStack() as stack:
-            for output in self.rasters.values():
-                stack.enter_context(output)
-            if "regions" in self.files:
-                from segclust.objects.region_table import RegionTable
-
-                draft = stack.enter_context(whole_file(self.files["regions"][0]))
-                self._regions = RegionTable(stack.enter_context(draft.open("w", newline="")), source, self.opened.box)
+            for output in (*self.rasters.values(), *filter(None, [self._found])):
+                stack.enter_context(output)  # type: ignore[arg-type]
             self._open = stack.pop_all()
         return self
 
@@ -69,20 +84,61 @@ class Outputs:
         for kind, values in products.layers.items():
             self.rasters[kind].write(frame, products.window, values)
         self.thumbnails.add(products.cuts)
-        if products.regions:
-            self._regions.add(frame, products.regions)
+        if self._found:
+            self._found.write_labels(products.window, products.layers["labels"])
 
-    def write_preview(self, report: dict[str, Any], signature: bytes) -> None:
-        source, count = self.opened.source, report["clusters"]
+    def finish_frame(self, frame: int, seen: Image, classes: list[dict[str, Any]], workers: Workers) -> None:
+        """`seen` is what was clustered, and `classes` are as in a report of this time point alone."""
+        objects = self._found.finish_frame(frame, seen, self.opened.measured(frame), workers) if self._found else {}
+        objects = {"objects" if name == "count" else name: value for name, value in objects.items()}
+        for entry in classes:
+            figures: dict[str, Any] = {name: entry[name] for name in ("name", "pixels", "share") if name in entry}
+            size = "area" if len(seen.shape) == 2 else "volume"
+            figures |= {size: entry.get(size, entry["pixels"]), **objects, "unit": self.opened.source.unit or "px"}
+            self._frame_rows.append({"time": frame, "class": entry["label"], **figures})
+
+    def finish_objects(self) -> Report:
+        """Once every time point is finished. Returns what the report gains."""
+        if not self._found:
+            return {}
+        if not self.rules:
+            return {"measured": self.opened.measured_names()}
+        numbers = self._open.enter_context(self._objects_output(self._found.dtype))
+        for frame, window, values in self._found.tiles():
+            numbers.write(frame, window, values)
+            if not frame:
+                self.thumbnails.add_objects(window, values)
+        return {"objects": self._found.report, "measured": self.opened.measured_names()}
+
+    def write_overviews(self, report: Report, signature: bytes) -> Report:
+        """The table of time points, and the preview. Returns what the report gains."""
+        if "frames" in self.files:
+            rows = self._frame_rows
+            write_csv(self.files["frames"][0], list(rows[0]), (list(row.values()) for row in rows))
+        png, views = preview_png(
+            self.thumbnails.panels(), report["classes"], self._headings(report), self.colours, signature
+        )
+        write_bytes(self.files["preview"][0], png)
+        return {"preview_views": views}
+
+    def _headings(self, report: Report) -> tuple[str, str, str]:
+        source, image, count = self.opened.source, self.opened.images[0], report["clusters"]
         sizes = dict(zip(source.axes, source.shape, strict=True))
         subject = "input, " + " x ".join(str(sizes[axis]) for axis in sorted(sizes))
-        subject += ", first time point" if len(source.frames) > 1 else ""
-        subject += ", false colour" if source.channels > 1 and not source.colour else ""
-        method = f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
-        shares = {row["label"]: row["share"] for row in report["classes"]}
-        colours = self.opened.marks.colours if self.opened.marks else {}
-        png = preview_png(self.thumbnails.panels(), shares, (subject, method), colours, signature)
-        write_bytes(self.files["preview"][0], png)
+        subject += ", channel " + " ".join(map(str, report["channels"])) if "channels" in report else ""
+        subject += ", first time point" if report["time_points"] > 1 else ""
+        subject += ", false colour" if image.channels > 1 and not image.colour else ""
+        outlined = "outlines"
+        if "objects" in report:
+            objects = self._frame_rows[0]["objects"] if self._frame_rows else report["objects"]["count"]
+            outlined = f"{objects:,} object{'s' * (objects != 1)}"
+        return subject, outlined, f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
+
+    def _objects_output(self, dtype: np.dtype) -> Output:
+        """Its suffix can depend on the type, and so on the number of objects."""
+        output = Output(self.opened.source, self._named("objects"), dtype, nodata=0, threads=self.threads)
+        self.files["objects"] = list(output.paths)
+        return output
 
     def _named(self, ending: str) -> Path:
         return self.base.with_name(f"{self.base.name}_{ending}")

@@ -16,7 +16,6 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally
 
 if TYPE_CHECKING:
-    from segclust.objects.regions import TileRegions
     from segclust.scores.contingency import Contingency
 
 
@@ -27,14 +26,13 @@ class Products:
     tally: Tally
     cuts: dict[int, Cut]
     tables: list["Contingency"]  # one for each truth
-    regions: "TileRegions | None"
 
 
 class TileWork:
     """Makes the products of one time point's tiles. It can be pickled."""
 
-    def __init__(self, labeller: Labeller, opened: Opened, frame: int, save: tuple[str, ...], views: Views | None):
-        self.labeller, self.save, self.views, self.box = labeller, save, views, opened.box
+    def __init__(self, labeller: Labeller, opened: Opened, frame: int, layers: tuple[str, ...], views: Views | None):
+        self.labeller, self.layers, self.views, self.box = labeller, layers, views, opened.box
         self.image: Image = opened.images[frame]
         self.reference = opened.references[frame] if opened.references else None
         self.truths = [truth[frame] for truth in opened.truths]
@@ -45,24 +43,19 @@ class TileWork:
 
     def __call__(self, window: Window) -> Products:
         inside = all(b.start <= s.start < b.stop for s, b in zip(window, self.box, strict=True))
-        soft = "memberships" in self.save or "uncertainty" in self.save
+        soft = "memberships" in self.layers or "uncertainty" in self.layers
         piece = self.labeller.label(within(window, self.box), soft) if inside else self._unsegmented(window, soft)
-        model, tables, regions = self.labeller.model, [], None
+        model, tables = self.labeller.model, []
         if self.truths:
             from segclust.batch.scoring import tabulate
 
             tables = [tabulate(piece.labels, truth.read(window)) for truth in self.truths]
-        if "regions" in self.save and inside:
-            from segclust.objects.regions import tile_regions
-
-            regions = tile_regions(piece.window, piece.labels, self._as_in_file(piece, window).values)
         return Products(
             window,
-            {kind: self._layer(kind, piece, inside) for kind in ("labels", *self.save) if kind != "regions"},
+            {kind: self._layer(kind, piece, inside) for kind in self.layers},
             Tally.of(piece, model, self.reference.read(window) if self.reference else None),
             self.views.cut(window, self._as_in_file(piece, window), piece.labels) if self.views else {},
             tables,
-            regions,
         )
 
     def _as_in_file(self, piece: Piece, window: Window) -> Block:

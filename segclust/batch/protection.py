@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from segclust.batch.opened import files_of, open_input
+from segclust.batch.opened import open_input
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
+from segclust.io import files_of
 
 
 def files_read(tasks: Sequence[Task], request: Request, from_headers: bool = True) -> Iterator[Path]:

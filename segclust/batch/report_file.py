@@ -11,10 +11,12 @@ from segclust.core.errors import SegclustError
 Report = dict[str, Any]
 REPORT_FORMAT = 1
 REPORT_ENDING = "_report.json"
+DOUBTFUL = 0.5  # from this doubt on, a result is pointed out
 
 NUMBER, NOTHING = (int, float), type(None)
 ENDING = re.compile(r"_[^/\\\0]+")  # of a file that is replaced or removed with the results, so it names no other
 # What is read back. A list stands for any number of its one item, "*" for any key, and "?" marks an optional key.
+COLOUR, SIZES = re.compile("#[0-9a-f]{6}"), {"area?": NUMBER, "volume?": NUMBER}
 ORIGIN = {"source": str, "settings": dict, "state": dict, "files": {"*": [ENDING]}}
 FIELDS = {
     **dict.fromkeys(("input", "algo", "psnr_reference"), str),
@@ -25,7 +27,12 @@ FIELDS = {
     "psnr_db": (*NUMBER, NOTHING),
     "shape": [int],
     "centres": [[NUMBER]],
-    "classes": [{"label": int, "pixels": int, "share": NUMBER, "area?": NUMBER, "volume?": NUMBER}],
+    "classes": [{"label": int, "pixels": int, "share": NUMBER, "name?": str, "colour?": COLOUR} | SIZES],
+    "objects?": {"count": int} | {f"median_{name}?": (*NUMBER, NOTHING) for name in ("area", "volume", "diameter")},
+    "doubt?": (*NUMBER, NOTHING),
+    "doubts?": [str],
+    "warnings": [str],
+    "preview_views?": {"*": [int]},
     "scores?": dict.fromkeys(("accuracy", "ari", "kappa"), (*NUMBER, NOTHING)),
     "origin": ORIGIN,
 }

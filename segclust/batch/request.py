@@ -12,19 +12,28 @@ from segclust.batch.inputs import Input
 from segclust.batch.kept_model import KeptModel
 from segclust.core.errors import SegclustError
 from segclust.io.pixel_size import parse_pixel_size
+from segclust.io.text import plain
+from segclust.objects.rules import ObjectRules
 from segclust.segmentation.settings import Settings
+
+WITH_A_MODEL = (
+    "normalize",
+    "channel",
+    "nodata",
+)  # the settings that describe the input, and so may differ from a fit's
 
 
 @dataclass(frozen=True)
 class Request:
     settings: Settings
     out: Path
-    companions: Mapping[str, Path] = field(default_factory=dict)  # by role: mask, marks, truth, reference
+    companions: Mapping[str, Path] = field(default_factory=dict)  # by role: mask, marks, truth, measure_1, ...
     save: tuple[str, ...] = ()
     crop: Crop | None = None
     axes: str | None = None
     pixel_size: str | None = None
     stack: bool = False
+    objects: ObjectRules | None = None
     ignore: tuple[int, ...] = ()
     model_path: Path | None = None
     shared: bool = False
@@ -38,10 +47,11 @@ class Request:
 
     def _given(self) -> dict[str, Any]:
         """The options that can change a label, as given, in plain JSON. Those left at their defaults are absent."""
-        settings = asdict(self.settings)
+        settings, rules = plain(asdict(self.settings)), self.objects
+        parameters = settings.pop("parameters")
         files = {role: self.companions.get(role) for role in ("mask", "marks")} | {"model": self.model_path}
         given = {
-            **({"normalize": self.settings.normalize} if self.model_path else settings.pop("parameters") | settings),
+            **({name: settings[name] for name in WITH_A_MODEL} if self.model_path else parameters | settings),
             **{role: path and os.path.realpath(path) for role, path in files.items()},
             "crop": self.crop and self.crop.text,
             "axes": self.axes,
@@ -49,6 +59,9 @@ class Request:
             "shared": self.shared,
             "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
         }
+        if rules:
+            given["objects"] = rules.side or list(rules.classes)
+            given |= {"min_size": rules.min_size, "no_split": not rules.split, "drop_edge": rules.drop_edge}
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
     def _has_oblong_pixels(self) -> bool:
@@ -75,7 +88,9 @@ class Task:
 
 
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
-    finders = {role: Companions(path, role, request.stack) for role, path in request.companions.items()}
+    finders = {
+        role: Companions(path, role.partition("_")[0], request.stack) for role, path in request.companions.items()
+    }
     tasks = []
     for item in inputs:
         task = Task(item.path, request.out / item.name, problem=item.problem, slices=item.slices)

@@ -38,7 +38,7 @@ class Single:
     def __init__(self, task: Task, request: Request) -> None:
         self.started = time.perf_counter()
         self.task, self.request, self.opened = task, request, Opened(task, request)
-        self.planned = Outputs(self.opened, task.base, request.save, request.settings.clusters)
+        self.planned = Outputs(self.opened, task.base, request)
         self.needs = Needs.of(self.opened, self.planned, request.settings)
         self.warnings = list(self.opened.source.warnings)
         self.drifts: list[dict[str, Any]] = []  # one for each time point
@@ -53,15 +53,17 @@ class Single:
             ledger.check(self.planned.files)
             self.needs.require(budget, request.settings)
             workers = replace(workers, memory=self.needs.for_tiles(budget))
-            frames = range(len(self.opened.frames))
+            frames = range(len(self.opened.images))
             with self._unchanging(origin):
                 scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
                 model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
-            with Outputs(self.opened, task.base, request.save, model, workers.jobs) as outputs:
+            with Outputs(self.opened, task.base, request, model, workers.jobs) as outputs:
                 with self._unchanging(origin):
                     report = self._label(model, iter(scenes), outputs, workers, watch)
+                if outputs.files != self.planned.files:
+                    ledger.check(outputs.files)
                 ledger.make_way(outputs.files)
-                outputs.write_preview(report, origin.signature)
+                report |= outputs.write_overviews(report, origin.signature)
             if self.needs.total > budget:
                 report["warnings"].append(f"it may take up to {memory_text(self.needs.total)}, more than the budget.")
             return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
@@ -80,20 +82,24 @@ class Single:
     def _label(
         self, model: Model, scenes: Iterator[Scene], outputs: Outputs, workers: Workers, watch: Watch | None
     ) -> dict[str, Any]:
-        tally: Tally | None = None
+        total: Tally | None = None
         tables: list[Any] = []
         for frame, scene in enumerate(scenes):
             labeller = self._labeller(model, scene, workers.local)
             views = None if frame else outputs.thumbnails.views
-            work = TileWork(labeller, self.opened, frame, self.request.save, views)
-            windows = work.windows()
+            work = TileWork(labeller, self.opened, frame, tuple(outputs.rasters), views)
+            windows, tally = work.windows(), None
             made = workers.map(work, windows, labeller.tile_bytes)
             for products in watch(made, len(windows)) if watch else made:
                 outputs.add(frame, products)
                 tally = tally + products.tally if tally else products.tally
                 tables = [a + b for a, b in zip(tables, products.tables, strict=True)] if tables else products.tables
-        assert tally
-        return self._report(model, tally, tables)
+            assert tally
+            total = total + tally if total else tally
+            classes = self._described(model, tally)["classes"] if "frames" in outputs.files else []
+            outputs.finish_frame(frame, labeller.image, classes, workers.local)
+        assert total
+        return self._report(model, total, tables) | outputs.finish_objects()
 
     def _labeller(self, model: Model, scene: Scene, workers: Workers) -> Labeller:
         if not self.request.settings.normalize:
@@ -104,13 +110,20 @@ class Single:
         self.drifts.append({"gain": labeller.image.drift.gain, "offset": labeller.image.drift.offset})
         return labeller
 
+    def _described(self, model: Model, tally: Tally) -> dict[str, Any]:
+        opened = self.opened
+        core = describe(model, tally, opened.images[0], next(iter(opened.references), None))
+        if opened.marks and opened.marks.colours:
+            for row in core["classes"]:
+                row["colour"] = "#" + bytes(opened.marks.colours[row["label"]]).hex()
+        return core
+
     def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
         opened, source, kept = self.opened, self.opened.source, self.request.model
-        core = describe(model, tally, source.frames[0], next(iter(opened.references), None))
+        core = self._described(model, tally)
         report = {"format": core["format"], "input": str(self.task.path), **core}
-        if opened.marks and opened.marks.colours:
-            for row in report["classes"]:
-                row["colour"] = "#" + bytes(opened.marks.colours[row["label"]]).hex()
+        if opened.channels:
+            report["channels"] = [index + 1 for index in opened.channels]
         if self.drifts:
             report["drift"] = self.drifts[0] if len(self.drifts) == 1 else self.drifts
         if tables:

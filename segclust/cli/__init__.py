@@ -21,7 +21,7 @@ from segclust.parallel.threads import BLAS_THREAD_VARIABLES
 COMMANDS = {
     "run": "Segment files, folders or patterns.",
     "methods": "List the methods: what each is good for, its options, its reference.",
-    "summary": "Gather a folder's reports into summary.csv.",
+    "summary": "Gather a folder's reports into summary.csv and a page for reviewing them.",
     "score": "Compare label maps with a truth.",
     "bench": "Sweep methods over kinds and levels of noise.",
     "cluster": "Cluster the rows or the variables of a CSV table.",

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from segclust.segmentation.settings import FEATURES
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 EXISTING_PATH = click.Path(exists=True, path_type=Path)
@@ -15,18 +17,26 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Grouped(click.Command):
-    """A command whose help shows its options under the headings of `section`."""
+    """A command whose help shows its options under the headings of `section`. With `help_all`, only the first."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
-        heading = "Options"
+        heading, is_brief = "Options", False
         for parameter in self.get_params(ctx):
             heading = getattr(parameter, "heading", heading)
+            is_brief |= parameter.name == "help_all" and not ctx.meta.get("help_all")
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 sections.setdefault(heading, []).append(record)
-        for heading, records in sections.items():
+        for heading, records in list(sections.items())[: 1 if is_brief else None]:
             with formatter.section(heading):
                 formatter.write_dl(records, col_max=24)
+
+
+def _show_all_help(ctx: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        ctx.meta["help_all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 def section(heading: str) -> Callable[[F], F]:
@@ -151,8 +161,7 @@ def out(default_text: str) -> Callable[[F], F]:
 features = click.option(
     "--features",
     metavar="LIST",
-    help="What to cluster: gray, color, hsv, glcm, wavelet, texture, with optional weights as in color,glcm:0.5.  "
-    "[default: the file's channels]",
+    help=f"What to cluster: {', '.join(FEATURES)}; with optional weights, as in color,glcm:0.5.",
 )
 bias = click.option("--bias", is_flag=True, help="Estimate and remove uneven illumination while clustering.")
 ignore = click.option(
@@ -162,6 +171,10 @@ jobs = click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="C
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print strict JSON, one line per input.")
 force = click.option("--force", is_flag=True, help="Replace results of another source or of other settings.")
+
+help_all = click.option(
+    "--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all_help, help="Show every option."
+)
 
 # These two reach `messages` through the context, so a command has no argument for them.
 quiet = click.option(

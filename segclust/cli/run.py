@@ -9,46 +9,55 @@ import click
 
 from segclust.cli import messages, options, run_text
 from segclust.core.errors import UsageError
+from segclust.objects.rules import ObjectRules
 
 if TYPE_CHECKING:
     from segclust.batch.kept_model import KeptModel
     from segclust.batch.request import Request
     from segclust.segmentation.settings import Settings
 
-EXTRAS = ("segmented", "memberships", "uncertainty", "regions", "field", "corrected")
+EXTRAS = ("regions", "polygons", "segmented", "memberships", "uncertainty", "field", "corrected")
 BIAS_EXTRAS = ("field", "corrected")
 ROLES = ("mask", "marks", "truth", "reference")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _companion(role: str, description: str) -> Any:
-    return click.option(f"--{role}", type=options.EXISTING_PATH, metavar="FILE|DIR", help=description)
+def _companion(role: str, description: str, multiple: bool = False) -> Any:
+    return click.option(
+        f"--{role}", type=options.EXISTING_PATH, multiple=multiple, metavar="FILE|DIR", help=description
+    )
 
 
 @click.command(cls=options.Grouped)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@options.section("Everyday")
+@options.section("Everyday options")
 @options.clusters()
-@click.option("-a", "--algo", metavar="NAME", help="auto, photo, or one of 'segclust methods'.  [default: auto]")
-@options.out("segclust_out/<algo>_c<N>")
+@click.option("-a", "--algo", metavar="NAME", help="auto, photo, or one of 'segclust methods'.")
+@click.option("-o", "--out", type=options.FOLDER, metavar="DIR", help="[default: segclust_out/<algo>_c<N>]")
+@click.option("--channel", metavar="LIST", help="Cluster only these, by number from 1 or by name.")
+@click.option("--objects", metavar="bright|dark|K", help="Count and measure that foreground, or class K.")
+@_companion("marks", "Your strokes or polygons, which name the classes.")
+@_companion("mask", "Segment only where this is not zero.")
+@click.option("--pixel-size", metavar="SIZE", help="12nm or 0.2x0.2x1um, if the file does not say.")
+@click.option("--shared", is_flag=True, help="One fit for all, so a label means the same in each.")
+@click.option("--save", multiple=True, metavar="LIST", help=f"More outputs: {', '.join(EXTRAS)}.")
+@options.help_all
+@options.section("What to segment")
 @options.features
 @options.bias
-@click.option(
-    "--save",
-    multiple=True,
-    metavar="LIST",
-    help="More outputs: segmented, memberships, uncertainty, regions; with --bias also field, corrected.",
-)
-@options.section("What to segment")
-@_companion("mask", "Non-zero is inside. A folder is matched to the inputs by relative path and stem.")
-@_companion("marks", "Strokes or points: 0 is unmarked, each other value or colour is a class.")
+@click.option("--nodata", metavar="V|none", help="Leave this value out; none keeps every pixel.")
 @click.option("--crop", metavar="X,Y,W,H", help="Only this rectangle; or rows and columns, as in :-80,: .")
-@click.option("--pixel-size", metavar="SIZE", help="The scale, such as 12nm or 0.2x0.2x1um.  [default: the file's]")
 @click.option("--axes", metavar="AXES", help="What the file's axes are, such as YXC, ZYX or TYX.")
 @click.option("--stack", is_flag=True, help="Read a folder of slices as one volume.")
-@options.section("One fit for many images")
-@click.option("--shared", is_flag=True, help="Fit once over all inputs, so that a label means the same in each.")
+@options.section("Objects")
+@click.option(
+    "--min-size", type=click.IntRange(0), metavar="N", help="Least size in pixels.  [default: from the objects]"
+)
+@click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
+@click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
+@_companion("measure", "Also measure this image's channels. May be repeated.", multiple=True)
+@options.section("Keeping a fit")
 @click.option("--save-model", type=click.Path(dir_okay=False, path_type=Path), help="Keep the fit; implies --shared.")
 @click.option("--model", type=FILE, help="Apply a kept fit.")
 @click.option("--normalize", is_flag=True, help="Match each image's gain and offset to the shared or kept fit.")
@@ -73,13 +82,12 @@ def _companion(role: str, description: str) -> Any:
 def command(
     inputs: tuple[str, ...], jobs: int | None, memory: int | None, scheduler: str | None, as_json: bool, **given: Any
 ) -> None:
-    """Segment each INPUT: a file, a folder (searched recursively) or a pattern.
-
-    Each gives <stem>_labels, <stem>_preview.png and <stem>_report.json; several also give summary.csv.
+    """Segment each INPUT: a file, a folder or a pattern. Each gives labels, a preview and a report; several also give
+    summary.csv and index.html.
 
     \b
       segclust run scan.png
-      segclust run scan.png -a kfcm_s2 -c 3 --save regions
+      segclust run cells/ --channel DAPI --objects bright
       segclust run scans/ -c 3 --shared --mask masks/
     """
     if "" in inputs:  # which as a path would be the whole working directory
@@ -92,6 +100,8 @@ def command(
     from segclust.parallel.workers import workers
 
     call, failures = Call(inputs, request, given["save_model"]), []
+    if len(call.tasks) > 1 and (lone := [path for path in given["measure"] if not path.is_dir()]):
+        messages.warn(f"{lone[0]} is measured under every input. For a file of its own for each, give a folder.")
     gathered = unchanged = False
     try:
         with workers(jobs, scheduler, memory=memory) as team:
@@ -125,7 +135,14 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
         raise UsageError("--normalize matches each image to one fit. Add --shared, or give --model.")
     if given["ignore"] and not given["truth"]:
         messages.warn("--ignore does nothing without --truth.")
+    rules, extras = _object_rules(**given), _extras(save)
+    if given["measure"] and not (rules or "regions" in extras or "polygons" in extras):
+        raise UsageError("--measure adds columns to the table of objects or regions. Add --objects, or --save regions.")
+    if rules and rules.side and given["clusters"] == "auto" and not (model or given["marks"]):
+        given["clusters"] = 2  # the foreground and its background
     settings, kept = _settings(model, **given)
+    if not settings.bias and (needy := [name for name in extras if name in BIAS_EXTRAS]):
+        raise UsageError(f"--save {needy[0]} comes from the estimate of the illumination. Add --bias.")
     if shared and not settings.method.portable:
         what = "a fit to marks" if settings.marks else f"the fit of {settings.algo}"
         raise UsageError(f"{what} belongs to its own image. Leave out --shared and --save-model.")
@@ -135,9 +152,11 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
     return Request(
         settings,
         out or default_out(settings),
-        {role: given[role] for role in ROLES if given[role]},
-        _extras(save, settings.bias),
+        {role: given[role] for role in ROLES if given[role]}
+        | {f"measure_{number}": path for number, path in enumerate(given["measure"], 1)},
+        extras,
         None if given["crop"] is None else Crop.parse(given["crop"]),
+        objects=rules,
         model_path=model,
         model=kept,
         shared=shared,
@@ -148,7 +167,7 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
 def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Settings", "KeptModel | None"]:
     from segclust.segmentation.settings import Settings
 
-    names = ("clusters", "features", "levels", "bias", "normalize", "parameters")
+    names = ("clusters", "features", "levels", "bias", "normalize", "parameters", "channel", "nodata")
     settings = Settings.parse(algo or "auto", marks=bool(given["marks"]), **{name: given[name] for name in names})
     if not model:
         for warning in settings.warnings():
@@ -156,9 +175,11 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
         return settings, None
 
     from segclust.batch.kept_model import load_model
+    from segclust.batch.request import WITH_A_MODEL
 
     kept = load_model(model)
-    own = replace(kept.model.settings, clusters=kept.model.clusters, normalize=settings.normalize)
+    of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
+    own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
     asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}
     fitted = {**vars(own), **own.with_defaults()}
     for name, value in asked.items():
@@ -167,11 +188,21 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
     return own, kept
 
 
-def _extras(lists: tuple[str, ...], bias: bool) -> tuple[str, ...]:
+def _object_rules(
+    objects: str | None, min_size: int | None, no_split: bool, drop_edge: bool, **_: Any
+) -> ObjectRules | None:
+    if objects is not None:
+        return ObjectRules.parse(objects, min_size, not no_split, drop_edge)
+    if min_size is not None or no_split or drop_edge:
+        raise UsageError(
+            "--min-size, --no-split and --drop-edge say how objects are found. Add --objects bright or dark."
+        )
+    return None
+
+
+def _extras(lists: tuple[str, ...]) -> tuple[str, ...]:
     names = ",".join(lists).lower().replace(",", " ").split()
     for name in names:
         if name not in (*EXTRAS, "labels", "preview", "report"):
             raise UsageError(f"--save has no {name!r}. Choose from {','.join(EXTRAS)}, with commas between them.")
-        if name in BIAS_EXTRAS and not bias:
-            raise UsageError(f"--save {name} comes from the estimate of the illumination. Add --bias.")
     return tuple(name for name in EXTRAS if name in names)

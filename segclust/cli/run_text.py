@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from segclust.batch.report_file import Report
+from segclust.batch.failures import one_line
+from segclust.batch.report_file import DOUBTFUL, Report
 from segclust.cli import messages
 
 if TYPE_CHECKING:
@@ -37,7 +38,11 @@ def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
     statuses = Counter(report["status"] for report in gathered.reports)
     failed = f", {statuses['failed']} failed" if statuses["failed"] else ""
     if not as_json and not messages.is_set("quiet"):
-        messages.echo(f"{click.format_filename(gathered.files[0])}: {statuses['ok']} segmented{failed}")
+        summary, *others = map(click.format_filename, gathered.files)
+        doubtful = f", {gathered.doubtful} worth a look" if gathered.doubtful else ""
+        messages.echo(f"{summary}: {statuses['ok']} segmented{failed}{doubtful}")
+        for path in others:
+            messages.echo(path)
     if not comparable(gathered.reports):
         messages.note(NOT_COMPARABLE)
 
@@ -46,35 +51,76 @@ def _line(report: Report) -> str:
     name = click.format_filename(report["input"])
     if report["status"] == "skipped":
         return f"{name}: skipped, already done"
-    shares = " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])
-    accuracy = f", accuracy {report['scores']['accuracy']:.2%}" if "scores" in report else ""
-    return f"{name}: {_count(report)}, {shares}{accuracy}"
+    parts = [_count(report), " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])]
+    parts += [_object_count(report)] if "objects" in report else []
+    parts += [f"accuracy {_figure(report['scores']['accuracy'], '.2%')}"] if "scores" in report else []
+    return f"{name}: {', '.join(parts)}" + "".join(f". {line}" for line in _doubts(report))
 
 
 def _page(report: Report) -> str:
     chosen = " (chosen automatically)" if not {"clusters", "marks", "model"} & set(report["origin"]["settings"]) else ""
     name = click.style(click.format_filename(report["input"]), bold=True)
-    lines = [f"{name}: {report['algo']}, {_count(report)}{chosen}, {report['seconds']:.2f} s", "", *_table(report), ""]
+    lines = [f"{name}: {report['algo']}, {_count(report)}{chosen}, {report['seconds']:.2f} s"]
+    lines += [f"  {report['reading']}"] if report.get("reading") else []
+    for fill in report.get("fill") or ():
+        value = _values(fill["value"] if isinstance(fill["value"], list) else [fill["value"]])
+        lines.append(f"  left out {fill['pixels']:,} pixels of {value} as never measured; --nodata none keeps them")
+    lines += ["", *_table(report), "", *_objects(report)]
     psnr = "infinite" if report["psnr_db"] is None else f"{report['psnr_db']:.1f} dB"
     lines.append(f"  PSNR {psnr} against the {report['psnr_reference']}, entropy {report['entropy_bits']:.2f} bits")
     if scores := report.get("scores"):
-        lines.append(f"  accuracy {scores['accuracy']:.2%}, ARI {scores['ari']:.3f}, kappa {scores['kappa']:.3f}")
-    lines += ["", *(f"  {kind:12}{click.format_filename(path)}" for kind, path in report["outputs"].items())]
+        accuracy, ari, kappa = map(_figure, (scores["accuracy"], scores["ari"], scores["kappa"]), (".2%", ".3f", ".3f"))
+        lines.append(f"  accuracy {accuracy}, ARI {ari}, kappa {kappa}")
+    lines += [f"  {line}" for line in _doubts(report)]
+    lines += ["", *(f"  {kind:14}{click.format_filename(path)}" for kind, path in report["outputs"].items())]
     return "\n".join(lines)
 
 
 def _table(report: Report) -> list[str]:
-    size = next((name for name in ("area", "volume") if name in report["classes"][0]), None)
-    rows = [
-        ["class", "share", "pixels", *([f"{size}, {report['unit']}^{len(report['shape'])}"] if size else []), "centre"]
-    ]
+    size, frames = (
+        next((name for name in ("area", "volume") if name in report["classes"][0]), None),
+        report["time_points"],
+    )
+    heading = [f"{size}, {report['unit']}^{len(report['shape'])}"] if size else []
+    rows = [["class", "share", "pixels", *heading, "centre"]]
     for entry, centre in zip(report["classes"][:MOST_ROWS], report["centres"], strict=False):
-        values = " ".join(f"{value:.5g}" for value in centre[:MOST_CHANNELS]) + " ..." * (len(centre) > MOST_CHANNELS)
-        measured = [f"{entry[size]:.6g}"] if size else []
-        rows.append([str(entry["label"]), f"{entry['share']:.1%}", f"{entry['pixels']:,}", *measured, values])
+        label = " ".join([*one_line(entry.get("name", "")).split(), str(entry["label"])])
+        measured = [f"{entry[size] / frames:.6g}"] if size else []
+        rows.append([label, f"{entry['share']:.1%}", f"{entry['pixels'] / frames:,.0f}", *measured, _values(centre)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
-    return lines + [f"  and {report['clusters'] - MOST_ROWS} more in the report"] * (report["clusters"] > MOST_ROWS)
+    lines += [f"  and {report['clusters'] - MOST_ROWS} more in the report"] * (report["clusters"] > MOST_ROWS)
+    return lines + [f"  sizes are the mean of {frames:,} time points"] * (frames > 1)
+
+
+def _objects(report: Report) -> list[str]:
+    if not (objects := report.get("objects")):
+        return []
+    text, unit, dimensions = _object_count(report), report["unit"] or "px", len(report["shape"])
+    if objects["count"]:
+        size = "area" if dimensions == 2 else "volume"
+        text += f", median {size} {objects[f'median_{size}']:.4g} {unit}{f'^{dimensions}' * (unit != 'px')}"
+        text += f" and diameter {objects['median_diameter']:.3g} {unit}; {objects['touching_edge']:,} at the edge"
+    return [f"  {text}"]
+
+
+def _object_count(report: Report) -> str:
+    count, frames = report["objects"]["count"], report["time_points"]
+    return f"{count:,} object{'s' * (count != 1)}" if frames == 1 else f"{count / frames:,.1f} objects a time point"
+
+
+def _doubts(report: Report) -> list[str]:
+    if (report.get("doubt") or 0) < DOUBTFUL:
+        return []
+    return [click.style("Have a look: ", fg="yellow") + one_line(" ".join(report.get("doubts", ())))]
+
+
+def _values(values: list[float]) -> str:
+    return " ".join(f"{value:.5g}" for value in values[:MOST_CHANNELS]) + " ..." * (len(values) > MOST_CHANNELS)
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "undefined" if value is None else format(value, form)
 
 
 def _count(report: Report) -> str:

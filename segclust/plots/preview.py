@@ -1,124 +1,116 @@
-"""The preview: the input beside its coloured labels, with a legend.
+"""The preview: the input, the input with outlines, and the coloured labels, above a legend.
 
 It is drawn for every input, so it has to be cheap. The page is one byte a pixel, an index into a few greys and the
 class colours, and for a grey input it is saved just so.
 """
 
-import struct
-import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
-import imagecodecs
 import numpy as np
 
-from segclust.core.image import Array
+from segclust.core.image import LUMA, Array
+from segclust.io.class_colours import class_colours
+from segclust.io.formats.png import png_bytes
 from segclust.plots import lettering
-from segclust.plots.palette import class_colours
 from segclust.plots.thumbnails import STRIP, Panel
 
-GREYS = 64  # index GREYS is "not segmented", and the classes follow
-CLASS_COLOURS = 255 - GREYS
+VIEWS = ("input", "outlines", "labels")
+GREYS = 62
+OUTLINE_ON_DARK, OUTLINE_ON_BRIGHT, NOT_SEGMENTED = GREYS, GREYS + 1, GREYS + 2  # the classes follow
+OUTLINE_COLOURS, BRIGHT = ((255, 221, 0), (0, 80, 255)), 150
+CLASS_COLOURS = 255 - NOT_SEGMENTED
 PAPER, INK, FAINT_INK = GREYS - 1, 8, 26
 MARGIN, LINE, SWATCH = 12, 24, 14
-ENTRY_WIDTH, LEGEND_ROWS = 128, 4
+ENTRY_WIDTH, LONGEST_NAME, LEGEND_ROWS = 116, 160, 4
 NARROWEST_COLUMN = 200  # room for a heading
 
+GREY_INDEX = np.linspace(0, GREYS - 1, 256).round().astype(np.uint8)
 PALETTE = np.vstack(
-    [np.linspace(0, 255, GREYS).round().astype(np.uint8).repeat(3).reshape(-1, 3), class_colours(CLASS_COLOURS)]
-)
+    [np.linspace(0, 255, GREYS).round().repeat(3).reshape(-1, 3), OUTLINE_COLOURS, class_colours(CLASS_COLOURS)]
+).astype(np.uint8)
 
 
 def preview_png(
     panels: Sequence[Panel],
-    shares: dict[int, float],
-    headings: tuple[str, str],
-    colours: dict[int, tuple[int, ...]],
+    classes: Sequence[Mapping[str, Any]],
+    headings: Sequence[str],
+    colours: Mapping[int, tuple[int, ...]],
     comment: bytes,
-) -> bytes:
-    """One panel lies beside its labels; a wide one, or a row of several, lies above them.
+) -> tuple[bytes, dict[str, list[int]]]:
+    """The file, and the x, y, width and height of each of the VIEWS in it.
 
-    `shares` is by label, and so are `colours`, which replace the usual ones. `comment` goes at the head of the file.
+    `classes` are as in a report, `colours` are by label, and `comment` goes at the head of the file.
     """
-    index_of = np.full(max(255, *shares, 0) + 1, GREYS, np.uint8)
-    index_of[list(shares)] = GREYS + 1 + np.arange(len(shares)) % CLASS_COLOURS
+    labels = [entry["label"] for entry in classes]
+    index_of = np.full(max(255, *labels) + 1, NOT_SEGMENTED, np.uint8)
+    index_of[labels] = NOT_SEGMENTED + 1 + np.arange(len(labels)) % CLASS_COLOURS
     palette = PALETTE.copy()
-    for label, colour in colours.items():
-        palette[index_of[label]] = colour
-    places, right, bottom = _layout(panels)
-    per_row = right // ENTRY_WIDTH
-    page = np.full((bottom + LINE * min(-(-len(shares) // per_row), LEGEND_ROWS) + MARGIN, right), PAPER, np.uint8)
+    for label in labels[:CLASS_COLOURS]:
+        palette[index_of[label]] = colours[label]
+    boxes, room, lefts = _layout(panels)
+    right, bottom = boxes[-1][0] + room + MARGIN, boxes[-1][1] + boxes[-1][3] + MARGIN
+    legend = _legend(classes, index_of, right)
+    page = np.vstack([np.full((bottom, right), PAPER, np.uint8), legend])
+    for text, (x, y, _, _) in zip(headings, boxes, strict=True):
+        lettering.write(page, text, x, y - LINE, (INK,), room)
 
-    colour_pictures = []
-    for panel, (picture_place, labels_place) in zip(panels, places, strict=True):
-        page[labels_place] = (
-            cv2.LUT(panel.labels, index_of[:256]) if panel.labels.itemsize == 1 else index_of[panel.labels]
-        )
-        if panel.picture.ndim == 2:
-            page[picture_place] = panel.picture // (256 // GREYS)
-        else:
-            colour_pictures.append((picture_place, panel.picture))
-    for text, (rows, columns) in zip(headings, places[0], strict=True):
-        _write(page, text, columns.start, rows.start - LINE, INK)
-    _draw_legend(page[bottom:], shares, index_of, per_row)
+    def places(view: int) -> list[Any]:
+        x, y = boxes[view][:2]
+        shapes = (panel.labels.shape for panel in panels)
+        return [np.s_[y : y + h, x + left : x + left + w] for left, (h, w) in zip(lefts, shapes, strict=True)]
 
-    if not colour_pictures:
-        return _png(page, palette, comment)
-    coloured = cv2.applyColorMap(page, palette[:, None])
-    for place, picture in colour_pictures:
-        coloured[place] = picture
-    return _png(coloured, palette, comment)
-
-
-def _layout(panels: Sequence[Panel]) -> tuple[list[tuple[Any, Any]], int, int]:
-    """Each panel's two places on the page, the page's width, and where the legend starts."""
-    top, left, places = MARGIN + LINE, MARGIN, []
-    tallest = max(panel.labels.shape[0] for panel in panels)
-    for panel in panels:
-        height, width = panel.labels.shape
-        pitch = max(width, NARROWEST_COLUMN) + MARGIN
-        down, across = (0, pitch) if len(panels) == 1 and width < STRIP * height else (tallest + top, 0)
-        places.append(
-            (
-                np.s_[top : top + height, left : left + width],
-                np.s_[top + down : top + down + height, left + across : left + across + width],
-            )
-        )
-        left += pitch + across
-    return places, left, top + down + tallest + MARGIN
+    for panel, place in zip(panels, places(2), strict=True):
+        page[place] = cv2.LUT(panel.labels, index_of[:256]) if panel.labels.itemsize == 1 else index_of[panel.labels]
+    is_grey = panels[0].picture.ndim == 2
+    if not is_grey:
+        page = cv2.applyColorMap(page, palette[:, None])
+    for panel, plain, outlined in zip(panels, places(0), places(1), strict=True):
+        page[plain] = page[outlined] = cv2.LUT(panel.picture, GREY_INDEX) if is_grey else panel.picture
+        borders = _borders(panel.outlined)
+        shade = np.array(cv2.mean(panel.picture, borders.view(np.uint8)))
+        line = OUTLINE_ON_BRIGHT if (shade[0] if is_grey else shade[:3] @ LUMA) > BRIGHT else OUTLINE_ON_DARK
+        page[outlined][borders] = line if is_grey else palette[line]
+    return png_bytes(page, palette if is_grey else None, comment), dict(zip(VIEWS, boxes, strict=True))
 
 
-def _draw_legend(strip: Array, shares: dict[int, float], index_of: Array, per_row: int) -> None:
+def _layout(panels: Sequence[Panel]) -> tuple[list[list[int]], int, list[int]]:
+    """Each view's box, the width that is kept for one, and where in it each panel starts.
+
+    The views of one panel lie side by side. Those of a wide one, or of a row of several, lie one above the other.
+    """
+    ends = np.cumsum([panel.labels.shape[1] + MARGIN for panel in panels]).tolist()
+    width, height = ends[-1] - MARGIN, max(panel.labels.shape[0] for panel in panels)
+    room = max(width, NARROWEST_COLUMN)
+    across, down = (room + MARGIN, 0) if len(panels) == 1 and width < STRIP * height else (0, height + MARGIN + LINE)
+    boxes = [[MARGIN + view * across, MARGIN + LINE + view * down, width, height] for view in range(len(VIEWS))]
+    return boxes, room, [0, *ends[:-1]]
+
+
+def _borders(numbers: Array) -> Array:
+    """One pixel wide."""
+    borders = np.zeros(numbers.shape, bool)
+    borders[1:] = numbers[1:] != numbers[:-1]
+    borders[:, 1:] |= numbers[:, 1:] != numbers[:, :-1]
+    return borders
+
+
+def _legend(classes: Sequence[Mapping[str, Any]], index_of: Array, width: int) -> Array:
+    longest = max((lettering.width(entry["name"]) for entry in classes if "name" in entry), default=0)
+    pitch = ENTRY_WIDTH + min(longest, LONGEST_NAME)
+    per_row = max(1, (width - MARGIN) // pitch)
     room = per_row * LEGEND_ROWS
-    for position, (value, share) in enumerate(list(shares.items())[:room]):
+    strip = np.full((LINE * min(-(-len(classes) // per_row), LEGEND_ROWS) + MARGIN, width), PAPER, np.uint8)
+    for position, entry in enumerate(classes[:room]):
         row, column = divmod(position, per_row)
-        x, y = MARGIN + column * ENTRY_WIDTH, row * LINE
-        if position == room - 1 and len(shares) > room:
-            _write(strip, f"and {len(shares) - position} more", x, y, FAINT_INK)
+        x, y, share = MARGIN + column * pitch, row * LINE, entry["share"]
+        if position == room - 1 and len(classes) > room:
+            lettering.write(strip, f"and {len(classes) - position} more", x, y, (FAINT_INK,))
             break
-        strip[y + 4 : y + 4 + SWATCH, x : x + SWATCH] = index_of[value]
-        end = _write(strip, str(value), x + SWATCH + 6, y, INK)
-        _write(strip, f"{share:.1%}" if share >= 0.001 or share == 0 else "<0.1%", end + 8, y, FAINT_INK)
-
-
-def _write(page: Array, text: str, x: int, top: int, grey: int) -> int:
-    return lettering.write(page, text, x, top, (grey,))
-
-
-def _png(page: Array, palette: Array, comment: bytes) -> bytes:
-    """OpenCV and imagecodecs cannot write a palette, and Pillow takes longer to load than a small job to run."""
-    height, width = page.shape[:2]
-    rows: Any = np.zeros((height, 1 + page[0].size), np.uint8)  # each starts with its filter: 0, none
-    rows[:, 1:] = page.reshape(height, -1)
-    chunks = [
-        (b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3 if page.ndim == 2 else 2, 0, 0, 0)),
-        (b"tEXt", b"Comment\0" + comment),
-        *([(b"PLTE", palette.tobytes())] if page.ndim == 2 else []),
-        (b"IDAT", imagecodecs.zlibng_encode(rows, level=1)),
-        (b"IEND", b""),
-    ]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))
-        for kind, data in chunks
-    )
+        strip[y + 4 : y + 4 + SWATCH, x : x + SWATCH] = index_of[entry["label"]]
+        end = lettering.write(strip, str(entry["label"]), x + SWATCH + 6, y, (INK,))
+        if "name" in entry:
+            end = lettering.write(strip, entry["name"], end + 6, y, (INK,), LONGEST_NAME)
+        lettering.write(strip, f"{share:.1%}" if share >= 0.001 or share == 0 else "<0.1%", end + 8, y, (FAINT_INK,))
+    return strip

@@ -1,5 +1,6 @@
 """Small views of an image and its labels, gathered tile by tile: one of a picture, three slices of a volume."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,7 @@ Cut = tuple[Window, Array, Array, Array | None]  # its place in a view, then its
 class Panel:
     picture: Array  # (height, width) or (height, width, RGB) uint8
     labels: Array  # (height, width)
+    outlined: Array  # (height, width): the objects' numbers, or else the labels
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,18 @@ class Views:
     def cut(self, window: Window, block: Block, labels: Array) -> dict[int, Cut]:
         """What one tile gives to each view that passes through it."""
         cuts = {}
+        for view, place, part in self.through(window):
+            values, valid = block.values[part], None if block.valid is None else block.valid[part].copy()
+            values = values.copy() if len(self.bands) == values.shape[-1] else values[..., self.bands]
+            cuts[view] = (place, values, labels[part].copy(), valid)
+        return cuts
+
+    def through(self, window: Window) -> Iterator[tuple[int, Window, Window]]:
+        """Each view that passes through a tile, with the place in the view and the part of the tile."""
         for view, indices in enumerate(self.indices):
             place, part = zip(*map(_overlap, indices, window), strict=True)
-            if (shown := labels[part]).size:
-                values = block.values[part]
-                values = values.copy() if len(self.bands) == values.shape[-1] else values[..., self.bands]
-                cuts[view] = (place, values, shown.copy(), None if block.valid is None else block.valid[part].copy())
-        return cuts
+            if all(side.start < side.stop for side in place):
+                yield view, place, part
 
 
 def _panel_side(shape: tuple[int, ...]) -> int:
@@ -80,6 +87,12 @@ class Thumbnails:
         self.values = [np.zeros((*shape, len(self.views.bands)), image.dtype) for shape in shapes]
         self.labels = [np.zeros(shape, label_type) for shape in shapes]
         self.valid = [np.ones(shape, bool) for shape in shapes]
+        self.objects: list[Array] = []
+
+    def add_objects(self, window: Window, numbers: Array) -> None:
+        self.objects = self.objects or [np.zeros(labels.shape, np.int32) for labels in self.labels]
+        for view, place, part in self.views.through(window):
+            self.objects[view][place] = numbers[part]
 
     def add(self, cuts: dict[int, Cut]) -> None:
         for view, (place, values, labels, valid) in cuts.items():
@@ -97,14 +110,14 @@ class Thumbnails:
         sides = np.maximum(lengths * zoom, THINNEST).round().astype(int)
         panels = []
         for view in sorted(range(len(pictures)), key=lambda view: self.axes[view], reverse=True):
-            picture, labels, size = pictures[view], self.labels[view], sides.tolist()
-            picture[~self.valid[view]] = 0
+            pictures[view][~self.valid[view]] = 0
+            planes, size = [pictures[view], self.labels[view], *self.objects[view : view + 1]], sides.tolist()
             if len(self.axes) == 3:
-                picture, labels = picture.squeeze(view), labels.squeeze(view)
+                planes = [plane.squeeze(view) for plane in planes]
                 del size[view]
             if self.axes[0] == "X":  # NIfTI's axes run to the right and upwards
-                picture, labels, size = np.rot90(picture), np.rot90(labels), size[::-1]
-            panels.append(_resized(picture, labels, (size[1], size[0])))
+                planes, size = [np.rot90(plane) for plane in planes], size[::-1]
+            panels.append(_resized(planes[0], planes[1:], (size[1], size[0])))
         return panels
 
     def _display_range(self) -> tuple[Array, Array]:
@@ -131,11 +144,12 @@ def _stretched(values: Array, low: Array, high: Array) -> Array:
         return (np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
 
 
-def _resized(picture: Array, labels: Array, size: tuple[int, int]) -> Panel:
+def _resized(picture: Array, maps: list[Array], size: tuple[int, int]) -> Panel:
+    """`maps` are the labels, and then any objects."""
     if picture.shape[-1] == 2:
         picture = picture[..., [1, 0, 1]]  # green and magenta
-    if labels.shape[::-1] != size:
-        shrinking = size[0] <= labels.shape[1] and size[1] <= labels.shape[0]
+    if picture.shape[1::-1] != size:
+        shrinking = size[0] <= picture.shape[1] and size[1] <= picture.shape[0]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_NEAREST_EXACT)
-        labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Panel(picture.reshape(*labels.shape, -1).squeeze(-1) if picture.size == labels.size else picture, labels)
+        maps = [cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in maps]
+    return Panel(picture.reshape(maps[0].shape) if picture.size == maps[0].size else picture, maps[0], maps[-1])

@@ -60,3 +60,14 @@ def read():
 @pytest.fixture
 def contents():
     return lambda folder: {str(path): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def discs():
+    """Up to five numbered discs in a row."""
+
+    def numbered(count):
+        y, x = np.indices((24, 100))
+        return np.where(np.hypot(y - 12, x % 20 - 10) < 6.5, x // 20 + 1, 0) * (x < 20 * count)
+
+    return numbered

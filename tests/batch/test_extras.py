@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
-from scipy import ndimage
 
 from segclust.core.image import ArrayImage
 from segclust.core.tiles import grid
-from segclust.objects.regions import RegionJoiner, tile_regions
-from segclust.plots.palette import class_colours
+from segclust.io.class_colours import class_colours
+from segclust.plots import lettering
 from segclust.plots.thumbnails import Thumbnails
 
 
@@ -68,20 +67,6 @@ def test_the_field_times_the_corrected_image_is_the_input(run):
     np.testing.assert_allclose(field * np.load("out/a_corrected.npy"), values, rtol=0.05)
 
 
-@pytest.mark.parametrize(("shape", "sides"), [((41, 37), (8, 9)), ((13, 12, 11), (4, 5, 3)), ((9, 30), (9, 4))])
-def test_regions_are_joined_across_tiles(shape, sides):
-    rng = np.random.default_rng(0)
-    labels, values = rng.choice(3, shape, p=[0.1, 0.6, 0.3]).astype(np.uint8), rng.random((*shape, 1))
-    joiner = RegionJoiner(shape)
-    found = np.vstack([t for w in grid(shape, sides) for t in joiner.add(tile_regions(w, labels[w], values[w]))])
-    expected = []
-    for label in (1, 2):
-        regions, count = ndimage.label(labels == label)
-        for region in (regions == number + 1 for number in range(count)):
-            expected.append([label, region.sum(), *np.argwhere(region).sum(0), values[region].sum()])
-    np.testing.assert_allclose(sorted(found.tolist()), sorted(expected))
-
-
 @pytest.mark.parametrize("shape", [(1100, 1601), (5, 700, 30)])
 def test_thumbnails_do_not_depend_on_the_tiles(shape):
     values = np.random.default_rng(0).integers(0, 255, (*shape, 1), np.uint8)
@@ -106,6 +91,25 @@ def test_the_preview_shows_each_class_in_proportion(run, channels):
     page = np.asarray(Image.open("out/a_preview.png").convert("RGB"))
     dark, bright = ((page == colour).all(-1).sum() for colour in class_colours(2)[1:])
     assert bright / dark == pytest.approx(3, rel=0.01)
+
+
+def test_the_preview_outlines_the_borders_on_the_input(run, read):
+    values = np.full((512, 512), 30, np.uint8)
+    values[:, 200:] = 90
+    Image.fromarray(values).save("a.png")
+    (report,) = run("a.png -a fcm -c 2")
+    page = np.asarray(Image.open("out/a_preview.png").convert("RGB"))
+    plain, outlined, _ = (page[y : y + h, x : x + w] for x, y, w, h in report["preview_views"].values())
+    assert np.array_equal(plain[..., 0] > 128, values > 60)
+    assert np.array_equal((plain != outlined).any(-1), np.broadcast_to(np.arange(512) == 200, (512, 512)))
+
+
+@pytest.mark.parametrize("text", ["forest " * 9, "δάσος " * 9])
+def test_lettering_keeps_to_its_room_in_any_script(text):
+    page = np.full((22, 300), 255, np.uint8)
+    end = lettering.write(page, text, 10, 0, (0,), room=100)
+    inked = np.flatnonzero((page < 128).any(0))
+    assert 10 <= inked[0] < 14 < 80 < inked[-1] <= end <= 110
 
 
 def test_classes_have_colours_of_their_own():

@@ -97,6 +97,23 @@ def test_slices_are_stacked_in_natural_order(run, stripes):
     assert np.array_equal(tifffile.imread("out/cells_labels.tif"), np.broadcast_to([[[1]], [[2]], [[3]]], (3, 24, 36)))
 
 
+def test_a_series_is_measured_frame_by_frame(segclust):
+    movie = np.full((3, 10, 10), 40, np.uint8)
+    for frame, rows in enumerate((1, 2, 6)):
+        movie[frame, :rows] = 200
+    tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    page = segclust("run movie.tif -a fcm -c 2 --pixel-size 2um -o out").stdout
+    rows = np.genfromtxt("out/movie_frames.csv", delimiter=",", names=True)[1::2]
+    assert rows[["time", "class", "pixels", "share", "area"]].tolist() == [
+        (0, 2, 10, 0.1, 40),
+        (1, 2, 20, 0.2, 80),
+        (2, 2, 60, 0.6, 240),
+    ]
+    assert ["2", "30.0%", "30", "120", "200"] in [line.split() for line in page.splitlines()]
+    segclust("summary out")
+    assert (summary()[0]["area_2"], summary()[0]["time_points"]) == ("120.0", "3")
+
+
 def test_a_time_series_gets_one_fit(run):
     movie = np.array([40, 120, 200], np.uint8)[[[[0, 1]], [[1, 2]]]].repeat(8, 1).repeat(8, 2)
     tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})

@@ -86,13 +86,16 @@ def tasks_done(cluster):
 def test_a_cluster_gives_the_same_files(run, stripes, contents, mosaic, cluster, inputs, least_tasks):
     for number in range(3):
         stripes(f"in/{number}.png", seed=number)
-    run(f"{inputs} -c 3 --save regions,segmented")
+    run(f"{inputs} -c 3 --save regions,segmented --objects 3")
     Path("out").rename("local")
     before = tasks_done(cluster)
-    run(f"{inputs} -c 3 --save regions,segmented --scheduler {cluster.scheduler_address}")
+    run(f"{inputs} -c 3 --save regions,segmented --objects 3 --scheduler {cluster.scheduler_address}")
     assert tasks_done(cluster) >= before + least_tasks
     for name, data in contents("local").items():
-        assert name.endswith(("report.json", "summary.csv")) or data == Path("out", Path(name).name).read_bytes()
+        assert (
+            name.endswith(("report.json", "/objects.csv", "summary.csv", ".html"))
+            or data == Path("out", Path(name).name).read_bytes()
+        )
 
 
 def test_a_worker_that_is_lost_midway_loses_nothing(mosaic, cluster):

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from segclust.cli import COMMANDS, messages
+from segclust.cli.run import command
 from segclust.segmentation.methods.table import METHODS
 
 
@@ -98,6 +99,11 @@ def test_a_constant_image_is_one_class_with_a_warning(segclust, read, shape):
         ("--pixel-size 12", "12nm"),
         ("--memory 512", "512M"),
         ("--normalize", "--shared"),
+        ("--channel 0", "from 1"),
+        ("--nodata white", "none"),
+        ("--objects round", "bright"),
+        ("--min-size 5", "--objects"),
+        ("--measure a.png", "--objects"),
         ("--shared -a photo", "its own image"),
         ("--mask missing.png", "missing.png"),
         ("--colour", "--help"),
@@ -159,7 +165,13 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.index("Everyday:") < done.stdout.index("Running:")
+
+
+def test_the_everyday_help_fits_one_screen(segclust):
+    brief, whole = segclust("run --help").stdout, segclust("run --help-all").stdout
+    assert len(brief.splitlines()) <= 24
+    assert "--help-all" in brief
+    assert all(option.opts[-1] in whole for option in command.params[1:])
 
 
 def test_a_short_job_leaves_no_progress_bar_behind(monkeypatch, capsys):

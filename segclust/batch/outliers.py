@@ -1,0 +1,81 @@
+"""The doubt of an image that is unlike the rest of its batch, by robust z-scores of a few figures of its report."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import fmean, median
+from typing import NamedTuple
+
+from segclust.batch.report_file import DOUBTFUL, Report
+
+LEAST_BATCH = 5  # fewer images do not show what is usual
+UNUSUAL = 5  # standard deviations at which the doubt is one half
+MAD_TO_DEVIATION = 1.4826
+# However alike the others are, these count as one standard deviation: of a share, and of a logarithm.
+LEAST_SHARE_SPREAD, LEAST_RELATIVE_SPREAD = 0.03, 0.15
+
+
+class Figure(NamedTuple):
+    sentence: str  # with a place for the value and one for the batch's
+    value: float
+    position: float  # on the scale on which images are compared
+    least_spread: float
+
+
+def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
+    """A batch is the images that have the same settings, channels and unit."""
+    judged, batches = list(reports), defaultdict(list)
+    for number, report in enumerate(reports):
+        if report["status"] == "ok":
+            settings = json.dumps(report["origin"]["settings"], sort_keys=True)
+            batches[settings, len(report["centres"][0]), report["unit"]].append(number)
+    for numbers in batches.values():
+        for number, (doubt, sentence) in zip(numbers, _unlikeness([reports[n] for n in numbers]), strict=True):
+            report = reports[number]
+            judged[number] = report | {
+                "doubt": round(1 - (1 - doubt) * (1 - (report.get("doubt") or 0)), 3),
+                "doubts": [*report.get("doubts", ()), *[sentence] * (doubt >= DOUBTFUL)],
+            }
+    return judged
+
+
+def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
+    """For each image, by the figure in which it stands out most."""
+    by_sentence: dict[str, dict[int, Figure]] = defaultdict(dict)
+    for number, report in enumerate(batch):
+        for figure in _figures(report):
+            by_sentence[figure.sentence][number] = figure
+    worst = [(0.0, "")] * len(batch)
+    for sentence, figures in by_sentence.items():
+        if len(figures) < LEAST_BATCH:
+            continue
+        _, usual, middle, least = (
+            median(column) if n else 0 for n, column in enumerate(zip(*figures.values(), strict=True))
+        )
+        spread = max(MAD_TO_DEVIATION * median(abs(figure.position - middle) for figure in figures.values()), least)
+        for number, figure in figures.items():
+            if spread and (score := abs(figure.position - middle) / spread) > worst[number][0]:
+                worst[number] = score, "Unlike the rest of the batch: " + sentence.format(figure.value, usual)
+    return [(1 - 1 / (1 + min(score / UNUSUAL, 100) ** 4), sentence) for score, sentence in worst]
+
+
+def _figures(report: Report) -> Iterator[Figure]:
+    def relative(sentence: str, value: float, offset: float = 0) -> Iterator[Figure]:
+        if value + offset > 0:
+            yield Figure(sentence, value, math.log(value + offset), LEAST_RELATIVE_SPREAD)
+
+    classes, levels = report["classes"], [fmean(centre) for centre in report["centres"]]
+    for entry in classes:  # among the images with as many classes
+        sentence = f"class {entry['label']} of {len(classes)} covers {{:.1%}}, where {{:.1%}} is usual."
+        yield Figure(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD)
+    contrast = max(levels) - min(levels)
+    mean = sum(entry["share"] * level for entry, level in zip(classes, levels, strict=True))
+    yield Figure("its mean value is {:.4g}, where {:.4g} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
+    yield from relative("its classes span {:.3g} in value, where {:.3g} is usual.", contrast)
+    yield Figure("it has {:g} class(es), where {:g} is usual.", len(classes), min(len(classes), 2), 0.1)
+    if objects := report.get("objects"):
+        yield from relative(
+            "it has {:,.0f} objects, where {:,.0f} is usual.", objects["count"] / report["time_points"], 3
+        )
+        yield from relative("its objects are {:.3g} wide, where {:.3g} is usual.", objects.get("median_diameter") or 0)
