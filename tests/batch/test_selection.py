@@ -24,7 +24,7 @@ def test_only_the_chosen_channel_counts(run, cells, channel, truth):
 def test_channels_that_are_not_there_are_refused_with_those_that_are(run, cells):
     assert run("cells.ome.tif -a fcm -c 4 --channel 1-2")[0]["channels"] == [1, 2]
     assert "Give --channel" in run("cells.ome.tif --channel GFP", status=1)[0]["error"]
-    assert "twice" in run("cells.ome.tif --channel DAPI,1", status=1)[0]["error"]
+    assert "twice" in run("cells.ome.tif --channel 1-2,1", status=1)[0]["error"]
 
 
 def test_channel_and_nodata_are_settings_and_come_back_with_a_model(run, read):
