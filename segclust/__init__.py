@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from segclust.core.errors import SegclustError, SegclustWarning
 
 if TYPE_CHECKING:
-    from segclust.api import Model, Result, segment
+    from segclust.api import ImageData, Model, Result, read, score, segment, teach
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Result", "SegclustError", "SegclustWarning", "segment"]
+__all__ = ["ImageData", "Model", "Result", "SegclustError", "SegclustWarning", "read", "score", "segment", "teach"]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.
-_HOMES = {"segment": "api", "Result": "api", "Model": "api"}
+_HOMES = dict.fromkeys(("ImageData", "Model", "Result", "read", "score", "segment", "teach"), "api")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""From a caller's arrays to a scene."""
+"""A caller's arrays, checked and copied."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,40 +7,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segclust.core.errors import SegclustError, size_text
-from segclust.core.image import MAX_CHANNELS, Array, ArrayImage, Image, Masked
-from segclust.segmentation.engine import Scene
+from segclust.core.image import MAX_CHANNELS, Array, ArrayImage, Image
 
 UNSTATED: Any = ...  # `channel_axis=None` is a statement: the array has no channels
 LARGEST_MARK = 2**16 - 1
 
 
-def as_scene(
-    image: ArrayLike,
-    channel_axis: int | None,
-    mask: ArrayLike | None,
-    marks: ArrayLike | None,
-    spacing: Sequence[float] | None,
-) -> Scene:
-    values, hidden = _snapshot(image, "the image")
-    values = _channels_last(values, channel_axis)
-    valid: Any = None if hidden is None else ~_channels_last(hidden, channel_axis).any(-1)
-    source = ArrayImage(values, valid, colour=values.shape[-1] == 3, spacing=checked_spacing(spacing, values.ndim - 1))
-    return with_companions(source, mask, marks)
+def pixels_of(image: ArrayLike, channel_axis: int | None, series: bool = False) -> tuple[Array, Array | None]:
+    """(time points, *spatial, channels) values, and those of them that a masked array hides."""
+    values, hidden = snapshot(image, "the image")
+    values = _channels_last(values, channel_axis, series)
+    return values, None if hidden is None else _channels_last(hidden, channel_axis, series)
 
 
-def with_companions(image: Image, mask: ArrayLike | None, marks: ArrayLike | None) -> Scene:
-    """What a masked array hides is outside the mask, and unmarked."""
-    if mask is not None:
-        image = Masked(image, ArrayImage(_zero_where_hidden(mask, "the mask")[..., None]))
-    return Scene(image, None if marks is None else _marks(_zero_where_hidden(marks, "the marks")))
-
-
-def _zero_where_hidden(given: ArrayLike, name: str) -> Array:
-    array, hidden = _snapshot(given, name)
+def zero_where_hidden(given: ArrayLike, name: str) -> Array:
+    """What a masked array hides is outside a mask, and unmarked."""
+    array, hidden = snapshot(given, name)
     return array if hidden is None else np.where(hidden, 0, array)
 
 
-def _snapshot(given: Any, name: str) -> tuple[Array, Array | None]:
+def snapshot(given: Any, name: str) -> tuple[Array, Array | None]:
     """The values, and those that a masked array hides.
 
     A result is partly made on demand, so it must not see what the caller does to the array later.
@@ -64,7 +50,7 @@ def _computed(given: Any) -> Any:
     return given.compute() if hasattr(given, "compute") else given
 
 
-def _channels_last(array: Array, channel_axis: int | None) -> Array:
+def _channels_last(array: Array, channel_axis: int | None, series: bool) -> Array:
     described = f"an array of shape ({size_text(array.shape)})"
     if channel_axis is UNSTATED:
         if array.ndim == 3 and array.shape[-1] in (3, 4):
@@ -73,7 +59,8 @@ def _channels_last(array: Array, channel_axis: int | None) -> Array:
     if channel_axis is not None and not -array.ndim <= channel_axis < array.ndim:
         raise SegclustError(f"{described} has no axis {channel_axis}. Correct channel_axis.")
     values = array[..., None] if channel_axis is None else np.moveaxis(array, channel_axis, -1)
-    if values.ndim not in (3, 4) or not values.size:
+    values = values if series else values[None]
+    if values.ndim not in (4, 5) or not values.size:
         raise SegclustError(f"{described} is no image. Give 2 or 3 spatial axes, and channel_axis if it has channels.")
     if values.shape[-1] > MAX_CHANNELS:
         raise SegclustError(f"{described} has more than {MAX_CHANNELS} channels. Check channel_axis.")
@@ -88,7 +75,7 @@ def checked_spacing(given: Sequence[float] | None, ndim: int) -> tuple[float, ..
     return tuple(map(float, given))
 
 
-def _marks(marks: Array) -> Image:
+def marks_image(marks: Array) -> Image:
     whole = marks.dtype.kind != "f" or np.array_equal(marks, np.rint(marks))
     if not (whole and marks.min(initial=0) >= 0 and float(marks.max(initial=0)) <= LARGEST_MARK):
         raise SegclustError(f"the marks are not all whole numbers from 0 to {LARGEST_MARK}. Use 0 for unmarked pixels.")

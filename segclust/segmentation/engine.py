@@ -64,6 +64,7 @@ class Job:
     scale: Scale
     workers: Workers
     mark_values: tuple[int, ...] = ()  # with marks, rising: class i is marked mark_values[i]
+    deep: bool = False  # with marks: a pretrained network's features are wanted too
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,10 @@ class Fitted:
 
 
 class TileLabeller(Protocol):
-    """Labels the tiles of one scene, in any order, from any thread. It can be pickled."""
+    """Labels the tiles of one scene, in any order, from any thread. It can be pickled.
+
+    One that holds many float32 planes of a tile at once says how many in an attribute `held_planes`.
+    """
 
     @property
     def halo(self) -> int | None:
@@ -111,6 +115,11 @@ class Engine(Protocol):
 
     def labeller(self, fitted: Fitted, scene: Scene) -> TileLabeller:
         """Do here whatever must be prepared for each image."""
+
+
+class TaughtEngine(Engine, Protocol):
+    def adapt(self, fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
+        """The fit as it applies to one scene, which follows its own marks if it has any. Its classes are the same."""
 
 
 def class_type(clusters: int) -> type[np.unsignedinteger[Any]]:

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from segclust.core.errors import SegclustError
-from segclust.core.image import LUMA, Array, Image, both, require_shape
+from segclust.core.image import LUMA, Array, Image
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
-from segclust.core.tiles import windows
 from segclust.parallel.workers import Workers, own_threads_only
-from segclust.segmentation.engine import Fit, Job, Lazily, Scene
+from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
+from segclust.segmentation.marked_scenes import marked_scenes
 from segclust.segmentation.model import Model
-from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.views import described, evenly_lit, steadied
 
@@ -29,9 +28,11 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
     """`scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here.
 
     A `reusable` model also describes its images well enough to undo the drift of others.
+    With marks, the scenes that have none are passed over.
     """
     if len(scenes) > 1 and not settings.method.portable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
+    scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
     with own_threads_only():
         lit = Lazily(partial(evenly_lit, settings=settings), scenes)
         first, phases = lit[0].image, {}
@@ -41,11 +42,12 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
             phases = reference(Lazily(_image, lit), settings.clusters)
             lit = Lazily(partial(steadied, phases=phases), lit)
         space = None
-        if settings.features:
+        if weights := settings.space_features:
             from segclust.features.space import fit_space
 
-            space = fit_space(settings.features, Lazily(_image, lit), settings.clusters, workers, settings.marks)
-        job = _job(Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit), settings, workers)
+            space = fit_space(weights, Lazily(_image, lit), settings.clusters, workers, settings.marks)
+        seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
+        job = _job(seen, settings, workers, marked)
         found = _fit_engine(job, space.count if space else None)
         labels = np.array(job.mark_values) if job.mark_values else np.arange(1, len(found.centres) + 1)
         centres = np.zeros((len(labels), first.channels)) if space else job.scale.to_file(found.centres)
@@ -71,12 +73,11 @@ def _image(scene: Scene) -> Image:
     return scene.image
 
 
-def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Job:
+def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers, marked: tuple[int, ...]) -> Job:
     parameters = settings.with_defaults()
     excerpt = take_excerpt(Lazily(_image, scenes), workers, max(2, parameters.get("window", 0) // 2))
     if not excerpt.size:
         raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the file.")
-    marked = _mark_values(scenes[0]) if settings.marks else ()
     clusters = len(marked) or settings.clusters
     if isinstance(start := parameters.get("init"), list):
         clusters = clusters or len(start)
@@ -84,9 +85,8 @@ def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Job:
             raise SegclustError(
                 f"init has shape {np.shape(start)}. Give a row for each class, a column for each channel."
             )
-    return Job(
-        settings.method, parameters, clusters, settings.levels, scenes, excerpt, _scale(excerpt), workers, marked
-    )
+    method, scale = settings.method, _scale(excerpt)
+    return Job(method, parameters, clusters, settings.levels, scenes, excerpt, scale, workers, marked, settings.deep)
 
 
 def _scale(excerpt: Excerpt) -> Scale:
@@ -95,31 +95,14 @@ def _scale(excerpt: Excerpt) -> Scale:
     return scale if scale.variance else Scale.of(excerpt.values(excerpt.size))  # a speck may lie between the samples
 
 
-def _mark_values(scene: Scene) -> tuple[int, ...]:
-    assert scene.marks is not None
-    require_shape("the picture of marks", scene.marks.shape, scene.image.shape)
-    values: set[int] = set()
-    for window in windows(scene.image):
-        marks = scene.marks.read(window)
-        if (marked := marks.values[..., 0] != 0).any():
-            values.update(
-                np.unique(marks.values[both(marked, both(marks.valid, scene.image.read(window).valid))]).tolist()
-            )
-    if not 2 <= len(values) <= MAX_CLUSTERS:
-        raise SegclustError(
-            f"the marks show {len(values)} class(es) on the image's valid pixels. "
-            f"Mark from 2 to {MAX_CLUSTERS} classes, the background included, each in its own value or colour."
-        )
-    return tuple(sorted(values))
-
-
 def _fit_engine(job: Job, choice: Mapping[str, Any] | None) -> Fit:
+    engine: Engine = job.method.load()
     if job.clusters is not None or job.method.picks_count:
-        return job.method.load().fit(job)
+        return engine.fit(job)
     from segclust.segmentation.count import choose_count
 
     choice = choice or choose_count(job.excerpt, job.scale)
-    return replace(job.method.load().fit(replace(job, clusters=choice["chosen"])), count=choice)
+    return replace(engine.fit(replace(job, clusters=choice["chosen"])), count=choice)
 
 
 def _class_means(model: Model, scenes: Sequence[Scene], workers: Workers) -> Array:

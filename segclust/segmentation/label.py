@@ -1,6 +1,6 @@
 """Label an image tile by tile. Threads, streaming and clusters of machines all map `Labeller.label` over windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, prod
 
 import numpy as np
@@ -10,12 +10,13 @@ from segclust.core.lookup import look_up
 from segclust.core.sampling import spread
 from segclust.core.tiles import extent, read_tile, windows
 from segclust.parallel.workers import Workers
-from segclust.segmentation.engine import Scene
+from segclust.segmentation.engine import Engine, Scene, TaughtEngine
 from segclust.segmentation.model import Model
 from segclust.segmentation.views import described, evenly_lit, illumination, steadied
 
 EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
 ENTROPY_SAMPLE = 2**14
+PLANES_PER_CLASS = 4  # that labelling holds, roughly
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,23 @@ class Piece:
 
 
 class Labeller:
-    """A model, prepared for one scene. It can be pickled, and `label` can run in any thread or process."""
+    """A model, prepared for one scene. It can be pickled, and `label` can run in any thread or process.
+
+    Describe the result by its `model`: that of a taught fit is adapted to the scene.
+    """
 
     def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
         model.require_fit(scene.image)
-        self.model, self.marks = model, scene.marks
         self.field: Image | None = illumination(scene, model.settings) if model.settings.bias else None
         lit = evenly_lit(scene, model.settings)
         lit = steadied(lit, model.drift) if normalize else lit
         seen = described(lit, model.features, workers)
         self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
-        self._classify = model.settings.method.load().labeller(model.fitted, seen)
-        self.windows = windows(self._seen, self._classify.halo, model.clusters)
+        self.model, self.marks = _adapted(model, seen, workers) if model.settings.taught else model, scene.marks
+        engine: Engine = model.settings.method.load()
+        self._classify = engine.labeller(self.model.fitted, seen)
+        self._planes = PLANES_PER_CLASS * model.clusters + getattr(self._classify, "held_planes", 0)
+        self.windows = windows(self._seen, self._classify.halo, self._planes // PLANES_PER_CLASS)
         self.dtype = np.dtype(np.min_scalar_type(int(model.labels.max())))
 
     @property
@@ -48,7 +54,7 @@ class Labeller:
         """A generous estimate of the working memory that one call of `label` takes."""
         sides = [side + 2 * (self._classify.halo or 0) for side in extent(self.windows[0])]
         pixels = prod(min(side, size) for side, size in zip(sides, self.image.shape, strict=True))
-        return pixels * (32 + 24 * max(self._seen.channels, self.image.channels) + 16 * self.model.clusters)
+        return pixels * (32 + 24 * max(self._seen.channels, self.image.channels) + 4 * self._planes)
 
     def label(self, window: Window, memberships: bool = False) -> Piece:
         tile = read_tile(self._seen, window, self._classify.halo or 0)
@@ -90,3 +96,10 @@ class Labeller:
         labels[marked] = marks.values[marked, 0]
         if memberships is not None:
             memberships[:, marked] = self.model.values[:, None] == labels[marked]
+
+
+def _adapted(model: Model, seen: Scene, workers: Workers) -> Model:
+    engine: TaughtEngine = model.settings.method.load()
+    fit = seen.once(("adapted", model.fit), lambda: engine.adapt(model.fitted, seen, workers))
+    own_centres = seen.marks is not None and model.features is None
+    return replace(model, fit=fit, centres=model.scale.to_file(fit.centres) if own_centres else model.centres)

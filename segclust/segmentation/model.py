@@ -28,6 +28,8 @@ class Model:
     features: "FeatureSpace | None" = None
     drift: Mapping[str, Array] = field(default_factory=dict)  # what `normalize` matches an image to
     warnings: tuple[str, ...] = ()
+    colours: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by label: the marks' own, as 8-bit RGB
+    names: Mapping[int, str] = field(default_factory=dict)  # by label, likewise
 
     @property
     def clusters(self) -> int:
@@ -58,8 +60,10 @@ class Model:
 
     def require_portable(self) -> None:
         if not self.settings.method.portable:
-            what = "a fit to marks" if self.settings.marks else f"the fit of {self.settings.algo}"
-            raise SegclustError(f"{what} belongs to its own image and cannot label another. Segment that image itself.")
+            raise SegclustError(
+                f"the fit of {self.settings.algo} belongs to its own image and cannot label another. "
+                "Segment that image itself."
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, as `--save-model` writes it. Floats keep every digit, so a stored model gives the same labels."""

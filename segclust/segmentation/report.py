@@ -12,6 +12,7 @@ from segclust.core.lookup import look_up
 from segclust.scores.fidelity import ValueRange, entropy_bits, psnr
 from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model
+from segclust.segmentation.taught_report import class_fields, taught_doubts
 
 FORMAT = 1
 
@@ -57,12 +58,13 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
     """The part of a report that does not depend on files. Areas and volumes are in the unit of `image.spacing`."""
     total, fit, settings = max(int(tally.pixels.sum()), 1), model.fit, model.settings
     classes = [
-        {"label": label, "pixels": pixels, "share": pixels / total}
+        {"label": label, "pixels": pixels, "share": pixels / total, **class_fields(model, label)}
         for label, pixels in zip(model.values.tolist(), tally.pixels.tolist(), strict=True)
     ]
     if image.spacing:
         for row, size in zip(classes, tally.sizes.tolist(), strict=True):
             row["area" if len(image.shape) == 2 else "volume"] = size * prod(image.spacing)
+    entropy = max(tally.entropy[0], 0.0) / max(tally.entropy[1], 1)
     peak = tally.range.peak((reference or image).dtype)
     return {
         "format": FORMAT,
@@ -77,7 +79,8 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
         "psnr_reference": "input" if reference is None else "reference",
         "psnr_peak": peak,
         "entropy_bits": entropy_bits(tally.pixels),
-        "partition_entropy_bits": max(tally.entropy[0], 0.0) / max(tally.entropy[1], 1),
+        "partition_entropy_bits": entropy,
+        **(taught_doubts(model, entropy) if settings.taught else {}),
         "iterations": fit.iterations,
         "converged": fit.converged,
         "levels": [

@@ -9,7 +9,7 @@ from segclust.segmentation.methods.table import Method, find_method, method_name
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS, Parameter, between, count, parameter_name
 
 MAX_LEVELS = 12
-FEATURES = ("gray", "color", "hsv", "glcm", "wavelet", "texture")
+FEATURES = ("gray", "color", "hsv", "glcm", "wavelet", "texture", "deep")
 FEATURE_SPELLINGS = {"grey": "gray", "colour": "color"}
 
 
@@ -60,11 +60,27 @@ class Settings:
             raise UsageError(f"{settings.algo} spreads marks, and there are none. Give --marks.")
         if marks and not settings.method.marks:
             raise UsageError(f"{settings.algo} cannot use marks. Leave out --algo, or choose ssgc or ssgck.")
+        if settings.deep and not settings.taught:
+            raise UsageError("the feature deep helps auto to learn from marks. Give --marks, or leave out deep.")
         return settings
 
     @property
     def method(self) -> Method:
         return find_method(self.algo, self.marks)
+
+    @property
+    def taught(self) -> bool:
+        """Marks teach a model that also labels images which have none."""
+        return self.marks and self.method.portable
+
+    @property
+    def deep(self) -> bool:
+        return "deep" in (self.features or ())
+
+    @property
+    def space_features(self) -> dict[str, float]:
+        """The features that take the place of the channels; `deep` only adds to what a taught model sees."""
+        return {name: weight for name, weight in (self.features or {}).items() if name != "deep"}
 
     def with_defaults(self) -> dict[str, Any]:
         """The parameters that the method uses."""

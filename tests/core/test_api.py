@@ -1,5 +1,11 @@
+import doctest
+import json
+import re
+
+import imageio.v3 as iio
 import numpy as np
 import pytest
+import tifffile
 from skimage.metrics import peak_signal_noise_ratio
 
 import segclust
@@ -106,3 +112,99 @@ def test_masked_arrays_keep_their_masks_however_they_are_given():
 
 def test_the_peak_of_psnr_is_that_of_the_bits_in_use():
     assert segclust.segment(GREY.astype(np.uint16) * 16, 3).report["psnr_peak"] == 4095
+
+
+@pytest.mark.parametrize("name", [name for name in segclust.__all__ if not name.endswith(("Error", "Warning", "Data"))])
+def test_the_example_of_each_public_name_runs(name, sample_images, tmp_path, monkeypatch):
+    (tmp_path / "sample_images").symlink_to(sample_images)
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(
+        getattr(segclust, name).__doc__, {"np": np, "segclust": segclust}, name, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > failed == 0
+
+
+def test_the_examples_of_the_manual_run(sample_images, tmp_path, monkeypatch):
+    (tmp_path / "sample_images").symlink_to(sample_images)
+    monkeypatch.chdir(tmp_path)
+    manual, names = (sample_images.parent / "docs" / "python.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["scores"]["accuracy"] > 0.9
+
+
+def test_labels_are_saved_where_their_volume_lies(tmp_path):
+    import nibabel
+
+    volume, affine = np.stack([GREY] * 6, -1), np.diag([0.5, 2, 3, 1]) + np.eye(4, k=3) * 40
+    nibabel.save(nibabel.Nifti1Image(volume, affine), tmp_path / "scan.nii.gz")
+    image = segclust.read(tmp_path / "scan.nii.gz")
+    assert (image.spacing, image.channel_axis, image.mask) == ((0.5, 2, 3), None, None)
+    result = segclust.segment(image, 3, "fcm")
+    result.save(tmp_path / "labels.nii.gz")
+    saved = nibabel.load(tmp_path / "labels.nii.gz")
+    np.testing.assert_array_equal(saved.dataobj, segclust.segment(volume, 3, "fcm", spacing=(0.5, 2, 3)).labels)
+    np.testing.assert_array_equal(saved.affine, affine)
+    assert sum(row["volume"] for row in result.report["classes"]) == pytest.approx(3 * volume.size)
+    with pytest.raises(segclust.SegclustError, match="overwrite the input"):
+        result.save(tmp_path / "scan.nii.gz")
+
+
+def test_a_series_shares_one_fit_and_its_objects_are_numbered_on(tmp_path):
+    series = np.zeros((3, 24, 40), np.uint8)
+    for time, frame in enumerate(series):
+        for count in range(time):
+            frame[8:16, 4 + 16 * count : 12 + 16 * count] = 200
+    tifffile.imwrite(tmp_path / "t.tif", series, imagej=True, metadata={"axes": "TYX"})
+    result = segclust.segment(segclust.read(tmp_path / "t.tif"), 2, "fcm")
+    np.testing.assert_array_equal(result.labels, 1 + (series > 0))
+    np.testing.assert_array_equal(result.memberships.argmax(0) + 1, result.labels)
+    objects = result.objects("bright", measure=np.full((24, 40), 7))
+    assert (objects.table["time"].tolist(), objects.labels[:, 12, 8].tolist()) == ([1, 2, 2], [0, 1, 2])
+    assert [column.tolist() for name, column in objects.table.items() if name.startswith("mean")] == [
+        [200] * 3,
+        [7] * 3,
+    ]
+    result.save(tmp_path / "labels.tif")
+    assert segclust.read(tmp_path / "labels.tif").axes == "TYX"
+
+
+def test_transparent_pixels_are_left_out(tmp_path):
+    iio.imwrite(tmp_path / "a.png", np.dstack([IMAGE, np.where(GREY > 170, 0, 255).astype(np.uint8)]))
+    image = segclust.read(tmp_path / "a.png")
+    np.testing.assert_array_equal(image.mask, GREY <= 170)
+    np.testing.assert_array_equal(segclust.segment(image, 2, "fcm").labels > 0, image.mask)
+
+
+def test_a_saved_model_keeps_its_channel_and_nodata(tmp_path):
+    image = IMAGE.astype(np.int16)
+    image[:5, :, 1] = image[-5:, :, 0] = -9999
+    result = segclust.segment(image, 3, "fcm", channel_axis=-1, channel=2, nodata=-9999)
+    np.testing.assert_array_equal(result.labels, segclust.segment(np.ma.masked_less(image[..., 1], 0), 3, "fcm").labels)
+    result.model.save(tmp_path / "m.json")
+    for given in (image, image[..., 1]):
+        np.testing.assert_array_equal(segclust.Model.load(tmp_path / "m.json").label(given), result.labels)
+
+
+@pytest.mark.parametrize(("text", "message"), [(None, "cannot be read"), ("{", "not a segclust model")])
+def test_a_file_that_is_no_model_is_named(tmp_path, text, message):
+    if text:
+        (tmp_path / "m.json").write_text(text)
+    with pytest.raises(segclust.SegclustError, match=f"m.json: .*{message}"):
+        segclust.Model.load(tmp_path / "m.json")
+
+
+def test_scores_are_those_of_the_command(tmp_path):
+    from click.testing import CliRunner
+
+    from segclust.cli.score import command
+
+    labels, truth = GREY // 80, layout(3, (40, 50)).astype(np.uint8)
+    for name, values in (("l.png", labels), ("t.png", truth)):
+        iio.imwrite(tmp_path / name, values)
+    paths = [str(tmp_path / name) for name in ("l.png", "t.png")]
+    printed = json.loads(CliRunner().invoke(command, [*paths, "--json", "--ignore", "2"]).stdout)
+    del printed["input"], printed["truth"]
+    assert segclust.score(labels, truth, ignore=2) == segclust.score(*paths, ignore=[2]) == printed
+    assert segclust.score(labels, np.where(truth == 2, np.nan, truth)) == printed
+    assert segclust.score(labels, [truth, truth], ignore=2) == printed | {"truths": 2}

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import segclust
-from segclust.api import apply
 
 STORED = Path(__file__).with_name("format_1")
 ENGINES = STORED / "engines"
@@ -26,7 +25,7 @@ def test_every_engine_labels_noisy_images_as_it_did(name):
     """Noise leaves many pixels near a tie, and memberships show what labels hide, so a changed labeller fails."""
     model = segclust.Model.from_dict(json.loads((ENGINES / f"{name}.json").read_text()))
     with np.load(ENGINES / "images.npz") as images, np.load(ENGINES / "results.npz") as results:
-        found = apply(model, images[name.partition("-")[0]], normalize="normalize" in name)
+        found = model.segment(images[name.partition("-")[0]], normalize="normalize" in name)
         assert np.mean(found.labels == results[name]) >= 0.999
         assert np.mean(np.abs(255 * found.memberships.max(0).ravel()[::13] - results[f"{name}.sure"]) < 2) > 0.995
 

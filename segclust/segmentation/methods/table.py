@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal
 
 from segclust.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from segclust.segmentation.engine import Engine
 
 Neighbours = Literal["none", "each", "mean", "median", "similar", "blend", "similar_blend", "distance", "variation"]
 
@@ -37,8 +34,9 @@ class Method:
         """The widest grey integers for which all that a pixel brings fits in a 16-bit code."""
         return {"none": 2, "median": 1}.get(self.neighbours, 0)
 
-    def load(self) -> "Engine":
-        return cast("Engine", import_module(f"segclust.segmentation.methods.{self.engine}"))
+    def load(self) -> Any:
+        """The engine's module. `segmentation.engine.Engine` says what it provides."""
+        return import_module(f"segclust.segmentation.methods.{self.engine}")
 
 
 HARD = {"init": "auto", "max_iter": 300, "tol": 1e-4, "seed": 0, "radius": 1.0, "wide": None}
@@ -122,9 +120,7 @@ METHODS: dict[str, Method] = {
     ),
 }  # fmt: skip
 
-AUTO_WITH_MARKS = Method(
-    "A few strokes or points for each class", "segclust", "seeded", {"locality": None}, marks=True, portable=False
-)
+AUTO_WITH_MARKS = Method("A few strokes or points for each class", "segclust", "seeded", {"locality": None}, marks=True)
 
 
 def method_name(text: str) -> str:

@@ -1,18 +1,19 @@
 """Between a model's parts and its JSON, with the checks that span several fields."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from segclust.core.errors import SegclustError
-from segclust.core.image import ArrayImage
+from segclust.core.image import Array, ArrayImage
 from segclust.features.steps import run_steps
 from segclust.segmentation.engine import Fit
-from segclust.segmentation.parameters import PARAMETERS
+from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.stored import schema
-from segclust.segmentation.stored.fields import Damaged, Maybe, Numbers, Plain, Record, Sizes
+from segclust.segmentation.stored.fields import Damaged, Field, Items, Maybe, Numbers, Plain, Record, Sizes
 from segclust.segmentation.stored.format_1 import migrated
 
 TRIAL_SIDE = 4
@@ -26,11 +27,17 @@ def write_model(model: Any) -> dict[str, Any]:
         "settings": Plain().write(asdict(model.settings)),
         **schema.IMAGE.write(model),
         **schema.CLASSES.write(model),
+        "colours": _per_class(model.colours, model.labels),
+        "names": _per_class(model.names, model.labels),
         "features": Maybe(schema.FEATURES).write(model.features),
         "scale": schema.SCALE.write(model.scale),
         "fit": schema.FIT.write(fit),
         "drift": Maybe(schema.DRIFT).write(model.drift or None),
     }
+
+
+def _per_class(by_label: Mapping[int, Any], labels: Array) -> list[Any] | None:
+    return Plain().write([by_label.get(label) for label in labels.tolist()]) if by_label else None
 
 
 def read_model(stored: Any) -> dict[str, Any]:
@@ -53,6 +60,8 @@ def _parts(stored: dict[str, Any]) -> dict[str, Any]:
     ranks = np.unique(classes["labels"])
     if len(ranks) < sizes["classes"] or not (settings.marks or ranks[-1] == len(ranks)):
         raise Damaged("labels", f"1 to {sizes['classes']}, each once")
+    if settings.marks and not (settings.taught and np.array_equal(ranks, classes["labels"])):
+        raise Damaged("labels", "rising, and taught by auto")
     features, planes = Maybe(schema.FEATURES).read(stored["features"], sizes, "features"), image["channels"]
     if features:
         planes = (
@@ -63,11 +72,20 @@ def _parts(stored: dict[str, Any]) -> dict[str, Any]:
         "settings": settings,
         **image,
         **classes,
+        "colours": {label: tuple(rgb.tolist()) for label, rgb in _by_label(stored, "colours", schema.COLOUR).items()},
+        "names": _by_label(stored, "names", Plain(str)),
         "features": features,
         "scale": schema.SCALE.read(stored["scale"], sizes, "scale"),
         "fit": _fit(stored["fit"], sizes, settings),
         "drift": Maybe(schema.DRIFT).read(stored["drift"], sizes, "drift") or {},
     }
+
+
+def _by_label(stored: dict[str, Any], name: str, field: Field) -> dict[int, Any]:
+    items = Maybe(Items(Maybe(field), MAX_CLUSTERS)).read(stored[name], {}, name)
+    if items and len(items) != len(stored["labels"]):
+        raise Damaged(name, "a list with an item for each class")
+    return {int(label): item for label, item in zip(stored["labels"], items or (), strict=False) if item is not None}
 
 
 def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:

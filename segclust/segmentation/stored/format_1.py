@@ -10,6 +10,7 @@ STATES: dict[str, Json] = {
     "sffcm": {"wild": 2, "radii": 50, "settled": 1e-4, "weakest": 0.05},
     **{name: {"passes": 50, "settled": 1e-4} for name in ("flicm", "kwflicm")},
 }
+UNNAMED = {"colours": None, "names": None}
 VOTING = {"narrow": 0.5, "first_guess": 3, "neighbours": 2, "sweeps": 3, "strongest": 3, "coupling": 9}
 
 
@@ -21,7 +22,7 @@ def migrated(old: Json) -> Json:
         fit["state"] = STATES.get(old["settings"]["algo"], {}) | fit["state"]
     if features:
         features = features | {"groups": [_group(group) for group in features["groups"]]}
-    return old | {"format": 2, "fit": fit, "features": features, "drift": old["drift"] or None}
+    return old | {"format": 2, "fit": fit, "features": features, "drift": old["drift"] or None} | UNNAMED
 
 
 def _group(old: Json) -> Json:

@@ -12,6 +12,7 @@ from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.texture.voting import Voting
 from segclust.features.tones import Tones
 from segclust.segmentation.engine import Fit
+from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
 from segclust.segmentation.steps.denoising import Despike, Diffusion, MixedFilter
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
@@ -128,6 +129,7 @@ FIT = Record(
 )
 # What an engine that is not made of steps needs beside its centres and parameters.
 STATES = {
+    "seeded": Record(dict, held_out=Items(Maybe(_shares()), MAX_CLUSTERS)),
     "cmeans.mrkfcm": Record(dict, coarse=Maybe(Numbers("classes", "planes"))),
     "cmeans.sffcm": Record(
         dict,
@@ -140,6 +142,7 @@ STATES = {
     "cmeans.flicm": Record(dict, passes=_count(1, 10_000), settled=_shares()),
 }
 CLASSES = Record(dict, labels=_count(1, 2**16 - 1, "classes"), centres=_in_file_units("classes", "channels"))
+COLOUR = Numbers(3, least=0, most=255, whole=True)
 DRIFT = Record(
     dict, means=_in_file_units("phases", "channels"), spreads=Numbers("phases", "channels", least=1e-308, most=HUGE)
 )

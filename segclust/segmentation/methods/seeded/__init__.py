@@ -1,6 +1,6 @@
 """`auto` with marks: classes grow from their marks as regions, or are recognised as materials. See docs/marks.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
+from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, TileLabeller
+from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.marked_scenes import marked_values
 from segclust.segmentation.methods.seeded.cell_chances import Regions
 from segclust.segmentation.methods.seeded.growing import emphasised, grow_regions
 from segclust.segmentation.methods.seeded.locality import estimate_locality
@@ -17,7 +20,9 @@ from segclust.segmentation.methods.seeded.marked_pixels import take_sample
 from segclust.segmentation.methods.seeded.materials import Materials
 from segclust.segmentation.methods.seeded.paths import Graph
 from segclust.segmentation.methods.seeded.projection import Variation
+from segclust.segmentation.methods.seeded.teaching import teach
 from segclust.segmentation.miniature import shrink
+from segclust.segmentation.steps.step_labeller import StepLabeller
 
 CELLS = {2: 30_000, 3: 100_000}  # in the miniature of a picture and of a volume
 MARKED, UNMARKED = 16_000, 8000  # the most pixels in the sample
@@ -26,6 +31,21 @@ REGION_DAMPING, MATERIAL_DAMPING = 0.002, 2
 
 
 def fit(job: Job) -> Fit:
+    return teach(job)
+
+
+def adapt(fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
+    taught, values = fitted.fit, marked_values(scene)
+    if len(values) < len(fitted.mark_values):
+        return taught
+    excerpt = take_excerpt([scene.image], workers)
+    own = _follow(
+        Job(fitted.method, fitted.parameters, len(values), None, [scene], excerpt, fitted.scale, workers, values)
+    )
+    return replace(taught, centres=own.centres, state={**taught.state, **own.state}, parameters=own.parameters)
+
+
+def _follow(job: Job) -> Fit:
     image = job.scenes[0].image
     sample = take_sample(job, MARKED, UNMARKED)
     small = shrink(image, job.scale, job.workers, CELLS[len(image.shape)])
@@ -53,7 +73,8 @@ def fit(job: Job) -> Fit:
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:
-    return fitted.fit.state["labeller"]
+    own = scene.marks and fitted.fit.state.get("labeller")
+    return own or StepLabeller(fitted.scale, fitted.fit.steps)
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,9 +48,9 @@ class Sample:
         return float(np.square(deviations).sum()) * (OWN_WEIGHT**2 + neighbours) / (neighbours**2 + neighbours)
 
 
-def take_sample(job: Job, marked: int, unmarked: int) -> Sample:
+def take_sample(job: Job, marked: int, unmarked: int, index: int = 0) -> Sample:
     """At most `marked` pixels, of which each class may have an equal part, and `unmarked` others; all evenly spread."""
-    scene, count, workers = job.scenes[0], len(job.mark_values), job.workers.local
+    scene, count, workers = job.scenes[index], len(job.mark_values), job.workers.local
     tiles = windows(scene.image)
     counts = np.array(list(workers.map(partial(_count, scene, job.mark_values), tiles)))
     most = MOST_VALUES // scene.image.channels

@@ -1,0 +1,166 @@
+"""What `import segclust` offers: arrays or files in, arrays out."""
+
+import time
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segclust.api.given import Given
+from segclust.api.given_marks import GivenMarks
+from segclust.api.image_data import FilePath, ImageData, read
+from segclust.api.label_scores import score
+from segclust.api.result import Model, Result
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.parallel.workers import Workers, usable_cores
+from segclust.segmentation.arrays import UNSTATED
+from segclust.segmentation.engine import Scene
+from segclust.segmentation.fit import fit
+from segclust.segmentation.model import Model as FittedModel
+from segclust.segmentation.settings import Settings
+
+__all__ = ["ImageData", "Model", "Result", "read", "score", "segment", "teach"]
+
+
+def segment(
+    image: ArrayLike,
+    clusters: int | str | None = "auto",
+    algo: str = "auto",
+    mask: ArrayLike | FilePath | None = None,
+    marks: ArrayLike | FilePath | None = None,
+    features: str | Iterable[str] | Mapping[str, float] | None = None,
+    *,
+    channel_axis: int | None = UNSTATED,
+    spacing: Sequence[float] | None = None,
+    channel: int | str | Iterable[int | str] | None = None,
+    nodata: float | str | None = None,
+    levels: int | str | None = "auto",
+    bias: bool = False,
+    jobs: int | None = None,
+    **parameters: Any,
+) -> Result:
+    """Segment a picture, a volume or a series, which is never changed.
+
+    Parameters
+    ----------
+    image : (y, x) or (z, y, x) array of real numbers, with one more axis if it has channels
+        NaN and infinite pixels are left out. What `read` returns brings its own axes, spacing and mask, and the time
+        points of a series share one fit.
+    clusters : int or "auto"
+    algo : str
+        A name from `segclust methods`.
+    mask : array of the image's spatial shape, or a file
+        Non-zero is inside.
+    marks : array of the image's spatial shape, of whole numbers, or a file
+        0 is unmarked, and each other value is a class. Marks without a time axis lie on the first time point.
+    features : str, list or mapping of weights
+        Such as "color,glcm:0.5". The default is all channels.
+    channel_axis : int or None
+        The axis of the channels; three are taken to be RGB. None says that a 3-D array is a volume.
+    spacing : a pixel's size along each spatial axis
+    channel : int, str or list
+        Cluster only these channels, by number from 1 or by the file's own names.
+    nodata : number or "none"
+        Leave out the pixels that have this value. "none" keeps every pixel that is a number.
+    levels : int or "auto"
+        Depth of the pyramid. 0 iterates on every pixel at full size, as published.
+    bias : bool
+        Estimate and remove uneven illumination.
+    jobs : int
+        Threads; all usable cores by default. Labels do not depend on it.
+    **parameters
+        The method's own, such as `m`, `alpha`, `sigma` (in the image's units) or `init` (a name, or the centres).
+
+    Raises
+    ------
+    SegclustError
+        A ValueError that names the cause and the remedy.
+
+    Examples
+    --------
+    >>> segclust.segment(np.repeat([[10, 200]], 3, axis=1), clusters=2, algo="fcm").labels
+    array([[1, 1, 1, 2, 2, 2]], dtype=uint8)
+    """
+    started, workers = time.perf_counter(), Workers(jobs or usable_cores())
+    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata}
+    settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, **choices)
+    given = Given.of(image, channel_axis, spacing)
+    drawn = GivenMarks.of([given], [marks])
+    scenes = given.scenes(settings, mask, drawn.images[0])
+    return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, given=given)
+
+
+def teach(
+    images: Sequence[ArrayLike],
+    marks: Sequence[ArrayLike | FilePath | None],
+    *,
+    channel_axis: int | None = UNSTATED,
+    masks: Sequence[ArrayLike | FilePath | None] | None = None,
+    names: Mapping[int, str] | None = None,
+    features: str | Iterable[str] | Mapping[str, float] | None = None,
+    spacing: Sequence[float] | None = None,
+    channel: int | str | Iterable[int | str] | None = None,
+    nodata: float | str | None = None,
+    bias: bool = False,
+    jobs: int | None = None,
+    **parameters: Any,
+) -> Model:
+    """Learn from strokes on a few images how to label others of their kind.
+
+    Parameters
+    ----------
+    images : list of arrays, or of what `read` returns
+        They may differ in size, but not in their channels or their number of spatial axes.
+    marks : list with an item for each image
+        Whole numbers of the image's spatial shape (0 is unmarked, and each other value is a class), a file, or None.
+        A class may be missing from any one image.
+    masks : list with an item for each image
+    names : dict
+        The classes' names, by value.
+
+    The other options are those of `segment`. `features="deep"` adds those of a pretrained network.
+
+    Examples
+    --------
+    >>> image = np.kron([[10, 200]], np.ones((8, 8)))
+    >>> strokes = np.zeros(image.shape, int)
+    >>> strokes[:, 2], strokes[:, 13] = 4, 9
+    >>> segclust.teach([image], [strokes]).label(image[:, ::-1])[0, ::5]
+    array([9, 9, 4, 4], dtype=uint8)
+    """
+    if not isinstance(images, list | tuple) or not isinstance(marks, list | tuple):
+        raise SegclustError("teach takes a list of images and a list of their marks. For one, give [image], [marks].")
+    masks = [None] * len(images) if masks is None else masks
+    for name, items in (("marks", marks), ("masks", masks)):
+        if len(items) != len(images):
+            raise SegclustError(
+                f"there are {len(images)} images but {len(items)} {name}. Give None where one has none."
+            )
+    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata}
+    settings = Settings.parse("auto", None, features, None, bias, marks=True, **choices)
+    taught = [index for index, own in enumerate(marks) if own is not None]
+    givens = [Given.of(images[index], channel_axis, spacing) for index in taught]
+    drawn = GivenMarks.of(givens, [marks[index] for index in taught])
+    scenes = [
+        scene
+        for index, given, own in zip(taught, givens, drawn.images, strict=True)
+        for scene in given.scenes(settings, masks[index], own)
+    ]
+    drawn = replace(drawn, names={**drawn.names, **{value: str(name) for value, name in (names or {}).items()}})
+    return Model(**vars(_fitted(scenes, settings, Workers(jobs or usable_cores()), drawn, reusable=True)))
+
+
+def _fitted(
+    scenes: Sequence[Scene], settings: Settings, workers: Workers, drawn: GivenMarks, reusable: bool = False
+) -> FittedModel:
+    model = fit(scenes, settings, workers, reusable)
+    for message in (*settings.warnings(), *model.warnings):
+        warnings.warn(message, SegclustWarning, stacklevel=3)
+    return replace(model, colours=drawn.colours, names=drawn.names)
+
+
+def _listed(channel: Any) -> Any:
+    return [channel] if isinstance(channel, int | np.integer) else channel

@@ -1,0 +1,99 @@
+"""From what a caller gives (arrays, or what `read` returns) to scenes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from segclust import io
+from segclust.api.image_data import ImageData, file_behind
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, ArrayImage, Image, Masked
+from segclust.io.selected import channel_indices, selected
+from segclust.segmentation.arrays import UNSTATED, checked_spacing, marks_image, pixels_of, zero_where_hidden
+from segclust.segmentation.engine import Scene
+from segclust.segmentation.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A snapshot of one image or series."""
+
+    values: Array  # (time points, *spatial, channels)
+    hidden: Array | None  # likewise: the values that are missing
+    spacing: tuple[float, ...] | None
+    data: ImageData | None  # if it was read from a file
+
+    @classmethod
+    def of(cls, image: Any, channel_axis: int | None, spacing: Sequence[float] | None) -> "Given":
+        if not isinstance(image, ImageData):
+            values, hidden = pixels_of(image, channel_axis)
+            return cls(values, hidden, checked_spacing(spacing, values.ndim - 2), None)
+        axis = image.channel_axis if channel_axis is UNSTATED else channel_axis
+        values, hidden = pixels_of(image.values, axis, "T" in image.axes)
+        if image.mask is not None:
+            if image.mask.size * values.shape[-1] != values.size:
+                raise SegclustError("the image's mask does not have the shape of its values. Replace both together.")
+            outside = np.broadcast_to(np.logical_not(image.mask).reshape(*values.shape[:-1], 1), values.shape)
+            hidden = outside if hidden is None else hidden | outside
+        if spacing is None:
+            spacing = image.spacing if values.ndim - 2 == len(image.source.shape) else None
+        return cls(values, hidden, checked_spacing(spacing, values.ndim - 2), image)
+
+    @property
+    def channels(self) -> int:
+        return self.values.shape[-1]
+
+    @property
+    def colour(self) -> bool:
+        return self.channels == 3 and (self.data is None or self.data.source.colour)
+
+    @property
+    def channel_names(self) -> Sequence[str] | None:
+        names = self.data and self.data.channel_names
+        return names if names and len(names) == self.channels else None
+
+    @property
+    def source(self) -> "io.Source | None":
+        """The file on which the values lie."""
+        return self.data.source if self.data and self.data.source.shape == self.values.shape[1:-1] else None
+
+    def frames(self, channel: Sequence[int | str] | None = None, nodata: float | str | None = None) -> list[Image]:
+        chosen, colour = self, self.colour
+        if channel:
+            indices = channel_indices(self, channel)
+            hidden = None if self.hidden is None else self.hidden[..., indices]
+            chosen = replace(self, values=self.values.take(indices, -1), hidden=hidden)
+            colour = colour and indices == (0, 1, 2)
+        frames: list[Image] = []
+        for number, values in enumerate(chosen.values):
+            valid: Any = None if chosen.hidden is None else ~chosen.hidden[number].any(-1)
+            frame = ArrayImage(values, valid, colour=colour, spacing=self.spacing)
+            if self.source and self.source.spacing == self.spacing:
+                frame.thickness = self.source.thickness
+            frames.append(selected(frame, None, nodata))
+        return frames
+
+    def scenes(self, settings: Settings, mask: Any = None, marks: Sequence[Image] = ()) -> list[Scene]:
+        """One a time point. Those beyond the last of `marks` have none."""
+        frames = self.frames(settings.channel, settings.nodata)
+        if mask is not None:
+            masks = self._masks(mask)
+            frames = [Masked(frame, masks[number % len(masks)]) for number, frame in enumerate(frames)]
+        return [Scene(frame, marks[number] if number < len(marks) else None) for number, frame in enumerate(frames)]
+
+    def marks(self, marks: Any) -> list[Image]:
+        return [marks_image(plane) for plane in self._by_time(zero_where_hidden(marks, "the marks"))]
+
+    def lain_on(self, path: Any) -> "io.Source":
+        """What a file of marks or a mask must lie on."""
+        return self.source or io.open_labels(path)
+
+    def _masks(self, mask: Any) -> Sequence[Image]:
+        if path := file_behind(mask):
+            return io.open_mask(path, self.lain_on(path))
+        return [ArrayImage(plane[..., None]) for plane in self._by_time(zero_where_hidden(mask, "the mask"))]
+
+    def _by_time(self, array: Array) -> Array:
+        return array if len(self.values) > 1 and array.shape == self.values.shape[:-1] else array[None]

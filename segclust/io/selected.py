@@ -1,0 +1,73 @@
+"""--channel and --nodata: a view of just those values of a file that the user means."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from segclust.core.errors import SegclustError
+from segclust.core.image import Block, Image, View, Window, both
+from segclust.io.coding import is_nodata
+
+COLOURS = ("red", "green", "blue")
+RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
+MOST_LISTED = 12
+
+
+class Channelled(Protocol):
+    @property
+    def channels(self) -> int: ...
+    @property
+    def colour(self) -> bool: ...
+    @property
+    def channel_names(self) -> Sequence[str] | None: ...
+
+
+class Selected(View):
+    """`channels` can be chosen only of a file's frame."""
+
+    source: Any
+
+    def __init__(self, frame: Image, channels: tuple[int, ...] | None, nodata: float | str | None) -> None:
+        super().__init__(frame)
+        self.chosen, self.nodata = channels, nodata
+        if channels:
+            self.channels, self.colour = len(channels), frame.colour and channels == (0, 1, 2)
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window, self.chosen) if self.chosen else self.source.read(window)
+        if isinstance(self.nodata, str):  # "none", which leaves out only what is no number
+            return Block.of(block.values)
+        if self.nodata is None or not (missing := is_nodata(block.values, self.nodata, self.nodata)).any():
+            return block
+        return Block(block.values, both(block.valid, ~missing))
+
+
+def selected(frame: Image, channels: tuple[int, ...] | None, nodata: float | str | None = None) -> Image:
+    return frame if channels is None and nodata is None else Selected(frame, channels, nodata)
+
+
+def channel_names(source: Channelled) -> Sequence[str]:
+    """Empty if the channels have none."""
+    return source.channel_names or (COLOURS if source.colour else ())
+
+
+def channel_indices(source: Channelled, wanted: Sequence[int | str]) -> tuple[int, ...]:
+    """From numbers, which count from 1, ranges of them, and names in any letter case."""
+    indices = tuple(index for item in wanted for index in _indices(source, item))
+    if len(set(indices)) < len(indices):
+        raise SegclustError(f"--channel {','.join(map(str, wanted))} names one of its channels twice. Name each once.")
+    return indices
+
+
+def _indices(source: Channelled, item: int | str) -> Sequence[int]:
+    if isinstance(item, int) and item <= source.channels:
+        return [item - 1]
+    names = channel_names(source)
+    named = [index for index, name in enumerate(names) if name.strip().casefold() == str(item).casefold()]
+    if len(named) == 1:  # which may be a number too, such as a laser's 488
+        return named
+    if not named and (ends := RANGE.fullmatch(str(item))) and 0 < int(ends[1]) <= int(ends[2]) <= source.channels:
+        return range(int(ends[1]) - 1, int(ends[2]))
+    listed = ", ".join(f"{number} ({name})" for number, name in enumerate(names[:MOST_LISTED], 1))
+    choices = listed + ", ..." * (len(names) > MOST_LISTED) or f"a number from 1 to {source.channels}"
+    raise SegclustError(f"it has {'more than one' if named else 'no'} channel {item}. Give --channel {choices}.")
