@@ -11,7 +11,6 @@ from segclust.batch.report_file import DOUBTFUL, Report
 
 LEAST_BATCH = 5  # fewer images do not show what is usual
 UNUSUAL = 5  # standard deviations at which the doubt is one half
-MAD_TO_DEVIATION = 1.4826
 # However alike the others are, these count as one standard deviation: of a share, and of a logarithm.
 LEAST_SHARE_SPREAD, LEAST_RELATIVE_SPREAD = 0.03, 0.15
 
@@ -50,14 +49,18 @@ def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
     for sentence, figures in by_sentence.items():
         if len(figures) < LEAST_BATCH:
             continue
-        _, usual, middle, least = (
-            median(column) if n else 0 for n, column in enumerate(zip(*figures.values(), strict=True))
-        )
-        spread = max(MAD_TO_DEVIATION * median(abs(figure.position - middle) for figure in figures.values()), least)
+        _, values, positions, least_spreads = zip(*figures.values(), strict=True)
+        usual, middle, spread = median(values), median(positions), max(_deviation(positions), median(least_spreads))
         for number, figure in figures.items():
             if spread and (score := abs(figure.position - middle) / spread) > worst[number][0]:
                 worst[number] = score, "Unlike the rest of the batch: " + sentence.format(figure.value, usual)
     return [(1 - 1 / (1 + min(score / UNUSUAL, 100) ** 4), sentence) for score, sentence in worst]
+
+
+def _deviation(positions: Sequence[float]) -> float:
+    """A normal sample's middle two thirds span two standard deviations. A large group is thus no outlier."""
+    ordered, cut = sorted(positions), max(1, len(positions) // 6)
+    return (ordered[-1 - cut] - ordered[cut]) / 2
 
 
 def _figures(report: Report) -> Iterator[Figure]:
@@ -71,8 +74,8 @@ def _figures(report: Report) -> Iterator[Figure]:
         yield Figure(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD)
     contrast = max(levels) - min(levels)
     mean = sum(entry["share"] * level for entry, level in zip(classes, levels, strict=True))
-    yield Figure("its mean value is {:.4g}, where {:.4g} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
-    yield from relative("its classes span {:.3g} in value, where {:.3g} is usual.", contrast)
+    yield Figure("its mean value is {:.5g}, where {:.5g} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
+    yield from relative("its classes span {:.5g} in value, where {:.5g} is usual.", contrast)
     yield Figure("it has {:g} class(es), where {:g} is usual.", len(classes), min(len(classes), 2), 0.1)
     if objects := report.get("objects"):
         yield from relative(
