@@ -1,15 +1,13 @@
-"""What describes a whole output folder, gathered from the reports in it and kept up to date with them."""
+"""What describes a whole output folder, gathered from the reports in it."""
 
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from segclust.batch.all_objects import ALL_OBJECTS, HEADER_START, Table, write_all_objects
-from segclust.batch.failures import explain, failed
+from segclust.batch.failures import failed
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
@@ -17,7 +15,6 @@ from segclust.batch.summary_table import (
     SUMMARY,
     Row,
     is_summary,
-    read_summary,
     starts_with,
     summary_columns,
     summary_rows,
@@ -26,9 +23,6 @@ from segclust.batch.summary_table import (
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
-
-if TYPE_CHECKING:
-    from segclust.batch.request import Task
 
 
 @dataclass(frozen=True)
@@ -55,24 +49,6 @@ def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -
         write_summary(path, rows := summary_rows(reports))
         others = _write_objects_and_page(folder, reports, rows, force)
     return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path, *others])
-
-
-def refresh(out: Path, tasks: Sequence["Task"], gathered: bool) -> None:
-    """Bring up to date the summary in `out`, unless it was just `gathered`, and any other that lists one of `tasks`."""
-    real = cache(Path.resolve)
-    inputs = {real(task.base.parent) / (task.base.name + REPORT_ENDING): task.path for task in tasks}
-    for folder in {folder for parent in {path.parent for path in inputs} for folder in (parent, *parent.parents)}:
-        if (gathered and folder == real(out)) or not is_summary(folder / SUMMARY):
-            continue
-        rows = read_summary(folder / SUMMARY)
-        if folder == real(out) or any(folder / row.get("report", "") in inputs for row in rows):
-            mended = {os.path.realpath(source) for path, source in inputs.items() if path.exists()}
-            failures = [row for row in rows if row["status"] == "failed" and not row.get("report")]
-            try:
-                gather(folder, [row for row in failures if os.path.realpath(row["input"]) not in mended])
-            except (SegclustError, OSError) as error:
-                text = f"{folder / SUMMARY} is out of date: {explain(error)}"
-                warnings.warn(text, SegclustWarning, stacklevel=2)
 
 
 def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:

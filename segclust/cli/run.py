@@ -95,8 +95,8 @@ def command(
     request = _request(**given)
 
     from segclust.batch.call import Call
-    from segclust.batch.gathering import gather, refresh
     from segclust.batch.many import in_input_order
+    from segclust.batch.refreshing import refresh
     from segclust.parallel.workers import workers
 
     call, failures = Call(inputs, request, given["save_model"]), []
@@ -112,6 +112,8 @@ def command(
                     failures += [report] if report["status"] == "failed" else []
                     unchanged = not call.is_batch and report["status"] == "skipped"
         if call.is_batch:
+            from segclust.batch.gathering import gather
+
             run_text.show_summary(gather(request.out, failures, request.force), as_json)
             gathered = True
     finally:  # after an interrupt too
