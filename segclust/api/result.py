@@ -161,7 +161,7 @@ class Result:
         with own_threads_only():
             for number, labeller in enumerate(self._labellers):
                 for piece in self._workers.map(partial(labeller.label, memberships=True), labeller.windows):
-                    planes[:, number, *piece.window] = piece.memberships
+                    planes[:, number][:, *piece.window] = piece.memberships
         return planes[:, self._time]
 
     @cached_property
