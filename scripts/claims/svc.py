@@ -13,7 +13,7 @@ from segclust.scores.contingency import Contingency
 from segclust.tables.measurements import measurements
 from segclust.tables.scaling import Scaling
 from segclust.tables.sheet import read_table
-from segclust.tables.support import support_vector_clusters
+from segclust.tables.support_vectors import support_vector_clusters
 
 TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

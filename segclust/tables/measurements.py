@@ -3,25 +3,32 @@
 import json
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from segclust.core.errors import SegclustError, size_text
+from segclust.core.errors import SegclustError, SegclustWarning, size_text
 from segclust.core.image import Array
 from segclust.tables.sheet import Table, column_letters, read_table
+from segclust.tables.sheet_layout import JUDGED_ROWS
 from segclust.tables.sheet_numbers import is_number
 
 # Whole numbers under these headings name a row or its class. They measure nothing.
 IDENTIFIER = re.compile(
-    r"(label|class|cluster|group|region|target|truth|index|row|no\.?|nr\.?|#|unnamed: 0)(_\d+)?|(.*[ _-])?id"
+    r"(label|class|cluster|group|region|object|target|truth|index|row|no\.?|nr\.?|#|unnamed: 0)(_\d+)?|(.*[ _-])?id"
 )
 # So do those under these, if no two are equal.
 SERIAL = re.compile(r"sample|specimen|subject|patient|participant|case|record|serial|code|.*[ _-](no\.?|nr\.?|#)")
 JOINED_ID = re.compile(r"(?<=[a-z])(?=(ID|Id|No|Nr)$)")  # SampleID
+# The places and flags in segclust's own tables of regions and objects.
+PLACE = re.compile(r"(centroid|world)_[xyz]|touches_edge|time")
 MEMBERSHIP = re.compile(r"membership_\d+(_\d+)?")  # as an earlier run wrote them
+FIGURE = re.compile(
+    r"(?<![\w.,:])\d+[.,]\d+(?![\d.,])|^[<>~≈]? ?\d+ |^[<>~≈] ?\d"
+)  # "3.1 ± 0.2", "<5"; no date or name
 LEAST_NUMBERED_ROWS = 8  # a first column that counts this many rows is their number
 COUNTING = 0.8  # the share of its steps that are 1; rows may have been deleted
 LEAST_FILLED = 0.25  # of the fullest column; an emptier one holds remarks, and would cost most rows their label
@@ -45,14 +52,28 @@ def measurements(table: Table, wanted: Sequence[str] = (), dropped: Sequence[str
             columns[k] = table.values(k)
         else:
             unused[table.names[k]] = "no numbers"
+            _warn_of_figures(table, k)
+    ours = {"pixels", "centroid_x"} <= set(table.names)
     fullest = max((np.isfinite(values).sum() for values in columns.values()), default=0)
     for k in [] if wanted else list(columns):
-        if len(columns) > 1 and (reason := _why_unused(table.names[k], columns[k], k == 0, fullest)):
+        place = "a place" if ours and PLACE.fullmatch(table.names[k]) else None
+        if len(columns) > 1 and (reason := place or _why_unused(table.names[k], columns[k], k == 0, fullest)):
             del columns[k]
             unused[table.names[k]] = reason
     if not columns:
         raise SegclustError(f"{table.path}: no column of numbers is left. Name the ones to use with --columns.")
     return Measurements([table.names[k] for k in columns], np.column_stack(list(columns.values())), unused)
+
+
+def _warn_of_figures(table: Table, column: int) -> None:
+    cells = [cell for row in table.rows[:JUDGED_ROWS] if (cell := row.at(column))]
+    if 2 * len(figures := list(filter(FIGURE.search, cells))) > len(cells):
+        warnings.warn(
+            f"{table.path}: column {table.names[column]!r} is not used, because cells such as {figures[0][:40]!r} are "
+            "more than a number and its unit. Keep only the numbers in it, or leave it out with --drop.",
+            SegclustWarning,
+            stacklevel=3,
+        )
 
 
 def read_centres(path: Path, names: list[str], decimal: str | None = None) -> Array:

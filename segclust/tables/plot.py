@@ -1,21 +1,16 @@
 """Pictures of a clustered table: its rows as points, and the tree of single linkage."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.sampling import spread
+from segclust.io.class_colours import class_colours
 from segclust.plots.figure import figure
-from segclust.plots.palette import class_colours
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from segclust.tables.grouping import Grouping
+from segclust.tables.grouping import Grouping
 
 MOST_DOTS = 20_000
 MOST_IN_LEGEND = 20
@@ -53,31 +48,21 @@ def _plane(
     if len(names) == 2:
         return values, centres, names
     mean = values.mean(axis=0)
-    _, strengths, directions = np.linalg.svd(
-        (values[spread(len(values), MOST_DOTS)] - mean) / unit, full_matrices=False
-    )
-    pair = [0, min(1, len(strengths) - 1)]
-    shares = strengths[pair] ** 2 / (np.square(strengths).sum() or 1)
-    onto = (directions[pair] / unit).T
+    shown = ((values[spread(len(values), MOST_DOTS)] - mean) / unit).T
+    variances, directions = principal_axes(shown, 2)
+    shares, onto = variances / (shown.var(axis=1).sum() or 1), (directions / unit).T
     axis_names = [f"principal component {k} ({share:.0%})" for k, share in enumerate(shares, 1)]
     return (values - mean) @ onto, None if centres is None else (centres - mean) @ onto, axis_names
 
 
-def _scatter(axes: Axes, places: Array, centres: Array | None, found: Grouping) -> None:
+def _scatter(axes: Any, places: Array, centres: Array | None, found: Grouping) -> None:
     from matplotlib.lines import Line2D
 
     sizes = np.bincount(found.labels)
     colours = class_colours(len(sizes))[1:] / 255
     shown = spread(len(places), MOST_DOTS)
     area = float(np.clip(12_000 / len(shown), 2, 24))
-    axes.scatter(
-        places[shown, 0],
-        places[shown, 1],
-        s=area,
-        c=colours[found.labels[shown]],
-        edgecolors="0.3",
-        linewidths=area / 100,
-    )
+    axes.scatter(*places[shown].T, s=area, c=colours[found.labels[shown]], edgecolors="0.3", linewidths=area / 100)
     entries: dict[str, Any] = {
         f"{k + 1} ({size:,} row{'s' * int(size != 1)})": Line2D([], [], color=colours[k], marker="o", linestyle="")
         for k, size in enumerate(sizes[:MOST_IN_LEGEND])
@@ -89,11 +74,11 @@ def _scatter(axes: Axes, places: Array, centres: Array | None, found: Grouping) 
         ("bounded vector", found.bounded, {"s": area / 2 + 3, "color": "black", "marker": "x"}),
     ):
         if rows is not None and rows.any():
-            entries[name] = axes.scatter(*places[rows].T, linewidths=0.5, **style)  # type: ignore[arg-type]
+            entries[name] = axes.scatter(*places[rows].T, linewidths=0.5, **style)
     axes.legend(list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _tree(axes: Axes, found: Grouping, names: list[str] | None, most_leaves: int) -> None:
+def _tree(axes: Any, found: Grouping, names: list[str] | None, most_leaves: int) -> None:
     """The last merges, each in its cluster's colour, and the height of the cut."""
     from matplotlib.colors import to_hex
     from scipy.cluster.hierarchy import dendrogram

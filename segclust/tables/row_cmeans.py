@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.acceleration import hasten
-from segclust.clustering.cmeans import Sweep, iterate, objective
+from segclust.clustering.acceleration import nesterov
+from segclust.clustering.cmeans import Sweep, iterate
 from segclust.clustering.distance import Rule, separations, squared_distances
+from segclust.clustering.kmeans import kmeans, nearest
 from segclust.clustering.samples import Samples, plain
 from segclust.clustering.small_groups import with_small_groups
 from segclust.clustering.starts import completed, start
@@ -16,29 +17,28 @@ from segclust.core.errors import SegclustWarning
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.tables.grouping import Grouping
-from segclust.tables.scaling import spreads, tamed
+from segclust.tables.scaling import spreads, without_outliers
 
 TRIAL_ROWS = 4096  # on which the start and the count are chosen
 TRIAL_ITERATIONS = 60
-MOST_SEEDS = 8
 SILHOUETTE_ROWS = 1500
 ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen
-BLURRED = 0.01  # two centres closer than this, in the data's spread, have run together
+COINCIDENT = 0.01  # two centres closer than this, in the data's spread, have run together
 FUZZIFIERS = (2.0, 1.5, 1.2, 1.05)
 
 
 def cmeans_clusters(points: Array, count: int | None = None, m: float | None = None, **options: Any) -> Grouping:
     """As `_fit`. Without `m`, the first of FUZZIFIERS that keeps the centres apart: many columns draw them together."""
-    closest = BLURRED * np.linalg.norm(spreads(points))
+    closest = COINCIDENT * np.linalg.norm(spreads(points))
     for fuzzifier in [m] if m else FUZZIFIERS:
         found = _fit(points, count, m=fuzzifier, **options)
         assert found.centres is not None
-        blurred = not options.get("hard") and separations(found.centres - found.centres[0]).min() < closest**2
-        if not blurred:
+        coincide = not options.get("hard") and separations(found.centres - found.centres[0]).min() < closest**2
+        if not coincide:
             break
     if not found.facts["converged"]:
         warnings.warn("the fit stopped before it settled. Raise --max-iter.", SegclustWarning, stacklevel=2)
-    elif blurred:
+    elif coincide:
         warnings.warn("some centres have run together. Try -a hcm, or a smaller -m or -c.", SegclustWarning, 2)
     return found
 
@@ -53,7 +53,7 @@ def _fit(
     kernel: bool = False,
     sigma: float | None = None,
     init: str = "auto",
-    max_iter: int = 300,
+    max_iter: int = 3000,
     tol: float = 1e-4,
     seed: int = 0,
     c_min: int = 2,
@@ -87,9 +87,7 @@ def _fit(
     labels = memberships.argmax(axis=0)
     if kernel:  # beyond the kernel's reach all memberships are equal, and the nearest centre decides
         far = np.flatnonzero(np.ptp(memberships, axis=0) < 1e-9)
-        labels[far] = np.argmin(
-            [np.square(points[far] - centre).sum(axis=1) for centre in found.centres[order]], axis=0
-        )
+        labels[far] = nearest(points[far].T / variance**0.5, found.centres[order] / variance**0.5)
     parameters: dict[str, object] = {"max_iter": max_iter, "tol": tol} | ({} if hard else {"m": m})
     parameters |= ({"sigma": rule.width**0.5} if rule.width else {}) | (
         {"init": init, "seed": seed} if centres is None else {}
@@ -99,13 +97,10 @@ def _fit(
 
 
 def _start(points: Array, count: int, init: str, seed: int, rule: Rule) -> Array:
-    """The default start is the best of several, and of more where many clusters make a poor one likely."""
     if init != "auto":
         return start(points, count, init, seed, rule.width)
-    seeds = range(seed, seed + min(1 + count // 3, MOST_SEEDS))
-    chunks = plain(points, count)
-    tries = (start(points, count, init, each) for each in seeds)
-    return with_small_groups(min(tries, key=lambda first: float(objective(chunks, Rule(hard=True), first))), points)
+    size = np.abs(points).max() or 1  # k-means works in single precision
+    return with_small_groups(size * kmeans(points.T / size, count), points)
 
 
 def _best_count(points: Array, starts: list[Array], rule: Rule, least_move: float) -> tuple[Array, dict[str, object]]:
@@ -115,12 +110,12 @@ def _best_count(points: Array, starts: list[Array], rule: Rule, least_move: floa
     """
     rows = spread(len(points), SILHOUETTE_ROWS)
     # Beside one wild row, all the others would look like a single tight cluster.
-    judged, tame = (Samples.of([each[rows].T], [(0, 1.0)], len(rows)) for each in (points, tamed(points)))
-    distances = np.sqrt(squared_distances(tame, tame.values.T))
+    judged, clipped = (Samples.of([each[rows].T], [(0, 1.0)], len(rows)) for each in (points, without_outliers(points)))
+    distances = np.sqrt(squared_distances(clipped, clipped.values.T))
     fits, silhouettes, indices = {}, {}, {}
     for first in starts:
         chunks = plain(points, len(first))
-        centres = hasten(Sweep(chunks, rule, keep=False), first, TRIAL_ITERATIONS, least_move).centres
+        centres = nesterov(Sweep(chunks, rule, keep=False), first, TRIAL_ITERATIONS, least_move).centres
         count = len(centres)
         fits[count], indices[count] = centres, xie_beni(chunks, rule, centres)
         silhouettes[count] = silhouette(distances, rule.labels(judged, centres))

@@ -9,15 +9,15 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.io.text import write_csv, write_json
-from segclust.tables.job import Outcome
 from segclust.tables.plot import draw_rows, draw_variables
 from segclust.tables.sheet import Table
+from segclust.tables.table_clusters import ClusteredTable
 
 SUFFIXES = {"table": ".csv", "plot": ".png", "report": ".json"}
 A_VALUE_A_ROW = ("labels", "memberships")  # these stand in the table, so the stored report goes without
 
 
-def write_outputs(folder: Path, table: Table, outcome: Outcome) -> dict[str, Path]:
+def write_outputs(folder: Path, table: Table, outcome: ClusteredTable) -> dict[str, Path]:
     report = outcome.report
     kind = "variables" if report.get("variables") else "clusters"
     stem = _free_stem(folder, table.path, kind)
@@ -52,7 +52,7 @@ def _source_of(report: Path) -> str | None:
         return None
 
 
-def _write_rows(paths: dict[str, Path], table: Table, outcome: Outcome) -> None:
+def _write_rows(paths: dict[str, Path], table: Table, outcome: ClusteredTable) -> None:
     report, found = outcome.report, outcome.grouping
     added: dict[str, list[Any]] = {"cluster": report["labels"].tolist()}
     if report["algo"] != "hcm":
@@ -63,13 +63,13 @@ def _write_rows(paths: dict[str, Path], table: Table, outcome: Outcome) -> None:
         kinds[report["support_vectors"] - 1], kinds[report["bounded_vectors"] - 1] = "support", "bounded"
         added["vector"] = kinds.tolist()
     header = [*table.names, *(_unlike(name, table.names) for name in added)]
-    rows = ([*row.cells, *more] for row, *more in zip(table.rows, *added.values(), strict=True))
+    rows = ([*cells, *more] for cells, *more in zip(table.typed, *added.values(), strict=True))
     write_csv(paths["table"], header, rows, _separator(table))
     title = f"{table.path.name}: {report['algo']}, {report['clusters']} cluster(s)"
     draw_rows(paths["plot"], title, report["columns"], outcome.values, outcome.scaling.unit, found)
 
 
-def _write_variables(paths: dict[str, Path], table: Table, outcome: Outcome) -> None:
+def _write_variables(paths: dict[str, Path], table: Table, outcome: ClusteredTable) -> None:
     report = outcome.report
     labelled = zip(report["columns"], report["labels"], strict=True)
     write_csv(paths["table"], ["variable", "cluster"], labelled, _separator(table))

@@ -38,7 +38,7 @@ def spreads(values: Array) -> Array:
     return _winsorised(shifted).std(axis=0)
 
 
-def tamed(values: Array) -> Array:
+def without_outliers(values: Array) -> Array:
     """With only the outlying values drawn in."""
     return np.where(np.abs(Scaling.standard(values).apply(values)) > OUTLYING, _winsorised(values), values)
 

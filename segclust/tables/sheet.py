@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import charset_normalizer
@@ -15,7 +15,7 @@ import numpy as np
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array
 from segclust.tables.sheet_layout import JUDGED_ROWS, Layout, Row, find_layout
-from segclust.tables.sheet_numbers import decimal_mark, is_number, is_word, number
+from segclust.tables.sheet_numbers import column_unit, decimal_mark, is_number, is_word, number, quantity
 
 MOST_BYTES = 500_000_000
 SEPARATORS = "\t;,| "  # on a tie the earlier wins
@@ -28,7 +28,9 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 class Table:
     path: Path
     names: list[str]
-    rows: list[Row]  # the data alone, each with a cell for every name
+    rows: list[Row]  # the data alone, each with a cell for every name, and without the `units`
+    typed: list[list[str]]  # the cells of those rows as they stand in the file
+    units: dict[int, str]  # of the columns whose cells carry one
     separator: str
     decimal: str
     passed_over: list[int]  # the numbers of the rows that hold something, but neither names nor data
@@ -36,7 +38,7 @@ class Table:
     def holds_numbers(self, column: int) -> bool:
         """Whether the column's numbers are at least as many as its words."""
         cells = list(islice(filter(None, (row.cells[column].strip() for row in self.rows)), 5 * JUDGED_ROWS))
-        return sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
+        return column in self.units or sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
 
     def values(self, column: int) -> Array:
         """(rows,) float64, with NaN where a value is missing or infinite."""
@@ -49,9 +51,10 @@ class Table:
     def _value(self, row: Row, column: int) -> float:
         value = number(row.cells[column], self.decimal)
         if value is None:
+            example = f"1{self.decimal}5 {self.units.get(column, '')}".strip()
             raise SegclustError(
                 f"{self.path}: cell {column_letters(column)}{row.number}, in column {self.names[column]!r}, holds "
-                f"{row.at(column)[:40]!r}, which is not a number like 1{self.decimal}5. "
+                f"{row.at(column)[:40]!r}, which is not a number like {example}. "
                 "Correct or empty the cell, or leave the column out with --drop."
             )
         return value
@@ -80,11 +83,14 @@ def read_table(
         text = _text(path)
         separator = separator or _separator(text)
         sheet = list(_rows(text, separator, strict=True))
-        layout = find_layout(sheet, header_row)
+        units = _units(sheet)
+        layout = find_layout([_without_units(row, units) for row in sheet] if units else sheet, header_row)
         used = {row.number for row in (layout.header, *layout.body) if row}
         passed_over = [row.number for row in sheet if row.number not in used]
         names, rows = _rectangle(layout)
-        table = Table(path, names, rows, separator, decimal or _decimal(rows, separator), passed_over)
+        as_typed = dict(sheet)
+        typed = [_fitted(as_typed[row.number], len(names)) if units else row.cells for row in rows]
+        table = Table(path, names, rows, typed, units, separator, decimal or _decimal(rows, separator), passed_over)
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
     if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:
@@ -100,9 +106,8 @@ def _text(path: Path) -> str:
         raise SegclustError("workbooks are not read. Save the sheet as CSV.")
     if path.stat().st_size > MOST_BYTES:
         raise SegclustError(f"the table is over the limit of {MOST_BYTES // 10**6} MB. Keep fewer rows or columns.")
-    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=np.inf)
-    # Its ranking is made for prose: it takes a UTF-8 column of typographic minus signs for Windows-1252.
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    # With no threshold, since its test for garbled prose rejects a column of "€3" or "20 °C".
+    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=np.inf).best()
     if decoded is None:
         raise SegclustError("this is not text in UTF-8, UTF-16 or Windows-1252. Save the table as 'CSV UTF-8'.")
     if not str(decoded).strip():
@@ -123,11 +128,30 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
             raise SegclustError(f"row {place + 1} is not CSV ({error}). Check its quotation marks.") from error
 
 
+def _units(sheet: list[Row]) -> dict[int, str]:
+    judged = sheet[:: len(sheet) // JUDGED_ROWS + 1]
+    columns = zip_longest(*(row.cells for row in judged), fillvalue="")
+    return {k: unit for k, cells in enumerate(columns) if (unit := column_unit(list(cells)))}
+
+
+def _without_units(row: Row, units: dict[int, str]) -> Row:
+    """A cell in another unit than its column's stays as it is, and so is refused by name."""
+    cells = list(row.cells)
+    for k, unit in units.items():
+        if (parts := quantity(row.at(k))) and parts[1] == unit:
+            cells[k] = parts[0]
+    return Row(row.number, cells)
+
+
+def _is_figure(cell: str) -> bool:
+    return is_number(cell) or bool(quantity(cell))
+
+
 def _separator(text: str) -> str:
     """The separator that leaves the most characters in numbers, which tells a decimal comma from a separating one."""
     heads = {separator: list(islice(_rows(text[:1_000_000], separator), JUDGED_ROWS)) for separator in SEPARATORS}
     in_numbers = {
-        separator: sum(len(cell) for row in head if len(row.cells) > 1 for cell in row.filled if is_number(cell))
+        separator: sum(len(cell) for row in head if len(row.cells) > 1 for cell in row.filled if _is_figure(cell))
         for separator, head in heads.items()
     }
     whole = [row.cells for row in heads[";"]]
@@ -143,10 +167,10 @@ def _is_one_named_column(lines: list[list[str]]) -> bool:
     """One name above lines such as 1,5 and 2,25, which would otherwise be two columns of whole numbers."""
     if any(len(cells) > 1 for cells in lines):
         return False
-    names = [cells[0] for cells in lines if is_word(cells[0])]
+    names = [cells[0] for cells in lines if is_word(cells[0]) and not quantity(cells[0])]
     if not 0 < len(names) < len(lines) / 2:
         return False
-    return set(names[-1]).isdisjoint("\t,|") and " " not in lines[-1][0].strip()
+    return set(names[-1]).isdisjoint("\t,|") and (" " not in (last := lines[-1][0].strip()) or _is_figure(last))
 
 
 def _decimal(rows: list[Row], separator: str) -> str:

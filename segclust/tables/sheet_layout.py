@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from segclust.core.errors import SegclustError
-from segclust.tables.sheet_numbers import MARKS, is_number, is_word, number
+from segclust.tables.sheet_numbers import MARKS, UNIT, is_number, is_word, number
 
 TOP_ROWS = 100  # the names stand within these
 JUDGED_ROWS = 200  # spread over the sheet, these say which columns hold numbers
 LEAST_SUMMED_ROWS = 4  # fewer may add up to the next by chance
 ROUNDING = 1e-3  # a sheet adds up more digits than it shows
 FIRST_YEAR = 1800
-UNIT = re.compile(r"[(\[].*[)\]]|[-%1]|°.?|[kcmuµμn]?[mgsl](\^?[23²³])?(/\w+)?|px|pixels?|deg|a\.?u\.?|units?", re.I)
-SPOILT_NUMBER = re.compile(r"(^|[\s<>~=])\d+([.,]\d|\s|\*|$)")
+QUALIFIED_NUMBER = re.compile(r"(^|[\s<>~=])\d+([.,]\d|\s|\*|$)")
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|sum|summe|somme|suma|gesamt"
     r"|mean|average|avg|mittelwert|moyenne|median|sd|st\.?d\.?(ev)?)\s*:?",
@@ -82,7 +81,7 @@ def _header(top: list[Row], numeric: list[int]) -> Row | None:
         names = len({cell for cell in row.filled if not UNIT.fullmatch(cell)})
         if words <= numbers:
             widest_data = max(widest_data, len(row.filled) if numbers else 0)
-        elif best is None or names >= most_names + bool(widest_data or _has_spoilt_number(row, numeric)):
+        elif best is None or names >= most_names + bool(widest_data or _has_qualified_number(row, numeric)):
             fresh_start = row.number > above.number + 1 and most_names < len(row.filled) == widest_data
             if len(row.filled) > widest_data or (fresh_start and row is not top[-1]):
                 best, most_names = row, names
@@ -108,19 +107,19 @@ def _rises_evenly(cells: list[str]) -> bool:
     return len(steps) == 1 and min(steps) > 0 and (len(cells) > 2 or (steps == {1} and int(cells[0]) > FIRST_YEAR))
 
 
-def _has_spoilt_number(row: Row, numeric: list[int]) -> bool:
+def _has_qualified_number(row: Row, numeric: list[int]) -> bool:
     """A cell such as "<5" marks a row of data, which must be mended and not passed over."""
-    return any(SPOILT_NUMBER.search(row.at(k)) and not UNIT.fullmatch(row.at(k)) for k in numeric)
+    return any(QUALIFIED_NUMBER.search(row.at(k)) and not UNIT.fullmatch(row.at(k)) for k in numeric)
 
 
 def _is_units(row: Row, numeric: list[int]) -> bool:
-    if any(is_number(row.at(k)) for k in numeric) or _has_spoilt_number(row, numeric):
+    if any(is_number(row.at(k)) for k in numeric) or _has_qualified_number(row, numeric):
         return False
     return any(is_word(row.at(k)) for k in numeric) or all(map(UNIT.fullmatch, row.filled))
 
 
 def _is_note(row: Row, numeric: list[int], data: Row) -> bool:
-    """Text outside the table, as against a row whose measurements are all missing or spoilt."""
+    """Text outside the table, as against a row whose measurements are all missing or unreadable."""
     if any(is_number(row.at(k)) for k in numeric):
         return False
     wordy = any(is_word(row.at(k)) for k in numeric)

@@ -1,7 +1,9 @@
-"""Numbers as spreadsheets show them: 1,234.5 and 1.234,5, (12) and 12-, 5% and $3."""
+"""Numbers as spreadsheets show them: 1,234.5 and 1.234,5, (12) and 12-, 5% and $3, 12 mm."""
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
@@ -14,6 +16,8 @@ DECORATION = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\uff0e": ".", "\uff0d": "-"} | dict.fromkeys("$\u20ac\u00a3\u00a5")
 )
 NEGATIVE = re.compile(r"\(\s*([^+-].*)\)|([^+-].*)-")
+UNIT = re.compile(r"[(\[].*[)\]]|[-%1]|°.?|[kcmuµμn]?[mgsl](\^?[23²³])?(/\w+)?|px|pixels?|deg|a\.?u\.?|units?", re.I)
+QUANTITY = re.compile(r"(.{0,30}?\d)(\s*)((?:[^\W\d_]|[°‰])[^\s,;|]{0,15})")
 
 
 def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -43,6 +47,27 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return all(number(cell, mark) is None for mark in MARKS)
+
+
+def quantity(cell: str) -> tuple[str, str] | None:
+    """The number and the unit of a cell such as "12.5 mm" or "3kg", but not of a name such as "4th" or "12b"."""
+    if not (match := QUANTITY.fullmatch(cell.strip())) or is_number(cell):
+        return None
+    figure, space, unit = match.groups()
+    if is_number(figure) and (space or UNIT.fullmatch(unit) or not figure.isdecimal()):
+        return figure, unicodedata.normalize("NFKC", unit)
+    return None
+
+
+def column_unit(cells: list[str]) -> str | None:
+    """The commonest unit of a column of quantities. One that we do not know must stand in most of its cells."""
+    filled = [cell for cell in cells if cell.strip() and not MISSING.fullmatch(cell.strip())]
+    units = Counter(parts[1] for parts in map(quantity, filled) if parts)
+    for unit, count in units.most_common(1):
+        bare = sum(map(is_number, filled))
+        if units.total() >= bare and 2 * (bare + (units.total() if UNIT.fullmatch(unit) else count)) >= len(filled):
+            return unit
+    return None
 
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:

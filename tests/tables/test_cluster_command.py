@@ -178,3 +178,10 @@ def test_a_huge_offset_changes_nothing(run):
     result = run(save(POINTS + np.array([1e12, 0])), "--json")
     report = json.loads(result.stdout)
     assert (result.stderr, report["parameters"]["m"], adjusted_rand_score(TRUTH, report["labels"])) == ("", 2, 1)
+
+
+def test_units_in_cells_are_read_and_written_back(run):
+    Path("t.csv").write_text("depth,mass\n10.5 m,7\n11.5 m,7\n40 m,7\n42 m,7\n")
+    report = report_of(run, "t.csv", "-c", 2, "-a", "hcm")
+    assert report["centres"] == [[11, 7], [41, 7]]
+    assert "10.5 m,7,1" in Path(report["outputs"]["table"]).read_text()

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -22,7 +24,6 @@ SAVED = {
     "thousands points": GERMAN.replace("1182", "1.182").replace("1435", "1.435"),
     "thousands spaces": GERMAN.replace("1182", "1\u00a0182"),
     "thousands commas": CLEAN.replace("1182.2", '"1,182.2"'),
-    "typographic minus": CLEAN.replace("-", "\u2212"),
     "brackets": CLEAN.replace("-3.954", "(3.954)"),
     "title": "Grains, run 3\n\n" + CLEAN,
     "padded title": "Grains;;\n;;\n" + GERMAN,
@@ -34,6 +35,10 @@ SAVED = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "joined files": CLEAN.replace("d,", "name,area,mean\nd,"),
     "footnote": CLEAN + "\nSource: our lab,,\n",
+    "units in one column's cells": re.sub(r"(\.\d),", r"\1 µm²,", CLEAN),
+    "units in every cell": re.sub(r"(\d)([,\n])", r"\1 m\2", CLEAN),
+    "units after decimal commas": re.sub(r"(\d)([;\n])", r"\1kPa\2", GERMAN),
+    "a unit left off once": re.sub(r"(\.[2-7]),", r"\1 °C,", CLEAN).replace("20.5 °C", "20.5"),
     "as R writes": CLEAN.removeprefix("name,"),
 }
 
@@ -80,6 +85,9 @@ def test_a_row_that_only_sounds_like_a_statistic_is_kept(text, saved):
         ("area\n1.5\n2.25\n", ["area"], [[1.5], [2.25]]),
         ("land,2019,2020\na,4,7\nb,9,2\nc,5,5\n", ["2019", "2020"], [[4, 7], [9, 2], [5, 5]]),
         (",0,1\n0,4.5,7\n1,9,2\n2,5,5\n", ["A", "0", "1"], [[0, 4.5, 7], [1, 9, 2], [2, 5, 5]]),
+        ("depth\n1.5 m\n2 m\n3 m\n", ["depth"], [[1.5], [2], [3]]),
+        ("well,400 nm,410 nm\n1a,4,7\n2a,9,2\n3a,5,5\n", ["400 nm", "410 nm"], [[4, 7], [9, 2], [5, 5]]),
+        ("region,pixels,centroid_x,mean\n1,4,7.5,2.5\n2,9,2.5,1\n", ["pixels", "mean"], [[4, 2.5], [9, 1]]),
         ("x,y,label\n1.5,2,1\n3,4,2\n", ["x", "y"], [[1.5, 2], [3, 4]]),
         (
             "n,x,y\na,,\nb,1,#N/A\nc,NaN,2\nd,inf,3\ne,,\n",
@@ -109,6 +117,8 @@ def test_numbers(cell, value):
         (CLEAN.replace("991.7", "about 991"), "cell B4, in column 'area', holds 'about 991'"),
         ("name,x\na,<5\nb,7\nc,8\nd,9\n", "cell B2"),
         ("name,x\na,6\nb,7\nc,8\nd,broken\n", "cell B5"),
+        ("x,y\n1 m,1\n2 m,5\n30 cm,2\n4 km,7\n", "cell A4.* '30 cm', which is not a number like 1.5 m"),
+        ("x,y\n1 mm,1\n2 m,5\n30 cm,2\n4 km,7\n", "cell A3"),
         ("x\n1\n2\nthree\n4\n5\n6\n", "cell A4"),
         (CLEAN.replace("c,", "c, the third,"), "row 4 has 4 cells"),
         (CLEAN.replace("c,", '"c,'), "quotation marks"),
@@ -149,7 +159,7 @@ def test_centres(name, text, saved):
     assert read_centres(saved(text, name=name), ["x", "y"]).tolist() == [[1, 2], [3, 5], [9, 4]]
 
 
-@pytest.mark.parametrize("name", ["Plot {}", "{}.125 mm", "Site 1000{} north"])
+@pytest.mark.parametrize("name", ["Plot {}", "{}.125 mm sieve", "Site 1000{} north"])
 def test_spaces_within_cells_do_not_separate(name, saved):
     text = "name,count\n" + "".join(f"{name.format(k)},{3 * k}\n" for k in range(1, 4))
     data = measurements(read_table(saved(text)))
@@ -183,3 +193,19 @@ def test_which_columns_measure_something(name, cells, used, saved):
 def test_a_subtotal_need_not_be_a_sum(saved):
     with pytest.warns(SegclustWarning, match="row 4"):
         assert measurements(read_table(saved(CLEAN.replace("c,", "Subtotal,2,2\nc,")))).values.tolist() == VALUES
+
+
+def test_typographic_minus_signs(saved):
+    values = np.random.default_rng(0).normal(size=(20, 2)).round(2).tolist()
+    text = "x,y\n" + "".join(f"{x},{y}\n" for x, y in values)
+    assert measurements(read_table(saved(text.replace("-", "\u2212")))).values.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("cell", "warned"),
+    [("{}.5 +- 0.2", True), ("{} sq ft", True), ("USD {}.50", True), ("0{}.07.2025", False), ("{}th", False)],
+)
+def test_a_column_of_figures_in_text_is_not_dropped_quietly(cell, warned, saved, recwarn):
+    text = "a,x,y\n" + "".join(f"{cell.format(k)},{k * k}.5,1.5\n" for k in range(4, 9))
+    assert measurements(read_table(saved(text))).names == ["x", "y"]
+    assert any("column 'a' is not used" in str(warning.message) for warning in recwarn) == warned

@@ -7,7 +7,7 @@ from sklearn.svm import OneClassSVM
 
 from segclust.clustering import svc
 from segclust.tables.scaling import Scaling
-from segclust.tables.support import support_vector_clusters
+from segclust.tables.support_vectors import support_vector_clusters
 
 CORNERS = [(0, 0), (7, 0), (0, 7)]
 
@@ -65,7 +65,7 @@ def test_a_count_is_kept_to():
 
 
 def test_many_rows_are_labelled_from_a_sample(monkeypatch):
-    monkeypatch.setattr("segclust.tables.support.TUNED_ROWS", 200)
+    monkeypatch.setattr("segclust.tables.support_vectors.TUNED_ROWS", 200)
     points, truth = make_blobs(20_000, centers=CORNERS, random_state=0)
     found = support_vector_clusters(points)
     assert found.facts["fitted_rows"] == 200

@@ -8,7 +8,7 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array
 from segclust.tables.grouping import Grouping
 from segclust.tables.scaling import spreads
-from segclust.tables.tuning import tuned
+from segclust.tables.svc_tuning import tuned
 
 TUNED_ROWS = 1100  # distinct rows that are fitted when tens of spheres are tried
 GIVEN_ROWS = 2500  # and when there is one

@@ -24,7 +24,7 @@ WILD = 50  # spreads from the median: more likely a slip, or a code for a missin
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class ClusteredTable:
     report: dict[str, Any]
     grouping: Grouping  # of the complete rows, or of the varying columns
     values: Array  # (complete rows, columns) in the file's units
@@ -40,7 +40,7 @@ def cluster_rows(
     parameters: Mapping[str, Any],
     centres: Array | None = None,
     scale: bool | None = None,
-) -> Outcome:
+) -> ClusteredTable:
     """`scale` standardises the columns. Left open, it is done where the result would otherwise hang on their units."""
     complete = _complete_rows(table, data, count or 1)
     values = data.values[complete]
@@ -58,10 +58,10 @@ def cluster_rows(
     if found.support is not None and found.bounded is not None:
         places = np.flatnonzero(complete) + 1
         report |= {"support_vectors": places[found.support], "bounded_vectors": places[found.bounded]}
-    return Outcome(report, found, values, scaling, complete)
+    return ClusteredTable(report, found, values, scaling, complete)
 
 
-def cluster_variables(table: Table, data: Measurements, count: int | None) -> Outcome:
+def cluster_variables(table: Table, data: Measurements, count: int | None) -> ClusteredTable:
     """Single linkage of the z-scored columns, over the complete rows. A constant column gets label 0."""
     complete = _complete_rows(table, data, 3)
     values = data.values[complete]
@@ -78,7 +78,7 @@ def cluster_variables(table: Table, data: Measurements, count: int | None) -> Ou
     assert found.merges is not None
     report = _report(table, data, "single", count, found, complete, varying)
     report |= {"variables": True, "merges": merge_table(found.merges, names, len(values))}
-    return Outcome(report, found, values, Scaling.none(values), varying)
+    return ClusteredTable(report, found, values, Scaling.none(values), varying)
 
 
 def _group(
@@ -87,7 +87,7 @@ def _group(
     if algo == "single":
         return linked_clusters(points, count)
     if algo == "svc":
-        from segclust.tables.support import support_vector_clusters
+        from segclust.tables.support_vectors import support_vector_clusters
 
         return support_vector_clusters(points, count, **parameters)
     return cmeans_clusters(points, count, centres=centres, hard=algo == "hcm", kernel=algo == "kfcm", **parameters)
