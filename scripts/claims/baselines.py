@@ -3,7 +3,7 @@
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.dataset import phantom
+from segclust.bench.references import phantom
 from segclust.bench.results import ACCURACY
 
 METHODS = ("fcm", "fcm_s1", "fcm_s2", "enfcm", "fgfcm", "flicm", "kwflicm", "frfcm")

@@ -9,8 +9,8 @@ import numpy as np
 from claims import show_claim, show_table, sweeps
 from segclust.batch.companions import Companions
 from segclust.batch.inputs import images_in, key_of
-from segclust.bench.dataset import Item
 from segclust.bench.evaluation import truth_scores
+from segclust.bench.references import Item
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers

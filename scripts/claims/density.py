@@ -7,9 +7,9 @@ import numpy as np
 
 import segclust
 from claims import show_claim, show_table, sweeps
-from segclust.bench.dataset import phantom
 from segclust.bench.noise import parse_noise
 from segclust.bench.phantoms import PHANTOMS
+from segclust.bench.references import phantom
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
 from segclust.core.image import Array
 from segclust.core.sampling import spread

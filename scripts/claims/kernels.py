@@ -5,8 +5,8 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.dataset import phantom
 from segclust.bench.phantoms import PHANTOMS
+from segclust.bench.references import phantom
 from segclust.bench.results import PSNR
 
 METHODS = ("fcm", "fcm_s", "kfcm_s")

@@ -6,7 +6,7 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.dataset import Item, phantom
+from segclust.bench.references import Item, phantom
 from segclust.bench.results import ACCURACY
 
 METHODS = ("fcm", "rfcm", "nrfcm", "kgfcm", "ksnrfcm")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from segclust.bench.dataset import Item
 from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import Lists, expand_grid
+from segclust.bench.references import Item
 from segclust.bench.results import grouped
 from segclust.bench.sweep import Sweep, Trial, trials_of
 from segclust.cli.messages import progress

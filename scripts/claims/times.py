@@ -8,7 +8,7 @@ import click
 import cv2
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.dataset import Item
+from segclust.bench.references import Item
 from segclust.bench.results import TIME
 
 SIDE = 1024

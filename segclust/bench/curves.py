@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from segclust.bench.dataset import STAND_IN
 from segclust.bench.noise import KINDS, NO_NOISE, Noise
+from segclust.bench.references import STAND_IN
 from segclust.bench.results import PSNR, TIME, XIE_BENI, Score, by_method, deviation, failures, grouped
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Trial

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from segclust.bench.baselines import BASELINES, brightness
-from segclust.bench.dataset import Reference
 from segclust.bench.own_method import OwnMethod, keyword_value, mirrored, read_returned
 from segclust.bench.parameter_grid import Algorithm
+from segclust.bench.references import Reference
 from segclust.core.image import Array, Block
 from segclust.parallel.workers import own_threads_only
 from segclust.scores.agreement import agreement

@@ -13,10 +13,10 @@ from segclust.batch.locks import locked
 from segclust.bench import keep
 from segclust.bench.averages import Averages
 from segclust.bench.curves import draw_curves
-from segclust.bench.dataset import Facts
 from segclust.bench.latex import latex_table
 from segclust.bench.markdown import NO_TRUTH, STATISTICS, ranking_notes, summary
 from segclust.bench.montage import draw_montage
+from segclust.bench.references import Facts
 from segclust.bench.results import Score, write_results
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Finished, Sweep, trials_of

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import imagecodecs
 import numpy as np
 
-from segclust.bench.dataset import Reference
+from segclust.bench.references import Reference
 from segclust.core.image import Array
 from segclust.io.files import whole_file, write_bytes
+from segclust.io.formats.png import png_bytes
 
 FOLDER = "kept"
 PATTERNS = ("clean.*", "mask.*", "truth.*", "truth_[0-9]*", "*_repeat*/noisy.*", "*_repeat*/*_labels.*")
@@ -43,7 +43,7 @@ def _save(base: Path, values: Array, colour: bool = False) -> None:
     grey = values.shape[-1] == 1
     pixels = np.ascontiguousarray(values[..., 0] if grey else values)
     if values.ndim == 3 and values.dtype in (np.uint8, np.uint16) and (grey or colour):
-        write_bytes(base.with_name(f"{base.name}.png"), bytes(imagecodecs.png_encode(pixels)))
+        write_bytes(base.with_name(f"{base.name}.png"), png_bytes(pixels))
         return
     import tifffile
 

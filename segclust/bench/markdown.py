@@ -9,9 +9,9 @@ import numpy as np
 
 from segclust import __version__
 from segclust.bench.averages import Averages, Cell, capitalised, compared
-from segclust.bench.dataset import STAND_IN, Facts, Item
 from segclust.bench.noise import KINDS
 from segclust.bench.parameter_grid import Algorithm
+from segclust.bench.references import STAND_IN, Facts, Item
 from segclust.bench.results import ACCURACY, DICE, PSNR, SCORES, TIME, Score, by_case, by_method, deviation, failures
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Sweep, Trial

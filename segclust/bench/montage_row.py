@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from segclust.bench.dataset import Reference
 from segclust.bench.evaluation import numbered
+from segclust.bench.references import Reference
 from segclust.core.image import Array
 from segclust.scores.contingency import Contingency
 from segclust.scores.matching import UNMATCHED, best_matching

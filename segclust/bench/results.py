@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from segclust import __version__
-from segclust.bench.dataset import STAND_IN
+from segclust.bench.references import STAND_IN
 from segclust.bench.sweep import Trial
 from segclust.io.text import json_text, write_csv
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from segclust.batch.failures import explain
 from segclust.bench import keep
-from segclust.bench.dataset import Item
 from segclust.bench.evaluation import image_scores, run_algorithm, truth_scores
 from segclust.bench.montage_row import MontageRow
 from segclust.bench.noise import NO_NOISE, Noise
 from segclust.bench.parameter_grid import Algorithm
+from segclust.bench.references import Item
 from segclust.core.image import Array
 from segclust.parallel.workers import Workers
 

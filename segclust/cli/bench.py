@@ -17,7 +17,7 @@ from segclust.io.text import json_text
 from segclust.segmentation.parameters import PARAMETERS
 
 if TYPE_CHECKING:
-    from segclust.bench.dataset import Facts, Item
+    from segclust.bench.references import Facts, Item
     from segclust.bench.results import Score
     from segclust.bench.significance import Ranking
     from segclust.bench.sweep import Sweep, Trial
@@ -149,9 +149,9 @@ def _lists(given: dict[str, Any]) -> dict[str, list[Any]]:
 def _dataset(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[list[Item], dict[str, Facts], bool]:
     """The images that can be read, their facts by name, and whether that is all of them. Says why the others fail."""
     from segclust.batch.companions import Companions
-    from segclust.bench.dataset import Facts, Item, phantom
     from segclust.bench.keep import FOLDER
     from segclust.bench.phantoms import PHANTOMS
+    from segclust.bench.references import Facts, Item, phantom
 
     companions = {role: Companions(given[role], role) for role in ("truth", "mask") if given[role]}
     if companions and not given["images"]:

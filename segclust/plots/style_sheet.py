@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.io.formats.png import png_bytes
+from segclust.plots.lettering import HEIGHT, write
 
-CELL, MARGIN, LINE, FONT_SIZE = 200, 12, 22, 14
+CELL, MARGIN, LINE = 200, 12, HEIGHT
 BAR_ROWS, NAME_WIDTH, BAR_WIDTH = 8, CELL, 2 * CELL
 INK, FAINT_INK, BAR = (30, 30, 30), (110, 110, 110), (0, 114, 178)
 
@@ -26,24 +28,13 @@ def styles_png(pictures: Sequence[Captioned], heading: str, ranking: Sequence[tu
         small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         top = MARGIN + LINE
         page[top : top + small.shape[0], left : left + small.shape[1]] = small
-        _write(page, above, left, MARGIN, CELL, INK)
-        _write(page, below, left, top + small.shape[0], CELL, FAINT_INK)
-    _write(page, heading, MARGIN, bars_top, width - 2 * MARGIN, FAINT_INK)
+        write(page, above, left, MARGIN, INK, CELL)
+        write(page, below, left, top + small.shape[0], FAINT_INK, CELL)
+    write(page, heading, MARGIN, bars_top, FAINT_INK, width - 2 * MARGIN)
     for row, (name, similarity) in enumerate(bars, 1):
         top, start = bars_top + row * LINE, 3 * MARGIN + NAME_WIDTH
         end = start + max(1, round(similarity * BAR_WIDTH))
-        _write(page, name, MARGIN, top, NAME_WIDTH, INK)
+        write(page, name, MARGIN, top, INK, NAME_WIDTH)
         page[top + 4 : top + LINE - 4, start:end] = BAR
-        _write(page, f"{similarity:.2f}", end + 6, top, CELL, INK)
-    return cv2.imencode(".png", page[..., ::-1])[1].tobytes()
-
-
-def _write(page: Array, text: str, left: int, top: int, room: int, colour: tuple[int, ...]) -> None:
-    """Text that is too long for `room` loses its middle."""
-    font = cv2.FontFace("sans")
-    shown = text = "".join(letter if letter.isprintable() else "?" for letter in text)
-    for keep in range(len(text) // 2, 0, -1):
-        if cv2.getTextSize((0, 0), shown, (0, 0), font, FONT_SIZE)[2] <= room:
-            break
-        shown = f"{text[: keep - 1]}…{text[-keep:]}"
-    cv2.putText(page, shown, (left, top + FONT_SIZE + 2), colour, font, FONT_SIZE)
+        write(page, f"{similarity:.2f}", end + 6, top, INK, CELL)
+    return png_bytes(page)

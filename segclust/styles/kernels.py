@@ -15,7 +15,7 @@ ROUNDING = 1e-5  # a spread below this is no spread
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Standardiser:
     """One descriptor's vectors, centred and weighed by the library's own statistics."""
 
     index: int  # of the descriptor
@@ -24,7 +24,7 @@ class Space:
     variance: float  # half the library's mean squared distance; 1 if all its paintings are alike
 
     @classmethod
-    def of(cls, library: Sequence[Painting], index: int, unit: Callable[[Array], Array]) -> "Space":
+    def of(cls, library: Sequence[Painting], index: int, unit: Callable[[Array], Array]) -> "Standardiser":
         """`unit` turns the components' standard deviations into what each is divided by."""
         vectors = _vectors(library, index)
         spread = vectors.std(axis=0)

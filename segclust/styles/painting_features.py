@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import LUMA, Array
 from segclust.features.texture.glcm import grey_levels, picture_statistics
 from segclust.features.texture.hsv import CODES, hsv_codes
@@ -106,8 +107,6 @@ def _log_size(plane: Array) -> Array:
 
 def _log_covariance(planes: Array, ridge: float) -> Array:
     """The covariance of `planes` (measures, ...) as a vector, such that distances are log-Euclidean."""
-    measures = planes.reshape(len(planes), -1)
-    measures = measures - measures.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh((measures @ measures.T).astype(np.float64) / measures.shape[1])
-    logarithm = (axes * np.log(np.maximum(variances, 0) + ridge)) @ axes.T
+    variances, axes = principal_axes(planes.reshape(len(planes), -1))
+    logarithm = (axes.T * np.log(variances + ridge)) @ axes
     return (logarithm * np.sqrt(2 - np.eye(len(planes))))[np.triu_indices(len(planes))]

@@ -8,7 +8,7 @@ import numpy as np
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.styles import painting_features as descriptors
-from segclust.styles.kernels import Space, in_blocks, mean_kernel
+from segclust.styles.kernels import Standardiser, in_blocks, mean_kernel
 from segclust.styles.library import Library
 from segclust.styles.paintings import Descriptor, Painting
 
@@ -28,7 +28,10 @@ class SetKernel:
     descriptors: ClassVar[tuple[Descriptor, ...]] = (descriptors.palette, descriptors.cooccurrence)
 
     def __init__(self, library: Library, wc: float = 0.5, tc: float | None = None, tt: float | None = None) -> None:
-        colour, texture = Space.of(library.paintings, 0, np.ones_like), Space.of(library.paintings, 1, np.copy)
+        colour, texture = (
+            Standardiser.of(library.paintings, 0, np.ones_like),
+            Standardiser.of(library.paintings, 1, np.copy),
+        )
         self._terms = ((colour, wc / (tc or colour.variance)), (texture, (1 - wc) / (tt or texture.variance)))
         self._schools = library.schools
         self._within = np.array(
@@ -39,7 +42,7 @@ class SetKernel:
         )
 
     def kernel(self, rows: Sequence[Painting], columns: Sequence[Painting]) -> Array:
-        return np.exp(-sum(rate * space.squared_distances(rows, columns) for space, rate in self._terms))
+        return np.exp(-sum(rate * standardiser.squared_distances(rows, columns) for standardiser, rate in self._terms))
 
     def similarities(self, members: Sequence[Painting], to_library: Array) -> Array:
         between = np.bincount(self._schools, to_library) / np.bincount(self._schools)
@@ -57,7 +60,9 @@ class KernelRidge:
     MOST_PAINTINGS = 3000  # that the regression sees, since its cost is cubic
 
     def __init__(self, library: Library) -> None:
-        self._spaces = [Space.of(library.paintings, index, _half_standardised) for index in range(len(self.WEIGHTS))]
+        self._standardisers = [
+            Standardiser.of(library.paintings, index, _half_standardised) for index in range(len(self.WEIGHTS))
+        ]
         self._seen = _even_sample(library.schools, self.MOST_PAINTINGS)
         seen = [library.paintings[index] for index in self._seen]
         member = library.schools[self._seen, None] == np.arange(len(library.names))
@@ -69,16 +74,17 @@ class KernelRidge:
         self._coefficients = inverse @ targets
         # Large schools still score higher on unseen paintings. Leave-one-out scores say by how much.
         unseen = targets - self._coefficients / inverse.diagonal()[:, None]
-        self._head_start = np.average(unseen, axis=0, weights=1 / size)
+        self._bias = np.average(unseen, axis=0, weights=1 / size)
 
     def kernel(self, rows: Sequence[Painting], columns: Sequence[Painting]) -> Array:
         each = [
-            np.exp(-space.squared_distances(rows, columns) / (self.WIDTH * space.variance)) for space in self._spaces
+            np.exp(-standardiser.squared_distances(rows, columns) / (self.WIDTH * standardiser.variance))
+            for standardiser in self._standardisers
         ]
         return np.average(each, axis=0, weights=self.WEIGHTS)
 
     def similarities(self, members: Sequence[Painting], to_library: Array) -> Array:
-        odds = np.exp(self.SHARPNESS * (to_library[self._seen] @ self._coefficients - self._head_start))
+        odds = np.exp(self.SHARPNESS * (to_library[self._seen] @ self._coefficients - self._bias))
         return odds / odds.sum()
 
 

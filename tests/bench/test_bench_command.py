@@ -18,10 +18,10 @@ from sklearn.mixture import GaussianMixture
 import segclust
 from segclust.batch.locks import locked
 from segclust.bench import folder
-from segclust.bench.dataset import phantom
 from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import expand_grid
 from segclust.bench.phantoms import disc
+from segclust.bench.references import phantom
 from segclust.bench.sweep import Sweep
 from segclust.cli import cli
 from segclust.parallel.workers import Workers
@@ -363,7 +363,7 @@ def test_a_mask_reaches_an_own_method_or_is_made_up_for():
     assert "Warning" not in bench(*given, "--force", small=AS_IT_IS).stderr
 
 
-@pytest.mark.parametrize("gap", [np.nan])
+@pytest.mark.parametrize("gap", [np.nan, 0])
 def test_pixels_of_unknown_truth_are_neither_a_class_nor_scored(gap):
     truth = np.where(np.arange(80) % 3, gap, TRUTH).astype(np.float32)
     tifffile.imwrite("gaps.tif", truth, extratags=[] if np.isnan(gap) else [(42113, "s", 0, str(gap))])

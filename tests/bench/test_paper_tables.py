@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from segclust.bench.averages import Averages
-from segclust.bench.dataset import Item
 from segclust.bench.latex import latex_table
 from segclust.bench.noise import NO_NOISE
 from segclust.bench.parameter_grid import Algorithm
+from segclust.bench.references import Item
 from segclust.bench.results import ACCURACY, SCORES
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Draw, Trial

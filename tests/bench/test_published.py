@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from segclust.bench.dataset import phantom
 from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import expand_grid
 from segclust.bench.phantoms import PHANTOMS
+from segclust.bench.references import phantom
 from segclust.bench.results import ACCURACY, PSNR, by_method
 from segclust.bench.sweep import Sweep, trials_of
 from segclust.parallel.workers import Workers
