@@ -13,8 +13,6 @@ from segclust.core.errors import SegclustError
 from segclust.io.files import write_text
 from segclust.segmentation.model import Model
 
-LARGEST_MODEL = 1 << 28  # bytes
-
 
 @dataclass(frozen=True, eq=False)
 class KeptModel:
@@ -28,22 +26,15 @@ class KeptModel:
         return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
 
 
-def load_model(path: Path) -> KeptModel:
-    try:
-        model = Model.from_dict(_stored(path))
-        model.require_portable()
-    except SegclustError as error:
-        raise SegclustError(f"{path}: {error}") from error
-    return KeptModel(model)
-
-
 def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path], force: bool) -> None:
     """A model replaces only that of the same arguments and settings, unless forced, and never an input."""
     if not path.exists():
         return
     if any(file.exists() and path.samefile(file) for file in inputs):
         raise SegclustError(f"{path}: the model would overwrite an input. Give --save-model another name.")
-    stored = _stored(path)
+    from segclust.api.result import LARGEST_MODEL
+
+    stored = parsed(path.read_bytes()) if path.stat().st_size <= LARGEST_MODEL else None
     if not force and not (isinstance(stored, dict) and stored.get("origin") == origin):
         raise SegclustError(
             f"{path}: it is there already, and is not the model of these inputs and settings. "
@@ -53,7 +44,3 @@ def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path],
 
 def save_model(path: Path, kept: KeptModel, origin: dict[str, Any]) -> None:
     write_text(path, report_text(kept.model.to_dict() | {"origin": origin}))
-
-
-def _stored(path: Path) -> Any:
-    return parsed(path.read_bytes()) if path.stat().st_size <= LARGEST_MODEL else None

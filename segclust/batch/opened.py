@@ -7,11 +7,11 @@ from typing import Any
 
 from segclust import io
 from segclust.batch.request import Request, Task
-from segclust.batch.selection import channel_indices, channel_names, selected
 from segclust.core.errors import SegclustError
 from segclust.core.image import ArrayImage, Block, Image, Masked, View, Window
 from segclust.core.tiles import extent
 from segclust.io.companion import for_each_frame, open_companion
+from segclust.io.selected import channel_indices, channel_names, selected
 from segclust.io.source import Frame
 from segclust.segmentation.engine import Lazily, Scene
 

@@ -57,6 +57,7 @@ class Single:
             with self._unchanging(origin):
                 scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
                 model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
+            self._check_counted_classes(model)
             with Outputs(self.opened, task.base, request, model, workers.jobs) as outputs:
                 with self._unchanging(origin):
                     report = self._label(model, iter(scenes), outputs, workers, watch)
@@ -78,6 +79,15 @@ class Single:
                 if not all(map(Path.exists, paths)) or stamp(paths) != origin.state[role]:
                     what = "it" if role == "input" else f"its {role}"
                     raise SegclustError(f"{what} changed while it was being read. Run again once it is saved.")
+
+    def _check_counted_classes(self, model: Model) -> None:
+        """A class that this image happens to lack has no objects. One that no image could have is a mistake."""
+        rules, settings, labels = self.request.objects, self.request.settings, model.values.tolist()
+        for label in set(rules.classes if rules else ()) - set(labels):
+            if settings.marks or label > (settings.clusters or label):
+                listed = ", ".join(map(str, labels))
+                raise SegclustError(f"there is no class {label}. Give --objects bright, dark, or some of {listed}.")
+            self.warnings.append(f"it has no class {label}, so that class has no objects.")
 
     def _label(
         self, model: Model, scenes: Iterator[Scene], outputs: Outputs, workers: Workers, watch: Watch | None

@@ -176,10 +176,11 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
             messages.warn(warning)
         return settings, None
 
-    from segclust.batch.kept_model import load_model
+    from segclust.api import Model
+    from segclust.batch.kept_model import KeptModel
     from segclust.batch.request import WITH_A_MODEL
 
-    kept = load_model(model)
+    kept = KeptModel(Model.load(model))
     of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
     own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
     asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}

@@ -51,3 +51,4 @@ def test_counting_adds_to_a_result_but_replaces_no_other_count(run, discs):
     assert "min_size" in run("a.png -a fcm -c 2 --objects 2 --min-size 999", status=1)[0]["error"]
     (none,) = run("a.png -a fcm -c 2 --objects 2 --min-size 999 --force")
     assert (none["objects"]["count"], rows_of("out/a_measurements.csv")) == (0, [])
+    assert "no class 3" in run("a.png -a fcm -c 2 --objects 3 --force", status=1)[0]["error"]
