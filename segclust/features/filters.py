@@ -92,3 +92,30 @@ def gradient_magnitude(plane: Array, valid: Array | None) -> Array:
             rises if valid is None else rises * (valid[before] & valid[after])
         )
     return np.sqrt(squares, out=squares)
+
+
+def shrunk(plane: Array, factors: Sequence[int], valid: Array | None = None) -> Array:
+    """The mean of the valid pixels in each box, whose sides are powers of two. The last boxes repeat the edge."""
+    if valid is not None:
+        return shrunk(np.where(valid, plane, 0), factors) / np.maximum(shrunk(valid, factors), np.float32(1e-30))
+    plane = np.asarray(plane, np.float32)
+    padding = [(0, -size % factor) for size, factor in zip(plane.shape, factors, strict=True)]
+    if any(after for _, after in padding):
+        plane = np.pad(plane, padding, "edge")
+    rows, (down, across) = plane.reshape(-1, plane.shape[-1]), factors[-2:]
+    while down * across > 1:  # halving has a vectorised path in OpenCV
+        size = rows.shape[1] // min(across, 2), len(rows) // min(down, 2)
+        rows, down, across = cv2.resize(rows, size, interpolation=cv2.INTER_AREA), -(-down // 2), -(-across // 2)
+    return rows if plane.ndim == 2 else rows.reshape(-1, factors[0], plane.shape[1] // factors[1], rows.shape[1]).mean(1)
+
+
+def shrunk_valid(valid: Array | None, factors: Sequence[int]) -> Array | None:
+    return None if valid is None else shrunk(valid, factors) > 0
+
+
+def enlarged(plane: Array, factors: Sequence[int], shape: tuple[int, ...]) -> Array:
+    """Back from `shrunk` to `shape`, linearly between the boxes' centres."""
+    if plane.ndim == 3:
+        deep = cv2.resize(plane.reshape(len(plane), -1), None, fx=1, fy=factors[0]).reshape(-1, *plane.shape[1:])
+        return np.array([enlarged(part, factors[1:], shape[1:]) for part in deep[: shape[0]]])
+    return cv2.resize(plane, None, fx=factors[1], fy=factors[0])[: shape[0], : shape[1]]
