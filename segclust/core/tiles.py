@@ -1,5 +1,6 @@
 """Cutting an image into tiles. The grid depends on the image and the model alone, never on memory or cores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -11,6 +12,9 @@ TILE_CHANNELS = 8  # with more channels than this, tiles shrink
 TILE_SCORES = 9_000_000  # pixels x classes of a tile with its halo
 SIDE_PER_HALO = {2: 8, 3: 6}  # keeps the work spent on halos a small part of the whole
 SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
+GRID = 16  # tiles with a wide halo start on multiples of this, so that all see the same coarse pixels
+
+Halo = int | tuple[int, ...]  # for every axis, or for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +29,23 @@ class Tile:
         return within(self.window, self.outer)
 
 
-def read_tile(image: Image, window: Window, halo: int) -> Tile:
+def read_tile(image: Image, window: Window, halo: Halo) -> Tile:
     outer = grown(window, halo, image.shape)
     return Tile(window, outer, image.read(outer))
 
 
-def grown(window: Window, halo: int, shape: tuple[int, ...]) -> Window:
-    return tuple(slice(max(s.start - halo, 0), min(s.stop + halo, size)) for s, size in zip(window, shape, strict=True))
+def grown(window: Window, halo: Halo, shape: tuple[int, ...]) -> Window:
+    sides = zip(window, _each(halo, shape), shape, strict=True)
+    return tuple(slice(max(s.start - reach, 0), min(s.stop + reach, size)) for s, reach, size in sides)
+
+
+def _each(halo: Halo, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return halo if isinstance(halo, tuple) else (halo,) * len(shape)
+
+
+def outer_pixels(sides: Sequence[int], halo: Halo, shape: tuple[int, ...]) -> int:
+    """The most that a tile holds with its halo."""
+    return prod(min(side + 2 * reach, size) for side, reach, size in zip(sides, _each(halo, shape), shape, strict=True))
 
 
 def within(window: Window, outer: Window) -> Window:
@@ -43,7 +57,7 @@ def extent(window: Window) -> tuple[int, ...]:
     return tuple(s.stop - s.start for s in window)
 
 
-def tile_shape(image: Image, halo: int | None) -> tuple[int, ...]:
+def tile_shape(image: Image, halo: Halo | None) -> tuple[int, ...]:
     """A halo of None means that a label may depend on any pixel: the whole image is then one tile."""
     if halo is None:
         return image.shape
@@ -54,7 +68,16 @@ def tile_shape(image: Image, halo: int | None) -> tuple[int, ...]:
     sides = (*sides[:-2], *(max(side, SMALLEST_SIDE, min(6 * image.reach, LARGEST_SIDE)) for side in sides[-2:]))
     if ndim == 3:
         sides = (min(sides[0], max(1, prod(TILE_SIDES[3]) // prod(sides[1:]))), *sides[1:])
-    return tuple(max(side, SIDE_PER_HALO[ndim] * halo) for side in sides)
+    return tuple(
+        max(side, SIDE_PER_HALO[ndim] * reach)
+        if reach < 4
+        else _on_grid(max(side, min(SIDE_PER_HALO[ndim] * reach, LARGEST_SIDE)))
+        for side, reach in zip(sides, _each(halo, image.shape), strict=True)
+    )
+
+
+def _on_grid(side: int) -> int:
+    return -(-side // GRID) * GRID
 
 
 def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:
@@ -66,12 +89,11 @@ def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:
     return list(product(*cuts))
 
 
-def windows(image: Image, halo: int | None = 0, classes: int = 1) -> list[Window]:
+def windows(image: Image, halo: Halo | None = 0, classes: int = 1) -> list[Window]:
     """With many classes tiles are halved, so that memory does not grow with their number."""
     sides = [min(side, size) for side, size in zip(tile_shape(image, halo), image.shape, strict=True)]
-    while halo is not None and max(sides) >= 2 * max(SMALLEST_SIDE, halo):
-        outer = prod(min(side + 2 * halo, size) for side, size in zip(sides, image.shape, strict=True))
-        if outer * classes <= TILE_SCORES:
+    while halo is not None and max(sides) >= 2 * max(SMALLEST_SIDE, *_each(halo, image.shape)):
+        if outer_pixels(sides, halo, image.shape) * classes <= TILE_SCORES:
             break
-        sides[sides.index(max(sides))] = -(-max(sides) // 4) * 2  # still even, for the pyramid
+        sides[sides.index(max(sides))] = _on_grid(-(-max(sides) // 2))
     return grid(image.shape, tuple(sides))

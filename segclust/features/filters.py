@@ -106,7 +106,9 @@ def shrunk(plane: Array, factors: Sequence[int], valid: Array | None = None) -> 
     while down * across > 1:  # halving has a vectorised path in OpenCV
         size = rows.shape[1] // min(across, 2), len(rows) // min(down, 2)
         rows, down, across = cv2.resize(rows, size, interpolation=cv2.INTER_AREA), -(-down // 2), -(-across // 2)
-    return rows if plane.ndim == 2 else rows.reshape(-1, factors[0], plane.shape[1] // factors[1], rows.shape[1]).mean(1)
+    return (
+        rows if plane.ndim == 2 else rows.reshape(-1, factors[0], plane.shape[1] // factors[1], rows.shape[1]).mean(1)
+    )
 
 
 def shrunk_valid(valid: Array | None, factors: Sequence[int]) -> Array | None:

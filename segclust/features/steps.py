@@ -4,16 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import gaussian, gaussian_halo
+from segclust.core.tiles import Halo
+from segclust.features.filters import enlarged, gaussian, gaussian_halo, shrunk, shrunk_valid
 
 
 class Step(Protocol):
     @property
-    def halo(self) -> int:
-        """How far a pixel's result looks."""
+    def halo(self) -> Halo:
+        """How far a pixel's result looks. A step that works on coarser pixels also has their sides, as `factors`."""
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         """From (in, *spatial) to (out, *spatial) float32, finite everywhere. Invalid pixels have no say in others.
@@ -26,6 +28,15 @@ def run_steps(steps: Iterable[Step], planes: Array, valid: Array | None) -> Arra
     for step in steps:
         planes = step(planes, valid)
     return planes
+
+
+def total_halo(steps: Iterable[Step]) -> Halo:
+    """In whole coarse pixels."""
+    halo, grid = np.zeros((), int), np.ones((), int)
+    for step in steps:
+        halo, grid = halo + step.halo, np.maximum(grid, getattr(step, "factors", 1))
+    rounded = (-(-halo // grid) * grid).tolist()
+    return tuple(rounded) if isinstance(rounded, list) else rounded
 
 
 def per_plane(values: Array, planes: Array) -> Array:
@@ -70,3 +81,62 @@ class Blur:
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         return np.array([gaussian(plane, tuple(self.sigmas), valid) for plane in planes])
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    zeros: Array  # (in,) lower values count as this
+    floor: float  # added to what lies above, so that noise near zero is not stretched without bound
+    halo = 0
+
+    def __call__(self, planes: Array, valid: Array | None = None) -> Array:
+        lifted = planes - per_plane(self.zeros - self.floor, planes)
+        return np.log(np.maximum(lifted, np.float32(self.floor), out=lifted), out=lifted)
+
+
+@dataclass(frozen=True, eq=False)
+class CoarseBlur:
+    """A wide blur at little cost: shrink, blur, and enlarge."""
+
+    factors: Array  # (axes,) powers of two
+    sigmas: Array  # (axes,) in coarse pixels
+
+    @property
+    def halo(self) -> Halo:
+        return tuple(int((gaussian_halo(s) + 1) * f) for s, f in zip(self.sigmas, self.factors, strict=True))
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        factors, cover = self.factors.tolist(), shrunk_valid(valid, self.factors.tolist())
+        coarse = (gaussian(shrunk(plane, factors, valid), self.sigmas.tolist(), cover) for plane in planes)
+        return np.array([enlarged(plane, factors, planes.shape[1:]) for plane in coarse])
+
+
+@dataclass(frozen=True, eq=False)
+class TopHat:
+    """Takes away each slice's local background: a smoothed opening for bright detail, or closing for dark."""
+
+    bright: bool
+    factors: Array  # (axes,) powers of two, by which the plane is first shrunk
+    radius: int = 4  # of the square, in coarse pixels
+    sigma: float = 2.0  # likewise
+
+    @property
+    def halo(self) -> Halo:
+        reach = (2 * self.radius + gaussian_halo(self.sigma) + 1) * int(self.factors[-1])
+        return (0, reach, reach)[-len(self.factors) :]
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        factors, cover = self.factors.tolist(), shrunk_valid(valid, self.factors.tolist())
+        backgrounds = (self.background(shrunk(plane, factors, valid), cover) for plane in planes)
+        return planes - np.array([enlarged(plane, factors, planes.shape[1:]) for plane in backgrounds])
+
+    def background(self, coarse: Array, valid: Array | None) -> Array:
+        if coarse.ndim == 3:
+            return np.array(
+                [self.background(part, None if valid is None else valid[z]) for z, part in enumerate(coarse)]
+            )
+        sign, square = np.float32(1 if self.bright else -1), np.ones((2 * self.radius + 1,) * 2, np.uint8)
+        opened: Array = sign * coarse
+        for operation, neutral in ((cv2.erode, np.inf), (cv2.dilate, -np.inf)):
+            opened = operation(opened if valid is None else np.where(valid, opened, np.float32(neutral)), square)
+        return sign * gaussian(opened, self.sigma, valid)

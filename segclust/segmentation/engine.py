@@ -8,7 +8,7 @@ import numpy as np
 
 from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
-from segclust.core.tiles import Tile
+from segclust.core.tiles import Halo, Tile
 from segclust.features.steps import Step
 from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import Excerpt
@@ -99,7 +99,7 @@ class TileLabeller(Protocol):
     """
 
     @property
-    def halo(self) -> int | None:
+    def halo(self) -> Halo | None:
         """How far a label looks; None is anywhere, and makes the whole image one tile."""
 
     def __call__(self, tile: Tile, soft: Positions) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from segclust.core.image import Array, Block, Image, Window, both
 from segclust.core.lookup import look_up
 from segclust.core.sampling import spread
-from segclust.core.tiles import extent, read_tile, windows
+from segclust.core.tiles import extent, outer_pixels, read_tile, windows
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Engine, Scene, TaughtEngine
 from segclust.segmentation.model import Model
@@ -52,8 +52,7 @@ class Labeller:
     @property
     def tile_bytes(self) -> int:
         """A generous estimate of the working memory that one call of `label` takes."""
-        sides = [side + 2 * (self._classify.halo or 0) for side in extent(self.windows[0])]
-        pixels = prod(min(side, size) for side, size in zip(sides, self.image.shape, strict=True))
+        pixels = outer_pixels(extent(self.windows[0]), self._classify.halo or 0, self.image.shape)
         return pixels * (32 + 24 * max(self._seen.channels, self.image.channels) + 4 * self._planes)
 
     def label(self, window: Window, memberships: bool = False) -> Piece:

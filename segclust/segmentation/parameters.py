@@ -58,6 +58,13 @@ class Start(Parameter):
         raise UsageError(f"{name} cannot be {given!r}. Choose from: {' '.join(STARTS)}.")
 
 
+class Text(Parameter):
+    def parse(self, name: str, given: Any) -> Any:
+        if not str(given).strip():
+            raise UsageError(f"{name} cannot be empty. Give {self.allowed}.")
+        return str(given)
+
+
 PARAMETERS: dict[str, Parameter] = {
     "m": Parameter("fuzzifier", "a number above 1 and at most 50, such as 2", lambda value: 1 < value <= 50),
     "alpha": between("weight of the neighbours", 0, 1e6),
@@ -85,6 +92,9 @@ PARAMETERS: dict[str, Parameter] = {
     "r1": count("radius of the smallest disc", 1, 50),
     "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),
     "locality": between("0 labels by appearance alone, 1 keeps each class near its marks", 0, 1),
+    "weights": Text(
+        "with --features deep: a folder that holds the network, in place of the model hub", "a folder", bool
+    ),
     "gamma": Parameter("how far marks spread", "a number above 0 and below 1", lambda value: 0 < value < 1),
     "mix": between("weight of the distance graph against the angle graph", 0, 1),
     "neighbours": count("edges of each sample in the graph", 1, 200),

@@ -120,7 +120,9 @@ METHODS: dict[str, Method] = {
     ),
 }  # fmt: skip
 
-AUTO_WITH_MARKS = Method("A few strokes or points for each class", "segclust", "seeded", {"locality": None}, marks=True)
+AUTO_WITH_MARKS = Method(
+    "A few strokes or points for each class", "segclust", "seeded", {"locality": None, "weights": None}, marks=True
+)
 
 
 def method_name(text: str) -> str:

@@ -7,7 +7,7 @@ from segclust.core.image import MAX_CHANNELS
 from segclust.core.scale import Scale
 from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup
 from segclust.features.space import FeatureSpace
-from segclust.features.steps import Blur, Clip, Linear
+from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
 from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.texture.voting import Voting
 from segclust.features.tones import Tones
@@ -45,10 +45,14 @@ def _in_file_units(*shape: str) -> Numbers:
     return Numbers(*shape, least=-HUGE, most=HUGE)
 
 
+FACTORS = _count(1, 16, "axes")
 STEPS = {
     "linear": Record(Linear, matrix=Numbers("out", "in"), offsets=Numbers("out")),
     "clip": Record(Clip, bounds=Numbers("in", 2)),
     "blur": Record(Blur, sigmas=_sigmas()),
+    "log": Record(Log, zeros=Numbers("in"), floor=POSITIVE),
+    "coarse_blur": Record(CoarseBlur, factors=FACTORS, sigmas=Numbers("axes", least=0, most=8)),
+    "top_hat": Record(TopHat, bright=FLAG, factors=FACTORS, radius=_count(1, 16), sigma=Numbers(least=0, most=8)),
     "despike": Record(Despike, ends=Numbers("in", 2), window=OneOf(range(3, 32, 2)), sigma=SIGMA),
     "mixed_filter": Record(MixedFilter, sigmas=_sigmas("blurs"), weights=Numbers("details")),
     "diffusion": Record(Diffusion, along=NUMBER, across=NUMBER, variance=POSITIVE, sigma=SIGMA),
