@@ -20,7 +20,7 @@ MARKERS = "os^DvP*X<>h"
 DASHES = ("-", "--", "-.", ":")
 MOST_LINES, MOST_KINDS = 24, 12
 PAPER_LINES, PAPER_PANELS = 10, 8
-LOG_MARGIN = 1.6
+LOG_MARGIN, LEAST_LOG = 1.6, 1e-4
 
 Panel = tuple[Score, list[Noise]]
 
@@ -84,7 +84,7 @@ def _draw_lines(axes: Any, score: Score, trials: Sequence[Trial], noises: Sequen
         lines += axes.plot(places, means, markerfacecolor="none", markeredgewidth=0.8, **style)
         axes.errorbar(places, means, spreads, fmt="none", ecolor=colour, elinewidth=0.7)
     if len(kinds) > 1:
-        axes.set_xticks(places, [noise.level for noise in noises], rotation=30 if len(noises) > 3 else 0)
+        axes.set_xticks(places, [noise.level.replace("+", "\n+") for noise in noises], rotation=90 * (len(noises) > 5))
     else:
         axes.locator_params(axis="x", nbins=5)
     level = " + ".join(f"{kind} {KINDS[kind].level_means}" for kind in kinds)
@@ -105,7 +105,7 @@ def _use_log_scale(axes: Any) -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     means = np.concatenate([line.get_ydata() for line in axes.lines])
-    if len(means := means[means > 0]):
+    if len(means := means[means > LEAST_LOG]):
         axes.set(yscale="log", ylim=(means.min() / LOG_MARGIN, means.max() * LOG_MARGIN))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if means.max() < 300 * means.min() else (1,)))
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())

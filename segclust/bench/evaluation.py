@@ -23,7 +23,7 @@ from segclust.scores.fidelity import entropy_bits, psnr
 from segclust.scores.fuzzy_indices import fuzzy_indices
 
 AGAINST_TRUTH = ("accuracy", "dice", "ari", "kappa", "pri", "vi", "covering")
-TAKES_NO_MASK = "it takes no mask, so the pixels outside were filled by mirroring. Give it an argument mask=None."
+TAKES_NO_MASK = "it takes no mask, so the pixels outside were filled by mirroring. Let it take an argument named mask."
 WARM_UP_SIDE = 24
 _warm: set[tuple[str, OwnMethod | None]] = set()  # the methods that this process has run
 _one_own_method = threading.Lock()  # a Dask worker's threads share the global random generators
@@ -43,9 +43,10 @@ def run_algorithm(algorithm: Algorithm, reference: Reference, noisy: Array, clus
     with own_threads_only():
         if (algorithm.label, algorithm.own) not in _warm:  # so that no method's time includes loading or compiling
             _warm.add((algorithm.label, algorithm.own))
-            corner = np.nan_to_num(noisy[(slice(WARM_UP_SIDE),) * (noisy.ndim - 1)])
+            steps = (max(size // WARM_UP_SIDE, 1) for size in reference.clean.shape)
+            few = Block(noisy, reference.clean.valid)[tuple(slice(0, WARM_UP_SIDE * step, step) for step in steps)]
             with suppress(Exception):
-                run(algorithm, replace(reference, clean=Block(corner)), corner, clusters, seed)
+                run(algorithm, replace(reference, clean=few), few.values, clusters, seed)
         return run(algorithm, reference, noisy, clusters, seed)
 
 

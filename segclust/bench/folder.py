@@ -14,7 +14,7 @@ from segclust.bench import keep
 from segclust.bench.averages import Averages
 from segclust.bench.curves import draw_curves
 from segclust.bench.latex import latex_table
-from segclust.bench.markdown import NO_TRUTH, STATISTICS, ranking_notes, summary
+from segclust.bench.markdown import STATISTICS, ranking_notes, summary, truth_notes
 from segclust.bench.montage import draw_montage
 from segclust.bench.references import Facts
 from segclust.bench.results import Score, write_results
@@ -96,8 +96,7 @@ def write_outputs(
     averages = Averages.of(trials, scores, ranking)
     write_text(out / SUMMARY, summary(sweep, facts, trials, ranking, averages, load))
     notes = [f"Means over {len(sweep.items)} image(s); the best of each row is bold.", STATISTICS]
-    notes += ranking_notes(ranking) + [f"With no truth, {NO_TRUTH}"] * any(not item.has_truth for item in sweep.items)
-    write_text(out / TABLE, latex_table(averages, notes))
+    write_text(out / TABLE, latex_table(averages, notes + ranking_notes(ranking) + truth_notes(sweep)))
     for name in CURVES:
         draw_curves(out / name, trials, scores, ranking)
     for name in MONTAGES:

@@ -17,10 +17,6 @@ from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Sweep, Trial
 from segclust.io.text import markdown_table, markdown_text
 
-NO_TRUTH = (
-    f"accuracy is measured against the labels that {STAND_IN} gives the clean image, and only under noise. "
-    "It shows how well a method withstands the noise, not whether those classes are right."
-)
 STATISTICS = (
     "A case is one image under one noise, with its repeats averaged. The interval is Student's, over the cases. "
     "p is from Wilcoxon's two-sided signed-rank test against the best mean, with Holm's correction."
@@ -69,6 +65,17 @@ def ranking_notes(ranking: Ranking) -> list[str]:
     ]
 
 
+def truth_notes(sweep: Sweep) -> list[str]:
+    if all(item.has_truth for item in sweep.items):
+        return []
+    if not any(noise.kinds for noise in sweep.noises):
+        return ["There is no --truth and no noise, so the scores that need a truth are empty."]
+    return [
+        f"There is no --truth, so accuracy is measured against the labels that {STAND_IN} gives the clean image. "
+        "It shows how well a method withstands the noise, not whether those classes are right."
+    ]
+
+
 def warning_lines(trials: Sequence[Trial]) -> Iterator[str]:
     warned = Counter((trial.algorithm.label, text) for trial in trials for text in trial.warnings)
     return (f"{label}, on {count} draw(s): {text}" for (label, text), count in warned.items())
@@ -106,8 +113,7 @@ def _conditions(sweep: Sweep, load: str) -> Iterator[str]:
         levels = "; ".join(f"{kind}, {KINDS[kind].level_means}" for kind in kinds)
         yield f"Noise is added on a 0..1 scale, clipped to it, and stored in the image's own type. Levels: {levels}."
     yield "Accuracy, Dice and kappa are under the one-to-one matching of labels to true classes with most right pixels."
-    if not all(item.has_truth for item in sweep.items):
-        yield f"**No truth was given**, so {NO_TRUTH}"
+    yield from (f"**{note}**" for note in truth_notes(sweep))
     if ignored := sorted({value for item in sweep.items for value in item.ignore}):
         yield f"Truth values left out of the scores: {', '.join(map(str, ignored))}."
     yield "The Xie-Beni index has exponent 2, and as centres the input's means weighted by the squared memberships."

@@ -40,7 +40,7 @@ def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], MontageRow]],
     """A PNG gives each draw a row. A PDF folds the rows to a journal's column, and shows as many as fit a page."""
     paper = path.suffix == ".pdf"
     shown = {algorithm.label for algorithm in ranking.leaders(PAPER_METHODS if paper else MOST_METHODS)}
-    count = 2 + len(shown)
+    count = 1 + any(trials[0].draw.has_accuracy for trials, _ in rows) + len(shown)
     columns = math.ceil(count / math.ceil(count / PAPER_COLUMNS)) if paper else count
     cell, line = (COLUMN_WIDTH / columns, 0.12) if paper else (SCREEN_CELL, 0.16)
     letters = int(2 * cell / line)
@@ -84,7 +84,8 @@ def _panels(trials: Sequence[Trial], row: MontageRow, names: dict[str, str], ran
     # This map's lightness rises steadily, so the classes stay apart in grey. What is not segmented is paper.
     colours = np.vstack([[255] * 4, colormaps["viridis"](np.linspace(0, 0.95, classes), bytes=True)]).astype(np.uint8)
     panels: list[Captioned] = [(row.noisy, "input")]
-    panels.append((colours[row.truth, :3], "truth" if draw.item.has_truth else "fcm of the\nclean image"))
+    if draw.has_accuracy:
+        panels.append((colours[row.truth, :3], "truth" if draw.item.has_truth else "fcm of the\nclean image"))
     for trial, labels in results:
         value = "failed" if trial.error else score.text(score.mean([trial]))
         panels.append((None if labels is None else colours[labels, :3], f"{names[trial.algorithm.label]}\n{value}"))

@@ -1,4 +1,4 @@
-"""Ranking the methods over the cases, and testing each against the best (as Demšar 2006 advises)."""
+"""Ranking the methods over the cases, and testing each against the best."""
 
 import math
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ class Ranking:
     def note(self) -> str:
         """Why there are no p-values, if so."""
         too_few = self.cases < LEAST_CASES and len(self.standings) > 1
-        return f"too few cases for a test: there are {self.cases}, and it needs {LEAST_CASES}" * too_few
+        return f"too few cases for a test ({self.cases}; it needs {LEAST_CASES})" * too_few
 
     def leaders(self, most: int) -> list[Algorithm]:
         """The researcher's own methods and the best of the others, `most` in all."""

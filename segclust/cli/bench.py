@@ -231,7 +231,7 @@ def _run(
 
 
 def _report(sweep: Sweep, trials: Sequence[Trial], ranking: Ranking, as_json: bool) -> None:
-    from segclust.bench.markdown import NO_TRUTH, failure_lines, ranking_notes, ranking_rows, warning_lines
+    from segclust.bench.markdown import failure_lines, ranking_notes, ranking_rows, truth_notes, warning_lines
     from segclust.bench.results import row
 
     if as_json:
@@ -240,8 +240,8 @@ def _report(sweep: Sweep, trials: Sequence[Trial], ranking: Ranking, as_json: bo
         messages.echo(f"Means over {len(sweep.draws)} draw(s), best first:\n{aligned(ranking_rows(ranking))}")
         for note in ranking_notes(ranking):
             messages.note(note)
-    if not all(item.has_truth for item in sweep.items):
-        messages.echo(f"There is no --truth, so {NO_TRUTH}", err=as_json or messages.is_set("quiet"))
+    for note in truth_notes(sweep):
+        messages.echo(note, err=as_json or messages.is_set("quiet"))
     for line in warning_lines(trials):
         messages.warn(line)
     for text in dict.fromkeys(trial.traceback for trial in trials if trial.error and messages.is_set("verbose")):

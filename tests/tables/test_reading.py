@@ -160,6 +160,7 @@ def test_centres(name, text, saved):
 
 
 @pytest.mark.parametrize("name", ["Plot {}", "{}.125 mm sieve", "Site 1000{} north"])
+@pytest.mark.filterwarnings("ignore:.*is not used")
 def test_spaces_within_cells_do_not_separate(name, saved):
     text = "name,count\n" + "".join(f"{name.format(k)},{3 * k}\n" for k in range(1, 4))
     data = measurements(read_table(saved(text)))
