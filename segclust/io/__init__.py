@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segclust.io.suffixes import is_image, natural_order, stem
+from segclust.io.suffixes import is_image, is_shapes, natural_order, stem
 
 if TYPE_CHECKING:
     from segclust.io.layout import parse_axes
@@ -19,6 +19,7 @@ __all__ = [
     "Source",
     "files_of",
     "is_image",
+    "is_shapes",
     "natural_order",
     "open_labels",
     "open_mask",

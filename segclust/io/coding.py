@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Coding:
     palette_alpha: Array | None = None  # (entries,)
     inverted: int | None = None  # values are this minus the samples
     inks: bool = False  # the samples are cyan, magenta, yellow and black; needs `inverted`
-    rescale: tuple[float | Array, float | Array] | None = None  # slope and intercept, for all bands or for each
+    rescale: tuple[float | Array, ...] | None = None  # a polynomial, mostly slope and intercept; for all bands or each
 
     @property
     def transparent(self) -> bool:
@@ -71,8 +72,10 @@ class Coding:
             if self.inks:
                 values = _rounded(values[..., :3] * (values[..., 3:] / np.float32(self.inverted)), values)
         if self.rescale is not None:
-            slope, intercept = self.rescale
-            values = (values * np.float64(slope) + intercept).astype(np.result_type(values, np.float32))
+            total: Any = np.float64(self.rescale[0])
+            for term in self.rescale[1:]:
+                total = total * values + term
+            values = total.astype(np.result_type(values, np.float32))
         return values.astype(np.float32) if values.dtype == np.float16 else values
 
 

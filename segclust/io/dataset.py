@@ -59,8 +59,12 @@ class Dataset:
 
         self.affine = self._affine()
         self.world_axes = "" if self.affine is None else "xyz"[: len(self.affine)]
-        self.crs = raster.place.crs if raster.place else None
         self._measure(parse_pixel_size(pixel_size) if pixel_size is not None else None)
+
+    @property
+    def crs(self) -> str | None:
+        """That of a map's world coordinates: an authority's code such as EPSG:32633, or else WKT."""
+        return self.raster.place.crs if self.raster.place else None
 
     def read(self, frame: int, window: Window, channels: Sequence[int] | None = None) -> Block:
         """With `channels`, only those are given, and only they decide which pixels are valid."""

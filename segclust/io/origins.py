@@ -7,8 +7,9 @@ from typing import Protocol, Self
 
 from segclust.io import stack, suffixes
 from segclust.io.dataset import Dataset
-from segclust.io.formats.sidecars import with_sidecars
 from segclust.io.raster import BadFile, NoImage, Raster, reading
+from segclust.io.scenes import chosen_scene
+from segclust.io.sidecars import has_sidecars
 
 
 class Origin(Protocol):
@@ -35,8 +36,15 @@ class File:
             if self.path.stat().st_size == 0:
                 raise BadFile("the file is empty. Copy or export it again.")
             reader = suffixes.reader(self.path)
-            raster = import_module(f"segclust.io.formats.{reader}").read(self.path)
-            if reader in ("png", "pictures", "pnm", "tiff"):
+            module = import_module(f"segclust.io.{reader}")
+            if reader in suffixes.WITH_SCENES:
+                raster = module.read(self.path, self.scene)
+            else:
+                chosen_scene([""], self.scene)
+                raster = module.read(self.path)
+            if reader in suffixes.PICTURES and not raster.files and has_sidecars(self.path):
+                from segclust.io.geo.geotiff import with_sidecars
+
                 raster = with_sidecars(raster, self.path)
         return replace(raster, files=tuple(dict.fromkeys((self.path, *raster.files))))
 

@@ -13,11 +13,11 @@ from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array, Window
 from segclust.io import suffixes
 from segclust.io.dataset import Dataset
-from segclust.io.files import write_text, writing
-from segclust.io.formats.sidecars import sidecars_for
+from segclust.io.files import write_bytes, writing
 from segclust.io.layout import SPATIAL
 from segclust.io.output_canvas import Canvas, Colours
 from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
+from segclust.io.sidecars import appended_sidecars
 from segclust.io.streaming.mapped import MappedFile, RawArray
 
 
@@ -43,7 +43,11 @@ class Output(Canvas):
         super().__init__(source, np.dtype(dtype), channels, nodata, colour and channels == 3, colours or {}, threads)
         if not self._choose(base, suffix or source.suffix):
             self._choose(base, ".tif")
-        self._sidecars = sidecars_for(source.raster, self.path)
+        self._sidecars: dict[Path, bytes] = {}
+        if source.raster.place and suffixes.READERS[suffixes.suffix(self.path)] in suffixes.PICTURES:
+            from segclust.io.geo.geotiff import sidecars
+
+            self._sidecars = sidecars(self)
         self.paths: tuple[Path, ...] = (*self._own, *self._sidecars)
         self._on_disk = self.size > SMALL and self._format.STREAMS
         self.memory = STREAMING_MEMORY if self._on_disk else 2 * self.size
@@ -57,8 +61,11 @@ class Output(Canvas):
         try:
             if error_type is None:
                 self._format.write(self)
-                for path, text in self._sidecars.items():
-                    write_text(path, text)
+                with writing(self.path):
+                    for stale in appended_sidecars(self.path):  # a GIS would lay them over the new file
+                        stale.unlink(missing_ok=True)
+                for path, data in self._sidecars.items():
+                    write_bytes(path, data)
         finally:
             del self.values
 
@@ -77,11 +84,13 @@ class Output(Canvas):
     def _choose(self, base: Path, suffix: str) -> bool:
         """Whether the format of `suffix` can hold the values."""
         writer = suffixes.WRITERS[suffix.lower()]
-        self._format: Any = import_module(f"segclust.io.formats.{writer}")
+        if writer == "formats.tiff_output" and self.source.raster.place:
+            writer = "geo.geotiff"
+        self._format: Any = import_module(f"segclust.io.{writer}")
         self._own = suffixes.named(base, suffix)
         self.path = self._own[0]
         spatial = self.source.layout.only("T" + SPATIAL)
-        if self.source.raster.columns_first and writer not in ("nifti", "npy"):
+        if self.source.raster.columns_first and writer not in ("formats.nifti", "formats.npy"):
             spatial = spatial.reversed()
         self.layout = self._format.layout(self, spatial)
         return self.layout is not None

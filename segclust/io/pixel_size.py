@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +54,16 @@ def scale_of(unit: object, x: float | None, y: float | None = None, z: float | N
     sizes = {axis: abs(float(size)) for axis, size in stated.items() if size and math.isfinite(size)}
     known = unit_named(unit)
     return PixelSize(sizes, known) if known and {"X", "Y"} <= sizes.keys() else None
+
+
+def mixed_scale(sizes: Mapping[str, tuple[Any, object]]) -> PixelSize | None:
+    """From each axis's size and its own unit, in the unit of X."""
+    unit = unit_named(sizes.get("X", (None, None))[1])
+    known = {axis: (float(size), own) for axis, (size, name) in sizes.items() if size and (own := unit_named(name))}
+    if unit is None:
+        return None
+    converted = {axis: float(f"{size * METRES[own] / METRES[unit]:.12g}") for axis, (size, own) in known.items()}
+    return scale_of(unit, *map(converted.get, "XYZ"))
 
 
 def grid_sizes(steps: Array) -> list[float]:

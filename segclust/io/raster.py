@@ -51,7 +51,8 @@ class Raster:
     affine: Array | None = None  # from a pixel's corner (x, y, 1) to a map, or from its centre (x, y, z, 1) to RAS
     place: Any = None  # on a map: the rest of the georeference
     header: Any = None  # what this format's writer copies
-    sidecars: dict[str, str] = field(default_factory=dict)  # by kind, the texts of the files that place it on a map
+    driver: str | None = None  # GDAL's name for the format, if the suffix does not tell
+    unturned: "Raster | None" = None  # without the rotation that its EXIF data ask for
     suffix: str = ".tif"  # of its outputs
     channel_names: tuple[str, ...] = ()
     lossy: bool = False

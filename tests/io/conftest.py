@@ -5,6 +5,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from segclust.io import output, output_canvas, raster, stack
 from segclust.io.formats import tiff, tiff_output
+from segclust.io.geo import bands, geotiff
 from segclust.io.streaming import mapped, tiff_segments
 
 
@@ -26,7 +27,7 @@ def noise():
 @pytest.fixture
 def streaming(monkeypatch):
     """Treat tiny files as huge ones are treated."""
-    for module in (raster, tiff, stack, output):
+    for module in (raster, tiff, stack, output, bands):
         monkeypatch.setattr(module, "SMALL", 0)
     monkeypatch.setattr(mapped, "PIECE", 2000)
     monkeypatch.setattr(output_canvas, "PIECE", 2000)
@@ -34,6 +35,9 @@ def streaming(monkeypatch):
     monkeypatch.setattr(tiff_segments, "TILE_ROOM", 5000)
     monkeypatch.setattr(tiff_output, "LARGE_PAGE", 0)
     monkeypatch.setattr(tiff_output, "TILE", 32)
+    monkeypatch.setattr(bands, "CHUNK", 1500)
+    monkeypatch.setattr(geotiff, "LARGE", 0)
+    monkeypatch.setattr(geotiff, "TILE", 16)
 
 
 @pytest.fixture

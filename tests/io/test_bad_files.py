@@ -59,9 +59,11 @@ def test_a_truncated_stack_never_loses_slices_in_silence(tmp_path, noise, option
     assert_refused(path, "damaged")
 
 
-def test_envi_data_that_is_short_missing_or_named_instead(tmp_path, noise):
+def test_envi_data_that_is_ambiguous_short_or_missing(tmp_path, noise):
     envi.save_image(str(tmp_path / "a.hdr"), noise((9, 14, 2)))
-    assert_refused(tmp_path / "a.img", r"Give its header, a\.hdr")
+    (tmp_path / "a.dat").touch()
+    assert_refused(tmp_path / "a.hdr", r"a\.img and a\.dat could each be its data")
+    (tmp_path / "a.dat").unlink()
     (tmp_path / "a.img").write_bytes(bytes(100))
     assert_refused(tmp_path / "a.hdr", "cut short")
     (tmp_path / "a.img").unlink()

@@ -49,6 +49,7 @@ def read(path: Path) -> Raster:
         coding = _palette(header) if mode == "P" else picture_coding(shape[2])
         lossy = header.format in ("JPEG", "MPO")
         animated = not lossy and getattr(header, "is_animated", False)
+        driver = "JPEG" if lossy else header.format
         exif = header.info.get("exif")
         conversion = None if mode == header.mode != "P" else mode
 
@@ -58,7 +59,9 @@ def read(path: Path) -> Raster:
     dtype = np.dtype(np.uint8)
     notes = ("only the first frame of the animation is read",) if animated else ()
     memory = COPIES * byte_count(shape, dtype)
-    raster = Raster(shape, "YXS", dtype, decode, memory, coding=coding, suffix=".png", lossy=lossy, warnings=notes)
+    raster = Raster(
+        shape, "YXS", dtype, decode, memory, coding=coding, suffix=".png", driver=driver, lossy=lossy, warnings=notes
+    )
     return upright(raster, exif) if exif else raster
 
 
@@ -78,7 +81,9 @@ def upright(raster: Raster, exif: bytes) -> Raster:
         return np.ascontiguousarray(np.transpose(np.asarray(raster.open()), order)[::row_step, ::column_step])
 
     memory = max(raster.memory, 2 * byte_count(raster.shape, raster.dtype))
-    return replace(raster, shape=tuple(raster.shape[axis] for axis in order), open=decode, memory=memory)
+    return replace(
+        raster, shape=tuple(raster.shape[axis] for axis in order), open=decode, memory=memory, unturned=raster
+    )
 
 
 def _open(path: Path) -> Image.Image:

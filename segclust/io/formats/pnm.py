@@ -17,6 +17,7 @@ def read(path: Path) -> Raster:
         # Pillow's decoder is given the file's largest value, unless that is just what the mode holds.
         arguments = header.tile[0].args
         deep = header.mode == "I" or (header.mode == "RGB" and isinstance(arguments, tuple) and arguments[1] > 255)
+        start, text = header.tile[0].offset, header.tile[0].codec_name == "ppm_plain" and header.mode != "1"
         bits = 1 if header.mode == "1" else 16 if deep else 8
     dtype = np.dtype(np.uint16 if deep else np.uint8)
     check_picture_size(shape)
@@ -24,7 +25,10 @@ def read(path: Path) -> Raster:
 
     def decode() -> Array:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # the line raised below says it all
-        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        data = path.read_bytes()
+        if text:  # OpenCV stretches these to the full range, unless that is what they claim to have
+            data = b"%s %d %d %d\n%s" % (data[:2], shape[1], shape[0], 2**bits - 1, data[start:])
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
         if values is None:
             raise damaged("its pixels cannot be decoded")
         return cv2.cvtColor(values, cv2.COLOR_BGR2RGB) if values.ndim == 3 else values.reshape(shape)

@@ -1,4 +1,4 @@
-"""Reading TIFF: plain, GeoTIFF, ImageJ and OME."""
+"""Reading TIFF: plain, ImageJ and OME. One that is a map is only recognised and checked here, and read by GDAL."""
 
 import re
 import struct
@@ -14,70 +14,103 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from segclust.core.image import Array
 from segclust.io.coding import Coding, palette_coding
 from segclust.io.formats import tiff_geometry
-from segclust.io.formats.tiff_alpha import alpha_is_a_band
+from segclust.io.formats.ome import OmeImage, ome_images
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged
+from segclust.io.scenes import chosen_scene
 from segclust.io.streaming.tiff_segments import Segments, check_segments
 
-GDAL_METADATA, GDAL_NODATA = 42112, 42113
+GDAL_NODATA = 42113
+MAP_TAGS = (33550, 33922, 34264, 34735, 50844, 42112, GDAL_NODATA)  # GeoTIFF's, RPCs, and GDAL's own
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 FEW_CHANNELS = 16  # pages narrower than this are more likely an array with its channels last
+ALONE = {"is_ome": False, "is_mmstack": False}  # tifffile then opens no other file
+POLYNOMIALS = range(4)  # ImageJ's calibration functions from the straight line to the fourth degree
 
 
-def read(path: Path, **options: Any) -> Raster:
-    """The first series. `options` tell tifffile which descriptions to pass over."""
+def read(path: Path, scene: str | None = None, **options: Any) -> Raster:
+    """One series, by default the first. `options` tell tifffile which descriptions to pass over."""
     with tifffile.TiffFile(path, **options) as tiff:
-        _check_complete(tiff)
-        first, *rest = tiff.series
-        if not options and _spans_files(tiff):
-            raster = read(path, is_ome=False, is_mmstack=False)
-            note = "it is one file of a set, and is read on its own; --stack and --axes can join the set"
-            scale = tiff_geometry.scale(tiff, raster.header)
+        if not tiff.pages:
+            raise damaged("it holds no page")
+        described = ome_images(tiff.ome_metadata)
+        if not options and _spans_files(tiff, described):
+            raster = read(path, scene, **ALONE)
+            note = "it is one file of a set, and is read on its own; --stack and --as-channels can join the set"
+            scale = (described and described[0].scale) or raster.scale
             return replace(raster, scale=scale, warnings=(*raster.warnings, note))
-        header = tiff_geometry.header(tiff)
-        raster = _samples(path, tiff, 0, options)
-        raster = replace(raster, header=header, scale=tiff_geometry.scale(tiff, header))
-        for number, series in enumerate(rest, 1):
-            if series.keyframe.is_mask and series.shape == first.keyframe.shaped[2:4] and len(first) == 1:
-                mask = _samples(path, tiff, number, options)  # how GDAL stores gaps beside lossy pixels
-                raster = replace(raster, mask=mask, memory=raster.memory + mask.memory)
-        others = [each for each in rest if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
-    if not others:
+        _check_complete(tiff)
+        images = [each for each in tiff.series[1:] if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
+        images = [tiff.series[0], *([] if tiff.is_svs else images)]  # a slide's others are its label and overview
+        number = chosen_scene([each.name or "unnamed" for each in images], scene or "1", "series")
+        raster = _series(path, tiff, images[number], options)
+        if len(described) == len(images) and tiff.series[0].kind == "ome":
+            own = described[number]
+            raster = replace(raster, scale=own.scale or raster.scale, channel_names=own.channel_names)
+        raster = _on_map(raster, path, tiff, images[number])
+    if len(images) == 1 or scene:
         return raster
-    note = f"it holds {len(others) + 1} series of images, and only the first is read"
-    if first.kind == "shaped" and len(first) == 1 and all(each.shape == first.shape for each in others):
+    note = f"it holds {len(images)} series of images, and only the first is read; --scene 2 reads the second"
+    if images[0].kind == "shaped" and len(images[0]) == 1 and all(each.shape == images[0].shape for each in images):
         as_pages = partial(read, path, is_shaped=False)
-        return replace(raster, warnings=(note + "; --axes ZYX takes them as slices",), as_pages=as_pages)
-    return replace(raster, warnings=(note,))
+        return replace(raster, warnings=(note + ", and --axes ZYX takes them as slices",), as_pages=as_pages)
+    return replace(raster, warnings=(*raster.warnings, note))
 
 
-def _samples(path: Path, tiff: Any, number: int, options: dict[str, Any]) -> Raster:
-    series = tiff.series[number]
+def _series(path: Path, tiff: Any, series: Any, options: dict[str, Any]) -> Raster:
     check_segments(series, tiff.filehandle.size)
-    page, coding = series.keyframe, _coding(series.keyframe)
-    size, fill = byte_count(series.shape, series.dtype), _nodata(page) or 0  # for tiles that are left out
+    page, number, size = series.keyframe, tiff.series.index(series), byte_count(series.shape, series.dtype)
 
     def decode() -> Array:
         with tifffile.TiffFile(path, **options) as file:
-            file.series[number].keyframe.nodata = fill
             return file.series[number].asarray(maxworkers=1).reshape(series.shape)
 
-    memory = size * (2 if page.compression == COMPRESSION.NONE else 3)
-    raster = Raster(series.shape, _axes(series), series.dtype, decode, memory, coding=coding)
-    raster = replace(raster, affine=tiff_geometry.affine(page), lossy=page.compression in JPEG)
-    if size > SMALL and (segments := Segments.of(path, series, fill)):
+    header, description = tiff_geometry.header(tiff, page), tiff.imagej_metadata or {}
+    raster = Raster(
+        series.shape,
+        _axes(series),
+        series.dtype,
+        decode,
+        size * (2 if page.compression == COMPRESSION.NONE else 3),
+        coding=replace(_coding(page, header.described), rescale=_calibration(description)),
+        scale=tiff_geometry.scale(tiff, page, header),
+        header=header,
+        channel_names=_slice_labels(description),
+        lossy=page.compression in JPEG,
+    )
+    if "cf" in description and raster.coding.rescale is None:
+        note = "ImageJ calibrates it by a curve that is no polynomial, so centres and means are stored values"
+        raster = replace(raster, warnings=(note + ". For calibrated ones, convert it to 32-bit there",))
+    if size > SMALL and (segments := Segments.of(path, series)):
         return replace(raster, open=segments.open, memory=STREAMING_MEMORY + segments.memory, streams=True)
     return raster
 
 
-def _spans_files(tiff: Any) -> bool:
+def _on_map(raster: Raster, path: Path, tiff: Any, series: Any) -> Raster:
+    """GDAL knows no pages, so of a stack it gives only the place and what is said of the values."""
+    masked = any(each.keyframe.is_mask for each in tiff.series)  # how GDAL stores gaps beside lossy pixels
+    if series is not tiff.series[0] or not (masked or any(code in series.keyframe.tags for code in MAP_TAGS)):
+        return raster
+    from segclust.io.geo import geotiff
+
+    if series.size > series.keyframe.size or raster.header.described:
+        return geotiff.with_sidecars(raster, path)
+    found = geotiff.read(path)
+    return found if found.place else replace(found, scale=raster.scale, header=raster.header)
+
+
+def _spans_files(tiff: Any, described: list[OmeImage]) -> bool:
     """Whether the description lists other files, be they at hand or not."""
-    return tiff.series[0].is_multifile or len(set(re.findall('FileName="([^"]*)', tiff.ome_metadata or ""))) > 1
+    if len({name for image in described for name in image.files}) > 1:
+        return True
+    # tifffile would first make a list of all the pages that are claimed.
+    claimed = sum(image.planes for image in described)
+    if claimed > len(tiff.pages):
+        raise damaged(f"its description needs {claimed:,} pages, and it has {len(tiff.pages):,}")
+    return tiff.series[0].is_multifile
 
 
 def _check_complete(tiff: Any) -> None:
     """tifffile reads what is left of a stack that was cut short, which would lose slices in silence."""
-    if not tiff.pages:
-        raise damaged("it holds no page")
     file, stated = tiff.filehandle, (tiff.imagej_metadata or {}).get("images", 1)
     series = tiff.series[0]
     if series.dataoffset is None or len(series) == len(tiff.pages):
@@ -99,17 +132,16 @@ def _axes(series: Any) -> str:
     return "".join("Z" if axis == "Q" and length > 1 else axis for axis, length in zip(axes, series.shape, strict=True))
 
 
-def _coding(page: Any) -> Coding:
+def _coding(page: Any, measured: bool) -> Coding:
+    """Where the stored values are `measured`, a palette or white-is-zero is only how they were last displayed."""
     kind, white = page.photometric, 2**page.bitspersample - 1
     extras = [EXTRASAMPLE.UNSPECIFIED] * (page.samplesperpixel - len(page.extrasamples)) + list(page.extrasamples)
     alphas = [number for number, extra in enumerate(extras) if extra != EXTRASAMPLE.UNSPECIFIED]
-    if alphas and alpha_is_a_band(page):
-        alphas = []
-    if kind == PHOTOMETRIC.PALETTE:
+    if kind == PHOTOMETRIC.PALETTE and not measured:
         coding = palette_coding(_palette(page.colormap.T))
     elif kind == PHOTOMETRIC.SEPARATED and page.samplesperpixel - len(alphas) == 4 and page.dtype.kind == "u":
         coding = Coding(colour=True, inverted=white, inks=True)
-    elif kind == PHOTOMETRIC.MINISWHITE:
+    elif kind == PHOTOMETRIC.MINISWHITE and not measured:
         coding = Coding(inverted={"f": 0, "i": -1}.get(page.dtype.kind, white))
     elif kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in JPEG):
         coding = Coding(colour=True)
@@ -121,8 +153,7 @@ def _coding(page: Any) -> Coding:
     if alphas and bands:
         kept = slice(len(bands)) if bands[-1] < alphas[0] else bands  # a slice is no copy
         coding = replace(coding, bands=kept, alpha=alphas[0], premultiplied=EXTRASAMPLE.ASSOCALPHA in extras)
-    nodata = _nodata(page)
-    return replace(coding, nodata=None if nodata is None else (nodata, nodata), rescale=_rescale(page, bands))
+    return coding
 
 
 def _palette(colours: Array) -> Array:
@@ -133,17 +164,14 @@ def _palette(colours: Array) -> Array:
     return high.astype(np.uint8) if ((low == 0) | (low == high)).all() else colours
 
 
-def _nodata(page: Any) -> float | None:
-    # Not page.nodata, which is 0 both without the tag and for the common -3.4e38.
-    text = page.tags.valueof(GDAL_NODATA, "").strip()
-    return float(text.replace(",", ".")) if text else None
-
-
-def _rescale(page: Any, bands: list[int]) -> tuple[Array, Array] | None:
-    factors = {"scale": np.ones(page.samplesperpixel), "offset": np.zeros(page.samplesperpixel)}
-    items = re.findall(r'sample="(\d+)" role="(scale|offset)">([^<]+)<', page.tags.valueof(GDAL_METADATA, ""))
-    for band, role, value in items:
-        factors[role][int(band)] = float(value)
-    if (factors["scale"] == 1).all() and not factors["offset"].any():
+def _calibration(description: dict[str, Any]) -> tuple[float, ...] | None:
+    """ImageJ's function from stored to measured values, by which it also saves signed 16-bit data."""
+    if (function := description.get("cf")) not in POLYNOMIALS:
         return None
-    return factors["scale"][bands], factors["offset"][bands]
+    return tuple(float(description.get(f"c{power}", 0)) for power in reversed(range(function + 2)))
+
+
+def _slice_labels(description: dict[str, Any]) -> tuple[str, ...]:
+    """Channels vary fastest in ImageJ, so the first pages' labels are theirs."""
+    labels, count = description.get("Labels"), description.get("channels", 1)
+    return tuple(label.partition("\n")[0] for label in labels[:count]) if isinstance(labels, list) else ()

@@ -11,9 +11,10 @@ from segclust.core.image import Array
 from segclust.core.tiles import grid
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff import GDAL_NODATA
-from segclust.io.formats.tiff_geometry import TiffHeader
+from segclust.io.formats.tiff_geometry import ORIENTATION, TiffHeader
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
+from segclust.io.suffixes import suffix
 
 STREAMS = True
 
@@ -48,9 +49,9 @@ def write(canvas: Canvas) -> None:
         for window in grid(shape, (1,) * len(pages) + piece + samples):
             yield canvas.values[window][(0,) * len(pages)]
 
-    tags = header.tags
-    if canvas.nodata is not None and (header.georeferenced or canvas.source.coding.nodata):
-        tags += ((GDAL_NODATA, "s", 0, f"{canvas.nodata:.17g}", True),)
+    tags: list[tuple[Any, ...]] = [(ORIENTATION, "H", 1, header.orientation, True)] if header.orientation else []
+    if canvas.nodata is not None and canvas.source.coding.nodata:
+        tags.append((GDAL_NODATA, "s", 0, f"{canvas.nodata:.17g}", True))
     with whole_file(canvas.path) as draft:
         tifffile.imwrite(
             draft,
@@ -75,10 +76,14 @@ def _header(canvas: Canvas) -> TiffHeader:
     return header if isinstance(header, TiffHeader) else TiffHeader()
 
 
+def _is_ome(canvas: Canvas) -> bool:
+    return suffix(canvas.path).startswith(".ome")
+
+
 def _described(canvas: Canvas, spatial: Layout) -> bool:
     """Whether the tags alone cannot say it all."""
     scale, header = canvas.source.scale, _header(canvas)
-    if spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
+    if _is_ome(canvas) or spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
         return True
     return scale is not None and scale.to("cm").sizes["X"] < FINEST_IN_CM
 
@@ -86,9 +91,12 @@ def _described(canvas: Canvas, spatial: Layout) -> bool:
 def _description(canvas: Canvas, header: TiffHeader) -> dict[str, Any]:
     scale, axes = canvas.source.scale, canvas.layout.axes
     described = _described(canvas, canvas.layout)
+    if _is_ome(canvas):
+        sizes = {f"PhysicalSize{axis}": size for axis, size in scale.to("um").sizes.items()} if scale else {}
+        return {"ome": True, "metadata": {"axes": axes, **sizes}}
     options: dict[str, Any] = {"metadata": {"axes": axes, **dict(header.timing)}}
     options["imagej"] = described and canvas.dtype.char in IMAGEJ_TYPES and bool(re.fullmatch("T?Z?C?YXS?", axes))
-    if scale is not None and not header.georeferenced:
+    if scale is not None:
         scale = scale.to(header.unit or (scale.unit if described else "cm"))
         options["resolution"] = (1 / scale.sizes["X"], 1 / scale.sizes["Y"])
         options["resolutionunit"] = {"cm": "CENTIMETER", "in": "INCH"}.get(scale.unit, "NONE")

@@ -74,9 +74,30 @@ class ChunkedArray:
         self._grid = [-(-length // step) for length, step in zip(shape, chunk, strict=True)]
         slots = math.prod(self._grid)
         if room is not None:
-            slots = min(slots, max(1, room // (math.prod(chunk) * dtype.itemsize)))
+            slots = min(slots, -(-room // (math.prod(chunk) * dtype.itemsize)))
+        self._keeps = slots > 0
         self._scratch = Scratch(slots, chunk, dtype)
         self._decoding = [threading.Lock() for _ in range(DECODING_LOCKS)]
+
+    @classmethod
+    def of_windows(
+        cls,
+        shape: tuple[int, ...],
+        chunk: tuple[int, ...],
+        dtype: np.dtype,
+        read: Callable[[Window], Array],
+        room: int | None = None,
+    ) -> "ChunkedArray":
+        """From a function that reads the window of one chunk."""
+        counts = [-(-length // step) for length, step in zip(shape, chunk, strict=True)]
+
+        def load(number: int) -> Array:
+            starts = (np.array(np.unravel_index(number, counts)) * chunk).tolist()
+            values = read(tuple(map(slice, starts, np.minimum(np.add(starts, chunk), shape).tolist())))
+            missing = np.subtract(chunk, values.shape)
+            return np.pad(values, [(0, length) for length in missing]) if missing.any() else values
+
+        return cls(shape, chunk, dtype, load, room)
 
     def __getitem__(self, window: Window) -> Array:
         spans = [range(length)[cut] for length, cut in zip(self.shape, window, strict=True)]
@@ -103,7 +124,7 @@ class ChunkedArray:
             if (kept := self._scratch.get(number, window)) is not None:
                 return kept
             chunk = self._load(number)
-            if isinstance(chunk, np.ndarray):
+            if isinstance(chunk, np.ndarray) and self._keeps:
                 self._scratch.put(number, chunk)
         return chunk[window]
 

@@ -39,9 +39,9 @@ def check_segments(series: Any, file_size: int) -> None:
 class Segments:
     """The layout of a series. Each page is (separate samples, depth, rows, columns, interleaved samples)."""
 
-    def __init__(self, path: Path, series: Any, fill: float) -> None:
+    def __init__(self, path: Path, series: Any) -> None:
         page = series.keyframe
-        self._path, self._page, self._fill = path, page, fill
+        self._path, self._page = path, page
         self._shape, self._dtype, self._offset = series.shape, series.dtype, series.dataoffset
         self._stored_dtype = series.dtype.newbyteorder(page.parent.byteorder)
         rows, columns, samples = page.shaped[2:]
@@ -64,9 +64,9 @@ class Segments:
                 self.memory = 0
 
     @classmethod
-    def of(cls, path: Path, series: Any, fill: float) -> "Segments | None":
+    def of(cls, path: Path, series: Any) -> "Segments | None":
         """None for the rare series whose axes cut across its pages."""
-        segments = cls(path, series, fill)
+        segments = cls(path, series)
         return segments if segments._chunk or segments._offset is not None else None
 
     def open(self) -> Samples:
@@ -83,7 +83,7 @@ class Segments:
         offsets, lengths = self._places[page, :, first : first + count].tolist()
         if self._plain and count == 1 and lengths[0] >= byte_count(self._chunk, self._dtype):
             return RawArray(file, offsets[0], self._chunk, self._stored_dtype)
-        chunk = np.full(self._page_chunk[1:], self._fill if not all(lengths) else 0, self._dtype)
+        chunk = np.zeros(self._page_chunk[1:], self._dtype)
         step = self._page_chunk[2] // self._group
         options = {"jpegtables": self._tables[page], "jpegheader": self._page.jpegheader}
         with self._path.open("rb") as stream:

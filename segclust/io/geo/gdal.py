@@ -1,0 +1,43 @@
+"""Opening files with GDAL, which is kept to this machine and to the format that the suffix says."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from segclust.io.raster import BadFile, damaged
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+SETTINGS = {
+    # A sidecar can name any address. None is allowed, and a proxy of no known kind fails before it connects.
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+    "GDAL_HTTP_PROXY": "none://none",
+    "GDAL_HTTPS_PROXY": "none://none",
+    "GDAL_VRT_ENABLE_PYTHON": False,
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # it would leave a file beside the input
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or a cut-off JPEG is filled in
+    # Uncompressed windows bypass the block cache, and a strip is one block however large.
+    "GDAL_ONE_BIG_READ": True,
+    "GTIFF_DIRECT_IO": True,
+    "GDAL_ENABLE_TIFF_SPLIT": False,
+}
+
+
+@contextmanager
+def gdal_file(path: Path, driver: str) -> Iterator[Any]:
+    """Each read opens its own: that takes a millisecond, suits any thread, and frees the blocks that GDAL cached."""
+    try:
+        with rasterio.Env(**SETTINGS), rasterio.open(path.absolute(), driver=driver) as file:
+            yield file
+    except UnicodeEncodeError as error:
+        raise BadFile("GDAL opens only paths that are valid UTF-8. Rename the file or its folder.") from error
+    except RasterioError as error:
+        cause: BaseException = error
+        while cause.__cause__:  # rasterio's own message only points to GDAL's
+            cause = cause.__cause__
+        raise damaged(" ".join(str(cause).replace(str(path.absolute()), path.name).split())[:200]) from error

@@ -1,0 +1,106 @@
+"""GeoTIFF and JPEG 2000, and the sidecars of other pictures."""
+
+import math
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+
+from segclust.core.tiles import grid
+from segclust.io.files import whole_file
+from segclust.io.geo.bands import BAND_AXIS, described, read_bands
+from segclust.io.geo.gdal import gdal_file
+from segclust.io.layout import Layout
+from segclust.io.output_canvas import Canvas
+from segclust.io.raster import Raster
+from segclust.io.sidecars import appended_sidecars, sidecar_names
+from segclust.io.suffixes import gdal_driver
+
+STREAMS = True
+TILE = 512
+LARGE = 16 << 20  # bytes from which an output is tiled
+CACHE = 16 << 20  # what GDAL may hold of an output
+
+
+def read(path: Path) -> Raster:
+    with gdal_file(path, gdal_driver(path)) as file:
+        return read_bands(file, path, raw=file.driver == "GTiff" and file.compression is None)
+
+
+def with_sidecars(raster: Raster, path: Path) -> Raster:
+    """A picture that another library decodes, with all else that GDAL knows of it."""
+    with gdal_file(path, raster.driver or gdal_driver(path)) as file:
+        stored = raster.unturned or raster  # a world file places the pixels as they are stored
+        bands = np.arange(file.count)[slice(None) if stored.coding.bands is None else slice(stored.coding.alpha)]
+        known = described(stored, file, path, bands.tolist() if not stored.coding.inks else [0])
+    if raster.unturned and not (known.place or known.mask):
+        return replace(raster, coding=known.coding, files=known.files)
+    return known
+
+
+def layout(canvas: Canvas, spatial: Layout) -> Layout:
+    """A GIS shows only a TIFF's first page, so slices and time points are bands."""
+    plane = spatial.only("YX")
+    if plane == spatial:
+        return spatial.with_axis("S", canvas.channels, 2)
+    bands = spatial.only("TZ").with_axis("S", canvas.channels, len(spatial.axes) - 2)
+    return Layout(bands.axes + plane.axes, bands.shape + plane.shape)
+
+
+def write(canvas: Canvas) -> None:
+    axes, shape = canvas.layout.axes, canvas.layout.shape
+    planar, count = not axes.endswith("S"), canvas.layout.count("TZS")
+    height, width = canvas.layout.only("YX").shape
+    side = TILE if planar or count <= 16 else TILE // 4
+    options: dict[str, Any] = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", "num_threads": canvas.threads}
+    options |= {"interleave": "band" if planar else "pixel"}
+    options |= {"photometric": "rgb" if canvas.colour and not planar else "minisblack"}
+    if tiled := canvas.source.raster.place.tiled or canvas.size > LARGE:
+        options |= {"tiled": True, "blockxsize": side, "blockysize": side}
+    if coloured := canvas.colours and count == 1 and canvas.dtype.char in "BH":
+        options["photometric"] = "palette"
+    options |= {"height": height, "width": width, "count": count, "dtype": canvas.dtype, "nodata": canvas.nodata}
+    piece = (side, 4 * side if count == 1 or planar else side) if tiled else (height, width)
+    with whole_file(canvas.path) as draft, rasterio.Env(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=CACHE):
+        with rasterio.open(
+            draft.absolute(), "w", driver="GTiff", **canvas.source.raster.place.profile, **options
+        ) as file:
+            if coloured:
+                file.write_colormap(1, {0: (0, 0, 0)} | dict(canvas.colours))
+            if planar and len(axes) == 4 and canvas.channels == 1:
+                file.update_tags(**{BAND_AXIS: axes[0]})
+            for window in grid(shape, (1,) * (len(axes) - 2) + piece if planar else (*piece, count)):
+                values = canvas.values[window]
+                spans = tuple((cut.start, cut.stop) for cut in (window[-2:] if planar else window[:2]))
+                if planar:
+                    band = np.ravel_multi_index([cut.start for cut in window[:-2]], shape[:-2])
+                    file.write(values.reshape(values.shape[-2:]), int(band) + 1, window=spans)
+                else:
+                    file.write(values.transpose(2, 0, 1), window=spans)
+        _check_written(draft)
+
+
+def _check_written(path: Path) -> None:
+    """GDAL writes its last blocks while closing, and an error then is only logged."""
+    with rasterio.open(path.absolute()) as file:
+        last = [math.ceil(length / side) - 1 for length, side in zip(file.shape, file.block_shapes[0], strict=True)]
+        if not file.block_size(file.count, *last):
+            raise OSError("the file is incomplete")
+        file.read(file.count, window=file.block_window(file.count, *last))
+
+
+def sidecars(canvas: Canvas) -> dict[Path, bytes]:
+    """The files that must lie beside the output, with their contents. GDAL shows which, on a picture of one pixel."""
+    place, driver = canvas.source.raster.place, gdal_driver(canvas.path)
+    found = {sidecar_names(canvas.path)[kind][0]: file.read_bytes() for kind, file in place.sidecars.items()}
+    if driver == "PNG" and found and not any(place.profile.get(key) for key in ("crs", "rpcs")):
+        return found
+    with tempfile.TemporaryDirectory() as folder, rasterio.Env(GDAL_PAM_ENABLED=True):
+        trial = Path(folder, "trial")
+        rasterio.open(trial, "w", driver=driver, width=1, height=1, count=1, dtype="uint8", **place.profile).close()
+        if (auxiliary := appended_sidecars(trial)[0]).exists():
+            found[appended_sidecars(canvas.path)[0]] = auxiliary.read_bytes()
+    return found
