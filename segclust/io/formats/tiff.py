@@ -166,7 +166,7 @@ def _palette(colours: Array) -> Array:
 
 def _calibration(description: dict[str, Any]) -> tuple[float, ...] | None:
     """ImageJ's function from stored to measured values, by which it also saves signed 16-bit data."""
-    if (function := description.get("cf")) not in POLYNOMIALS:
+    if (function := description.get("cf", -1)) not in POLYNOMIALS:
         return None
     return tuple(float(description.get(f"c{power}", 0)) for power in reversed(range(function + 2)))
 

@@ -9,7 +9,7 @@ import rasterio
 
 from segclust.io.files import whole_file, write_text
 from segclust.io.geo.bands import read_bands
-from segclust.io.geo.gdal import gdal_file
+from segclust.io.geo.gdal import LONGEST_HEADER, gdal_file
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
 from segclust.io.pixel_size import scale_of
@@ -17,7 +17,6 @@ from segclust.io.raster import MAX_DEFLATION, BadFile, Raster, byte_count, check
 from segclust.io.suffixes import ENVI_DATA, HEADER_START, envi_data, envi_header, start_of, suffix
 
 STREAMS = True
-LONGEST_HEADER = 16 << 20
 # GDAL passes over these entries, or drops them if they name a unit.
 OWN_ENTRIES = re.compile(
     r"^[ \t]*(pixel size|x start|y start)[ \t]*=[ \t]*(\{[^}]*\}|\S+)", re.MULTILINE | re.IGNORECASE

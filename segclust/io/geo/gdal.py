@@ -1,18 +1,21 @@
 """Opening files with GDAL, which is kept to this machine and to the format that the suffix says."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from segclust.io.raster import BadFile, damaged
+from segclust.io.suffixes import envi_header, start_of, suffix
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+LONGEST_HEADER = 16 << 20
 SETTINGS = {
     # A sidecar can name any address. None is allowed, and a proxy of no known kind fails before it connects.
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
@@ -31,8 +34,10 @@ SETTINGS = {
 @contextmanager
 def gdal_file(path: Path, driver: str) -> Iterator[Any]:
     """Each read opens its own: that takes a millisecond, suits any thread, and frees the blocks that GDAL cached."""
+    header = envi_header(path) if driver == "ENVI" else None
+    opener = _with_clean_header if header and not start_of(header, LONGEST_HEADER).isascii() else None
     try:
-        with rasterio.Env(**SETTINGS), rasterio.open(path.absolute(), driver=driver) as file:
+        with rasterio.Env(**SETTINGS), rasterio.open(path.absolute(), driver=driver, opener=opener) as file:
             yield file
     except UnicodeEncodeError as error:
         raise BadFile("GDAL opens only paths that are valid UTF-8. Rename the file or its folder.") from error
@@ -41,3 +46,10 @@ def gdal_file(path: Path, driver: str) -> Iterator[Any]:
         while cause.__cause__:  # rasterio's own message only points to GDAL's
             cause = cause.__cause__
         raise damaged(" ".join(str(cause).replace(str(path.absolute()), path.name).split())[:200]) from error
+
+
+def _with_clean_header(name: str, mode: str = "rb") -> IO[bytes]:
+    """GDAL stops at a byte-order mark in an ENVI header, and rasterio at anything that is not UTF-8."""
+    if suffix(name) == ".hdr":
+        return io.BytesIO(Path(name).read_bytes().decode("utf-8-sig", errors="ignore").encode())
+    return Path(name).open("rb")

@@ -39,9 +39,8 @@ class Place:
 def placed(raster: Raster, file: Any, path: Path) -> Raster:
     """`raster` with the georeference that GDAL finds for it, if there is any."""
     (gcps, gcp_crs), on_grid = file.gcps, not file.transform.is_identity
-    folder = path.absolute().parent
-    found = (path.parent / each.name if each.parent == folder else each for each in map(Path, file.files))
-    files = (*raster.files, *found)
+    beside = (path.with_name(Path(name).name) for name in file.files if Path(name).parent == Path(file.files[0]).parent)
+    files = (*raster.files, *filter(Path.is_file, beside))
     if not (on_grid or gcps or file.rpcs or file.crs):
         return replace(raster, files=files)
     profile = {"crs": file.crs, "transform": file.transform} if on_grid else {"crs": file.crs}
