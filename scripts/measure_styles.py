@@ -11,7 +11,7 @@ import numpy as np
 
 from segclust.parallel.workers import Workers, own_threads_only, usable_cores
 from segclust.styles.library import Library, read_library
-from segclust.styles.paintings import describe_all
+from segclust.styles.paintings import describe
 from segclust.styles.rankers import RANKERS
 from segclust.styles.ranking import match
 
@@ -19,8 +19,8 @@ DRAWS = 30
 
 
 def load(folder, algo):
-    describe = partial(describe_all, descriptors=RANKERS[algo].descriptors, workers=Workers(usable_cores()))
-    library = read_library(folder, Path("segclust_out"), describe)
+    describe_all = partial(Workers(usable_cores()).map, partial(describe, RANKERS[algo].descriptors))
+    library = read_library(folder, Path("segclust_out"), describe_all)
     return library, np.array([painting.path.name.split("_")[0] for painting in library.paintings])
 
 

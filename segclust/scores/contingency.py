@@ -44,7 +44,7 @@ class Contingency:
             labels, truth = labels.T, truth.T
         labels, truth = labels.ravel(), truth.ravel()
         starts = range(0, labels.size, CHUNK)
-        return _merge([_count_chunk(labels[at : at + CHUNK], truth[at : at + CHUNK]) for at in starts] or [cls()])
+        return _merge([_summed(labels[at : at + CHUNK], truth[at : at + CHUNK]) for at in starts] or [cls()])
 
     def __add__(self, other: Contingency) -> Contingency:
         return replace(_merge([self, other]), unknown=self.unknown + other.unknown)
@@ -67,24 +67,21 @@ def _index(values: NDArray) -> tuple[NDArray, NDArray]:
     return distinct, np.searchsorted(distinct, values)
 
 
-def _count_chunk(labels: NDArray, truth: NDArray) -> Contingency:
-    (label_values, rows), (class_values, columns) = _index(labels), _index(truth)
-    rows *= len(class_values)
-    rows += columns
-    if len(label_values) * len(class_values) <= DENSE_CELLS:
-        dense = np.bincount(rows)
+def _summed(labels: NDArray, classes: NDArray, counts: NDArray | None = None) -> Contingency:
+    """With each pair once. The pairs given count as one pixel each unless there are `counts`."""
+    (label_values, cells), (class_values, columns) = _index(labels), _index(classes)
+    width = max(len(class_values), 1)
+    cells *= width
+    cells += columns
+    if len(label_values) * width <= DENSE_CELLS:
+        dense = np.bincount(cells, counts)
         cells = np.flatnonzero(dense)
-        counts = dense[cells]
+        sums = dense[cells]
     else:
-        cells, counts = np.unique(rows, return_counts=True)
-    return Contingency(label_values[cells // len(class_values)], class_values[cells % len(class_values)], counts)
+        cells, places = np.unique(cells, return_inverse=True)
+        sums = np.bincount(places, counts)
+    return Contingency(label_values[cells // width], class_values[cells % width], sums.astype(np.int64))
 
 
 def _merge(tables: list[Contingency]) -> Contingency:
-    label_values, rows = _index(np.concatenate([table.labels for table in tables]))
-    class_values, columns = _index(np.concatenate([table.classes for table in tables]))
-    width = max(len(class_values), 1)
-    cells, places = np.unique(rows * width + columns, return_inverse=True)
-    counts = np.zeros(len(cells), np.int64)
-    np.add.at(counts, places, np.concatenate([table.counts for table in tables]))
-    return Contingency(label_values[cells // width], class_values[cells % width], counts)
+    return _summed(*map(np.concatenate, zip(*((t.labels, t.classes, t.counts) for t in tables), strict=True)))

@@ -12,14 +12,6 @@ def best_matching(rows: NDArray, columns: NDArray, counts: NDArray) -> NDArray:
     Every row and every column, numbered from 0, must have a cell.
     """
     height, width = int(rows.max()) + 1, int(columns.max()) + 1
-    if height >= width:
-        return _match_every_column(rows, columns, counts, height, width)
-    partners = np.full(width, UNMATCHED)
-    partners[_match_every_column(columns, rows, counts, width, height)] = np.arange(height)
-    return partners
-
-
-def _match_every_column(rows: NDArray, columns: NDArray, counts: NDArray, height: int, width: int) -> NDArray:
     # Where no two columns want the same row, nothing can do better, and SciPy need not be loaded.
     order = np.lexsort((-counts, columns))
     favourites = rows[order[np.searchsorted(columns[order], np.arange(width))]]
@@ -35,6 +27,6 @@ def _match_every_column(rows: NDArray, columns: NDArray, counts: NDArray, height
     weights = np.concatenate([counts, np.zeros(width)]) + 1
     graph = csr_array((weights, np.array(edges, np.int32)))
     partners = min_weight_full_bipartite_matching(graph, maximize=True)[1].astype(np.int64)
-    alone = partners >= height
-    partners[alone] = np.setdiff1d(np.arange(height), partners)[: alone.sum()]
+    alone, free = np.flatnonzero(partners >= height), np.setdiff1d(np.arange(height), partners)
+    partners[alone] = np.concatenate([free, np.full(len(alone), UNMATCHED)])[: len(alone)]
     return partners

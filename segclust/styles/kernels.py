@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segclust.clustering.distance import point_distances
 from segclust.core.image import Array
 from segclust.styles.paintings import Painting
 
@@ -35,7 +36,7 @@ class Standardiser:
 
     def squared_distances(self, rows: Sequence[Painting], columns: Sequence[Painting]) -> Array:
         a, b = ((_vectors(paintings, self.index) - self.mean) / self.unit for paintings in (rows, columns))
-        return np.maximum(np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T, 0)
+        return point_distances(b, a)
 
 
 def _vectors(paintings: Sequence[Painting], index: int) -> Array:

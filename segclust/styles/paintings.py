@@ -1,8 +1,7 @@
 """From picture files to described paintings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import sqrt
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import numpy as np
 from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array, Block
 from segclust.io import open_source
-from segclust.parallel.workers import Workers
 
 Descriptor = Callable[[Array], Array]
 
@@ -39,14 +37,8 @@ def is_result(path: Path) -> bool:
     return path.name.endswith(f"{RESULT_ENDING}.png") and path.with_suffix(".json").exists()
 
 
-def describe_all(
-    paths: Sequence[Path], descriptors: Sequence[Descriptor], workers: Workers
-) -> Iterator[Painting | SegclustError]:
-    """For each path, in order, its painting or why it has none."""
-    return workers.map(partial(_describe, descriptors), paths)
-
-
-def _describe(descriptors: Sequence[Descriptor], path: Path) -> Painting | SegclustError:
+def describe(descriptors: Sequence[Descriptor], path: Path) -> Painting | SegclustError:
+    """The painting, or why there is none."""
     try:
         rgb = read_thumbnail(path)
     except SegclustError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from segclust.batch.inputs import Input, find_inputs
 from segclust.core.errors import SegclustError, UsageError
 from segclust.parallel.workers import Workers
 from segclust.styles.library import read_library
-from segclust.styles.paintings import Painting, describe_all, is_result
+from segclust.styles.paintings import Painting, describe, is_result
 from segclust.styles.rankers import RANKERS
 from segclust.styles.ranking import Match, match
 from segclust.styles.records import save
@@ -42,7 +43,7 @@ class StylesJob:
         return self.workers.map(self._record, list(zip(inputs, outcomes, strict=True)))
 
     def _describe(self, paths: Sequence[Path]) -> Iterator[Painting | SegclustError]:
-        return self.progress(describe_all(paths, RANKERS[self.algo].descriptors, self.workers), len(paths))
+        return self.progress(self.workers.map(partial(describe, RANKERS[self.algo].descriptors), paths), len(paths))
 
     def _match(self, queries: Sequence[Painting]) -> list[Match]:
         if not queries:

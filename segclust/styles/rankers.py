@@ -1,7 +1,10 @@
-"""The two ways to rank schools. Each is built from a library, and scores a set of paintings against every school."""
+"""The two ways to rank schools, each built from a library.
+
+`similarities` gives a set of paintings 0..1 for each school, from its mean kernel value with each of the library's.
+"""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +13,13 @@ from segclust.core.sampling import spread
 from segclust.styles import painting_features as descriptors
 from segclust.styles.kernels import Standardiser, in_blocks, mean_kernel
 from segclust.styles.library import Library
-from segclust.styles.paintings import Descriptor, Painting
-
-
-class Ranker(Protocol):
-    descriptors: ClassVar[tuple[Descriptor, ...]]
-
-    def kernel(self, rows: Sequence[Painting], columns: Sequence[Painting]) -> Array: ...
-
-    def similarities(self, members: Sequence[Painting], to_library: Array) -> Array:
-        """0..1 for each school. `to_library` is the members' mean kernel value with each painting of the library."""
+from segclust.styles.paintings import Painting
 
 
 class SetKernel:
     """The published method: the normalised mean of a colour and texture kernel between two sets."""
 
-    descriptors: ClassVar[tuple[Descriptor, ...]] = (descriptors.palette, descriptors.cooccurrence)
+    descriptors = (descriptors.palette, descriptors.cooccurrence)
 
     def __init__(self, library: Library, wc: float = 0.5, tc: float | None = None, tt: float | None = None) -> None:
         colour, texture = (
@@ -52,7 +46,7 @@ class SetKernel:
 class KernelRidge:
     """The default: kernel ridge regression, which learns what tells the library's schools apart."""
 
-    descriptors: ClassVar[tuple[Descriptor, ...]] = (descriptors.strokes, descriptors.grain, descriptors.palette)
+    descriptors = (descriptors.strokes, descriptors.grain, descriptors.palette)
     WEIGHTS = (0.4, 0.4, 0.2)  # of the descriptors; a palette says as much about the subject as about the school
     WIDTH = 3.0  # of each kernel, in the library's variances
     RIDGE = 0.2
@@ -101,4 +95,5 @@ def _even_sample(schools: Array, most: int) -> Array:
     return np.concatenate([group[spread(len(group), max(1, most // len(groups)))] for group in groups])
 
 
+Ranker = KernelRidge | SetKernel
 RANKERS: dict[str, Any] = {"auto": KernelRidge, "setkernel": SetKernel}
