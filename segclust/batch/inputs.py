@@ -14,7 +14,7 @@ from segclust.io.suffixes import is_image, natural_order, stem, to_open
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
 WILDCARD = re.compile(r"[*?[]")
-RESULT = re.compile(r"(.+)_(labels|preview|segmented|memberships|uncertainty|field|corrected)")
+RESULT = re.compile(r"(.+)_(labels|preview|segmented|memberships|uncertainty|field|corrected|objects)")
 
 OnError = Callable[[OSError], None]
 

@@ -73,7 +73,9 @@ def test_a_damaged_file_is_reported_and_the_rest_go_on(run, segclust, stripes):
 def test_results_among_the_inputs_are_not_segmented(run, stripes, out):
     stripes("in/a.png")
     for argument in ("in", "in", "'in/**/*.png'"):
-        assert [report["input"] for report in run(f"{argument} -c 3 -o {out} --save segmented")] == ["in/a.png"]
+        assert [report["input"] for report in run(f"{argument} -c 3 -o {out} --save segmented --objects 3")] == [
+            "in/a.png"
+        ]
 
 
 def test_processes_give_the_labels_of_one_core(run, stripes, contents):

@@ -14,7 +14,7 @@ def cells():
     tifffile.imwrite("cells.ome.tif", planes, photometric="minisblack", metadata=metadata)
 
 
-@pytest.mark.parametrize(("channel", "truth"), [("1", ROWS), ("2", COLUMNS)])
+@pytest.mark.parametrize(("channel", "truth"), [("1", ROWS), ("dapi", ROWS), ("2", COLUMNS), ("488", COLUMNS)])
 def test_only_the_chosen_channel_counts(run, cells, channel, truth):
     (report,) = run(f"cells.ome.tif -a fcm -c 2 --channel {channel} --save segmented --reference cells.ome.tif")
     assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), truth + 1)
@@ -23,8 +23,8 @@ def test_only_the_chosen_channel_counts(run, cells, channel, truth):
 
 def test_channels_that_are_not_there_are_refused_with_those_that_are(run, cells):
     assert run("cells.ome.tif -a fcm -c 4 --channel 1-2")[0]["channels"] == [1, 2]
-    assert "Give --channel" in run("cells.ome.tif --channel GFP", status=1)[0]["error"]
-    assert "twice" in run("cells.ome.tif --channel 1-2,1", status=1)[0]["error"]
+    assert "1 (DAPI), 2 (488)" in run("cells.ome.tif --channel GFP", status=1)[0]["error"]
+    assert "twice" in run("cells.ome.tif --channel DAPI,1", status=1)[0]["error"]
 
 
 def test_channel_and_nodata_are_settings_and_come_back_with_a_model(run, read):
