@@ -58,7 +58,9 @@ def _run_built_in(algorithm: Algorithm, reference: Reference, noisy: Array, clus
     depth = {"levels": max((level["level"] for level in report["levels"]), default=0)}
     parameters = report["parameters"] | (depth if method.has_pyramid else {})
     details = {name: report[name] for name in ("iterations", "converged")} | {"parameters": parameters}
-    memberships = None if method.hard or method.engine == "photo" else result.memberships[:, result.labels > 0]
+    memberships = None
+    if not method.hard and method.engine != "photo":
+        memberships = result.memberships.reshape(len(result.centres), -1).compress(result.labels.ravel() > 0, axis=1)
     warnings = result.model.warnings
     return Segmentation(result.labels, result.centres, memberships, details | {"seconds": seconds}, warnings)
 
@@ -104,9 +106,10 @@ def truth_scores(labels: Array, reference: Reference) -> dict[str, float]:
 
 
 def image_scores(found: Segmentation, reference: Reference, noisy: Array) -> dict[str, Any]:
-    inside = found.labels > 0
-    classes = found.labels[inside] - 1
-    errors = found.centres[classes] - reference.clean.values[inside]
+    inside = found.labels.ravel() > 0
+    classes = found.labels.ravel()[inside] - 1
+    clean, noisy = (each.reshape(len(inside), -1).compress(inside, axis=0) for each in (reference.clean.values, noisy))
+    errors = found.centres.take(classes, axis=0) - clean
     peak = reference.white - reference.black
     decibels = psnr(float(np.vdot(errors, errors)), errors.size, peak)
     return {
@@ -114,5 +117,5 @@ def image_scores(found: Segmentation, reference: Reference, noisy: Array) -> dic
         "psnr_peak": peak,
         "entropy_bits": entropy_bits(np.bincount(classes)),
         "clusters": len(found.centres),
-        **({} if found.memberships is None else fuzzy_indices(found.memberships, noisy[inside])),
+        **({} if found.memberships is None else fuzzy_indices(found.memberships, noisy)),
     }

@@ -29,6 +29,7 @@ class MontageRow:
         shown: Any = (*(size // 2 for size in depth), step, step)
         shares = reference.shares(noisy)[shown]
         rgb = shares if shares.shape[-1] == 3 else shares.mean(-1, keepdims=True).repeat(3, -1)
+        rgb = np.minimum(rgb / (np.quantile(rgb, 0.999) or 1), 1)  # a dim image would print as black
         first = reference.truths[0]
         scored = reference.scored(first)
         truth = numbered(first.values[..., 0][scored], reference.clean.values, scored)[0]

@@ -13,15 +13,14 @@ def fuzzy_indices(memberships: NDArray, points: NDArray) -> dict[str, float]:
     and is comparable between methods. It is infinite where two centres coincide, and NaN for a single cluster.
     """
     from scipy.spatial.distance import pdist
-    from scipy.special import entr
 
     origin = points.mean(axis=0, dtype=float)
     weights, sums = np.zeros(len(memberships)), np.zeros((len(memberships), points.shape[1]))
     entropy = squares = 0.0
     for start in range(0, len(points), CHUNK):
-        shares = memberships[:, start : start + CHUNK].clip(0, 1).astype(float)
+        shares = memberships[:, start : start + CHUNK].clip(0, 1).astype(float, order="C")
         votes, offsets = np.square(shares), points[start : start + CHUNK] - origin
-        entropy += entr(shares).sum()
+        entropy -= np.vdot(shares, np.log2(np.maximum(shares, 1e-300)))
         weights += votes.sum(axis=1)
         sums += votes @ offsets
         squares += votes.sum(axis=0) @ np.square(offsets).sum(axis=1)
@@ -30,6 +29,6 @@ def fuzzy_indices(memberships: NDArray, points: NDArray) -> dict[str, float]:
     separation = pdist(centres, "sqeuclidean").min() if len(centres) > 1 else np.nan
     return {
         "partition_coefficient": float(weights.sum() / len(points)),
-        "partition_entropy_bits": float(entropy / np.log(2) / len(points)),
+        "partition_entropy_bits": float(entropy / len(points)),
         "xie_beni": float(scatter / len(points) / separation) if separation else np.inf,
     }
