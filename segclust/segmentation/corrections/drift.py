@@ -73,15 +73,16 @@ def reference(images: Sequence[Image], clusters: int | None) -> dict[str, Array]
     """
     chosen = [images[index] for index in spread(len(images), CANDIDATES)]
     samples, candidates = [], []
-    for group in [chosen, *([image] for image in chosen)]:
-        excerpt = _excerpt(group)
-        if excerpt.size:
+    for group in [*([image] for image in chosen), chosen]:
+        if group is chosen and candidates:  # drift repeats each phase, so all together cannot tell their number
+            clusters = clusters or max(len(phases.means) for phases in candidates)
+        if (excerpt := _excerpt(group)).size:
             samples.append(_local_values(excerpt))
             candidates.append(_own_phases(excerpt, samples[-1], clusters))
     if len(samples) < 2:
         raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the files.")
     best = max(candidates, key=lambda phases: (len(phases.means) * (phases.separation > DISTINCT), phases.separation))
-    drifts = [match(values, best) for values in samples[1:]]
+    drifts = [match(values, best) for values in samples[:-1]]
     gain, offset = np.median([(drift.gain, drift.offset) for drift in drifts], axis=0)
     return vars(Phases(gain * best.means + offset, gain * best.spreads))
 
