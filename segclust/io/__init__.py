@@ -7,13 +7,15 @@ from segclust.io.suffixes import is_image, is_shapes, natural_order, stem
 
 if TYPE_CHECKING:
     from segclust.io.layout import parse_axes
-    from segclust.io.marks import Marks, read_marks
-    from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels, read_truths
+    from segclust.io.marks.legend import Legend
+    from segclust.io.marks.reading import Marks, read_legend, read_marks
+    from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels
     from segclust.io.output import Output, save_image
     from segclust.io.pixel_size import parse_pixel_size
     from segclust.io.source import Source, files_of, open_source, open_stack, read_image
 
 __all__ = [
+    "Legend",
     "Marks",
     "Output",
     "Source",
@@ -31,8 +33,8 @@ __all__ = [
     "parse_pixel_size",
     "read_image",
     "read_labels",
+    "read_legend",
     "read_marks",
-    "read_truths",
     "save_image",
     "stem",
 ]
@@ -40,9 +42,9 @@ __all__ = [
 # Resolved on first use, so that commands which read no image do not wait for NumPy.
 _HOMES = {
     **dict.fromkeys(("Source", "files_of", "open_source", "open_stack", "read_image"), "source"),
-    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths"), "masks"),
-    **dict.fromkeys(("read_labels", "read_truths"), "masks"),
-    **dict.fromkeys(("Marks", "read_marks"), "marks"),
+    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths", "read_labels"), "masks"),
+    **dict.fromkeys(("Marks", "read_legend", "read_marks"), "marks.reading"),
+    "Legend": "marks.legend",
     **dict.fromkeys(("Output", "save_image"), "output"),
     "parse_axes": "layout",
     "parse_pixel_size": "pixel_size",

@@ -1,18 +1,32 @@
 """Opening a file that accompanies an image, so that it lies exactly on that image."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from segclust.core.errors import SegclustError, size_text
 from segclust.io.alignment import ALIGNED, misalignment, turn_onto
 from segclust.io.dataset import Turn
-from segclust.io.origins import Origin, Slices
+from segclust.io.origins import Origin, Shapes, Slices
 from segclust.io.source import Frame, Location, Source, origin_of
-from segclust.io.suffixes import stem
+from segclust.io.suffixes import is_shapes, stem
 
 
-def open_companion(path: Location, source: Source, role: str, labels: bool = True, plane: bool = False) -> Source:
-    """With `plane`, a single slice will do for a volume."""
+def open_companion(
+    path: Location,
+    source: Source,
+    role: str,
+    labels: bool = True,
+    plane: bool = False,
+    class_field: str | None = None,
+    names: Mapping[int, str] | None = None,
+) -> Source:
+    """With `plane`, a single slice will do for a volume. `class_field` and the classes' `names` concern shapes."""
     origin = _in_order_of(source, origin_of(path))
+    if labels and is_shapes(origin.path):
+        affine = source.raster.affine
+        on_map = tuple(affine.ravel().tolist()) if affine is not None and len(affine) == 2 else None
+        known = tuple((name, value) for value, name in (names or {}).items())
+        origin = Shapes(origin.path, source.layout, on_map, source.crs, role.split()[0], class_field, known)
     companion = Source(origin, like=source.layout, labels=labels)
     shape = source.shape
     if plane and len(companion.shape) == 2:
@@ -54,7 +68,7 @@ def _turn_by_format(companion: Source, source: Source, shape: tuple[int, ...], r
         return None
     if companion.shape != shape[::-1]:
         return None
-    if companion.shape == shape:
+    if companion.shape == shape and not is_shapes(companion.path):
         raise SegclustError(
             f"{companion.path}: only one of the {role} and {source.path.name} is NIfTI, so their axes may run in "
             f"opposite orders. Save the {role} in the image's format."

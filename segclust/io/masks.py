@@ -7,6 +7,7 @@ from segclust.core.image import Array, Block, Image, View, Window
 from segclust.core.tiles import extent
 from segclust.io.coding import across
 from segclust.io.companion import for_each_frame, open_companion
+from segclust.io.marks.legend import Legend
 from segclust.io.source import Frame, Location, Source, origin_of, whole_array
 
 WHOLE_NUMBER = 0.01  # NIfTI's slope leaves labels only nearly whole
@@ -119,16 +120,18 @@ def open_reference(path: Location, source: Source) -> tuple[Image, ...]:
     return for_each_frame(reference, source, "reference")
 
 
-def open_truths(path: Location, source: Source) -> list[tuple[Image, ...]]:
-    """For each person's truth, one image for each of the source's frames. A still image may have one truth a page."""
-    truth = _lossless(open_companion(path, source, "truth"))
+def open_truths(
+    path: Location, source: Source, class_field: str | None = None, legend: Legend | None = None
+) -> list[tuple[Image, ...]]:
+    """For each person's truth, one image for each of the source's frames. A still image may have one truth a page.
+
+    Shapes give a name the value that it has in the marks' `legend`.
+    """
+    names = legend.names if legend else None
+    truth = _lossless(open_companion(path, source, "truth", class_field=class_field, names=names))
     if source.layout.count("T") == 1:
         return [(Labels(page),) for page in truth.frames]
     return [tuple(map(Labels, for_each_frame(truth, source, "truth")))]
-
-
-def read_truths(path: Location, source: Source) -> list[Array]:
-    return [whole_array(frames)[..., 0] for frames in open_truths(path, source)]
 
 
 def _lossless(labels: Source) -> Source:

@@ -5,8 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, Self
 
+import numpy as np
+
 from segclust.io import stack, suffixes
 from segclust.io.dataset import Dataset
+from segclust.io.layout import Layout
 from segclust.io.raster import BadFile, NoImage, Raster, reading
 from segclust.io.scenes import chosen_scene
 from segclust.io.sidecars import has_sidecars
@@ -76,3 +79,26 @@ class Slices:
 
     def absolute(self) -> Self:
         return replace(self, paths=tuple(path.absolute() for path in self.paths))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """A GeoJSON file, with all that it takes to draw it on an image."""
+
+    path: Path
+    image: Layout
+    affine: tuple[float, ...] | None  # of the image's map, row by row
+    crs: str | None
+    role: str
+    class_field: str | None
+    known: tuple[tuple[str, int], ...]  # the names that have a value already
+
+    def read(self, labels: bool) -> Raster:
+        from segclust.io.geo import geojson
+
+        affine = None if self.affine is None else np.reshape(self.affine, (2, 3))
+        with reading(self.path):
+            return geojson.read(self.path, self.image, affine, self.crs, self.role, self.class_field, dict(self.known))
+
+    def absolute(self) -> Self:
+        return replace(self, path=self.path.absolute())

@@ -27,6 +27,9 @@ for library in ("imagecodecs", "tifffile"):
     logging.getLogger(library).addHandler(logging.NullHandler())
 
 
+ListedClass = tuple[int, str | None, tuple[int, ...] | None]  # its value, name and colour
+
+
 class Samples(Protocol):
     def __getitem__(self, window: Window, /) -> Array: ...
 
@@ -55,6 +58,7 @@ class Raster:
     unturned: "Raster | None" = None  # without the rotation that its EXIF data ask for
     suffix: str = ".tif"  # of its outputs
     channel_names: tuple[str, ...] = ()
+    classes: tuple[ListedClass, ...] = ()  # of shapes
     lossy: bool = False
     mask: "Raster | None" = None  # (y, x), zero where there is no pixel
     as_pages: "Callable[[], Raster] | None" = None  # the file's several series, of one shape, as one stack

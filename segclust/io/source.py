@@ -11,7 +11,7 @@ from segclust.core.image import Array, Block, Image, Window
 from segclust.io.dataset import Dataset, Turn
 from segclust.io.layout import Layout
 from segclust.io.origins import File, Origin, Slices
-from segclust.io.suffixes import natural_order
+from segclust.io.suffixes import is_shapes, natural_order
 
 Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -22,14 +22,13 @@ class Source(Dataset):
 
     def __init__(
         self,
-        origin: Origin | Path | tuple[Path, ...],
+        origin: Origin,
         axes: str | None = None,
         pixel_size: str | None = None,
         like: Layout | None = None,
         labels: bool = False,
         turn: Turn | None = None,
     ) -> None:
-        origin = origin_of(origin) if isinstance(origin, Path | tuple) else origin
         self._origin, self._options = origin, (axes, pixel_size, like, labels, turn)
         super().__init__(origin.path, origin.read(labels), *self._options)
 
@@ -83,7 +82,8 @@ def origin_of(location: Location, scene: str | None = None) -> Origin:
 
 def files_of(location: Location) -> tuple[Path, ...]:
     """Every file that an image or a companion depends on."""
-    return origin_of(location).read(labels=True).files
+    origin = origin_of(location)
+    return (origin.path,) if is_shapes(origin.path) else origin.read(labels=True).files
 
 
 def open_source(

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import rasterio
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from rasterio.transform import Affine
 
 from segclust.io import output, output_canvas, raster, stack
 from segclust.io.formats import tiff, tiff_output
@@ -54,6 +56,20 @@ def write_dicom():
             else:
                 setattr(dataset, name, value)
         dataset.save_as(path, enforce_file_format=True)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def write_map():
+    """(bands, rows, columns) as GDAL writes them, by default in UTM with pixels of 10 m."""
+
+    def write(path, values, **options):
+        options = {"driver": "GTiff", "crs": "EPSG:32633", "transform": Affine(10, 0, 5e5, 0, -10, 4e6)} | options
+        count, height, width = values.shape
+        with rasterio.open(path, "w", count=count, height=height, width=width, dtype=values.dtype, **options) as file:
+            file.write(values)
         return path
 
     return write

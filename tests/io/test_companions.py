@@ -1,6 +1,7 @@
 """Masks, truths and marks mean the same however they were saved."""
 
 import pickle
+from itertools import permutations
 
 import cv2
 import nibabel
@@ -13,7 +14,8 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from segclust.core.errors import SegclustError
-from segclust.io import open_mask, open_reference, open_source, read_labels, read_marks, read_truths
+from segclust.io import open_mask, open_reference, open_source, open_truths, read_labels, read_legend, read_marks
+from segclust.io.marks import runs
 
 LABELS = np.zeros((48, 64), "u1")
 LABELS[8:24, 8:32], LABELS[32:40, 16:56] = 1, 2
@@ -67,7 +69,7 @@ def test_masks_agree_however_they_are_stored(tmp_path, source, name, content):
     assert_array_equal(mask.read_all().values[..., 0], INSIDE)
 
 
-@pytest.mark.parametrize("read", [open_mask, open_reference, read_marks, read_truths])
+@pytest.mark.parametrize("read", [open_mask, open_reference, read_marks, open_truths])
 def test_another_shape_is_refused_with_both_shapes(tmp_path, source, read):
     with pytest.raises(SegclustError, match=r"m\.png: .* is 64 x 48 but image\.png is 48 x 64"):
         read(saved(tmp_path / "m.png", LABELS.T), source)
@@ -127,7 +129,8 @@ def test_blue_and_grey_are_different_classes(tmp_path):
 
 def test_each_page_is_one_persons_truth(tmp_path, source):
     pages = np.stack([LABELS + number for number in range(5)])
-    assert_array_equal(read_truths(saved(tmp_path / "t.tif", pages), source), pages)
+    truths = open_truths(saved(tmp_path / "t.tif", pages), source)
+    assert_array_equal([frames[0].read_all().values[..., 0] for frames in truths], pages)
 
 
 def test_blurred_truths_are_refused(tmp_path):
@@ -213,3 +216,65 @@ def test_useless_marks_are_refused(tmp_path, source):
     ):
         with pytest.raises(SegclustError, match=cause):
             read_marks(path, source)
+
+
+@pytest.mark.parametrize("paper", [(*BLACK, 255), (*WHITE, 255), (*BLACK, 0)])
+def test_a_wide_soft_brush_and_its_faint_dabs_are_one_class(tmp_path, paper):
+    layer = Image.new("RGBA", (160, 120), paper)
+    for colour, row in ((RED, 30), (GREEN, 90)):
+        cover = cv2.line(np.zeros((120, 160), "u1"), (15, row), (90, row + 5), 255, 16)
+        cover = cv2.GaussianBlur(cv2.circle(cover, (135, row), 6, 255, -1), (0, 0), 5)
+        layer.alpha_composite(Image.fromarray(np.dstack([np.full((120, 160, 3), colour, "u1"), cover])))
+    path = saved(tmp_path / "m.png", layer)
+    (marks,) = read_marks(path, open_source(path)).frames
+    assert (np.unique(marks[:60]).tolist(), np.unique(marks[60:]).tolist()) == ([0, 1], [0, 2])
+    assert marks[30, 135] and marks[90, 135]
+
+
+def test_a_colour_is_one_class_in_all_files(tmp_path, source):
+    thin = cv2.line(np.zeros((48, 64, 3), "u1"), (3, 3), (60, 18), GREEN, 1, cv2.LINE_AA)
+    files = {
+        "both.png": (painted(WHITE, GREEN, RED), {1, 2}),
+        "palette.png": (with_palette(LABELS, BLACK, WHITE, GREEN), {2, 3}),
+        "grey.png": (INSIDE * np.uint8(255), {3}),
+        "thin.png": (thin, {2}),
+        "blank.png": (painted(BLACK, BLACK, BLACK), set()),
+    }
+    legend = read_legend((saved(tmp_path / name, content), source) for name, (content, _) in files.items())
+    assert legend.colours == {1: RED, 2: GREEN, 3: WHITE}
+    for name, (_, values) in files.items():
+        assert set(np.unique(read_marks(tmp_path / name, source, legend=legend).frames)) - {0} == values, name
+    with pytest.raises(SegclustError, match=r"numbers\.png: .* colours and these numbers"):
+        read_legend([(tmp_path / "both.png", source), (saved(tmp_path / "numbers.png", LABELS), source)])
+
+
+def test_palettes_that_disagree_are_matched_by_colour(tmp_path, source):
+    paths = [
+        saved(tmp_path / f"{k}.png", with_palette(LABELS, BLACK, *pair))
+        for k, pair in enumerate(permutations((RED, GREEN)))
+    ]
+    legend = read_legend((path, source) for path in paths)
+    assert [read_marks(path, source, legend=legend).frames[0][10, 10] for path in paths] == [1, 2]
+
+
+def test_marks_are_held_as_runs_and_read_by_window(tmp_path, noise, monkeypatch):
+    monkeypatch.setattr(runs, "BAND", 500)
+    values = (noise((2, 3, 12, 16)) // 86).repeat(4, -1).repeat(4, -2)
+    tifffile.imwrite(path := tmp_path / "m.tif", values, imagej=True, metadata={"axes": "TZYX"})
+    window = (slice(1, 3), slice(5, 41), slice(7, 64))
+    for image, frame in zip(read_marks(path, open_source(path)).images, values, strict=True):
+        assert_array_equal(image.read(window).values[..., 0], frame[window])
+        assert len(image.starts) < frame.size / 4
+
+
+def test_a_truths_nodata_is_unknown(tmp_path, source, write_map):
+    truth = open_truths(write_map(tmp_path / "t.tif", LABELS[None], nodata=2), source)[0][0].read_all()
+    assert_array_equal(truth.valid, LABELS != 2)
+
+
+def test_one_plane_masks_every_slice(tmp_path, noise):
+    volume = open_source(saved(tmp_path / "a.tif", noise((5, 48, 64))))
+    (mask,) = open_mask(saved(tmp_path / "m.png", INSIDE), volume)
+    assert_array_equal(mask.read((slice(1, 3), slice(0, 48), slice(9, 20))).values[..., 0], [INSIDE[:, 9:20]] * 2)
+    with pytest.raises(SegclustError, match="48 x 64 but"):
+        open_truths(tmp_path / "m.png", volume)

@@ -1,0 +1,1 @@
+"""A user's marks as class numbers, however they were drawn."""
