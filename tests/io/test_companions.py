@@ -220,11 +220,11 @@ def test_useless_marks_are_refused(tmp_path, source):
 
 @pytest.mark.parametrize("paper", [(*BLACK, 255), (*WHITE, 255), (*BLACK, 0)])
 def test_a_wide_soft_brush_and_its_faint_dabs_are_one_class(tmp_path, paper):
-    layer = Image.new("RGBA", (160, 120), paper)
+    layer = Image.new("RGBA", (240, 120), paper)
     for colour, row in ((RED, 30), (GREEN, 90)):
-        cover = cv2.line(np.zeros((120, 160), "u1"), (15, row), (90, row + 5), 255, 16)
+        cover = cv2.line(np.zeros((120, 240), "u1"), (15, row), (90, row + 5), 255, 16)
         cover = cv2.GaussianBlur(cv2.circle(cover, (135, row), 6, 255, -1), (0, 0), 5)
-        layer.alpha_composite(Image.fromarray(np.dstack([np.full((120, 160, 3), colour, "u1"), cover])))
+        layer.alpha_composite(Image.fromarray(np.dstack([np.full((120, 240, 3), colour, "u1"), cover])))
     path = saved(tmp_path / "m.png", layer)
     (marks,) = read_marks(path, open_source(path)).frames
     assert (np.unique(marks[:60]).tolist(), np.unique(marks[60:]).tolist()) == ([0, 1], [0, 2])
