@@ -11,9 +11,9 @@ from segclust.core.image import Array
 Pass = Callable[[Array], tuple[Array, float]]
 
 SECANTS = 12
-RIDGE = 1e-4
+RIDGE = 1e-5
 LONGEST_LEAP = 100  # plain steps
-MOST_SETBACKS = 3
+MOST_SETBACKS = 6
 
 
 def nesterov(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Solution:
@@ -37,7 +37,7 @@ hasten = nesterov
 
 
 class Anderson:
-    """Solves for one sample of the same data after another.
+    """Solves for one sample or level of the same data after another.
 
     Passes over one sample show how a step changes with the centres, and that holds for the next. From its first pass,
     Anderson's extrapolation then leaps most of the way.

@@ -41,15 +41,15 @@ class Sweep:
 
     def __call__(self, centres: Array) -> tuple[Array, float]:
         """The next centres, and the largest change of a kept membership since the last pass."""
-        sums, change = np.zeros((*centres.shape[:-1], centres.shape[-1] + 1)), 0.0
+        sums, change = np.zeros((len(centres), centres.shape[1] + 1)), 0.0
         for part, changed in self._map(partial(self._visit, centres), range(len(self.chunks))):
             sums += part
             change = max(change, changed)
-        weights = sums[..., -1:]
+        weights = sums[:, -1:]
         if weights.all():
-            return sums[..., :-1] / weights, change
-        moved = np.divide(sums[..., :-1], weights, out=centres.copy(), where=weights > 0)
-        return moved if moved.ndim > 2 else self._refill(moved, int(weights.argmin())), np.inf
+            return sums[:, :-1] / weights, change
+        moved = np.divide(sums[:, :-1], weights, out=centres.copy(), where=weights > 0)
+        return self._refill(moved, int(weights.argmin())), np.inf
 
     def costs(self, index: int, gaps: Array) -> Array:
         return self.chunks[index].gather(gaps)
@@ -101,12 +101,12 @@ def iterate(sweep: Sweep, start: Array, max_iter: int, tol: float) -> Solution:
     return Solution(centres, max_iter, False)
 
 
-def objective(chunks: Sequence[Samples], rule: Rule, centres: Array) -> Array:
+def objective(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:
     """J at the best memberships for these centres."""
-    total = np.zeros(centres.shape[:-2])
+    total = 0.0
     for samples in chunks:
         costs = rule.costs(samples, centres)
-        relief = rule.beta * costs.min(-2, keepdims=True)
-        total += (rule.votes(rule.memberships(costs), samples) * (costs - relief)).sum((-2, -1), dtype=float)
-        total += (relief if samples.counts is None else relief * samples.counts).sum((-2, -1), dtype=float)
-    return total
+        relief = rule.beta * costs.min(0)
+        total += (rule.votes(rule.memberships(costs), samples) * (costs - relief)).sum(dtype=float)
+        total += (relief if samples.counts is None else relief * samples.counts).sum(dtype=float)
+    return float(total)

@@ -1,6 +1,6 @@
 """The arithmetic of one c-means variant: distances, memberships and labels.
 
-Centres are (c, channels) and results (c, points); a leading axis on the centres runs several fits at once.
+Centres are (c, channels) and results (c, points).
 """
 
 from dataclasses import dataclass, replace
@@ -42,9 +42,8 @@ class Rule:
 
     def memberships(self, costs: Array) -> Array:
         if self.hard:
-            labels = cheapest(costs.swapaxes(0, -2))
-            return (labels[..., None, :] == np.arange(costs.shape[-2])[:, None]).astype(costs.dtype)
-        least = costs.min(-2, keepdims=True)
+            return (cheapest(costs) == np.arange(len(costs))[:, None]).astype(costs.dtype)
+        least = costs.min(0)
         if self.beta:
             relief = self.beta * least
             costs, least = costs - relief, least - relief
@@ -52,7 +51,7 @@ class Rule:
         ratios = least / costs if least.all() else np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
         if self.m != 2:
             np.power(ratios, 1 / (self.m - 1), out=ratios)
-        ratios *= 1 / ratios.sum(-2, keepdims=True)
+        ratios *= 1 / ratios.sum(0)
         return ratios
 
     def votes(self, memberships: Array, samples: Samples) -> Array:
@@ -106,7 +105,6 @@ def _scaled_distances(samples: Samples, centres: Array, factor: float) -> Array:
 def separations(centres: Array) -> Array:
     """Squared distances between centres, (c, c), infinite on the diagonal."""
     lengths = (centres * centres).sum(-1)
-    squares = np.abs(lengths[..., None] + lengths[..., None, :] - 2 * centres @ centres.swapaxes(-1, -2))
-    own = np.arange(centres.shape[-2])
-    squares[..., own, own] = np.inf
+    squares = np.abs(lengths[:, None] + lengths - 2 * centres @ centres.T)
+    np.fill_diagonal(squares, np.inf)
     return squares

@@ -1,22 +1,17 @@
-"""Where the iteration starts. Every start is seeded and gives distinct centres, fewer than asked only if it must."""
+"""Where the iteration starts. Every start gives distinct centres, fewer than asked only if it must."""
 
 from itertools import islice
 
 import numpy as np
 
-from segclust.clustering.acceleration import nesterov
-from segclust.clustering.cmeans import Sweep, objective
 from segclust.clustering.density import MOST_POINTS, density_peaks
-from segclust.clustering.distance import Rule, separations, squared_distances
-from segclust.clustering.samples import Samples, plain
+from segclust.clustering.distance import squared_distances
+from segclust.clustering.kmeans import kmeans
+from segclust.clustering.samples import Samples
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 
-TRIAL_POINTS = 768
-TRIAL_POINTS_PER_CLUSTER = 48
-TRIAL_ITERATIONS = 12
-TRIAL_CENTRES = 48  # over all trials, so that many clusters get few trials
-MOST_TRIALS = 8
+KMEANS_STEPS = 4  # the iteration itself does the rest
 
 
 def start(
@@ -31,9 +26,9 @@ def start(
     """Centres, (c, channels) float64, for (n, channels) points. The last three arguments are the density starts'."""
     generator = np.random.default_rng(seed)
     if init == "auto":
-        centres = _best_of_trials(points, clusters, generator)
+        centres = kmeans(np.ascontiguousarray(points.T), clusters, KMEANS_STEPS)
     elif init == "kmeans++":
-        centres = _seeded(points, clusters, 1, generator)[0]
+        centres = _seeded(points, clusters, generator)
     elif init == "random":
         centres = points[generator.permutation(len(points))[:clusters]]
     else:
@@ -54,25 +49,12 @@ def completed(centres: Array, points: Array, clusters: int) -> Array:
     return np.array(chosen, float)
 
 
-def _seeded(points: Array, clusters: int, trials: int, generator: np.random.Generator) -> Array:
-    """k-means++ (Arthur & Vassilvitskii 2007), (trials, clusters, channels)."""
-    samples = Samples.of([points.T], [], len(points))
-    chosen = [points[generator.integers(len(points), size=trials)]]
-    gaps = np.full(len(points), np.inf)
-    for draws in generator.random((clusters - 1, trials, 1)):
-        gaps = np.minimum(gaps, squared_distances(samples, chosen[-1]))
-        ladder = gaps.cumsum(1, dtype=float)
-        chosen.append(points[(ladder < draws * ladder[:, -1:]).sum(1)])
-    return np.stack(chosen, axis=1).astype(float)
-
-
-def _best_of_trials(points: Array, clusters: int, generator: np.random.Generator) -> Array:
-    """Several short fuzzy c-means runs on a sample, side by side; the lowest objective wins."""
-    few = points[spread(len(points), max(TRIAL_POINTS, TRIAL_POINTS_PER_CLUSTER * clusters))]
-    trials = _seeded(few, clusters, min(MOST_TRIALS, max(1, TRIAL_CENTRES // clusters)), generator)
-    # In many dimensions all distances are alike, and m = 2 would draw every centre to the mean.
-    chunks, rule = plain(few, clusters), Rule(hard=few.shape[1] > 8 or clusters > 12)
-    trials = nesterov(Sweep(chunks, rule, keep=False), trials, TRIAL_ITERATIONS, 0).centres
-    best = trials[objective(chunks, rule, trials).argmin()]
-    size = np.square(best).max()
-    return best[~np.tril(separations(best) <= 1e-10 * size).any(1)]
+def _seeded(points: Array, clusters: int, generator: np.random.Generator) -> Array:
+    """k-means++ (Arthur & Vassilvitskii 2007)."""
+    samples, gaps = Samples.of([points.T], [], len(points)), np.inf
+    chosen = [int(generator.integers(len(points)))]
+    for draw in generator.random(clusters - 1):
+        gaps = np.minimum(gaps, squared_distances(samples, points[chosen[-1:]])[0])
+        ladder = np.cumsum(gaps, dtype=float)
+        chosen.append(int(ladder.searchsorted(draw * ladder[-1])))
+    return points[chosen]

@@ -17,4 +17,4 @@ def xie_beni(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:
     apart = float(separations(centres).min())
     if rule.width is not None:
         apart = -float(np.expm1(-apart / rule.width))
-    return float(objective(chunks, replace(rule, beta=0.0), centres)) / total / apart if apart else np.inf
+    return objective(chunks, replace(rule, beta=0.0), centres) / total / apart if apart else np.inf

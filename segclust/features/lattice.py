@@ -79,7 +79,8 @@ class Lattice:
         dense = isinstance(at, slice) or "_all_medians" in vars(self) or DENSE_MEDIAN * len(at) > len(self.values)
         if dense and self._all_medians is not None:
             return pick(self._all_medians, at)
-        step = max(2048, MEDIAN_BYTES // (len(self.offsets) * self.values[0].nbytes))
+        step = MEDIAN_BYTES // (len(self.offsets) * self.values[0].nbytes) + 1
+        step = min(max(step, 2048), 16 * step)  # few NumPy calls, unless windows are huge
         if isinstance(at, slice):
             parts: list[Places] = [slice(a, min(a + step, at.stop)) for a in range(at.start, at.stop, step)]
         else:

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import pywt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage import data
@@ -35,6 +36,42 @@ def test_the_pyramid_agrees_with_the_flat_iteration(algo):
     pyramid, flat = (segclust.segment(photograph, 5, algo, channel_axis=-1, levels=depth) for depth in ("auto", 0))
     assert [level["level"] for level in pyramid.report["levels"]] == [2, 1, 0]
     assert np.mean(pyramid.labels == flat.labels) >= 0.995
+
+
+def test_the_coarse_levels_do_the_first_part_of_the_work():
+    """Stripes that only full size shows pull its centres apart, so each level has a fixed point of its own."""
+    skfuzzy = pytest.importorskip("skfuzzy")
+    image = painted(layout(2, (320, 320), smooth=12)) + 0.25 * (-1) ** np.arange(320)
+    coarse = pywt.dwt2(image, "bior4.4", mode="reflect")[0][2:-2, 2:-2] / 2
+    expected = np.sort(skfuzzy.cmeans(coarse.reshape(1, -1), 2, 2, 1e-3, 100, seed=0)[0], axis=0)
+    above, full = segclust.segment(image, 2, "fcm", init=[0.4, 0.6]).report["levels"]
+    np.testing.assert_allclose(above["start"], [[0.4], [0.6]])
+    np.testing.assert_allclose(above["centres"], expected, atol=0.01)
+    assert full["start"] == above["centres"]
+    assert np.abs(full["centres"] - expected).min() > 0.02
+
+
+def test_a_thin_class_waits_while_the_others_move_on():
+    truth = layout(2, (600, 600), smooth=15)
+    truth[::25] = 2
+    image = noisy_bytes(np.array([0.2, 0.4, 0.9])[truth], 0.02)
+    result = segclust.segment(image, 3, "hcm", init=[30, 120, 225])
+    np.testing.assert_allclose(result.report["levels"][-1]["start"], [[51], [102], [225]], atol=12)
+    assert result.report["levels"][-1]["start"][2] == pytest.approx([225])
+    assert np.mean(result.labels == truth + 1) > 0.999
+
+
+def blocks(side, bands, sd, seed):
+    generator, rows = np.random.default_rng(seed), np.arange(12 * side) // 12
+    truth, spectra = rows[:, None] * side + rows, generator.random((side**2, bands))
+    return spectra[truth] + generator.normal(0, sd, (*truth.shape, bands)), spectra
+
+
+@pytest.mark.parametrize("algo", ["kfcm_s2", "kgfcm", "rfcm", "kwflicm", "mrkfcm"])
+def test_each_of_many_clear_classes_gets_a_centre(algo):
+    image, spectra = blocks(5, 8, 0.005, 0)
+    centres = segclust.segment(image, 25, algo, channel_axis=-1).centres
+    assert np.abs(spectra[:, None] - centres).max(-1).min(1).max() < 0.05
 
 
 @pytest.mark.parametrize("algo", ["hcm", "fcm", "kfcm_s2", "ksnrfcm"])

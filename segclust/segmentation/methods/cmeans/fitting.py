@@ -1,6 +1,7 @@
 """Fit a c-means variant: flat, as published, or coarse to fine and finished on a sample of full-size pixels."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,41 +16,63 @@ from segclust.segmentation.engine import Fit, Job
 from segclust.segmentation.excerpt import Excerpt
 from segclust.segmentation.methods.cmeans.histogram import histogram
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
-from segclust.segmentation.methods.cmeans.levels import auto_depth, coarse_levels, level_entry, patchwork
+from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
+from segclust.segmentation.methods.cmeans.levels import auto_depth, coarse_first, level_entry, pyramid_levels
 from segclust.segmentation.methods.cmeans.variant import Variant
 
 FIRST_PIXELS = 2**14  # of the first sample at full size; each next one is four times as large
 SMALL_IMAGE = 300_000  # samples; an image with fewer is finished on every pixel
 # Growing the sample of a large image would cost several times the labelling, to move under 0.5% of the labels.
 LARGE_IMAGE, LARGE_IMAGE_PIXELS = 2_500_000, 100_000
-MOST_VALUES = 21_000_000  # that a sample may take, in values and distances
+MOST_VALUES = 21_000_000  # that a sample may hold; and, if it is not among the first two, with its distances
 STILL_LABELS = 0.0035  # the share of labels that may differ between two samples' results
 STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samples are cheap
 LAST_SLACK = 2  # more, where no comparison of two samples has to be told from a fit that stopped early
 SLACK = 600  # times `tol`, over the root of the sample size
-ROUGH_COLUMNS = 2**12  # samples at a coarse level
+COARSE_SAMPLES = 2**13  # at each coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
-PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
-COARSE_ITERATIONS = 5
-STRAY = 0.1  # how far a coarse level may move a centre, as a share of the way to the next one
+PYRAMID_VALUES = 2**19  # of a larger image, the coarse levels are built from patches
+COARSE_ITERATIONS, COARSE_MOVE = 6, 0.01  # the move at which they stop, in standard deviations of the data
+FADED, FEWEST_MEMBERS = 0.5, 8  # a level must show this share of a class's pixels, and this many more, to move it
 
 
+@keeping_centres_apart
 def fit(job: Job) -> Fit:
     assert job.clusters is not None
-    variant = Variant(job.method, job.parameters, job.scale)
+    variant, anderson = Variant(job.method, job.parameters, job.scale), Anderson()
     start = starting_centres(job.excerpt, job.scale, job.clusters, job.parameters, variant.width)
-    levels = []
-    if job.levels == 0:
-        found = solve_flat(variant, start, job)
-    else:
-        first, depth = start, job.levels or auto_depth(job.excerpt, COARSEST_PIXELS)
-        for level, excerpt in coarse_levels(patchwork(job.excerpt.block, PYRAMID_VALUES, depth), job.scale, depth):
-            coarse = _solve_coarse(variant.for_scaled_values(), excerpt, start)
-            levels.append(level_entry(level, coarse))
-            start = coarse.centres if _stays_near(coarse.centres, first) else start
-        found = solve(variant, job.excerpt, start, job)
-    levels.append(level_entry(0, found))
+    depth = auto_depth(job.excerpt, COARSEST_PIXELS) if job.levels is None else job.levels
+    levels = _coarse_to_fine(variant, job.excerpt, start, depth, anderson) if depth else []
+    start = levels[-1]["centres"] if levels else start
+    found = solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job, anderson)
+    levels.append(level_entry(0, start, found))
     return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, levels)
+
+
+def _coarse_to_fine(variant: Variant, full: Excerpt, first: Array, depth: int, anderson: Anderson) -> list[Any]:
+    """Each level starts the next. Smoothing can wipe out a thin or rare class, which then waits for a finer level."""
+    scaled, clusters, start, entries = variant.for_scaled_values(), len(first), first, []
+    pixels = max(COARSE_SAMPLES // variant.columns(len(full.block.shape)), 64 * clusters)
+    limits = min(COARSE_ITERATIONS, variant.parameters["max_iter"]), COARSE_MOVE * variant.scale.variance**0.5
+
+    def members(chunks: list[Samples]) -> Array:
+        return np.sum([np.bincount(variant.rule.labels(c, first), c.counts, clusters) for c in chunks], axis=0)
+
+    at_full_size = members(sampled(variant, full, pixels, clusters))
+    for level, excerpt in coarse_first(pyramid_levels(full.block, variant.scale, depth, PYRAMID_VALUES)).items():
+        sweep = Sweep(sampled(scaled, excerpt, pixels, clusters), scaled.rule, keep=False)
+        shown = members(list(sweep.chunks))
+        faded = shown < FADED * at_full_size * (shown.sum() / at_full_size.sum()) + FEWEST_MEMBERS
+        solver = nesterov if faded.any() or variant.rule.hard else anderson.solve
+        found = solver(partial(_holding, faded, sweep), start, *limits)
+        entries.append(level_entry(level, start, found))
+        start = found.centres
+    return entries
+
+
+def _holding(held: Array, sweep: Sweep, centres: Array) -> tuple[Array, float]:
+    moved, change = sweep(centres)
+    return (np.where(held[:, None], centres, moved) if moved.shape == centres.shape else centres), change
 
 
 def solve_flat(variant: Variant, start: Array, job: Job) -> Solution:
@@ -96,7 +119,7 @@ def sampled(variant: Variant, excerpt: Excerpt, pixels: int, clusters: int) -> l
     ]
 
 
-def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solution:
+def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job, anderson: Anderson) -> Solution:
     """Iterate until the centres rest: on the histogram where there is one, else on ever larger samples.
 
     Where classes overlap, a sample's error is magnified many times, so samples grow until the result stands still.
@@ -104,16 +127,13 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
     clusters, channels = start.shape
     lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
     if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
-        return _settle(variant, counted, start, job, job.parameters["tol"], Anderson())
-    iterations, probe, anderson = 0, None, Anderson()
-    sizes = _sample_sizes(variant, excerpt, clusters)
+        return _settle(variant, counted, start, job, 1, anderson)
+    iterations, probe, sizes = 0, None, _sample_sizes(variant, excerpt, clusters)
     for pixels in sizes:
         chunks = sampled(variant, excerpt, pixels, clusters)
         slack = 1 if pixels == excerpt.size else max(1, SLACK / pixels**0.5)  # no finer than the sample can tell
         slack *= LAST_SLACK if len(sizes) == 2 and sizes[-1] < excerpt.size else 1
-        found = _settle(
-            variant, chunks, start, job, job.parameters["tol"] * slack, Anderson() if variant.rule.hard else anderson
-        )
+        found = _settle(variant, chunks, start, job, slack, anderson)
         iterations += found.iterations
         if pixels == sizes[-1] or (probe and _agree(variant, probe, start, found.centres)):
             break
@@ -123,25 +143,28 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job) -> Solutio
 
 def _sample_sizes(variant: Variant, excerpt: Excerpt, clusters: int) -> list[int]:
     width, channels = variant.columns(len(excerpt.block.shape)), excerpt.block.values.shape[-1]
-    if excerpt.size <= 2 * FIRST_PIXELS:
+    room = max(MOST_VALUES // (width * (channels + 3)), 64 * clusters)
+    first = min(FIRST_PIXELS, room // 4)
+    if excerpt.size <= 2 * first:
         return [excerpt.size]
-    if excerpt.size <= SMALL_IMAGE / width:
-        return [FIRST_PIXELS, excerpt.size]
-    most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * FIRST_PIXELS)
+    if excerpt.size <= min(SMALL_IMAGE / width, room):
+        return [first, excerpt.size]
+    most = max(MOST_VALUES // (width * (channels + 2 + clusters)), 4 * first)
     if width > 1 and excerpt.size > LARGE_IMAGE:
-        return [FIRST_PIXELS, min(LARGE_IMAGE_PIXELS, most)]
-    sizes = [FIRST_PIXELS]
+        return [first, min(LARGE_IMAGE_PIXELS, most)]
+    sizes = [first]
     while sizes[-1] < excerpt.size and 4 * sizes[-1] <= most:
         sizes.append(excerpt.size if excerpt.size <= 8 * sizes[-1] else 4 * sizes[-1])
     return sizes
 
 
 def _settle(
-    variant: Variant, chunks: list[Samples], start: Array, job: Job, tol: float, anderson: Anderson
+    variant: Variant, chunks: list[Samples], start: Array, job: Job, slack: float, anderson: Anderson
 ) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
     unit = min(job.scale.variance, separations(start).min()) ** 0.5
-    return anderson.solve(sweep, start, job.parameters["max_iter"], max(tol * unit, sweep.resolution(start)))
+    least_move = max(slack * job.parameters["tol"] * unit, sweep.resolution(start))
+    return (nesterov if variant.rule.hard else anderson.solve)(sweep, start, job.parameters["max_iter"], least_move)
 
 
 def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:
@@ -149,17 +172,3 @@ def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) 
         return False
     changed = sum(np.count_nonzero(variant.rule.labels(c, before) != variant.rule.labels(c, after)) for c in probe)
     return bool(changed <= STILL_LABELS * sum(chunk.size for chunk in probe))
-
-
-def _solve_coarse(variant: Variant, excerpt: Excerpt, start: Array) -> Solution:
-    pixels = max(ROUGH_COLUMNS // variant.columns(len(excerpt.block.shape)), 64 * len(start))
-    sweep = Sweep(sampled(variant, excerpt, pixels, len(start)), variant.rule, keep=False)
-    least_move = 0.01 * variant.scale.variance**0.5
-    return nesterov(sweep, start, min(COARSE_ITERATIONS, variant.parameters["max_iter"]), least_move)
-
-
-def _stays_near(moved: Array, centres: Array) -> bool:
-    """Smoothing can wipe out a thin or small class, whose centre then strays into another."""
-    if moved.shape != centres.shape:
-        return False
-    return bool((np.square(moved - centres).sum(1) <= STRAY**2 * separations(centres).min(1)).all())

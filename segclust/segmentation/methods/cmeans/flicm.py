@@ -21,6 +21,7 @@ from segclust.parallel.workers import Map
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
 from segclust.segmentation.excerpt import whole
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
+from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
 from segclust.segmentation.methods.cmeans.variant import Variant, Windows
 
 WIDTH_PIXELS = 2**16
@@ -110,6 +111,7 @@ def _with_published_width(job: Job) -> Variant:
     return Variant(job.method, parameters, job.scale)
 
 
+@keeping_centres_apart
 def fit(job: Job) -> Fit:
     assert job.clusters is not None
     variant = _with_published_width(job)
@@ -141,5 +143,5 @@ class CoupledLabeller:
 
 
 def labeller(fitted: Fitted, scene: Scene) -> CoupledLabeller:
-    variant, state = Variant(fitted.method, fitted.parameters, fitted.scale), {**LABELLING, **fitted.fit.state}
+    variant, state = Variant(fitted.method, fitted.parameters, fitted.scale), fitted.fit.state
     return CoupledLabeller(variant, fitted.fit.centres, int(state["passes"]), float(state["settled"]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from segclust.clustering.cmeans import Solution
-from segclust.core.image import ArrayImage, Block
+from segclust.core.image import Array, ArrayImage, Block
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.features import pyramid
@@ -14,7 +14,7 @@ from segclust.segmentation.excerpt import Excerpt, whole
 
 MOST_AUTO_LEVELS = 3
 LEAST_PIXELS = 2**14
-STRETCHES = 8  # along each axis of a patchwork
+STRETCHES = 12  # along each axis of a thinned block
 SHORTEST_STRETCH = 16
 
 
@@ -23,22 +23,24 @@ def auto_depth(excerpt: Excerpt, coarsest_pixels: int) -> int:
     return min(MOST_AUTO_LEVELS, max(0, ceil(log(excerpt.size / coarsest_pixels, 2 ** len(excerpt.block.shape)))))
 
 
-def coarse_levels(block: Block, scale: Scale, depth: int) -> list[tuple[int, Excerpt]]:
-    """Levels `depth` down to 1 on the 0..1 scale, without those that a mask leaves empty."""
-    if not depth:
-        return []
-    planes, valid, levels = scale.planes(block), block.valid, []
-    for level in range(1, depth + 1):
-        planes, valid = pyramid.reduce(planes, valid)
-        levels.append((level, whole(ArrayImage(np.moveaxis(planes, 0, -1), valid))))
-    return [(level, excerpt) for level, excerpt in reversed(levels) if excerpt.size]
+def pyramid_levels(block: Block, scale: Scale, depth: int, most_values: int) -> list[Block]:
+    """Levels 0 to `depth` of a bounded part of the block, on the 0..1 scale."""
+    block = _thinned(block, max(most_values // block.values.shape[-1], LEAST_PIXELS, 64 << len(block.shape) * depth))
+    levels = [(scale.planes(block), block.valid)]
+    for _ in range(depth):
+        levels.append(pyramid.reduce(*levels[-1]))
+    return [Block(np.moveaxis(planes, 0, -1), valid) for planes, valid in levels]
 
 
-def patchwork(block: Block, most_values: int, depth: int) -> Block:
-    """A bounded part of a block to build a pyramid on: evenly spread stretches of each axis, side by side."""
-    ndim = len(block.shape)
-    pixels = max(most_values // block.values.shape[-1], LEAST_PIXELS, 64 << ndim * depth)
-    share = (pixels / prod(block.shape)) ** (1 / ndim)
+def coarse_first(levels: list[Block], least_pixels: int = 1) -> dict[int, Excerpt]:
+    """Those above level 0 in which a mask leaves that many pixels."""
+    excerpts = {k: whole(ArrayImage(levels[k].values, levels[k].valid)) for k in range(len(levels) - 1, 0, -1)}
+    return {level: excerpt for level, excerpt in excerpts.items() if excerpt.size >= least_pixels}
+
+
+def _thinned(block: Block, pixels: int) -> Block:
+    """Evenly spread stretches of each axis, side by side."""
+    share = (pixels / prod(block.shape)) ** (1 / len(block.shape))
     for axis, size in enumerate(block.shape):
         length = max(SHORTEST_STRETCH, int(size * share / STRETCHES))
         if share < 0.8 and size >= 2 * length:
@@ -48,5 +50,5 @@ def patchwork(block: Block, most_values: int, depth: int) -> Block:
     return block
 
 
-def level_entry(level: int, found: Solution) -> dict[str, Any]:
-    return {"level": level, "centres": found.centres, "iterations": found.iterations}
+def level_entry(level: int, start: Array, found: Solution) -> dict[str, Any]:
+    return {"level": level, "start": start, "centres": found.centres, "iterations": found.iterations}

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.acceleration import nesterov
+from segclust.clustering.acceleration import Anderson, nesterov
 from segclust.clustering.cmeans import Solution, Sweep
 from segclust.clustering.density import MOST_POINTS, WIDE, density_peaks
 from segclust.clustering.kmeans import class_means
@@ -27,8 +27,9 @@ from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
 from segclust.segmentation.excerpt import Excerpt
 from segclust.segmentation.methods.cmeans.fitting import solve, solve_flat
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
+from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
 from segclust.segmentation.methods.cmeans.labelling import WindowLabeller
-from segclust.segmentation.methods.cmeans.levels import auto_depth, coarse_levels, level_entry, patchwork
+from segclust.segmentation.methods.cmeans.levels import auto_depth, coarse_first, level_entry, pyramid_levels
 from segclust.segmentation.methods.cmeans.variant import Variant
 
 COARSEST_PIXELS = 2**14
@@ -39,28 +40,26 @@ SMOOTH_SHARE = 0.7
 CHOICE_MOVE = 1e-3
 
 
+@keeping_centres_apart
 def fit(job: Job) -> Fit:
     variant = Variant(job.method, job.parameters, job.scale)
     scaled = variant.for_scaled_values()
     depth = auto_depth(job.excerpt, COARSEST_PIXELS) if job.levels is None else job.levels
-    block = patchwork(job.excerpt.block, PYRAMID_VALUES, depth)
-    levels = [(level, each) for level, each in coarse_levels(block, job.scale, depth) if each.size >= LEAST_PIXELS]
-    if not levels:
+    levels = pyramid_levels(job.excerpt.block, job.scale, depth, PYRAMID_VALUES) if depth else []
+    if not (coarse := coarse_first(levels, LEAST_PIXELS)):
         start, count = _start(job, variant, job.excerpt)
-        found = solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job)
-        return Fit(
-            found.centres, {}, variant.resolved, found.iterations, found.converged, [level_entry(0, found)], count
+        found = (
+            solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job, Anderson())
         )
-    centres, count = _start(job, scaled, levels[0][1])
-    entries = []
-    finer = [excerpt.block for _, excerpt in levels[1:]] + [
-        Block(np.moveaxis(job.scale.planes(block), 0, -1), block.valid)
-    ]
-    for (level, excerpt), below in zip(levels, finer, strict=True):
-        found = solve(scaled, excerpt, centres, job)
-        entries.append(level_entry(level, found))
-        centres = _label_means(below, _handed_down(scaled, found.centres, excerpt.block, below.shape), found.centres)
-    entries.append(level_entry(0, Solution(centres, 0, True)))
+        entries = [level_entry(0, start, found)]
+        return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, entries, count)
+    (centres, count), entries = _start(job, scaled, coarse[max(coarse)]), []
+    for level, excerpt in coarse.items():
+        found, below = solve(scaled, excerpt, centres, job, Anderson()), levels[level - 1]
+        entries.append(level_entry(level, centres, found))
+        memberships = _handed_down(scaled, found.centres, excerpt.block, below.shape)
+        centres = _label_means(below, memberships, found.centres)
+    entries.append(level_entry(0, centres, Solution(centres, 0, True)))
     return Fit(centres, {"coarse": found.centres}, variant.resolved, found.iterations, found.converged, entries, count)
 
 

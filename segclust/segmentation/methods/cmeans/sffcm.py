@@ -69,7 +69,7 @@ class SuperpixelLabeller:
 
 
 def labeller(fitted: Fitted, scene: Scene) -> SuperpixelLabeller:
-    constants = {name: float(fitted.fit.state.get(name, usual)) for name, usual in LABELLING.items()}
+    constants = {name: float(fitted.fit.state[name]) for name in LABELLING}
     superpixels = _superpixels(scene, fitted.scale, fitted.parameters["r1"], **constants)
     costs = point_distances(superpixels.colours, fitted.fit.state["colours"])
     memberships = Rule(m=fitted.parameters["m"]).memberships(costs).astype(np.float32)

@@ -17,6 +17,7 @@ from segclust.segmentation.methods.table import Method
 
 SIGMAS = (1e-10, 1e10)  # on the 0..1 scale; beyond these float32 cannot tell one kernel from another
 LEAST_WEIGHT = 1e-12
+WINDOW_VALUES = 2**21  # pixels x neighbours x channels at a time, whatever the window
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +60,18 @@ class Variant:
         return Lattice(block, self.window, core)
 
     def cut(self, lattice: Lattice, at: Places, clusters: int) -> list[Places]:
-        """`at` in chunks whose distances stay in cache."""
+        """`at` in chunks whose distances stay in cache, and whose neighbours' weights stay within bounds."""
         channels, kind = lattice.values.shape[1], self.method.neighbours
-        if isinstance(at, slice):
-            step = chunk_size(clusters, channels, 1 if kind == "none" else 2)
-            step = step if kind in ("none", "median") else max(step, 2 * lattice.offsets[-1])
-            return [slice(at.start + part.start, at.start + part.stop) for part in stretches(at.stop - at.start, step)]
-        return [
-            at[part] for part in stretches(len(at), chunk_size(clusters, channels, self.columns(len(lattice.shape))))
-        ]
+        most = max(WINDOW_VALUES // (len(lattice.offsets) * channels), 64)
+        if not isinstance(at, slice):
+            step = chunk_size(clusters, channels, self.columns(len(lattice.shape)))
+            return [at[part] for part in stretches(len(at), step if kind in ("none", "median") else min(step, most))]
+        step = chunk_size(clusters, channels, 1 if kind == "none" else 2)
+        if kind not in ("none", "median"):
+            step = max(step, 2 * lattice.offsets[-1])  # a chunk's neighbours are computed with it
+            if kind in ("similar", "similar_blend", "variation") or lattice.valid is not None:
+                step = min(step, 4 * most * channels)
+        return [slice(at.start + part.start, at.start + part.stop) for part in stretches(at.stop - at.start, step)]
 
     def columns(self, ndim: int) -> int:
         """How many samples a pixel brings."""
