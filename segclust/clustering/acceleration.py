@@ -33,9 +33,6 @@ def nesterov(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Sol
     return Solution(centres, max_iter, False)
 
 
-hasten = nesterov
-
-
 class Anderson:
     """Solves for one sample or level of the same data after another.
 

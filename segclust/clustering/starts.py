@@ -1,6 +1,7 @@
 """Where the iteration starts. Every start gives distinct centres, fewer than asked only if it must."""
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from segclust.clustering.samples import Samples
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 
+WEIGHTED_POINTS = 4096
 KMEANS_STEPS = 4  # the iteration itself does the rest
 
 
@@ -35,6 +37,13 @@ def start(
         few = points[spread(len(points), MOST_POINTS)]
         centres = few[[peak for peak, _ in islice(density_peaks(few, init, None, width, radius, wide), clusters)]]
     return completed(centres, points, clusters)
+
+
+def weighted_start(points: Array, weights: Array, clusters: int, *how: Any) -> Array:
+    """`start`, on points that are drawn as often as they weigh."""
+    ladder = weights.cumsum(dtype=float)
+    drawn = ladder.searchsorted((np.arange(WEIGHTED_POINTS) + 0.5) * (ladder[-1] / WEIGHTED_POINTS))
+    return completed(start(points[drawn], clusters, *how), points[weights > 0], clusters)
 
 
 def completed(centres: Array, points: Array, clusters: int) -> Array:

@@ -1,4 +1,4 @@
-"""Indices of how well a number of clusters suits the data."""
+"""How well a number of clusters suits the data."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +9,13 @@ from segclust.clustering.cmeans import objective
 from segclust.clustering.distance import Rule, separations
 from segclust.clustering.samples import Samples
 from segclust.core.image import Array
+
+LEAST_GAP = 0.1  # standard deviations over the count; an even ramp leaves 3.5
+
+
+def run_together(centres: Array, variance: float) -> bool:
+    """Whether two centres all but coincide, as they do with many channels or a large fuzzifier."""
+    return bool(separations(centres).min() < variance * (LEAST_GAP / len(centres)) ** 2)
 
 
 def xie_beni(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:

@@ -10,10 +10,9 @@ import numpy as np
 from segclust.clustering.cmeans import Sweep, iterate
 from segclust.clustering.distance import Rule, point_distances
 from segclust.clustering.samples import plain
-from segclust.clustering.starts import completed, start
+from segclust.clustering.starts import weighted_start
 from segclust.core.classwise import cheapest
 from segclust.core.image import Array, Image
-from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
 from segclust.features.lab import WHITE, lab_colours
@@ -21,7 +20,6 @@ from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, cla
 from segclust.superpixels.adjacency import region_sums
 from segclust.superpixels.multiscale_gradient import gradient_superpixels
 
-START_PIXELS = 4096
 # A value far beyond `wild`, on the 0..1 scale, would drown every other gradient and its superpixel's mean.
 LABELLING = {"wild": 2.0, "radii": 50, "settled": 1e-4, "weakest": 0.05}
 
@@ -52,8 +50,7 @@ def _start(job: Job, colours: Array, area: Array) -> Array:
     if isinstance(init, list):
         given = job.scale.from_file(np.array(init)).astype(np.float32)
         return _colours(given, job.scale, job.excerpt.colour).astype(float)
-    by_area = colours[np.searchsorted(area.cumsum(), spread(int(area.sum()), START_PIXELS), side="right")]
-    return completed(start(by_area, job.clusters, init, seed, None, radius, wide), colours, job.clusters)
+    return weighted_start(colours, area, job.clusters, init, seed, None, radius, wide)
 
 
 @dataclass(frozen=True, eq=False)
