@@ -13,28 +13,22 @@ MOST_POINTS = 2048  # the cost is their square
 
 
 def density_peaks(
-    points: Array,
-    kind: str,
-    counts: Array | None = None,
-    width: float | None = None,
-    radius: float = 1.0,
-    wide: float | None = None,
+    points: Array, kind: str, width: float | None = None, radius: float = 1.0, wide: float | None = None
 ) -> Iterator[tuple[int, float]]:
     """Each peak's row in (n, channels) `points` and its height as a share of the first, while any height is left.
 
     `width` is the kernel's, by default the variance. The radius is `radius` times half the root-mean-square distance.
     """
-    weights = np.full(len(points), 1 / len(points), np.float32) if counts is None else np.float32(counts / counts.sum())
-    centred = points - weights @ points
+    centred = points - points.mean(0)
     if not (size := float(np.abs(centred).max())):
         yield 0, 1.0
         return
     centred = (centred / size).astype(np.float32)
     squares = point_distances(centred, centred)
     if kind == "kernel":
-        squares = -2 * np.expm1(squares / -(width / size**2 if width else float(weights @ squares @ weights) / 2))
-    reach = radius**2 * float(weights @ squares @ weights) / 4
-    heights = _bump(squares, reach, kind) @ weights
+        squares = -2 * np.expm1(squares / -(width / size**2 if width else float(squares.mean()) / 2))
+    reach = radius**2 * float(squares.mean()) / 4
+    heights = _bump(squares, reach, kind).mean(1)
     first = heights.max()
     while (height := heights.max()) > 0:
         peak = int(heights.argmax())

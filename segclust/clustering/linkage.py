@@ -1,6 +1,7 @@
 """Single linkage, in memory that grows only with the number of points."""
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from segclust.core.image import Array
 
@@ -10,14 +11,12 @@ def single_linkage(points: Array) -> Array:
 
     A row holds the two groups, their distance and their joint size. Point k is group k; merge k makes group n + k.
     """
-    count = len(points)
-    parent, sizes = list(range(2 * count - 1)), [1] * count
-    merges = []
-    for distance, *ends in sorted(_spanning_tree(points)):
-        first, second = sorted(_root(parent, end) for end in ends)
-        parent[first] = parent[second] = len(sizes)
-        sizes.append(sizes[first] + sizes[second])
-        merges.append((first, second, distance, sizes[-1]))
+    joined, groups, merges = DisjointSet(range(len(points))), list(range(len(points))), []
+    for number, (distance, one, other) in enumerate(sorted(_spanning_tree(points)), len(points)):
+        first, second = sorted(groups[joined[end]] for end in (one, other))
+        joined.merge(one, other)
+        groups[joined[one]] = number
+        merges.append((first, second, distance, joined.subset_size(one)))
     return np.array(merges, float).reshape(-1, 4)
 
 
@@ -53,9 +52,3 @@ def _spanning_tree(points: Array) -> list[tuple[float, int, int]]:
         for array in (planes.T, names, gaps, partners):
             array[[nearest, left - 1]] = array[[left - 1, nearest]]
     return edges
-
-
-def _root(parent: list[int], group: int) -> int:
-    while parent[group] != group:
-        parent[group] = group = parent[parent[group]]
-    return group

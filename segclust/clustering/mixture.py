@@ -38,7 +38,7 @@ class Mixture:
         parts = [part for own in split for part in own]
         owners = np.repeat(np.arange(len(split)), [len(own) for own in split])
         sizes, features = np.array([part.shape[1] for part in parts]), len(parts[0])
-        scatters = np.array([_scatter(part) for part in parts])
+        scatters = np.array([moments(part)[1] for part in parts]) * sizes[:, None, None]
         prior = pooling * features
         pooled = pooled_covariance(parts, roundness)
         variances, axes = np.linalg.eigh((scatters + prior * pooled) / (sizes + prior)[:, None, None])
@@ -62,17 +62,13 @@ class Mixture:
         return chances
 
 
-def _scatter(points: Array) -> Array:
-    return moments(points)[1] * points.shape[1]
-
-
 def pooled_covariance(groups: Sequence[Array], roundness: float) -> Array:
     """The covariance within (features, n) groups, drawn towards a sphere so that two examples a group are enough.
 
     The sphere has `roundness` times their mean variance. With little, a direction in which no group varies is trusted
     to tell them apart, however much they vary in others, as they do under uneven light.
     """
-    scatter, freedom = np.sum([_scatter(group) for group in groups], axis=0), sum(g.shape[1] - 1 for g in groups)
-    features = len(scatter)
+    scatter = np.sum([moments(group)[1] * group.shape[1] for group in groups], axis=0)
+    features, freedom = len(scatter), sum(group.shape[1] - 1 for group in groups)
     sphere = roundness * np.trace(scatter) / max(freedom, 1) / features + LEAST_VARIANCE
     return (scatter + features * sphere * np.eye(features)) / (freedom + features)

@@ -35,7 +35,7 @@ def start(
         centres = points[generator.permutation(len(points))[:clusters]]
     else:
         few = points[spread(len(points), MOST_POINTS)]
-        centres = few[[peak for peak, _ in islice(density_peaks(few, init, None, width, radius, wide), clusters)]]
+        centres = few[[peak for peak, _ in islice(density_peaks(few, init, width, radius, wide), clusters)]]
     return completed(centres, points, clusters)
 
 

@@ -28,16 +28,16 @@ class RegionGraph:
 
     @classmethod
     def of(cls, regions: Array, sums: Array, edges: Array) -> RegionGraph:
-        """The graph of `regions` (rows, columns), in which -1 is no region; `edges` is each pixel's edge strength."""
+        """The graph of `regions` (rows, columns); `edges` is each pixel's edge strength."""
         first, second, contrast = [], [], []
         for here, there in ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:])):
-            border = (regions[here] != regions[there]) & (regions[here] >= 0) & (regions[there] >= 0)
+            border = regions[here] != regions[there]
             first.append(regions[here][border])
             second.append(regions[there][border])
             contrast.append(np.maximum(edges[here], edges[there])[border])
         a, b = np.concatenate(first), np.concatenate(second)
         borders = _gather_borders(a, b, np.ones(len(a)), np.concatenate(contrast), len(sums))
-        return cls(np.bincount(regions.ravel() + 1)[1:].astype(np.float32), sums, *borders)
+        return cls(np.bincount(regions.ravel()).astype(np.float32), sums, *borders)
 
     def __len__(self) -> int:
         return len(self.area)
@@ -74,15 +74,19 @@ def _gather_borders(a: Array, b: Array, length: Array, contrast: Array, count: i
 
 
 def region_sums(regions: Array, values: Array) -> Array:
-    """Sum `values` (rows, columns, channels) over each region: (regions, channels), float32."""
+    """Sum `values` (*spatial, channels) over each region, of which -1 is none: (regions, channels), float32."""
     index = regions.ravel() + 1
     columns = [np.bincount(index, values[..., channel].ravel())[1:] for channel in range(values.shape[-1])]
     return np.stack(columns, axis=1).astype(np.float32)
 
 
-def renumber(regions: Array, number: Array) -> Array:
-    """Give each region its new number; -1 stays -1."""
-    return np.append(number, -1).astype(np.int32)[regions]
+def nearest_valid(valid: Array) -> tuple[Array, ...]:
+    """An index that gives each invalid pixel the nearest valid one's value, so that gaps add no edge of their own."""
+    if valid.all() or not valid.any():
+        return ()
+    from scipy.ndimage import distance_transform_edt
+
+    return tuple(distance_transform_edt(~valid, return_distances=False, return_indices=True))
 
 
 def merge(

@@ -1,27 +1,25 @@
 """Superpixels: small connected regions whose borders follow a picture's edges."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.reconstruction import roots
-from segclust.superpixels.adjacency import RegionGraph, merge, region_sums, renumber
+from segclust.superpixels.adjacency import RegionGraph, merge, region_sums
 
 EDGE_SIGMA = 0.8  # pixels; enough to quieten JPEG blocks and grain
 
 
-def superpixels(values: Array, count: int, valid: Array | None = None) -> Array:
+def superpixels(values: Array, count: int) -> Array:
     """About `count` superpixels of `values` (rows, columns, channels; float32 and finite), in any units.
 
     Watershed basins are merged by Ward's rule, so superpixels are small where there is detail and large where there is
-    none. Returns int32 numbers from 0, and -1 where not `valid`.
+    none. They are numbered from 0.
     """
     edges = edge_strength(values, EDGE_SIGMA)
-    regions = basins(edges, valid)
+    regions = basins(edges)
     graph = RegionGraph.of(regions, region_sums(regions, values), edges)
-    return renumber(regions, merge(graph, _added_variance, count)[1])
+    return merge(graph, _added_variance, count)[1][regions]
 
 
 def _added_variance(graph: RegionGraph) -> Array:
@@ -39,10 +37,8 @@ def edge_strength(values: Array, sigma: float) -> Array:
     return np.sqrt(total)
 
 
-def basins(relief: Array, valid: Array | None = None) -> Array:
-    """The watershed of `relief`: pixels that run down to one hollow share a number from 0; -1 where not `valid`."""
-    if valid is not None:
-        relief = np.where(valid, relief, np.float32(np.inf))
+def basins(relief: Array) -> Array:
+    """The watershed of `relief`: pixels that run down to one hollow share a number from 0."""
     rows, columns = relief.shape
     padded = np.pad(relief, 1, constant_values=np.inf)
     lowest, step = relief, np.zeros(relief.shape, np.int32)
@@ -50,10 +46,6 @@ def basins(relief: Array, valid: Array | None = None) -> Array:
         neighbour = padded[1 + dy : 1 + dy + rows, 1 + dx : 1 + dx + columns]
         step[neighbour < lowest] = dy * columns + dx
         lowest = np.minimum(lowest, neighbour)
-    hollow = step == 0
-    if valid is not None:
-        hollow &= valid
-        step[~valid] = 0
     target = roots(np.arange(relief.size) + step.ravel())
-    hollows = cv2.connectedComponents(hollow.view(np.uint8), connectivity=4)[1]
+    hollows = cv2.connectedComponents((step == 0).view(np.uint8), connectivity=4)[1]
     return (hollows.ravel()[target] - 1).reshape(relief.shape)

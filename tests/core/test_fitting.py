@@ -61,17 +61,31 @@ def test_a_thin_class_waits_while_the_others_move_on():
     assert np.mean(result.labels == truth + 1) > 0.999
 
 
-def blocks(side, bands, sd, seed):
-    generator, rows = np.random.default_rng(seed), np.arange(12 * side) // 12
-    truth, spectra = rows[:, None] * side + rows, generator.random((side**2, bands))
-    return spectra[truth] + generator.normal(0, sd, (*truth.shape, bands)), spectra
-
-
 @pytest.mark.parametrize("algo", ["kfcm_s2", "kgfcm", "rfcm", "kwflicm", "mrkfcm"])
 def test_each_of_many_clear_classes_gets_a_centre(algo):
-    image, spectra = blocks(5, 8, 0.005, 0)
+    generator, rows = np.random.default_rng(0), np.arange(60) // 12
+    spectra = generator.random((25, 8))
+    image = spectra[rows[:, None] * 5 + rows] + generator.normal(0, 0.005, (60, 60, 8))
     centres = segclust.segment(image, 25, algo, channel_axis=-1).centres
     assert np.abs(spectra[:, None] - centres).max(-1).min(1).max() < 0.05
+
+
+@pytest.mark.parametrize("algo", ["kfcm", "kfcm_s2"])
+def test_the_default_width_grows_until_scattered_ink_keeps_its_centre(algo):
+    generator, ink = np.random.default_rng(0), np.indices((96, 96))[0] < 3
+    paper = 200 + generator.normal(0, 4, ink.shape) + np.linspace(-8, 8, 96)
+    page = np.where(ink, np.linspace(0, 150, 96), paper)
+    default, fixed = (segclust.segment(page, 2, algo, sigma=sigma) for sigma in (None, page.std()))
+    assert fixed.centres.min() > 190  # a width that is given is kept
+    assert np.mean((default.labels == 1) == ink) > 0.99
+    assert np.array_equal(segclust.Model.from_dict(default.model.to_dict()).label(page), default.labels)
+
+
+def test_the_default_width_stays_where_the_kernel_passes_over_impulses():
+    truth = layout(3)
+    image = noisy_bytes(np.array([0.4, 0.43, 0.7])[truth], 0.005)
+    image[np.random.default_rng(0).random(truth.shape) < 0.1] = 0
+    np.testing.assert_allclose(segclust.segment(image, 3, "kfcm_s2").centres[:, 0], [102, 110, 178], atol=2)
 
 
 @pytest.mark.parametrize("algo", ["hcm", "fcm", "kfcm_s2", "ksnrfcm"])

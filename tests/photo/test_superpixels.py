@@ -29,11 +29,10 @@ def test_superpixels_are_connected_and_keep_to_one_side_of_an_edge():
     y, x = np.indices((80, 90))
     disc = np.hypot(y - 40, x - 50) < 25
     values = (disc + np.random.default_rng(0).normal(0, 0.05, disc.shape)).astype(np.float32)[..., None]
-    found = superpixels(values, 40, valid=x > 4)
-    assert np.array_equal(found < 0, x <= 4)
+    found = superpixels(values, 40)
     assert found.max() + 1 == label(found + 1, connectivity=1).max() == 40
-    inside = np.bincount(found[x > 4], disc[x > 4])
-    assert np.minimum(inside, np.bincount(found[x > 4]) - inside).sum() < 15
+    inside = np.bincount(found.ravel(), disc.ravel())
+    assert np.minimum(inside, np.bincount(found.ravel()) - inside).sum() < 15
 
 
 def test_a_merged_graph_is_the_graph_of_the_merged_regions():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.features.reconstruction import overlap
 from segclust.features.texture.cells import window_counts
 
 LEVELS = 16
@@ -41,8 +42,7 @@ def describe(tones: Array, valid: Array | None) -> Array:
 
 def _pair_codes(levels: Array, valid: Array | None, offset: tuple[int, ...]) -> Array:
     """At each pixel, the code of the unordered pair of its level and that of the pixel `offset` away."""
-    here = tuple(slice(max(-step, 0), size - max(step, 0)) for step, size in zip(offset, levels.shape, strict=True))
-    there = tuple(slice(max(step, 0), size - max(-step, 0)) for step, size in zip(offset, levels.shape, strict=True))
+    here, there = overlap(levels.shape, offset)
     codes = np.full(levels.shape, _PAIRS, np.uint16)
     codes[here] = np.minimum(levels[here], levels[there]) * LEVELS + np.maximum(levels[here], levels[there])
     if valid is not None:

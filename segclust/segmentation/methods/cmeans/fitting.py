@@ -43,8 +43,12 @@ def fit(job: Job) -> Fit:
     start = starting_centres(job.excerpt, job.scale, job.clusters, job.parameters, variant.width)
     depth = auto_depth(job.excerpt, COARSEST_PIXELS) if job.levels is None else job.levels
     levels = _coarse_to_fine(variant, job.excerpt, start, depth, anderson) if depth else []
-    start = levels[-1]["centres"] if levels else start
-    found = solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job, anderson)
+    return finish(variant, levels[-1]["centres"] if levels else start, job, levels, anderson)
+
+
+def finish(variant: Variant, start: Array, job: Job, levels: list[Any], anderson: Anderson) -> Fit:
+    """Iterate at full size, after those coarse `levels`."""
+    found = _solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job, anderson)
     levels.append(level_entry(0, start, found))
     return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, levels)
 
@@ -75,37 +79,30 @@ def _holding(held: Array, sweep: Sweep, centres: Array) -> tuple[Array, float]:
     return (np.where(held[:, None], centres, moved) if moved.shape == centres.shape else centres), change
 
 
-def solve_flat(variant: Variant, start: Array, job: Job) -> Solution:
+def _solve_flat(variant: Variant, start: Array, job: Job) -> Solution:
     chunks = [chunk for scene in job.scenes for chunk in _every_pixel(variant, scene.image, len(start), job)]
-    return iterate(
-        Sweep(chunks, variant.rule, job.workers.local.map), start, job.parameters["max_iter"], job.parameters["tol"]
-    )
+    sweep = Sweep(chunks, variant.rule, job.workers.local.map)
+    return iterate(sweep, start, job.parameters["max_iter"], job.parameters["tol"])
 
 
 def _every_pixel(variant: Variant, image: Image, clusters: int, job: Job) -> list[Samples]:
     """Samples that stand for all of an image exactly."""
+
+    def lattice(window: Window) -> Lattice:
+        tile = read_tile(image, window, variant.window // 2)
+        return variant.lattice(tile.block, tile.core)
+
     tiles = windows(image, variant.window // 2)
-    lattices = (_tile_lattice(variant, image, window) for window in tiles)
-    chunks = histogram(variant, image.dtype, image.channels, ((each, None) for each in lattices), clusters)
-    if chunks is not None:
-        return chunks
-    parts = job.workers.local.map(partial(_tile_samples, variant, image, clusters), tiles)
+    if counted := histogram(variant, image.dtype, image.channels, ((lattice(each), None) for each in tiles), clusters):
+        return counted
+    parts = job.workers.local.map(lambda window: _dense(variant, lattice(window), None, clusters), tiles)
     return [chunk for part in parts for chunk in part]
-
-
-def _tile_lattice(variant: Variant, image: Image, window: Window) -> Lattice:
-    tile = read_tile(image, window, variant.window // 2)
-    return variant.lattice(tile.block, tile.core)
-
-
-def _tile_samples(variant: Variant, image: Image, clusters: int, window: Window) -> list[Samples]:
-    return _dense(variant, _tile_lattice(variant, image, window), None, clusters)
 
 
 def _dense(variant: Variant, lattice: Lattice, counted: Array | None, clusters: int) -> list[Samples]:
     inside = lattice.in_core(counted)
     if variant.columns(len(lattice.shape)) * np.count_nonzero(inside) < len(inside) // 2:
-        return [variant.samples(lattice, at) for at in variant.cut(lattice, np.flatnonzero(inside), clusters)]
+        return list(variant.chunks(lattice, np.flatnonzero(inside), clusters))
     parts = [at for at in variant.cut(lattice, lattice.span, clusters) if inside[at].any()]
     return [variant.samples(lattice, at, None if inside[at].all() else inside[at]) for at in parts]
 
@@ -114,9 +111,7 @@ def sampled(variant: Variant, excerpt: Excerpt, pixels: int, clusters: int) -> l
     lattice = excerpt.lattice(variant.window)
     if pixels >= excerpt.size:
         return _dense(variant, lattice, excerpt.counted, clusters)
-    return [
-        variant.samples(lattice, at) for at in variant.cut(lattice, lattice.places(excerpt.positions(pixels)), clusters)
-    ]
+    return list(variant.chunks(lattice, lattice.places(excerpt.positions(pixels)), clusters))
 
 
 def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job, anderson: Anderson) -> Solution:
@@ -126,7 +121,7 @@ def solve(variant: Variant, excerpt: Excerpt, start: Array, job: Job, anderson: 
     """
     clusters, channels = start.shape
     lattice, kind = excerpt.lattice(variant.window), excerpt.block.values.dtype
-    if (counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters)) is not None:
+    if counted := histogram(variant, kind, channels, [(lattice, excerpt.counted)], clusters):
         return _settle(variant, counted, start, job, 1, anderson)
     iterations, probe, sizes = 0, None, _sample_sizes(variant, excerpt, clusters)
     for pixels in sizes:

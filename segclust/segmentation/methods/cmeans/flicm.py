@@ -22,6 +22,7 @@ from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
 from segclust.segmentation.excerpt import whole
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
 from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
+from segclust.segmentation.methods.cmeans.levels import level_entry
 from segclust.segmentation.methods.cmeans.variant import Variant, Windows
 
 WIDTH_PIXELS = 2**16
@@ -119,7 +120,8 @@ def fit(job: Job) -> Fit:
     excerpt = whole(job.scenes[0].image) if len(job.scenes) == 1 else job.excerpt
     sweep = CoupledSweep(variant, excerpt.block, excerpt.counted, len(start), job.workers.local.map)
     found = iterate(sweep, start, job.parameters["max_iter"], job.parameters["tol"])
-    return Fit(found.centres, LABELLING, variant.resolved, found.iterations, found.converged)
+    levels = [level_entry(0, start, found)]
+    return Fit(found.centres, LABELLING, variant.resolved, found.iterations, found.converged, levels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,24 +33,19 @@ def decoded(
     """The samples that some codes stand for."""
     width = variant.columns(2)
     values = variant.scale.apply(found.astype(f"u{kind.itemsize * width}").view(kind).reshape(1, -1, width))
-    chunks = []
-    for part in stretches(len(found), chunk_size(clusters, 1, width)):
-        own, times = values[:, part, 0], None if counts is None else counts[part]
-        plain = width == 1
-        chunks.append(
-            Samples.of([own], [(0, 1.0)], own.shape[1], times)
-            if plain
-            else variant.with_guide(own, values[:, part, 1], times)
-        )
-    return chunks
+    own, guide = values[..., 0], values[..., -1]
+    return [
+        variant.paired(own[:, part], guide[:, part] if width > 1 else None, None if counts is None else counts[part])
+        for part in stretches(len(found), chunk_size(clusters, 1, width))
+    ]
 
 
 def histogram(
     variant: Variant, kind: np.dtype, channels: int, lattices: Iterable[tuple[Lattice, Array | None]], clusters: int
-) -> list[Samples] | None:
-    """The distinct samples of some lattices' counted pixels, with their counts; None if codes do not apply."""
+) -> list[Samples]:
+    """The distinct samples of some lattices' counted pixels, with their counts; none if codes do not apply."""
     if not (size := code_count(variant, kind, channels)):
-        return None
+        return []
     counts = np.zeros(size)
     for lattice, counted in lattices:
         found, inside = codes(variant, lattice), lattice.in_core(counted)[lattice.span].view(np.uint8)

@@ -47,12 +47,12 @@ class WindowLabeller:
         return lattice.unflatten(self._memberships(lattice, lattice.span))
 
     def _classes(self, lattice: Lattice, at: Places) -> Array:
-        parts = self.variant.cut(lattice, at, len(self.centres))
-        return np.concatenate([self.variant.rule.labels(self.variant.samples(lattice, p), self.centres) for p in parts])
+        chunks = self.variant.chunks(lattice, at, len(self.centres))
+        return np.concatenate([self.variant.rule.labels(chunk, self.centres) for chunk in chunks])
 
     def _memberships(self, lattice: Lattice, at: Places) -> Array:
-        rule, parts = self.variant.rule, self.variant.cut(lattice, at, len(self.centres))
-        return np.hstack([rule.memberships(rule.costs(self.variant.samples(lattice, p), self.centres)) for p in parts])
+        rule, chunks = self.variant.rule, self.variant.chunks(lattice, at, len(self.centres))
+        return np.hstack([rule.memberships(rule.costs(chunk, self.centres)) for chunk in chunks])
 
 
 def labeller(fitted: Fitted, scene: Scene) -> WindowLabeller:

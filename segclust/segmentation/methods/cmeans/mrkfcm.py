@@ -4,7 +4,7 @@ The count is chosen on the coarsest level of the 9/7 pyramid. Each finer level s
 of the one above. At full size a pixel keeps a confident coarse label, and otherwise takes the nearest centre.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import Any
 
@@ -18,14 +18,14 @@ from segclust.clustering.samples import plain
 from segclust.clustering.starts import completed
 from segclust.clustering.validity import xie_beni
 from segclust.core.classwise import largest
-from segclust.core.image import Array, Block
+from segclust.core.image import Array, Block, both
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
 from segclust.features import pyramid
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
 from segclust.segmentation.excerpt import Excerpt
-from segclust.segmentation.methods.cmeans.fitting import solve, solve_flat
+from segclust.segmentation.methods.cmeans.fitting import finish, solve
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
 from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
 from segclust.segmentation.methods.cmeans.labelling import WindowLabeller
@@ -48,17 +48,14 @@ def fit(job: Job) -> Fit:
     levels = pyramid_levels(job.excerpt.block, job.scale, depth, PYRAMID_VALUES) if depth else []
     if not (coarse := coarse_first(levels, LEAST_PIXELS)):
         start, count = _start(job, variant, job.excerpt)
-        found = (
-            solve_flat(variant, start, job) if job.levels == 0 else solve(variant, job.excerpt, start, job, Anderson())
-        )
-        entries = [level_entry(0, start, found)]
-        return Fit(found.centres, {}, variant.resolved, found.iterations, found.converged, entries, count)
+        return replace(finish(variant, start, job, [], Anderson()), count=count)
     (centres, count), entries = _start(job, scaled, coarse[max(coarse)]), []
     for level, excerpt in coarse.items():
         found, below = solve(scaled, excerpt, centres, job, Anderson()), levels[level - 1]
         entries.append(level_entry(level, centres, found))
         memberships = _handed_down(scaled, found.centres, excerpt.block, below.shape)
-        centres = _label_means(below, memberships, found.centres)
+        kept = both(memberships.max(0) > 0, below.valid)
+        centres = class_means(below.values[kept].T, largest(memberships)[kept], found.centres)
     entries.append(level_entry(0, centres, Solution(centres, 0, True)))
     return Fit(centres, {"coarse": found.centres}, variant.resolved, found.iterations, found.converged, entries, count)
 
@@ -74,7 +71,7 @@ def _start(job: Job, variant: Variant, excerpt: Excerpt) -> tuple[Array, dict[st
     points = _away_from_borders(excerpt, variant.scale)
     few = points[spread(len(points), MOST_POINTS)]
     kind = given["init"] if given["init"] in WIDE else "kernel"
-    peaks = islice(density_peaks(few, kind, None, variant.width, given["radius"], given["wide"]), given["c_max"])
+    peaks = islice(density_peaks(few, kind, variant.width, given["radius"], given["wide"]), given["c_max"])
     candidates = few[[row for row, _ in takewhile(lambda peak: peak[1] >= given["delta"], peaks)]]
     candidates = completed(candidates, points, given["c_min"] if job.scale.variance else 1)
     fits, values = {}, {}
@@ -102,12 +99,6 @@ def _handed_down(scaled: Variant, centres: Array, coarse: Block, shape: tuple[in
     """A level's memberships, interpolated to the next finer level; they sum to less than 1 beside a mask."""
     planes = WindowLabeller(scaled, centres).planes(coarse)
     return pyramid.expand(planes if coarse.valid is None else planes * coarse.valid, shape)
-
-
-def _label_means(block: Block, memberships: Array, centres: Array) -> Array:
-    """Each label's mean; an empty label keeps its centre."""
-    kept = memberships.any(0) if block.valid is None else memberships.any(0) & block.valid
-    return class_means(block.values[kept].T, largest(memberships)[kept], centres)
 
 
 @dataclass(frozen=True, eq=False)

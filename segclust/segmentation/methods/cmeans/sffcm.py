@@ -17,7 +17,7 @@ from segclust.core.scale import Scale
 from segclust.core.tiles import Tile
 from segclust.features.lab import WHITE, lab_colours
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, class_type
-from segclust.superpixels.adjacency import region_sums
+from segclust.superpixels.adjacency import nearest_valid, region_sums
 from segclust.superpixels.multiscale_gradient import gradient_superpixels
 
 # A value far beyond `wild`, on the 0..1 scale, would drown every other gradient and its superpixel's mean.
@@ -87,8 +87,7 @@ def _find_superpixels(
 ) -> Superpixels:
     block = image.read_all()
     values = np.moveaxis(scale.planes(block), 0, -1)
-    if block.valid is not None and block.valid.any():
-        values = _filled(values, block.valid)
+    values = values if block.valid is None else values[nearest_valid(block.valid)]
     colours = np.clip(_colours(values, scale, image.colour), -wild, wild)
     number = gradient_superpixels(
         np.moveaxis(colours, -1, 0), range(first_radius, first_radius + int(radii)), settled, weakest
@@ -99,10 +98,3 @@ def _find_superpixels(
     area = np.bincount(number[number >= 0])
     means = (region_sums(number, planes) / area[:, None] for planes in (values, colours))
     return Superpixels(np.maximum(number, 0), area, *means)
-
-
-def _filled(values: Array, valid: Array) -> Array:
-    """Invalid pixels copy the nearest valid one, so that they add no edge of their own."""
-    from scipy.ndimage import distance_transform_edt
-
-    return values[tuple(distance_transform_edt(~valid, return_distances=False, return_indices=True))]

@@ -1,6 +1,6 @@
 """A row of the method table made concrete: its distance, and the weighted samples that a pixel brings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,10 +28,8 @@ class Variant:
 
     @cached_property
     def rule(self) -> Rule:
-        given = self.parameters
-        return Rule(
-            given.get("m", 2.0), self.width if self.method.kernel else None, given.get("beta", 0.0), self.method.hard
-        )
+        given, width = self.parameters, self.width if self.method.kernel else None
+        return Rule(given.get("m", 2.0), width, given.get("beta", 0.0), self.method.hard)
 
     @property
     def width(self) -> float:
@@ -73,32 +71,31 @@ class Variant:
                 step = min(step, 4 * most * channels)
         return [slice(at.start + part.start, at.start + part.stop) for part in stretches(at.stop - at.start, step)]
 
+    def chunks(self, lattice: Lattice, at: Places, clusters: int) -> Iterator[Samples]:
+        return (self.samples(lattice, part) for part in self.cut(lattice, at, clusters))
+
     def columns(self, ndim: int) -> int:
         """How many samples a pixel brings."""
-        return {"each": self.window**ndim, "similar": self.window**ndim, "mean": 2, "median": 2}.get(
-            self.method.neighbours, 1
-        )
+        kind = self.method.neighbours
+        return self.window**ndim if kind in ("each", "similar") else 2 if kind in ("mean", "median") else 1
 
-    def with_guide(self, own: Array, guide: Array, counts: Array | None = None) -> Samples:
-        """Scaled (channels, n) values, each with one filtered value beside it."""
-        size = own.shape[1]
-        return Samples.of([own, guide], [(0, 1.0), (size, self.parameters["alpha"])], size, counts)
+    def paired(self, own: Array, guide: Array | None = None, counts: Array | None = None) -> Samples:
+        """Scaled (channels, n) values, each with one filtered value beside it if there is a `guide`."""
+        if guide is None:
+            return Samples.of([own], [(0, 1.0)], own.shape[1], counts)
+        return Samples.of([own, guide], [(0, 1.0), (own.shape[1], self.parameters["alpha"])], own.shape[1], counts)
 
     def samples(self, lattice: Lattice, at: Places, counts: Array | None = None) -> Samples:
         kind = self.method.neighbours
         if kind in ("none", "median"):
-            own = self.scale.apply(pick(lattice.values, at).T)
-            if kind == "median":
-                return self.with_guide(own, self.scale.apply(lattice.median(at).T), counts)
-            return Samples.of([own], [(0, 1.0)], own.shape[1], counts)
+            guide = self.scale.apply(lattice.median(at).T) if kind == "median" else None
+            return self.paired(self.scale.apply(pick(lattice.values, at).T), guide, counts)
         windows = Windows(lattice, at, self.scale)
         if kind == "mean":
-            return self.with_guide(windows.own, windows.mean(windows.shares([1.0] * len(windows.others), 1.0)), counts)
+            return self.paired(windows.own, windows.mean(own=1.0), counts)
         if kind in ("blend", "similar_blend"):
-            return Samples.of([self._blend(windows)], [(0, 1.0)], windows.size, counts)
-        own_weight, weights = (
-            (1.0, [1.0] * len(windows.others)) if kind == "each" else self._likeness(windows, lattice, at)
-        )
+            return self.paired(self._blend(windows), None, counts)
+        own_weight, weights = (1.0, None) if kind == "each" else self._likeness(windows, lattice, at)
         alpha = self.parameters["alpha"]
         taps: list[Tap] = [(start, alpha * share) for start, share in windows.shares(weights)]
         return Samples.of([windows.values], [(windows.centre, own_weight), *taps], windows.size, counts)
@@ -121,17 +118,15 @@ class Variant:
         """The filtered image that EnFCM or FGFCM clusters."""
         if self.method.neighbours == "blend":
             alpha = self.parameters["alpha"]
-            return (windows.own + alpha * windows.mean(windows.shares([1.0] * len(windows.others)))) / (1 + alpha)
+            return (windows.own + alpha * windows.mean()) / (1 + alpha)
         squares = [_squares(windows.at(start) - windows.own) for start in windows.others]
-        usual = sum(
-            share * square for (_, share), square in zip(windows.shares([1.0] * len(squares)), squares, strict=False)
-        )
+        usual = sum(share * square for (_, share), square in zip(windows.shares(), squares, strict=False))
         factor = -1 / np.maximum(self.parameters["lg"] * usual, np.float32(1e-20))
         weights = [
             exp(np.maximum(square * factor - (chessboard - 1) / self.parameters["ls"], -50))
             for square, chessboard in zip(squares, np.abs(windows.steps).max(1).tolist(), strict=True)
         ]
-        return windows.mean(windows.shares(weights))
+        return windows.mean(weights)
 
 
 class Windows:
@@ -159,9 +154,10 @@ class Windows:
     def own(self) -> Array:
         return self.at(self.centre)
 
-    def shares(self, weights: list[Any], own: float = 0.0) -> list[Tap]:
-        """The valid neighbours' weights, and the centre's, scaled to sum to 1. A lone pixel is its own neighbour."""
+    def shares(self, weights: list[Any] | None = None, own: float = 0.0) -> list[Tap]:
+        """The valid neighbours' weights and the centre's, scaled to sum to 1. A lone pixel is its own neighbour."""
         centre: Any = own
+        weights = weights or [1.0] * len(self.others)
         if self.valid is not None:
             weights = [np.multiply(w, valid, dtype=np.float32) for w, valid in zip(weights, self.valid, strict=True)]
             centre = np.float32(own) + ~np.any(self.valid, axis=0)
@@ -169,8 +165,8 @@ class Windows:
         taps = [(start, weight * inverse) for start, weight in zip(self.others, weights, strict=True)]
         return [*taps, (self.centre, centre * inverse)] if np.any(centre) else taps
 
-    def mean(self, shares: list[Tap]) -> Array:
-        return gather(self.values, shares, self.size)
+    def mean(self, weights: list[Any] | None = None, own: float = 0.0) -> Array:
+        return gather(self.values, self.shares(weights, own), self.size)
 
 
 def _squares(differences: Array) -> Array:

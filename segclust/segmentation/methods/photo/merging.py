@@ -8,7 +8,7 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.segmentation.methods.photo.appearance import histograms
-from segclust.superpixels.adjacency import RegionGraph, merge, renumber
+from segclust.superpixels.adjacency import RegionGraph, merge, nearest_valid
 from segclust.superpixels.oversegment import edge_strength, superpixels
 
 SUPERPIXELS = 600
@@ -20,25 +20,17 @@ DEAREST_MERGE = 0.2  # a border that costs more to remove is one that a person w
 
 def find_regions(colours: Array, valid: Array, count: int | None, detail: float) -> Array:
     """Regions numbered from 0, of `colours` on Lab's scale. Invalid pixels get their nearest valid pixel's region."""
-    nearest = _nearest_valid(valid)
-    colours = colours.reshape(valid.size, -1).take(nearest, axis=0)
-    pieces = superpixels(colours, max(SUPERPIXELS, 2 * (count or 0))).take(nearest)
-    pieces = renumber(pieces, np.cumsum(np.bincount(pieces.ravel()) > 0) - 1)
+    nearest = nearest_valid(valid)  # filling the gaps keeps all regions in touch
+    colours = colours[nearest]
+    pieces = superpixels(colours, max(SUPERPIXELS, 2 * (count or 0)))[nearest]
+    pieces = (np.cumsum(np.bincount(pieces.ravel()) > 0) - 1)[pieces]
     if count and pieces.max() + 1 < count:
         pieces = _split_by_lightness(pieces, colours[..., 0], count)
     by_colour, by_texture = histograms(colours, pieces, valid)
     graph = RegionGraph.of(pieces, np.hstack([by_colour, by_texture]), _salience(colours))
     graph = replace(graph, area=np.bincount(pieces[valid]).astype(np.float32))
     limit = np.inf if count else DEAREST_MERGE / detail
-    return renumber(pieces, merge(graph, partial(_cost, by_colour.shape[1]), count or 1, limit)[1])
-
-
-def _nearest_valid(valid: Array) -> Array:
-    """For each pixel, the flat index of the nearest valid one. Filling gaps from it keeps all regions in touch."""
-    if valid.all():
-        return np.arange(valid.size).reshape(valid.shape)
-    rank = cv2.distanceTransformWithLabels((~valid).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    return np.flatnonzero(valid)[rank.astype(int) - 1]
+    return merge(graph, partial(_cost, by_colour.shape[1]), count or 1, limit)[1][pieces]
 
 
 def _split_by_lightness(pieces: Array, lightness: Array, count: int) -> Array:
