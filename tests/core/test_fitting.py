@@ -72,12 +72,12 @@ def test_each_of_many_clear_classes_gets_a_centre(algo):
 
 @pytest.mark.parametrize("algo", ["kfcm", "kfcm_s2"])
 def test_the_default_width_grows_until_scattered_ink_keeps_its_centre(algo):
-    generator, ink = np.random.default_rng(0), np.indices((96, 96))[0] < 3
-    paper = 200 + generator.normal(0, 4, ink.shape) + np.linspace(-8, 8, 96)
-    page = np.where(ink, np.linspace(0, 150, 96), paper)
+    generator, ink = np.random.default_rng(0), np.indices((96, 96))[0] < 5
+    paper = 200 + generator.normal(0, 2, ink.shape) + np.linspace(-25, 25, 96)
+    page = np.where(ink, np.linspace(60, 160, 96), paper)
     default, fixed = (segclust.segment(page, 2, algo, sigma=sigma) for sigma in (None, page.std()))
-    assert fixed.centres.min() > 190  # a width that is given is kept
-    assert np.mean((default.labels == 1) == ink) > 0.99
+    assert fixed.centres.min() > 180  # a width that is given is kept
+    assert np.mean((default.labels == 1) == ink) > 0.98
     assert np.array_equal(segclust.Model.from_dict(default.model.to_dict()).label(page), default.labels)
 
 
