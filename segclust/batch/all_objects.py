@@ -14,11 +14,12 @@ from segclust.io.files import whole_file
 from segclust.io.text import csv_cell
 from segclust.plots.review import BINS_PER_DOUBLING
 
-ALL_OBJECTS, HEADER_START = "objects.csv", "input,object,"
+ALL_OBJECTS, HEADER_START = "objects.csv", ("input,object,", "input,scene,object,")
 
 
 class Table(NamedTuple):
     input: str
+    scene: str | None
     path: Path
 
 
@@ -35,12 +36,13 @@ def write_all_objects(path: Path, tables: Mapping[int, Table]) -> dict[int, Coun
         *dict.fromkeys(["object", *(name for own in headers.values() for name in own if name != "unit")]),
         "unit",
     ]
+    names = ["input", "scene"] if any(table.scene for table in tables.values()) else ["input"]
     encoding = "utf-8" if all(table.input.isascii() for table in tables.values()) else "utf-8-sig"  # for Excel
     with whole_file(path) as draft, draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as out:
-        out.write(",".join(["input", *columns]) + "\r\n")
+        out.write(",".join([*names, *columns]) + "\r\n")
         for number, header in headers.items():
             name = io.StringIO()
-            csv.writer(name).writerow([csv_cell(tables[number].input), ""])
+            csv.writer(name).writerow([*map(csv_cell, tables[number][: len(names)]), ""])
             start = name.getvalue().removesuffix("\r\n")
             places = [header.index(column) if column in header else -1 for column in columns]
             with tables[number].path.open(encoding="utf-8-sig") as file:

@@ -16,7 +16,6 @@ from segclust.segmentation.settings import Settings
 
 PROGRAM = 100 << 20  # Python with the libraries loaded
 FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
-MARKS_BYTES = 16  # a pixel, while a picture of marks is made into classes
 SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
 VOLUME_FACTOR = 2.3  # what a whole-image method takes for a voxel, over what it takes for a pixel
 ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if it is small, or streams
@@ -38,7 +37,6 @@ class Needs:
         companions += tuple(other[0] for other in opened.also_measured)
         files = [source.memory, *(_file_of(companion).memory for companion in companions)]
         files += outputs.memories
-        files += [MARKS_BYTES * prod(source.shape)] if "marks" in opened.companions else []
         own, per_channel, per_class = _whole_image_bytes(settings, image)
         if not settings.method.whole_image_bytes:  # the one fit of --levels 0 holds every time point
             pixels *= len(source.frames)

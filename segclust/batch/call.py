@@ -30,7 +30,8 @@ def default_out(settings: Settings) -> Path:
 class Call:
     def __init__(self, arguments: Sequence[str], request: Request, save_model: Path | None = None) -> None:
         _require_writable(request.out)
-        inputs = find_inputs(arguments, [request.out, *request.companions.values()], request.stack)
+        pass_over, joined = [request.out, *request.companions.values()], request.stack or request.as_channels
+        inputs = find_inputs(arguments, pass_over, joined)
         self.arguments, self.save_model = arguments, save_model
         first = Path(arguments[0])
         self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == first or first.is_file())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from segclust.batch.inputs import images_in, key_of
+from segclust.batch.inputs import images_in, is_folder, key_of
 from segclust.core.errors import SegclustError
 
 Location = Path | list[Path]  # a file, or the slices of a stack
@@ -12,7 +12,7 @@ Location = Path | list[Path]  # a file, or the slices of a stack
 def images_by_key(folder: Path) -> dict[str, list[Path]]:
     """The images below `folder`, by relative path without the suffix."""
     found = defaultdict(list)
-    for path in images_in(folder):
+    for path in images_in(folder, shapes=True):
         found[key_of(path, folder)].append(path)
     return dict(found)
 
@@ -25,7 +25,7 @@ class Companions:
 
     def __init__(self, path: Path, role: str, stack: bool = False) -> None:
         self.path, self.role = path, role
-        self.files = images_by_key(path) if path.is_dir() else None
+        self.files = images_by_key(path) if is_folder(path) else None
         self.slices: dict[str, list[Path]] = defaultdict(list)
         for key, files in self.files.items() if stack and self.files else ():
             self.slices[key.rpartition("/")[0]] += files

@@ -1,6 +1,5 @@
 """What describes a whole output folder, gathered from the reports in it."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from segclust.batch.all_objects import ALL_OBJECTS, HEADER_START, Table, write_all_objects
 from segclust.batch.failures import failed
+from segclust.batch.inputs import source_text
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
@@ -42,7 +42,7 @@ def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -
         path = folder / SUMMARY
         if path.exists() and not force and not is_summary(path):
             raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
-        failed_inputs = {os.path.realpath(report["input"]) for report in failures}
+        failed_inputs = {source_text(Path(report["input"]), report.get("scene") or None) for report in failures}
         found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failed_inputs]
         if not (reports := with_batch_doubts([*found, *failures])):
             raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
@@ -54,7 +54,7 @@ def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -
 def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:
     written, diameters = [], {}
     tables = {
-        number: Table(report["input"], folder / table)
+        number: Table(report["input"], report.get("scene"), folder / table)
         for number, report in enumerate(reports)
         if (table := _output(report, "measurements"))
     }
@@ -73,7 +73,7 @@ def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Seque
     return written
 
 
-def _may_replace(path: Path, start: str, force: bool) -> bool:
+def _may_replace(path: Path, start: str | tuple[str, ...], force: bool) -> bool:
     if force or not path.exists() or starts_with(path, start):
         return True
     text = f"{path} is not segclust's, so it is kept. Move it, and run 'segclust summary {path.parent}'."
@@ -82,7 +82,9 @@ def _may_replace(path: Path, start: str, force: bool) -> bool:
 
 
 def _title(report: Report) -> str:
-    return report["report"].removesuffix(REPORT_ENDING) if report.get("report") else report["input"]
+    if report.get("report"):
+        return report["report"].removesuffix(REPORT_ENDING)
+    return report["input"] + (f", scene {report['scene']}" if report.get("scene") else "")
 
 
 def _output(report: Report, kind: str) -> Path | None:

@@ -4,12 +4,12 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from segclust.io.suffixes import is_image, natural_order, stem, to_open
+from segclust.io.suffixes import is_image, is_shapes, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
@@ -25,18 +25,28 @@ class Input:
     key: str  # the path below its folder argument, with "/" and no suffix: what companions are matched by
     name: str  # what its results are called: the key, lengthened if another input has the same
     problem: str | None = None  # why the argument gave no image
-    slices: tuple[Path, ...] = ()  # with --stack, the files that were named or found in the folder `path`
+    slices: tuple[Path, ...] = ()  # of a stack or of channels: the files that were named or found in the folder `path`
+    scene: str | None = None  # which of its several images
 
 
-def find_inputs(arguments: Sequence[str], pass_over: Iterable[Path] = (), stack: bool = False) -> list[Input]:
-    """Every image that the arguments name, once. Searches leave out `pass_over` and segclust's own results."""
+def find_inputs(
+    arguments: Sequence[str],
+    pass_over: Iterable[Path] = (),
+    stack: bool = False,
+    split: Callable[[Input], Iterable[Input]] = lambda item: [item],
+) -> list[Input]:
+    """Every image that the arguments name, once. Searches leave out `pass_over` and segclust's own results.
+
+    With `stack`, the files of a folder are one input. `split` may then make several of one.
+    """
     skipped = {os.path.realpath(path) for path in pass_over}
     found: dict[tuple[str, str], Input] = {}
     for argument in arguments:
         for item in _expand(argument, skipped):
             found.setdefault((os.path.realpath(item.path.parent), item.path.name), item)
     inputs = list(found.values())
-    return _with_own_names(list(_stacked(inputs, set(map(Path, arguments)))) if stack else inputs)
+    joined = _stacked(inputs, set(map(Path, arguments))) if stack else inputs
+    return _with_own_names([part for item in joined for part in split(item)])
 
 
 def _raise(error: OSError) -> None:
@@ -44,15 +54,23 @@ def _raise(error: OSError) -> None:
 
 
 def images_in(
-    folder: Path, skipped: Iterable[str] = (), results: bool = True, on_error: OnError = _raise
+    folder: Path, skipped: Iterable[str] = (), results: bool = True, on_error: OnError = _raise, shapes: bool = False
 ) -> Iterator[Path]:
-    """The images in and below `folder`, in natural order. `skipped` holds real paths."""
+    """The images in and below `folder`, in natural order. `skipped` holds real paths; `shapes` adds GeoJSON."""
     seen = set(skipped) | {os.path.realpath(folder)}
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=on_error):
         real_parent, present = os.path.realpath(parent), set(files)
+        for name in [name for name in folders if _is_store(name)]:
+            folders.remove(name)
+            files.append(name)
         for name in sorted(files, key=natural_order):
             wanted = not name.startswith(".") and f"{real_parent}{os.sep}{name}" not in seen
-            if wanted and is_image(path := Path(parent, name)) and (results or _report_beside(name) not in present):
+            path = Path(parent, name)
+            if (
+                wanted
+                and (is_image(path) or (shapes and is_shapes(path)))
+                and (results or _report_beside(name) not in present)
+            ):
                 yield path
         real = {name: os.path.realpath(Path(parent, name)) for name in folders if not _is_hidden(name)}
         folders[:] = sorted((name for name in real if real[name] not in seen), key=natural_order)
@@ -63,9 +81,13 @@ def slices_in(folder: Path) -> list[Path]:
     return list(takewhile(lambda path: path.parent == folder, images_in(folder, results=False)))
 
 
-def selection_text(slices: Iterable[Path]) -> str:
-    names = sorted((path.name for path in slices), key=natural_order)
-    return f"{len(names)} slices, {names[0]} to {names[-1]}"
+def source_text(path: Path, scene: str | None = None, parts: Collection[Path] = (), are_channels: bool = False) -> str:
+    """What tells an input from any other, even from another choice among the same folder's files."""
+    text = os.path.realpath(path)
+    if parts and set(parts) != set(slices_in(path)):
+        names = sorted((part.name for part in parts), key=natural_order)
+        text += f" ({', '.join(names)})" if are_channels else f" ({len(names)} slices, {names[0]} to {names[-1]})"
+    return text if scene is None else f"{text} (scene {scene})"
 
 
 def key_of(path: Path, root: Path) -> str:
@@ -76,7 +98,7 @@ def _expand(argument: str, skipped: set[str]) -> list[Input]:
     path = Path(argument) if os.path.lexists(argument) else Path(os.path.expanduser(argument))  # noqa: PTH111
     closed: list[OSError] = []  # a folder that cannot be searched does not stop the others
     try:
-        if path.is_dir():
+        if is_folder(path):
             root, files = path, list(images_in(path, skipped, results=False, on_error=closed.append))
             problem = "there are no images in this folder. Check the path."
         elif path.exists():
@@ -119,12 +141,21 @@ def _matches(root: Path, pattern: str, skipped: set[str], on_error: OnError) -> 
     for match in sorted(glob.glob(pattern, root_dir=root, recursive=True), key=natural_order):  # noqa: PTH207
         path, parts = root / match, Path(match).parts
         steps = (os.sep.join((real_root, *parts[: depth + 1])) for depth in range(len(parts)))  # noqa: PTH118
-        if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps):
+        if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps) or any(map(_is_store, parts[:-1])):
             continue
-        if path.is_dir():
+        if is_folder(path):
             yield from images_in(path, skipped, results=False, on_error=on_error)
         elif is_image(path) and not (real_root in skipped and _is_result(path)):
             yield path
+
+
+def is_folder(path: Path) -> bool:
+    """Of images, that is, and not itself an image."""
+    return path.is_dir() and not _is_store(path.name)
+
+
+def _is_store(folder: str) -> bool:
+    return folder.lower().endswith(".zarr")
 
 
 def _is_hidden(folder: str) -> bool:

@@ -18,7 +18,7 @@ from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
-JUDGES = ("truth", "reference", "ignore")  # these change a report and no other output
+JUDGES = ("truth", "reference", "ignore", "class_field")  # these change a report and no other output
 OBJECT_RULES = ("objects", "min_size", "no_split", "drop_edge")
 
 Files = Mapping[str, list[Path]]  # by kind of output

@@ -68,4 +68,4 @@ def _attempt(
             return None
         return single.segment(workers, watch)
     except Exception as error:
-        return failed(task.path, error)
+        return failed(task.path, error) | task.identity

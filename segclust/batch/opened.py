@@ -8,7 +8,7 @@ from typing import Any
 from segclust import io
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
-from segclust.core.image import ArrayImage, Block, Image, Masked, View, Window
+from segclust.core.image import Block, Image, Masked, View, Window
 from segclust.core.tiles import extent
 from segclust.io.companion import for_each_frame, open_companion
 from segclust.io.selected import channel_indices, channel_names, selected
@@ -33,15 +33,15 @@ def shifted(window: Window, box: Window) -> Window:
 
 def open_input(task: Task, request: Request) -> "io.Source":
     if task.slices:
-        return io.open_stack(task.slices, request.axes, request.pixel_size)
-    return io.open_source(task.path, request.axes, request.pixel_size)
+        return io.open_stack(task.slices, request.axes, request.pixel_size, task.scene)
+    return io.open_source(task.path, request.axes, request.pixel_size, task.scene)
 
 
 class Opened:
     def __init__(self, task: Task, request: Request) -> None:
         if task.problem:
             raise SegclustError(task.problem)
-        self.companions = task.companions
+        self.companions, self.class_field = task.companions, request.class_field
         self.source = open_input(task, request)
         self.nodata, wanted = request.settings.nodata, request.settings.channel
         self.channels = channel_indices(self.source, wanted) if wanted else None
@@ -61,7 +61,7 @@ class Opened:
 
     @cached_property
     def marks(self) -> "io.Marks | None":
-        return io.read_marks(self.companions["marks"], self.source) if "marks" in self.companions else None
+        return io.read_marks(at, self.source, self.class_field) if (at := self.companions.get("marks")) else None
 
     @cached_property
     def references(self) -> Sequence[Image]:
@@ -80,7 +80,11 @@ class Opened:
     @cached_property
     def truths(self) -> list[tuple[Image, ...]]:
         """By person, then by time point."""
-        return io.open_truths(self.companions["truth"], self.source) if "truth" in self.companions else []
+        if "truth" not in self.companions:
+            return []
+        return io.open_truths(
+            self.companions["truth"], self.source, self.class_field, self.marks.legend if self.marks else None
+        )
 
     def measured(self, frame: int) -> list[Image]:
         """Every channel of the input, whichever are clustered, and then the other images."""
@@ -100,7 +104,7 @@ class Opened:
         image: Image = self.images[frame]
         if self.masks:
             image = Masked(image, self.masks[frame])
-        marks = self._cropped(ArrayImage(self.marks.frames[frame][..., None])) if self.marks else None
+        marks = self._cropped(self.marks.images[frame]) if self.marks and frame < len(self.marks.images) else None
         return Scene(self._cropped(image), marks)
 
     def _cropped(self, image: Image) -> Image:

@@ -37,7 +37,7 @@ class Outputs:
         self.colours: dict[int, tuple[int, ...]] = {}
         if model:
             classes, top = model.clusters, int(model.values[-1])
-            self.colours = label_colours(model.values.tolist(), opened.marks.colours if opened.marks else {})
+            self.colours = label_colours(model.values.tolist(), model.colours)
             if "segmented" in request.save and (table := centre_table(model, source.dtype))[model.values].all():
                 gap = float(table[0, 0])
         like_image = {"channels": image.channels, "colour": image.colour}

@@ -30,6 +30,7 @@ FIELDS = {
     "classes": [{"label": int, "pixels": int, "share": NUMBER, "name?": str, "colour?": COLOUR} | SIZES],
     "objects?": {"count": int} | {f"median_{name}?": (*NUMBER, NOTHING) for name in ("area", "volume", "diameter")},
     "doubt?": (*NUMBER, NOTHING),
+    "scene?": str,
     "doubts?": [str],
     "warnings": [str],
     "preview_views?": {"*": [int]},

@@ -33,6 +33,9 @@ class Request:
     axes: str | None = None
     pixel_size: str | None = None
     stack: bool = False
+    as_channels: bool = False
+    scene: str | None = None
+    class_field: str | None = None
     objects: ObjectRules | None = None
     ignore: tuple[int, ...] = ()
     model_path: Path | None = None
@@ -56,6 +59,8 @@ class Request:
             "crop": self.crop and self.crop.text,
             "axes": self.axes,
             "stack": self.stack,
+            "as_channels": self.as_channels,
+            "class_field": self.class_field if "marks" in self.companions else None,
             "shared": self.shared,
             "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
         }
@@ -76,7 +81,13 @@ class Task:
     companions: Mapping[str, Location] = field(default_factory=dict)
     inputs_there: frozenset[str] = frozenset()  # the names of the call's inputs that its results could overwrite
     problem: str | None = None
-    slices: tuple[Path, ...] = ()  # in the folder `path`
+    slices: tuple[Path, ...] = ()  # in the folder `path`; with --as-channels, its channels
+    scene: str | None = None
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """What a report calls it."""
+        return {"input": str(self.path)} | ({} if self.scene is None else {"scene": self.scene})
 
     def absolute(self) -> "Task":
         companions = {
@@ -93,7 +104,7 @@ def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     }
     tasks = []
     for item in inputs:
-        task = Task(item.path, request.out / item.name, problem=item.problem, slices=item.slices)
+        task = Task(item.path, request.out / item.name, problem=item.problem, slices=item.slices, scene=item.scene)
         try:
             roles = {} if item.problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
             tasks.append(replace(task, companions=roles))

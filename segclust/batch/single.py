@@ -1,6 +1,5 @@
 """One input, from its file to its report."""
 
-import os
 import threading
 import time
 import warnings
@@ -12,7 +11,7 @@ from typing import Any
 
 from segclust import __version__
 from segclust.batch.budget import Needs, memory_text
-from segclust.batch.inputs import selection_text, slices_in
+from segclust.batch.inputs import source_text
 from segclust.batch.ledger import Origin, claimed, stamp
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
@@ -49,7 +48,7 @@ class Single:
         origin, inputs = self._origin(), task.inputs_there | names_at_risk(task.base, self.opened.files)
         with claimed(task.base, self.planned.files, origin, request.force, inputs) as ledger:
             if request.resume and (report := ledger.finished(self.planned.files)):
-                return report | {"input": str(task.path), "status": "skipped"}
+                return report | task.identity | {"status": "skipped"}
             ledger.check(self.planned.files)
             self.needs.require(budget, request.settings)
             workers = replace(workers, memory=self.needs.for_tiles(budget))
@@ -57,6 +56,8 @@ class Single:
             with self._unchanging(origin):
                 scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
                 model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
+            if marks := self.opened.marks:
+                model = replace(model, colours=marks.colours, names=marks.names)
             self._check_counted_classes(model)
             with Outputs(self.opened, task.base, request, model, workers.jobs) as outputs:
                 with self._unchanging(origin):
@@ -122,16 +123,12 @@ class Single:
 
     def _described(self, model: Model, tally: Tally) -> dict[str, Any]:
         opened = self.opened
-        core = describe(model, tally, opened.images[0], next(iter(opened.references), None))
-        if opened.marks and opened.marks.colours:
-            for row in core["classes"]:
-                row["colour"] = "#" + bytes(opened.marks.colours[row["label"]]).hex()
-        return core
+        return describe(model, tally, opened.images[0], next(iter(opened.references), None))
 
     def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
         opened, source, kept = self.opened, self.opened.source, self.request.model
         core = self._described(model, tally)
-        report = {"format": core["format"], "input": str(self.task.path), **core}
+        report = {"format": core["format"], **self.task.identity, **core}
         if opened.channels:
             report["channels"] = [index + 1 for index in opened.channels]
         if self.drifts:
@@ -139,7 +136,7 @@ class Single:
         if tables:
             from segclust.scores.agreement import agreement
 
-            report["scores"] = agreement(tables, ignore=self.request.ignore, match=opened.marks is None)
+            report["scores"] = agreement(tables, ignore=self.request.ignore, match=not model.settings.marks)
         return report | {
             "axes": source.axes,
             "shape": source.shape,
@@ -154,8 +151,6 @@ class Single:
         request = self.request
         state: dict[str, Any] = {role: stamp(paths) for role, paths in self.opened.files.items()}
         state |= {"version": __version__, "model": request.model and request.model.digest}
-        state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore)}
-        source = os.path.realpath(self.task.path)
-        if self.task.slices and set(self.task.slices) != set(slices_in(self.task.path)):
-            source += f" ({selection_text(self.task.slices)})"  # one channel's slices must not replace another's
-        return Origin(source, request.given, state)
+        state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore), "class_field": request.class_field}
+        task = self.task
+        return Origin(source_text(task.path, task.scene, task.slices, request.as_channels), request.given, state)

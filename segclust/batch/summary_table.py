@@ -29,7 +29,7 @@ def write_summary(path: Path, rows: Sequence[Row]) -> None:
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
-def starts_with(path: Path, start: str) -> bool:
+def starts_with(path: Path, start: str | tuple[str, ...]) -> bool:
     """Whether the file is one of ours, even after a spreadsheet has saved it."""
     return _first_line(path).replace(";", ",").replace('"', "").startswith(start)
 
@@ -64,6 +64,7 @@ def _first_line(path: Path) -> str:
 
 def _row(report: Report, note: str | None) -> Row:
     row = {name: report.get(name) or None for name in FIRST_COLUMNS}
+    row |= {"scene": report["scene"]} if report.get("scene") else {}
     if report["status"] == "failed":
         return row | {"error": report.get("error"), "report": report.get("report")}
     frames = report["time_points"]
@@ -95,5 +96,6 @@ def summary_columns(rows: Sequence[Row]) -> list[str]:
     last = [*(name for name in ("objects", *OBJECT_COLUMNS, "time_points") if name in present), "unit", *FIGURES]
     last += [*(name for name in SCORES if name in present), "report", "error", "note", "doubt", "doubts"]
     kinds = ("name", "share", "area", "volume", "centre")
-    by_class = sorted(present - {*FIRST_COLUMNS, *last}, key=natural_order)
-    return [*FIRST_COLUMNS, *(name for kind in kinds for name in by_class if name.startswith(kind)), *last]
+    first = FIRST_COLUMNS + ["scene"] * ("scene" in present)
+    by_class = sorted(present - {*first, *last}, key=natural_order)
+    return [*first, *(name for kind in kinds for name in by_class if name.startswith(kind)), *last]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 EXTRAS = ("regions", "polygons", "segmented", "memberships", "uncertainty", "field", "corrected")
 BIAS_EXTRAS = ("field", "corrected")
 ROLES = ("mask", "marks", "truth", "reference")
+AS_GIVEN = ("axes", "pixel_size", "stack", "class_field", "ignore", "resume", "force")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -50,6 +51,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @click.option("--crop", metavar="X,Y,W,H", help="Only this rectangle; or rows and columns, as in :-80,: .")
 @click.option("--axes", metavar="AXES", help="What the file's axes are, such as YXC, ZYX or TYX.")
 @click.option("--stack", is_flag=True, help="Read a folder of slices as one volume.")
+@click.option("--class-field", metavar="NAME", help="The property of GeoJSON shapes that holds their class.")
 @options.section("Objects")
 @click.option(
     "--min-size", type=click.IntRange(0), metavar="N", help="Least size in pixels.  [default: from the objects]"
@@ -162,7 +164,7 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
         model_path=model,
         model=kept,
         shared=shared,
-        **{name: given[name] for name in ("axes", "pixel_size", "stack", "ignore", "resume", "force")},
+        **{name: given[name] for name in AS_GIVEN},
     )
 
 

@@ -23,7 +23,7 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
             messages.echo(trace, err=True)
         messages.error(report["error"])
     for warning in report["warnings"] if report["status"] == "ok" else ():
-        messages.warn(f"{report['input']}: {warning}")
+        messages.warn(f"{_name(report)}: {warning}")
     if as_json:
         messages.echo(json.dumps(report, allow_nan=False))
     elif report["status"] != "failed" and not messages.is_set("quiet"):
@@ -47,8 +47,12 @@ def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
         messages.note(NOT_COMPARABLE)
 
 
+def _name(report: Report) -> str:
+    return click.format_filename(report["input"]) + (f", scene {report['scene']}" if "scene" in report else "")
+
+
 def _line(report: Report) -> str:
-    name = click.format_filename(report["input"])
+    name = _name(report)
     if report["status"] == "skipped":
         return f"{name}: skipped, already done"
     parts = [_count(report), " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])]
@@ -59,7 +63,7 @@ def _line(report: Report) -> str:
 
 def _page(report: Report) -> str:
     chosen = " (chosen automatically)" if not {"clusters", "marks", "model"} & set(report["origin"]["settings"]) else ""
-    name = click.style(click.format_filename(report["input"]), bold=True)
+    name = click.style(_name(report), bold=True)
     lines = [f"{name}: {report['algo']}, {_count(report)}{chosen}, {report['seconds']:.2f} s"]
     lines += [f"  {report['reading']}"] if report.get("reading") else []
     for fill in report.get("fill") or ():

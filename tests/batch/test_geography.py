@@ -1,5 +1,6 @@
 """Scenes as GIS programs leave them, with their results read back by GDAL."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +75,25 @@ def test_near_infrared_is_not_taken_for_alpha(run, layout, last, channels):
         scene.write(np.stack([FIELDS, FIELDS, FIELDS, np.full_like(FIELDS, last)]))
         assert scene.colorinterp[-1].name == "alpha"
     assert len(run("a.tif -c 3")[0]["centres"][0]) == channels
+
+
+def save_shapes(name, **columns):
+    """A rectangle in pixels for each class, over these columns."""
+    rings = {kind: [[a, 2], [b, 2], [b, 22], [a, 22], [a, 2]] for kind, (a, b) in columns.items()}
+    features = [
+        {"type": "Feature", "properties": {"cover": kind}, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+        for kind, ring in rings.items()
+    ]
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def test_shapes_name_the_classes(run, stripes, read):
+    truth = stripes("in/a.png")
+    save_shapes("marks/a.geojson", water=(2, 5), forest=(15, 18), sand=(30, 33))
+    save_shapes("truth/a.geojson", water=(0, 10), sand=(26, 36))
+    (report,) = run("in -a auto --marks marks --truth truth --class-field cover")
+    assert [row["name"] for row in report["classes"]] == ["forest", "sand", "water"]
+    assert np.mean(read("out/a_labels.png") == np.array([0, 3, 1, 2])[truth]) > 0.98
+    assert report["scores"]["accuracy"] == 1
+    assert "name_1" in Path("out/summary.csv").read_text()
