@@ -39,7 +39,8 @@ def objects_of(
     for image in images:
         require_shape("the image to measure", image.shape, labels.shape)
     whole = tuple(slice(0, size) for size in labels.shape)
-    gauge = Gauge(geometry or Geometry(seen.spacing or (1.0,) * labels.ndim), images, shapes=True, polygons=False)
+    geometry = geometry or Geometry(seen.spacing or (1.0,) * labels.ndim, thickness=seen.thickness)
+    gauge = Gauge(geometry, images, shapes=True, polygons=False)
     with own_threads_only(), closing(Canvas(labels.dtype)) as classes, closing(Canvas(np.uint32)) as canvas:
         classes[whole] = labels
         numbers = Numbers.of(object_tiling(classes, seen, whole, rules, workers), classes, canvas, 0, 1, workers)

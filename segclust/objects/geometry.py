@@ -10,19 +10,25 @@ from segclust.core.image import Array, Window
 if TYPE_CHECKING:
     from segclust.io import Source
 
+FAR = 1024  # pixels; a step of one would lose digits beside the large coordinates of a map
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
     spacing: tuple[float, ...]
     unit: str = "px"
     axes: str = ""  # the letter of each axis, if they are not ZYX
-    affine: Array | None = None  # from (x, y, 1) or (x, y, z, 1) to the world
-    crs: str | None = None
     thickness: Array | None = None  # of each slice along the first axis, where they differ
+    source: "Source | None" = None  # if it lies in the world
 
     @classmethod
     def of(cls, source: "Source") -> "Geometry":
-        return cls(source.spacing or (1.0,) * len(source.shape), source.unit or "px", source.axes, source.raster.affine)
+        spacing, placed = source.spacing or (1.0,) * len(source.shape), source if source.world_axes else None
+        return cls(spacing, source.unit or "px", source.axes, source.thickness, placed)
+
+    @property
+    def world_axes(self) -> str:
+        return self.source.world_axes if self.source else ""
 
     @property
     def size_name(self) -> str:
@@ -32,10 +38,6 @@ class Geometry:
     def x_first(self) -> Array:
         """The axes in the order x, y, z."""
         return np.argsort(list(self.axes or "ZYX"[-len(self.spacing) :]))
-
-    @property
-    def on_a_map(self) -> bool:
-        return self.affine is not None and len(self.affine) == 2
 
     def diameter(self, sizes: Array) -> Array:
         """Of the discs or balls of these areas or volumes."""
@@ -49,8 +51,19 @@ class Geometry:
         centres = np.cumsum(self.thickness) - (self.thickness + self.thickness[0]) / 2
         return centres[window[0]], self.thickness[window[0]]
 
-    def world(self, places: Array) -> Array:
-        """From rows of pixel positions, in the order of the axes."""
-        assert self.affine is not None
-        to_centre = 0.5 if self.on_a_map else 0  # maps place a pixel's corner, and NIfTI its centre
-        return (places[:, self.x_first] + to_centre) @ self.affine[:, : len(self.spacing)].T + self.affine[:, -1]
+    def world(self, positions: Array) -> Array:
+        """From rows of positions in the image's own units, in the order of the axes."""
+        indices = positions / self.spacing
+        if self.thickness is not None:
+            slices = np.arange(len(self.thickness))
+            indices[:, 0] = np.interp(positions[:, 0], self.slices((slice(0, len(slices)),))[0], slices)
+        world = self.source.to_world(indices) if self.source else None
+        assert world is not None
+        return world
+
+    def drawing(self) -> Array:
+        """The affine from the pixels' corners to where a viewer shows them: on the map, or else at their x and y."""
+        if self.world_axes != "xy":
+            return np.eye(3)[self.x_first]
+        origin, *ends = self.world((np.array([[0, 0], [1, 0], [0, 1]]) * FAR - 0.5) * self.spacing)
+        return np.column_stack([*((ends - origin) / FAR), origin])

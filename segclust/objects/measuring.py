@@ -23,7 +23,7 @@ def column_names(gauge: Gauge, timed: bool) -> list[str]:
     geometry, ndim, channels = gauge.geometry, len(gauge.geometry.spacing), gauge.channels
     names = ["object" if gauge.shapes else "region", *["time"] * timed, "class", "pixels", geometry.size_name]
     names += [f"centroid_{axis}" for axis in "xyz"[:ndim]]
-    names += [] if geometry.affine is None else [f"world_{axis}" for axis in "xyz"[: len(geometry.affine)]]
+    names += [f"world_{axis}" for axis in geometry.world_axes]
     if gauge.shapes:
         names += ["equivalent_diameter", "perimeter" if ndim == 2 else "surface"]
         names += ["major_axis", "minor_axis", "solidity", "touches_edge"]
@@ -62,8 +62,8 @@ def _columns(sums: Sums, numbers: Numbers, gauge: Gauge, timed: bool) -> Iterato
     yield rows["number"].astype(int)
     yield from [np.full(count, numbers.frame)] * timed
     yield from (_commonest(sums.lists["votes"], numbers.classes), rows["pixels"], size, *centres.T[geometry.x_first])
-    if geometry.affine is not None:
-        yield from geometry.world(centres / geometry.spacing).T
+    if geometry.world_axes:
+        yield from geometry.world(centres).T
     if gauge.shapes:
         yield from (geometry.diameter(size), rows["boundary"], *_axes(places.variance, ndim))
         yield from (rows["pixels"] / hull_sizes(sums.lists["hull"]), rows["edge"])

@@ -5,11 +5,14 @@ from itertools import product
 import cv2
 import numpy as np
 from scipy import ndimage
+from skimage.measure import label
 
 from segclust.core.image import Array
 from segclust.features.filters import gaussian
+from segclust.objects.canvas import beside
+from segclust.objects.shapes import runs
 
-NECK, SLACK = 0.95, 0.5  # a cut stays if it is narrower than this share of both sides, by this many pixels
+NECK = 0.95  # a cut stays if it is narrower than this share of both sides, by some pixels of slack
 STRIDE = 4  # pixels a step uphill; steps to the next pixel would bend every cut towards the grid's directions
 
 
@@ -51,8 +54,8 @@ def borders(pieces: Array) -> tuple[Array, Array]:
     return one, other
 
 
-def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float) -> tuple[Array, Array]:
-    """The pieces, and the greatest depth of each. No neck counts that is deeper than `widest`."""
+def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float, slack: float) -> tuple[Array, int]:
+    """The pieces, and the number after the last. No neck counts that is deeper than `widest`."""
     basins, peaks = _basins(inside, depth, spacing)
     one, other = borders(basins)
     flat, depths = basins.ravel(), depth.ravel()
@@ -65,7 +68,7 @@ def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float) -> 
     owner = np.arange(len(peaks))
     while True:
         lower, higher = np.where(rank[pairs[0]] < rank[pairs[1]], pairs, pairs[::-1])
-        shallow = np.flatnonzero(saddles + SLACK > NECK * np.minimum(peaks[lower], widest))
+        shallow = np.flatnonzero(saddles + slack > NECK * np.minimum(peaks[lower], widest))
         if not len(shallow):
             break
         widest_neck = np.full(len(peaks), -1)
@@ -75,12 +78,32 @@ def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float) -> 
         apart = pairs[0] != pairs[1]
         pairs, saddles = pairs[:, apart], saddles[apart]
     left = owner == np.arange(len(owner))
-    return (np.cumsum(left, dtype=np.int32) - 1)[owner].take(basins), peaks[left]
+    return (np.cumsum(left, dtype=np.int32) - 1)[owner].take(basins), int(left.sum())
+
+
+def grown_over(pieces: Array, left: Array) -> Array:
+    """The pixels that are `left` join the nearest piece that they can reach. So does what a piece has of loose bits."""
+    parts, count = label(pieces, connectivity=1, return_num=True)
+    firsts, lengths = runs(parts)
+    sizes, owner = np.bincount(parts.ravel()[firsts], lengths, count + 1), np.zeros(count + 1, int)
+    owner[parts.ravel()[firsts]] = pieces.ravel()[firsts]
+    largest = np.zeros(owner.max() + 1)
+    np.maximum.at(largest, owner, sizes)
+    loose = left | (sizes < largest[owner]).take(parts)
+    framed, at = np.pad(pieces * ~loose, 1), np.flatnonzero(np.pad(loose, 1))
+    flat, strides, unreached = framed.ravel(), _strides(framed.shape), pieces[loose]
+    while len(at):
+        flat[at] = reached = np.max([flat[at + step] for step in (*strides, *-strides)], axis=0)
+        if not reached.any():
+            flat[at] = unreached
+            break
+        at, unreached = at[reached == 0], unreached[reached == 0]
+    return beside(framed)
 
 
 def _basins(inside: Array, depth: Array, spacing: Array) -> tuple[Array, Array]:
     """Every pixel walks uphill, and those that reach the same peak are one basin."""
-    smooth = np.pad(gaussian(depth, 1 / spacing), STRIDE, "edge")
+    smooth = np.pad(gaussian(depth, list(1 / spacing)), STRIDE, mode="edge")
     framed = np.pad(inside, STRIDE)
     at, strides = np.flatnonzero(framed), _strides(framed.shape)
     heights, depths = smooth.ravel(), depth[inside]

@@ -56,9 +56,8 @@ class ObjectFiles:
                 self._files[kind] = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
             self._polygons = None
             if "polygons" in self._files:
-                affine = self.geometry.affine if self.geometry.on_a_map else None
                 kind = "detection" if self.rules else "annotation"
-                self._polygons = PolygonFile(self._files["polygons"], affine, self.geometry.crs, kind)
+                self._polygons = PolygonFile(self._files["polygons"], self.geometry.drawing(), self.source.crs, kind)
                 stack.callback(self._polygons.finish)
             with writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)

@@ -31,7 +31,7 @@ def outline_corners(frame: Array, window: Window) -> Array:
 
 
 def outlines(corners: Array) -> Iterator[list[Array]]:
-    """Each object's closed rings of (x, y): first the outer one, whose signed area is positive, then the holes."""
+    """Each object's closed rings of (y, x): the outer one, anticlockwise if y is up, then the holes."""
     number, y, x, ways = corners.T
     by_row, by_column = np.lexsort((ways & RIGHT, x, y, number)), np.lexsort((ways & DOWN, y, x, number))
     following = np.empty(len(corners), np.intp)
@@ -52,7 +52,7 @@ def outlines(corners: Array) -> Iterator[list[Array]]:
             seen[at] = True
             ring.append(at)
             at = after[at]
-        rings.append(corners[[*ring, start], 2:0:-1])
+        rings.append(corners[[*ring, start], 1:3])
     if rings:
         yield rings
 
@@ -60,9 +60,10 @@ def outlines(corners: Array) -> Iterator[list[Array]]:
 class PolygonFile:
     """One feature a line, with its row of the table as its properties."""
 
-    def __init__(self, file: TextIO, affine: Array | None, crs: str | None, kind: str) -> None:
+    def __init__(self, file: TextIO, affine: Array, crs: str | None, kind: str) -> None:
         self.file, self.affine, self.kind, self.separator = file, affine, kind, "\n"
-        self.mirrored = affine is not None and np.linalg.det(affine[:2, :2]) < 0
+        self.mirrored = np.linalg.det(affine[:, :2]) > 0  # rings come as (y, x)
+        crs = crs and crs.replace("EPSG:", "urn:ogc:def:crs:EPSG::")
         named = f'"crs":{json.dumps({"type": "name", "properties": {"name": crs}})},' if crs else ""
         file.write(f'{{"type":"FeatureCollection",{named}"features":[')
 
@@ -84,8 +85,6 @@ class PolygonFile:
         self.file.write("\n]}\n")
 
     def _ring_text(self, ring: Array) -> str:
-        point = "[%d,%d],"
-        if self.affine is not None:
-            ring, point = ring @ self.affine[:, :2].T + self.affine[:, 2], "[%.15g,%.15g],"
+        ring = ring @ self.affine[:, :2].T + self.affine[:, 2]
         numbers = (ring[::-1] if self.mirrored else ring).ravel().tolist()
-        return f"[{(point * len(ring) % tuple(numbers))[:-1]}]"
+        return "[" + ("[%.15g,%.15g]," * len(ring) % tuple(numbers))[:-1] + "]"

@@ -15,6 +15,7 @@ from segclust.objects.geometry import Geometry
 from segclust.objects.hulls import counted_up, group_starts, hull_pixels
 from segclust.objects.numbering import at_edge
 from segclust.objects.polygons import outline_corners
+from segclust.objects.shapes import runs
 
 
 class Moments(NamedTuple):
@@ -96,13 +97,15 @@ class Gauge:
     def sums(self, window: Window, frame: Array, labels: Array) -> Sums | None:
         """From the numbers and the labels of the framed window. None if it holds no object."""
         numbers, classes = np.ascontiguousarray(beside(frame)), np.ascontiguousarray(beside(labels))
-        firsts, lengths = _runs(numbers, classes)
+        firsts, lengths = runs(numbers, classes)
         if not len(firsts):
             return None
+        order = np.argsort(numbers.ravel()[firsts], kind="stable")
+        firsts, lengths = firsts[order], lengths[order]
         owner, places = numbers.ravel()[firsts], np.unravel_index(firsts, numbers.shape)
         starts = group_starts(owner)
         rows = {"number": owner[starts], "pixels": np.add.reduceat(lengths, starts)}
-        runs = np.column_stack([owner, *(place + side.start for place, side in zip(places, window, strict=True))])
+        heads = np.column_stack([owner, *(place + side.start for place, side in zip(places, window, strict=True))])
         lists = {"votes": class_votes(np.column_stack([owner, classes.ravel()[firsts], lengths]))}
 
         pixels, ends = counted_up(firsts, lengths), np.cumsum(rows["pixels"])
@@ -114,21 +117,21 @@ class Gauge:
         ]
         weight, total, scatter, least, most = np.array(channels).transpose(1, 2, 0)
         moments = {"values": Moments(weight, total, scatter)}
-        moments["places"] = self._places(window, runs, lengths).pooled(starts)
+        moments["places"] = self._places(window, heads, lengths).pooled(starts)
         if self.shapes:
             rows |= {"least": least, "most": most}
             rows["boundary"] = boundary_sizes(frame, rows["number"], window, self.geometry)
             rows["edge"] = np.logical_or.reduceat(at_edge(labels).ravel()[pixels], offsets)
-            lists["hull"] = _by_number(hull_pixels(runs, lengths))
+            lists["hull"] = _by_number(hull_pixels(heads, lengths))
         if self.polygons:
             lists["corners"] = _by_number(outline_corners(frame, window))
         return Sums(rows, moments, lists)
 
-    def _places(self, window: Window, runs: Array, lengths: Array) -> Moments:
+    def _places(self, window: Window, heads: Array, lengths: Array) -> Moments:
         """The variables are each axis, then the sum of each pair of axes, whose variance gives their covariance."""
         spacing, ndim = self.geometry.spacing, len(window)
-        positions, thicknesses = (each[runs[:, 1] - window[0].start] for each in self.geometry.slices(window))
-        centres = np.column_stack([positions, runs[:, 2:] * np.array(spacing[1:], float)])
+        positions, thicknesses = (each[heads[:, 1] - window[0].start] for each in self.geometry.slices(window))
+        centres = np.column_stack([positions, heads[:, 2:] * np.array(spacing[1:], float)])
         centres[:, -1] += (lengths - 1) / 2 * spacing[-1]
         mix = np.eye(ndim)
         if self.shapes:
@@ -143,17 +146,6 @@ def class_votes(votes: Array) -> Array:
     votes = votes[np.argsort(votes[:, 0] << 32 | votes[:, 1], kind="stable")]
     starts = group_starts(votes[:, 0], votes[:, 1])
     return np.column_stack([votes[starts, :2], np.add.reduceat(votes[:, 2], starts)])
-
-
-def _runs(numbers: Array, classes: Array) -> tuple[Array, Array]:
-    """The first pixel and the length of each run of one object and class, object by object."""
-    begins = np.ones(numbers.shape, bool)
-    begins[..., 1:] = (numbers[..., 1:] != numbers[..., :-1]) | (classes[..., 1:] != classes[..., :-1])
-    firsts = np.flatnonzero(begins)
-    owner = numbers.ravel()[firsts]
-    inside = np.flatnonzero(owner)
-    order = inside[np.argsort(owner[inside], kind="stable")]
-    return firsts[order], np.diff(firsts, append=numbers.size)[order]
 
 
 def _channels(block: Block, pixels: Array) -> Array:

@@ -118,10 +118,10 @@ def test_outlines_enclose_exactly_their_pixels(smooth):
 
     labels = np.minimum(blotches((30, 34), smooth), 2)
     numbers, table, polygons = regions(labels, sides=(11, 13), polygons=True)
-    shapes = [{"type": "Polygon", "coordinates": [ring.tolist() for ring in rings]} for rings in polygons]
+    shapes = [{"type": "Polygon", "coordinates": [ring[:, ::-1].tolist() for ring in rings]} for rings in polygons]
     assert np.array_equal(rasterize(zip(shapes, table["object"], strict=True), labels.shape), numbers)
     assert any(len(rings) > 1 for rings in polygons)
     for rings, pixels in zip(polygons, table["pixels"], strict=True):
-        areas = [(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 for x, y in (ring.T.astype(int) for ring in rings)]
+        areas = [(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 for y, x in (ring.T.astype(int) for ring in rings)]
         assert sum(areas) == pixels and areas[0] > 0 and all(area < 0 for area in areas[1:])
         assert all(len(np.unique(ring, axis=0)) == len(ring) - 1 for ring in rings)

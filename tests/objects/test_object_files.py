@@ -66,6 +66,7 @@ def test_regions_lie_on_the_map(tmp_path):
     collection = json.loads((tmp_path / "polygons").read_text())
     shapes = [(each["geometry"], each["properties"]["mean"]) for each in collection["features"]]
     assert np.array_equal(rasterize(shapes, (12, 16), fill=7, transform=place), values[0])
+    assert collection["crs"]["properties"]["name"] == "urn:ogc:def:crs:EPSG::32633"
     inner = collection["features"][1]["properties"]
     assert (inner["world_x"], inner["world_y"]) == place @ (7, 4)
 

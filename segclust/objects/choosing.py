@@ -1,0 +1,135 @@
+"""Of all the candidate pieces of a patch, those that are its objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
+
+from segclust.core.image import Array
+from segclust.objects.candidates import Candidates
+from segclust.objects.necks import connected
+from segclust.objects.shapes import stretches
+
+# They give the log-odds that a piece is one object. No trait has a unit, or depends on the objects' size.
+WEIGHTS = {
+    "always": -2.5,
+    "misfit": -1.3,  # how far it is from an ellipse
+    "thickness": 1.4,  # its depth over its radius, which is low for strokes
+    "evenness": 4.2,  # whether its edge is as strong all round
+    "distinctness": 3.1,  # its edge against the edges within it
+    "contrast": 1.3,  # its inside against its outline
+    "cut": -2.0,  # the share of its outline that is a cut
+    "cut_off": 0.8,  # whether it runs out of the image, which excuses its form
+    "clipped": -3.4,  # how much more of it than usual is as bright as the image gets, as lettering is
+    "smaller": -1.5,  # than the usual object
+    "larger": -2.6,
+}
+LIKELY = -1.1  # the least merit with which a piece is worth counting
+TRUST = 0.4  # the lead that the foreground's own pieces have over their rivals
+DEBRIS, INK = (
+    0.6,
+    0.3,
+)  # of the foreground, only what is smaller than this share of the usual radius, or ink, is dropped
+LEAST_PIXELS = 8  # of a piece that is not the foreground's own
+CLASH = 0.25  # two pieces exclude each other if they share this much of the smaller
+COVERED, DISTINCT = 0.5, 0.6  # a piece of the foreground that objects fill so far, or that has such an edge, is theirs
+WITHIN, BLUR = (
+    0.7,
+    1.5,
+)  # an object that lies so far within the foreground, or but for these pixels, ends where that does
+
+
+@dataclass(frozen=True)
+class Usual:
+    """The image's typical objects."""
+
+    small: float  # radii
+    middle: float
+    large: float
+    clipped: float
+
+
+class Contest:
+    """All candidates of a patch, numbered on from one way of cutting to the next. The foreground's own come first."""
+
+    def __init__(self, ways: Sequence[Candidates], reach: float) -> None:
+        self.shape = ways[0].pieces.shape
+        firsts, self.lengths = stretches(*(way.pieces for way in ways))
+        counts = [len(way.shapes.pixels) for way in ways]
+        starts = np.cumsum([0, *counts[:-1]], dtype=np.int32)
+        # The work is done on the stretches in which no way changes, which are far fewer than the pixels.
+        self.ways = [way.pieces.ravel()[firsts] for way in ways]
+        for pieces, start in zip(self.ways, starts, strict=True):
+            pieces[pieces > 0] += start
+        self.traits = {name: np.hstack([way.traits[name] for way in ways]) for name in ways[0].traits}
+        self.pixels, self.radius, length = np.hstack(
+            [(w.shapes.pixels, w.shapes.radius, w.shapes.length) for w in ways]
+        )
+        self.own = np.arange(sum(counts)) < counts[0]
+        self.oversize = length >= reach
+
+    def first_choice(self) -> tuple[Array, Array]:
+        """The best pieces while nothing is known of the usual object, and how much each has to say about that."""
+        chance = expit(self.merit(None))
+        chosen = np.unique(self._fused((chance - expit(LIKELY) / 4) * self.radius, self.own, len(self.ways)))
+        chosen = chosen[chosen > 0]
+        return chosen, (chance**3 * self.radius * np.where(self.traits["cut_off"], 0.3, 1))[chosen]
+
+    def evidence(self, usual: Usual | None) -> dict[str, Array]:
+        traits = self.traits | {"always": np.ones(len(self.own))}
+        if usual:
+            traits["clipped"] = (traits["clipped"] - usual.clipped).clip(min=0)
+            traits["smaller"] = np.log(usual.middle / self.radius).clip(min=0)
+            traits["larger"] = np.log(self.radius / usual.large).clip(0, 0.5)
+        return traits
+
+    def merit(self, usual: Usual | None) -> Array:
+        return np.sum([WEIGHTS[name] * trait for name, trait in self.evidence(usual).items()], axis=0)
+
+    def objects(self, usual: Usual, keep_all: bool, ways: int | None = None) -> tuple[Array, Array]:
+        """The pieces that win, and the pixels that belong to the nearest of them."""
+        sure = (self.radius >= DEBRIS * usual.middle) & (self.traits["clipped"] < usual.clipped + INK)
+        gain = self.merit(usual) - LIKELY
+        kept = self.own & (keep_all | sure | (gain > 0))
+        won = self._fused(np.where(kept, gain.clip(min=0) + TRUST, gain), kept, ways)
+        # Where the two roughly agree, the foreground's outline stands and the image gives only the cuts.
+        own, count = self.ways[0], len(self.own)
+        covered = np.bincount(own, self.lengths * (won > 0), count) >= COVERED * self.pixels
+        covered |= self.traits["distinctness"] > DISTINCT
+        left = (own > 0) & (won == 0) & covered[own]
+        share = np.bincount(won, self.lengths * (own > 0), count) / self.pixels
+        within = (share >= WITHIN) | ((share > 0) & (self.radius * (1 - share ** (1 / len(self.shape))) < BLUR))
+        pieces, beyond = self._drawn(won), within[won] & (own == 0) & (won > 0)
+        if beyond.any():
+            outside = connected(self._drawn(beyond | (won == 0)))
+            is_open = np.zeros(outside.max() + 1, bool)  # what an object encloses stays its own
+            is_open[outside[pieces == 0]] = True
+            pieces *= ~is_open[outside]
+        return pieces, self._drawn(left)
+
+    def _drawn(self, values: Array) -> Array:
+        return np.repeat(values, self.lengths).reshape(self.shape)
+
+    def _fused(self, gain: Array, kept: Array, ways: int | None) -> Array:
+        """Each way in turn takes over wherever its pieces together gain more than those that they displace."""
+        gain = np.where(kept, gain.clip(min=1e-3), gain)
+        gain[~self.own & (self.pixels < LEAST_PIXELS)] = 0
+        # Every tile must decide alike on what none of them sees whole.
+        gain[self.oversize] = np.where(self.own[self.oversize], 1e12, 0)
+        count, worthy = len(gain), gain > 0
+        won = self.ways[0] * worthy[self.ways[0]]
+        for way in self.ways[1:ways]:
+            new = way * worthy[way]
+            both = np.flatnonzero((won > 0) & (new > 0))
+            shared = coo_array((self.lengths[both], (won[both], new[both])), shape=(count, count)).tocsr().tocoo()
+            shared.data *= shared.data > CLASH * np.minimum(self.pixels[shared.row], self.pixels[shared.col])
+            shared.eliminate_zeros()
+            dispute = connected_components(shared, directed=False)[1]
+            side = np.zeros(count)
+            side[won], side[new], side[0] = -1, 1, 0
+            yields = (np.bincount(dispute, side * gain) > 0)[dispute]
+            won = np.where(yields[new], new, won * ~yields[won])
+        return won

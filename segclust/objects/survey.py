@@ -1,0 +1,262 @@
+"""What a few samples tell about a whole image: which classes are its objects, how large those are, and how to cut."""
+
+from dataclasses import dataclass, replace
+from math import ceil, inf, prod
+
+import numpy as np
+
+from segclust.core.image import LUMA, Array, Image, Window
+from segclust.core.sampling import spread
+from segclust.core.tiles import extent, grid, tile_shape
+from segclust.objects.candidates import Patch
+from segclust.objects.canvas import Canvas, placed
+from segclust.objects.choosing import Contest, Usual
+from segclust.objects.necks import borders, grown_over
+from segclust.objects.rules import ObjectRules
+from segclust.objects.shapes import runs
+
+PATCH_PIXELS = {2: 1_500_000, 3: 2_200_000}  # an image of up to so many is seen whole
+SAMPLES, SAMPLE_SIDE = 4, {2: 320, 3: 56}
+SAMPLE_PIXELS = 1 << 16  # of a tile, for the classes' colours
+LARGEST_RADIUS = {2: 32, 3: 11}  # in a tiled image, larger objects are cut on a coarser grid
+LEVELS = (0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 0 and the foreground 1
+ALIKE = 0.03  # ways of cutting that differ by less than this share are not worth their time
+MOST_CUTS = 4  # the foregrounds that are tried when there are many classes
+MOST_CORRELATED = 64  # channels
+NOISY, SIGNIFICANT = 0.3, 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Reads patches of one foreground, in which a pixel is `steps` pixels of the image. Windows are in those pixels."""
+
+    labels: Canvas
+    seen: Image
+    box: Window
+    classes: tuple[int, ...]
+    direction: Array  # from the channels, less `background`, to the shade
+    background: Array
+    steps: Array
+    brightest: float = inf
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple((-(-np.array(self.seen.shape) // self.steps)).tolist())
+
+    @property
+    def spacing(self) -> Array:
+        sizes = self.steps * np.array(self.seen.spacing or 1.0)
+        return sizes / sizes.min()
+
+    @property
+    def fits(self) -> bool:
+        return prod(self.shape) <= PATCH_PIXELS[len(self.shape)]
+
+    def classes_in(self, window: Window) -> Array:
+        labels = np.empty(extent(window), self.labels.dtype)
+        for part, fine, every in self._parts(window):
+            labels[part] = self.labels[placed(fine, self.box)][every]
+        return labels
+
+    def patch(self, window: Window, reach: float = inf) -> Patch:
+        labels, shade = self.classes_in(window), np.empty(extent(window), np.float32)
+        for part, fine, every in self._parts(window):
+            with np.errstate(invalid="ignore", over="ignore"):  # in what is not valid
+                shade[part] = (self.seen.read(fine).values[every] - self.background).dot(self.direction)
+        shade[labels == 0] = 0
+        return Patch(among(labels, self.classes), labels > 0, shade, self.spacing, reach, self.brightest)
+
+    def _parts(self, window: Window) -> list[tuple[Window, Window, Window]]:
+        sides, steps = np.maximum(tile_shape(self.seen, 0) // self.steps, 1).tolist(), self.steps.tolist()
+        every = tuple(slice(None, None, step) for step in steps)
+        return [
+            (
+                part,
+                tuple(
+                    slice(s.start * k, (s.stop - 1) * k + 1) for s, k in zip(placed(part, window), steps, strict=True)
+                ),
+                every,
+            )
+            for part in grid(extent(window), tuple(sides))
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    reader: Reader
+    rules: ObjectRules
+    usual: Usual
+    edge: float | None
+    levels: tuple[float, ...]
+    contests: list[Contest]  # of the samples; there is one, of the whole image, if it fits
+    worth: float  # how much there is of good objects
+
+    def objects(self, window: Window, reach: float) -> Array:
+        whole = extent(window) == self.reader.shape and self.reader.fits
+        patch = None if whole else self.reader.patch(window, reach)
+        contest = Contest(list(patch.candidates(self.edge, self.levels)), reach) if patch else self.contests[0]
+        pieces, left = contest.objects(self.usual, self.rules.min_size is not None)
+        if not self.rules.side:
+            inside = among(self.reader.classes_in(window), self.reader.classes)
+            pieces, left = pieces * inside, left & inside
+        return grown_over(pieces, left)
+
+
+def among(labels: Array, classes: tuple[int, ...]) -> Array:
+    return np.logical_or.reduce([labels == label for label in classes])
+
+
+def surveyed(labels: Canvas, seen: Image, box: Window, rules: ObjectRules) -> Survey | None:
+    """None if there are no objects."""
+    tiles, more = _sample_tiles(labels, seen, box, rules.classes)
+    classes, values = _sample_pixels(labels, seen, box, tiles + more)
+    foregrounds = [rules.classes]
+    if rules.side:
+        present, index = np.unique(classes, return_inverse=True)
+        brightness = np.bincount(index, values @ LUMA if seen.colour else values.mean(axis=1)) / np.bincount(index)
+        order = present[np.argsort(brightness if rules.side == "dark" else -brightness, kind="stable")].tolist()
+        counts = np.unique(np.linspace(1, len(order) - 1, min(MOST_CUTS, len(order[1:]))).round().astype(int))
+        foregrounds = [tuple(sorted(order[:count])) for count in counts]
+    readers = [
+        Reader(labels, seen, box, own, *_shading(values, among(classes, own)), np.ones(len(box), int))
+        for own in foregrounds
+        if among(classes, own).any()
+    ]
+    if len(readers) > 1:
+        trials = [_survey(reader, tiles, rules, plain=True) for reader in readers]
+        readers = [readers[int(np.argmax([trial.worth if trial else 0 for trial in trials]))]]
+    return _survey(readers[0], tiles, rules, plain=not rules.split) if readers else None
+
+
+def _sample_tiles(
+    labels: Canvas, seen: Image, box: Window, wanted: tuple[int, ...]
+) -> tuple[list[Window], list[Window]]:
+    """Tiles that are spread evenly along the borders between classes, and those that hold the classes they lack."""
+    tiles = grid(seen.shape, tile_shape(seen, 0))
+    lengths, holds = np.zeros(len(tiles)), []
+    for index, tile in enumerate(tiles):
+        own = labels[placed(tile, box)]
+        found = own.ravel()[runs(own)[0]]
+        holds.append(set(np.flatnonzero(np.bincount(found)).tolist()))
+        if wanted:
+            found = found[among(found, wanted)]
+        lengths[index] = len(found) * (1 if len(holds[-1]) > 1 else 1e-6)
+    shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
+    chosen = np.unique(np.searchsorted(np.cumsum(lengths), shares * lengths.sum())).tolist()
+    known, more = set().union(*(holds[index] for index in chosen)), []
+    for tile, held in zip(tiles, holds, strict=True):
+        if held - known:
+            more.append(tile)
+            known |= held
+    return [tiles[index] for index in chosen], more
+
+
+def _sample_pixels(labels: Canvas, seen: Image, box: Window, tiles: list[Window]) -> tuple[Array, Array]:
+    """The labels and the values of an even sample, with at least one pixel of each class."""
+    classes, values = [], []
+    for tile in tiles:
+        own = labels[placed(tile, box)]
+        firsts, own = runs(own)[0], own.ravel()
+        at = np.hstack([spread(own.size, SAMPLE_PIXELS), firsts[np.unique(own[firsts], return_index=True)[1]]])
+        at = at[own[at] > 0]
+        classes.append(own[at])
+        values.append(seen.read(tile).values.reshape(own.size, -1)[at].astype(float))
+    return np.hstack(classes), np.vstack(values)
+
+
+def _shading(values: Array, inside: Array) -> tuple[Array, Array]:
+    """Fisher's direction from the background to the foreground, and the background."""
+    background = values[~inside].mean(axis=0) if not inside.all() else values.mean(axis=0)
+    direction = apart = values[inside].mean(axis=0) - background
+    if 1 < values.shape[1] <= MOST_CORRELATED and apart.any():
+        scatter = sum(np.cov(values[own].T, bias=True) for own in (inside, ~inside))
+        ridge = 0.1 * np.trace(scatter) + 1e-6 * apart @ apart
+        direction = np.linalg.solve(scatter + ridge * np.eye(len(apart)), apart)
+    return direction / (direction @ apart or 1), background
+
+
+def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, plain: bool) -> Survey | None:
+    """`plain` tries only the foreground's own pieces."""
+    patches = [reader.patch(window) for window in _sample_windows(reader, tiles)]
+    if not any(patch.foreground.any() for patch in patches):
+        return None
+    shades = np.hstack([patch.shade[patch.valid] for patch in patches])
+    reader = replace(reader, brightest=0.95 * float(np.quantile(shades, 0.9999)))
+    patches = [replace(patch, brightest=reader.brightest) for patch in patches]
+    rims = np.hstack([patch.edges.ravel()[np.hstack(borders(patch.foreground))] for patch in patches])
+    edge = None if plain or not len(rims) else float(np.median(rims))
+    levels = _distinct_levels(patches) if rules.side and not plain else ()
+    contests = [Contest(list(patch.candidates(edge, levels)), inf) for patch in patches]
+
+    columns = []
+    for contest in contests:
+        chosen, say = contest.first_choice()
+        traits, signal = contest.traits, np.exp(contest.traits["contrast"]) * np.sqrt(contest.pixels)
+        columns.append([say, *np.array([contest.radius, traits["clipped"], signal])[:, chosen]])
+    say, radius, *others = np.hstack(columns)
+    say += 1e-30
+    small, middle, large = np.quantile(radius, [0.25, 0.5, 0.75], weights=say, method="inverted_cdf").tolist()
+    clipped, signal = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf").tolist()
+    noise = float(np.hstack([patch.shade[patch.valid & ~patch.foreground] for patch in patches] + [[0]]).std())
+    if rules.side and noise > NOISY and signal < SIGNIFICANT * noise:
+        return None  # the two classes are the two halves of the noise
+
+    survey = Survey(
+        reader, rules, Usual(small, middle, large, clipped), edge, levels, contests, float(say @ radius**-0.5)
+    )
+    if reader.fits:
+        return survey
+    if large > LARGEST_RADIUS[len(reader.shape)]:
+        return _survey(_coarser(reader, large / LARGEST_RADIUS[len(reader.shape)]), tiles, rules, plain)
+    return survey if _others_matter(survey) else replace(survey, edge=None, levels=())
+
+
+def _sample_windows(reader: Reader, tiles: list[Window]) -> list[Window]:
+    """Each lies where its tile has most of its borders."""
+    shape = np.array(reader.shape)
+    if reader.fits:
+        return [tuple(slice(0, size) for size in reader.shape)]
+    sides = np.minimum(
+        np.ceil(SAMPLE_SIDE[len(shape)] / reader.spacing * prod(reader.spacing) ** (1 / len(shape))), shape
+    )
+    windows = []
+    for tile in tiles:
+        inside = among(reader.labels[placed(tile, reader.box)], reader.classes)
+        rim = borders(inside)[0]
+        place = np.unravel_index(rim[len(rim) // 2] if len(rim) else inside.argmax(), inside.shape)
+        starts = (np.add(place, [side.start for side in tile]) // reader.steps - sides // 2).clip(0, shape - sides)
+        windows.append(tuple(slice(int(start), int(start + side)) for start, side in zip(starts, sides, strict=True)))
+    return windows
+
+
+def _distinct_levels(patches: list[Patch]) -> tuple[float, ...]:
+    levels, last = [], inf
+    for level in LEVELS:
+        if 0 < (area := sum(int(np.count_nonzero(patch.smooth > level)) for patch in patches)) < (1 - ALIKE) * last:
+            levels.append(level)
+            last = area
+    return tuple(levels)
+
+
+def _coarser(reader: Reader, factor: float) -> Reader:
+    """By `factor`, or by less if the whole image then fits."""
+    own = np.array(reader.seen.spacing or (1.0,) * len(reader.shape))
+    own, now = own / own.min(), int(reader.steps[own.argmin()])
+    for step in range(now + 1, ceil(now * factor) + 1):
+        if (reader := replace(reader, steps=np.maximum(step / own + 0.3, 1).astype(int))).fits:
+            break
+    return reader
+
+
+def _others_matter(survey: Survey) -> bool:
+    """Whether the other ways of cutting change the samples' objects."""
+    matched = total = 0
+    for contest in survey.contests:
+        one, other = (contest.objects(survey.usual, False, ways)[0].ravel() for ways in (1, None))
+        firsts, lengths = runs(one, other)
+        pairs, index = np.unique([one[firsts], other[firsts]], axis=1, return_inverse=True)
+        sizes = np.bincount(one), np.bincount(other)
+        agree = 3 * np.bincount(index, lengths) > sizes[0][pairs[0]] + sizes[1][pairs[1]]
+        matched += 2 * int(np.count_nonzero(agree & (pairs[1] > 0)))
+        total += sum(int(np.count_nonzero(each[1:])) for each in sizes)
+    return bool(matched < (1 - ALIKE) * total)

@@ -1,0 +1,181 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from segclust.core.errors import UsageError
+from segclust.core.image import ArrayImage
+from segclust.objects import survey, tilings
+from segclust.objects.counting import objects_of
+from segclust.objects.necks import depth_of
+from segclust.objects.rules import ObjectRules
+from segclust.parallel.workers import Workers
+
+
+def balls(shape, rows, spacing=None):
+    """From rows of (*centre, radius). A later one covers an earlier."""
+    places, truth = np.indices(shape, sparse=True), np.zeros(shape, int)
+    for number, (*centre, radius) in enumerate(rows, 1):
+        steps = zip(places, centre, spacing or [1] * len(shape), strict=True)
+        truth[sum((place * size - at) ** 2 for place, at, size in steps) <= radius**2] = number
+    return truth
+
+
+def photographed(scene, noise=0.04, blur=1):
+    return ndimage.gaussian_filter(scene * 1.0, blur) + np.random.default_rng(0).normal(0, noise, scene.shape)
+
+
+def objects(values, labels=None, which="bright", spacing=None, jobs=1, **rules):
+    image = ArrayImage(values[..., None], spacing=spacing)
+    labels = np.uint8(1 + (values > 0.5) if labels is None else labels)
+    return objects_of(labels, image, ObjectRules.parse(which, **rules), [image], Workers(jobs))
+
+
+def assert_finds(found, truth, overlap=0.8):
+    assert found.count == truth.max() == found.labels.max()
+    for number in range(1, truth.max() + 1):
+        own = truth == number
+        best = found.labels == np.bincount(found.labels[own]).argmax()
+        assert (own & best).sum() > overlap * (own | best).sum()
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    sizes = {2: 200 * 200, 3: 50**3}
+    monkeypatch.setattr(survey, "PATCH_PIXELS", sizes)
+    monkeypatch.setattr(tilings, "TILE_PIXELS", sizes)
+    monkeypatch.setattr(survey, "SAMPLE_SIDE", {2: 150, 3: 40})
+    monkeypatch.setattr(survey, "LARGEST_RADIUS", {2: 12, 3: 6})
+    monkeypatch.setattr(tilings, "LEAST_HALO", {2: 32, 3: 10})
+
+
+@pytest.mark.parametrize("spacing", [(1, 1), (1, 2.5), (3, 1, 1), (1, 1, 3)])
+def test_depth_is_the_euclidean_distance(spacing):
+    inside = np.random.default_rng(0).random((9, 20, 21)[-len(spacing) :]) > 0.01
+    np.testing.assert_allclose(
+        depth_of(inside, np.array(spacing)), ndimage.distance_transform_edt(inside, spacing), 1e-6
+    )
+
+
+@pytest.mark.parametrize("radius", [5, 14, 45])
+@pytest.mark.parametrize("which", ["bright", "dark", 2])
+def test_touching_discs_are_parted_at_any_size(radius, which):
+    rows = np.array([[2, 2, 1], [2.7, 3.7, 1], [2, 6.5, 1.2], [5.4, 2, 0.8], [5.4, 3.7, 1]]) * radius
+    truth = balls((7 * radius, 9 * radius), rows)
+    values = photographed(truth > 0)
+    found = objects(1 - values if which == "dark" else values, which=which)
+    assert_finds(found, truth)
+    assert np.mean((found.labels > 0) != (values > 0.5)) < 0.001
+
+
+def test_long_and_angular_objects_stay_whole():
+    truth = np.zeros((120, 160), int)
+    truth[10:22, 10:150], truth[30:60, 10:40], truth[30:110, 50:62], truth[98:110, 50:120] = 1, 2, 3, 3
+    y, x = np.ogrid[:120, :160]
+    truth[((y - 60) / 14) ** 2 + ((x - 110) / 36) ** 2 < 1] = 4
+    assert_finds(objects(photographed(truth > 0)), truth)
+
+
+def test_a_hollow_object_is_filled_and_a_gap_between_objects_is_not():
+    truth = balls((90, 150), [(25, 25, 20), (25, 63, 20), (58, 44, 20), (45, 120, 20)])
+    values = photographed((truth > 0) & (balls(truth.shape, [(45, 120, 12)]) == 0), blur=0.5)
+    found = objects(values)
+    assert_finds(found, truth)
+    assert found.labels[45, 120] and not found.labels[36, 44]
+    assert np.array_equal(objects(values, which=2).labels > 0, values > 0.5)
+    assert objects(values, split=False).count == 2
+
+
+def test_faint_lines_part_cells_that_have_no_necks():
+    centres = np.array([(y, x + y % 52 // 2) for y in (26, 52, 78) for x in (26, 56, 86)])
+    distances = np.linalg.norm(np.indices((104, 130)).transpose(1, 2, 0)[:, :, None] - centres, axis=-1)
+    truth = (distances.argmin(axis=-1) + 1) * (distances.min(axis=-1) < 21)
+    lines = ndimage.maximum_filter(truth, 2) != ndimage.minimum_filter(truth, 2)
+    assert_finds(objects(photographed((truth > 0) * (1 - 0.35 * lines), noise=0.02), which=2), truth)
+
+
+def test_specks_are_dropped_but_small_particles_are_not():
+    truth = balls((150, 260), [(50, 50, 35), (50, 130, 28), (115, 30, 14), (115, 80, 8), (115, 120, 5), (60, 210, 30)])
+    scene = truth > 0
+    scene[140:142, 10:250:20] = scene[141:143, 11:250:20] = True
+    values = photographed(scene, noise=0.02, blur=0.6)
+    assert_finds(objects(values), truth)
+    assert [objects(values, min_size=size).count for size in (1, 150)] == [18, 5]
+
+
+def test_an_object_that_the_labels_missed_is_found_unless_the_class_is_named():
+    truth = balls((60, 200), [(30, 25 + 50 * index, 14) for index in range(4)])
+    values = photographed(np.array([0, 1, 1, 0.4, 1])[truth], noise=0.02)
+    assert_finds(objects(values), truth)
+    assert objects(values, which=2).count == 3
+
+
+def test_bright_among_three_classes_is_whatever_makes_objects():
+    spots = balls((90, 200), [(20 + 25 * (index % 3), 20 + 20 * index, 7) for index in range(9)])
+    on_tissue = np.where(spots, 3, 1 + (np.arange(200) > 90))
+    of_two_kinds = np.where(spots, 2 + spots % 2, 1)
+    for labels in (on_tissue, of_two_kinds):
+        assert_finds(objects(photographed(labels), labels), spots)
+    assert sorted(objects(photographed(of_two_kinds), of_two_kinds, "2,3").table["class"]) == [2] * 4 + [3] * 5
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_an_empty_field_has_no_objects(noise):
+    values = photographed(np.zeros((150, 150)), noise)
+    smooth = ndimage.gaussian_filter(values, 1)
+    found = objects(values, 1 + (smooth > np.median(smooth)))
+    assert found.count == 0 == found.labels.max() and len(found.table["solidity"]) == 0
+
+
+def test_balls_are_parted_in_thick_slices():
+    spacing = (3.0, 1.0, 1.0)
+    truth = balls((18, 50, 70), [(15, 16, 16, 11), (35, 18, 18, 11), (24, 30, 42, 11), (24, 30, 58, 8)], spacing)
+    found = objects(photographed(truth > 0, blur=(0.3, 1, 1)), spacing=spacing)
+    assert_finds(found, truth)
+    assert np.median(found.table["equivalent_diameter"]) == pytest.approx(22, rel=0.04)
+
+
+def test_what_the_mask_cuts_touches_the_edge():
+    truth = balls((60, 130), [(30, 25, 14), (30, 65, 14), (30, 122, 14)])
+    labels = (1 + (truth > 0)) * (np.arange(130) > 20)
+    values = np.where(labels, photographed(truth > 0), np.nan)
+    table = objects(values, labels).table
+    assert table["touches_edge"][np.argsort(table["centroid_x"])].tolist() == [True, False, True]
+    assert objects(values, labels, drop_edge=True).table["centroid_x"] == pytest.approx([65])
+
+
+def test_more_objects_than_sixteen_bits_hold():
+    labels = np.tile(np.uint8([[2, 1], [1, 1]]), (257, 256))
+    found = objects(labels - 1.0, labels, which=2)
+    assert found.labels.dtype == np.uint32
+    assert np.array_equal(found.labels[::2, ::2].ravel(), np.arange(257 * 256) + 1)
+
+
+def test_tiles_cut_and_double_nothing(small_tiles):
+    rows = [(y + x % 7, x + dx, 7) for y in range(12, 130, 22) for x in range(12, 400, 37) for dx in (0, 12)]
+    truth = balls((420, 430), [*rows, (290, 200, 120)])
+    truth[152:160] = truth.max() + 1
+    values = photographed(truth > 0)
+    found = objects(values)
+    assert_finds(found, truth, overlap=0.7)
+    assert np.array_equal(objects(values, jobs=3).labels, found.labels)
+    assert objects(values, split=False).count == len(rows) // 2 + 2
+
+
+@pytest.mark.parametrize("which", ["bright", 2])
+def test_large_objects_are_cut_on_a_coarse_grid_and_keep_their_outline(small_tiles, which):
+    truth = balls((420, 560), [(100, 100, 80), (150, 240, 80), (300, 290, 85), (120, 450, 70), (350, 80, 20)])
+    found = objects(photographed(truth > 0), 1 + (truth > 0), which)
+    assert_finds(found, truth, overlap=0.9)
+    assert np.mean((found.labels > 0) != (truth > 0)) < 1e-4
+
+
+def test_a_tiled_volume(small_tiles):
+    centres = [(z, y, x + dx) for z in (9, 24, 39) for y in (10, 28, 46) for x in (8, 32, 56) for dx in (0, 9)]
+    truth = balls((48, 56, 76), [(*centre, 4.9) for centre in centres])
+    assert_finds(objects(photographed(truth > 0, blur=0.6)), truth)
+
+
+@pytest.mark.parametrize("arguments", [("grey",), ("",), (0,), ("2,x",), (2.5,), ("bright", -1), ("bright", 2.5)])
+def test_wrong_rules_are_refused(arguments):
+    with pytest.raises(UsageError, match="Give"):
+        ObjectRules.parse(*arguments)
