@@ -17,6 +17,7 @@ from segclust.segmentation.settings import Settings
 PROGRAM = 100 << 20  # Python with the libraries loaded
 FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
 SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
+WEIGHTED_NEIGHBOURS = ("variation", "distance", "similar", "each")
 VOLUME_FACTOR = 2.3  # what a whole-image method takes for a voxel, over what it takes for a pixel
 ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if it is small, or streams
 
@@ -72,15 +73,18 @@ class Needs:
 
 def _whole_image_bytes(settings: Settings, image: Image) -> tuple[int, int, int]:
     """For a pixel, for each of its channels and for each class, if the method holds every pixel at once."""
-    method = settings.method
+    method, dimensions = settings.method, len(image.shape)
+    # The other figures are for a window of 3. Each further neighbour may take a weight, as it does under a mask.
+    further = max(settings.with_defaults().get("window", 3) ** dimensions - 3**dimensions, 0)
+    wider = 4 * further if method.neighbours in WEIGHTED_NEIGHBOURS else 0
     if method.whole_image_bytes:
         own, per_channel, per_class = method.whole_image_bytes
         factor = VOLUME_FACTOR if len(image.shape) == 3 else 1
-        return (ceil(own * factor), ceil(per_channel * factor), ceil(per_class * factor))
+        return (ceil(own * factor) + wider, ceil(per_channel * factor), ceil(per_class * factor))
     if not method.has_pyramid or settings.levels != 0 or _fits_on_histogram(settings, image):
         return 0, 0, 0
     weights = SIMILARITY_BYTES[len(image.shape)] if method.neighbours == "similar" else 0
-    return 24 + weights, 8, 4
+    return 24 + weights + wider, 8, 4
 
 
 def _fits_on_histogram(settings: Settings, image: Image) -> bool:

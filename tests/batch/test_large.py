@@ -156,3 +156,9 @@ def test_depth_and_time_count_towards_the_budget(run, options, status):
     np.save("a.npy", np.random.default_rng(0).random((8, 64, 64), np.float32))
     (report,) = run(f"a.npy -c 2 --memory 10M {options}", status)
     assert ("needs the whole image" in report.get("error", "")) == bool(status)
+
+
+@pytest.mark.parametrize(("window", "status"), [(3, 0), (31, 1)])
+def test_a_wide_window_counts_towards_the_budget(run, stripes, window, status):
+    stripes("a.png", shape=(64, 64))
+    run(f"a.png -a kwflicm -c 3 --window {window} --memory 10M", status)
