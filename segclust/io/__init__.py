@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels
     from segclust.io.output import Output, save_image
     from segclust.io.pixel_size import parse_pixel_size
-    from segclust.io.source import Source, files_of, open_source, open_stack, read_image
+    from segclust.io.source import Source, files_of, open_channels, open_source, open_stack, read_image, scene_names
 
 __all__ = [
     "Legend",
@@ -23,6 +23,7 @@ __all__ = [
     "is_image",
     "is_shapes",
     "natural_order",
+    "open_channels",
     "open_labels",
     "open_mask",
     "open_reference",
@@ -36,14 +37,16 @@ __all__ = [
     "read_legend",
     "read_marks",
     "save_image",
+    "scene_names",
     "stem",
 ]
 
 # Resolved on first use, so that commands which read no image do not wait for NumPy.
 _HOMES = {
-    **dict.fromkeys(("Source", "files_of", "open_source", "open_stack", "read_image"), "source"),
+    **dict.fromkeys(("Source", "files_of", "open_channels", "open_source", "open_stack", "read_image"), "source"),
     **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths", "read_labels"), "masks"),
     **dict.fromkeys(("Marks", "read_legend", "read_marks"), "marks.reading"),
+    "scene_names": "source",
     "Legend": "marks.legend",
     **dict.fromkeys(("Output", "save_image"), "output"),
     "parse_axes": "layout",

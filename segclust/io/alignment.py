@@ -7,6 +7,7 @@ import numpy as np
 from segclust.io.dataset import Dataset, Turn
 
 ALIGNED = 0.1  # pixels by which two grids may differ, as headers round their numbers
+SAME_SIZE = 0.01  # the share by which pixel sizes may differ
 
 
 def misalignment(one: Dataset, other: Dataset) -> float:
@@ -20,6 +21,13 @@ def misalignment(one: Dataset, other: Dataset) -> float:
         return 0
     corners = np.array(list(product(*((-0.5, length - 0.5) for length in other.shape[1 - own.shape[1] :]), [1]))).T
     return float(np.abs(np.linalg.pinv(wanted[:, :-1]) @ (own - wanted) @ corners).max())
+
+
+def same_pixel_size(one: Dataset, other: Dataset) -> bool:
+    if one.scale is None or other.scale is None or one.scale == other.scale:
+        return True
+    sizes = one.scale.to(other.scale.unit).sizes
+    return all(abs(sizes[axis] / other.scale.sizes[axis] - 1) <= SAME_SIZE for axis in "XY")
 
 
 def turn_onto(one: Dataset, other: Dataset) -> Turn | None:

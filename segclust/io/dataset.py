@@ -11,6 +11,7 @@ from segclust.io.layout import SPATIAL, Layout, settled_layout
 from segclust.io.limits import check_limits
 from segclust.io.pixel_size import PixelSize, parse_pixel_size
 from segclust.io.raster import Raster, Samples, reading
+from segclust.io.streaming.chunks import on_disk
 
 Turn = tuple[tuple[int, bool], ...]  # for each axis of a frame: the stored spatial axis, and whether it runs backwards
 
@@ -32,6 +33,7 @@ class Dataset:
         turn: Turn | None = None,
     ) -> None:
         self.path, self._turn = path, turn
+        self.spills = False  # whether pixels that are decoded whole wait on disk, as those of many files must
         self._lock = threading.Lock()
         self._opened: dict[Raster, Samples] = {}
         with reading(path):
@@ -66,6 +68,12 @@ class Dataset:
         """That of a map's world coordinates: an authority's code such as EPSG:32633, or else WKT."""
         return self.raster.place.crs if self.raster.place else None
 
+    @property
+    def may_have_gaps(self) -> bool:
+        """Other than NaN, which shows in the values themselves."""
+        coding = self.coding
+        return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, self.raster.mask))
+
     def read(self, frame: int, window: Window, channels: Sequence[int] | None = None) -> Block:
         """With `channels`, only those are given, and only they decide which pixels are valid."""
         samples = self.samples(frame, window)
@@ -76,7 +84,7 @@ class Dataset:
         if self.raster.mask is None:
             return block
         inside = self._cut(self.raster.mask, window[-2:]) != 0
-        return Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape)))
+        return block if inside.all() else Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape)))
 
     def read_all(self, frame: int = 0) -> Block:
         return self.read(frame, tuple(slice(0, length) for length in self.shape))
@@ -112,7 +120,8 @@ class Dataset:
         with reading(self.path):
             with self._lock:
                 if raster not in self._opened:
-                    self._opened[raster] = raster.open()
+                    opened = raster.open()
+                    self._opened[raster] = on_disk(opened) if self.spills and isinstance(opened, np.ndarray) else opened
                 samples = self._opened[raster]
             return samples[window]
 

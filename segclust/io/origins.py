@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from segclust.io import stack, suffixes
+from segclust.io import channel_files, stack, suffixes
 from segclust.io.dataset import Dataset
 from segclust.io.layout import Layout
 from segclust.io.raster import BadFile, NoImage, Raster, reading
-from segclust.io.scenes import chosen_scene
+from segclust.io.scene_choice import chosen_scene
 from segclust.io.sidecars import has_sidecars
+
+MICROSCOPY = "microscopy."
 
 
 class Origin(Protocol):
@@ -34,13 +36,8 @@ class File:
 
     def read(self, labels: bool) -> Raster:
         with reading(self.path):
-            if self.path.is_dir():
-                raise BadFile("this is a folder. Name an image file.")
-            if self.path.stat().st_size == 0:
-                raise BadFile("the file is empty. Copy or export it again.")
-            reader = suffixes.reader(self.path)
-            module = import_module(f"segclust.io.{reader}")
-            if reader in suffixes.WITH_SCENES:
+            reader, module = self._reader()
+            if reader == "formats.tiff" or reader.startswith(MICROSCOPY):
                 raster = module.read(self.path, self.scene)
             else:
                 chosen_scene([""], self.scene)
@@ -50,6 +47,25 @@ class File:
 
                 raster = with_sidecars(raster, self.path)
         return replace(raster, files=tuple(dict.fromkeys((self.path, *raster.files))))
+
+    def scene_names(self) -> tuple[str, ...]:
+        if not suffixes.READERS.get(suffixes.suffix(self.path), "").startswith(MICROSCOPY):
+            return ()
+        with reading(self.path):
+            names = self._reader()[1].scene_names(self.path)
+        return tuple(names) if len(names) > 1 else ()
+
+    def _reader(self) -> tuple[str, Any]:
+        if self.path.stat().st_size == 0 and not self.path.is_dir():
+            raise BadFile("the file is empty. Copy or export it again.")
+        reader = suffixes.reader(self.path)
+        try:
+            return reader, import_module(f"segclust.io.{reader}")
+        except ModuleNotFoundError as error:
+            extra = "[microscopy]" * reader.startswith(MICROSCOPY)
+            raise BadFile(
+                f'this format needs {error.name}. In segclust\'s folder, run: pip install ".{extra}"'
+            ) from error
 
     def absolute(self) -> Self:
         return replace(self, path=self.path.absolute())
@@ -76,6 +92,27 @@ class Slices:
         with reading(self.path):
             raster = stack.read(slices, self.scene)
         return replace(raster, files=tuple(dict.fromkeys((*raster.files, *self.paths))))
+
+    def absolute(self) -> Self:
+        return replace(self, paths=tuple(path.absolute() for path in self.paths))
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The files of one image's channels, in their order. `axes` and `scene` hold for each."""
+
+    paths: tuple[Path, ...]
+    axes: str | None = None
+    scene: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.paths[0].parent
+
+    def read(self, labels: bool) -> Raster:
+        return channel_files.read(
+            [Dataset(path, File(path, self.scene).read(labels), self.axes) for path in self.paths]
+        )
 
     def absolute(self) -> Self:
         return replace(self, paths=tuple(path.absolute() for path in self.paths))

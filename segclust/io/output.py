@@ -91,7 +91,7 @@ class Output(Canvas):
         self.path = self._own[0]
         spatial = self.source.layout.only("T" + SPATIAL)
         if self.source.raster.columns_first and writer not in ("formats.nifti", "formats.npy"):
-            spatial = spatial.reversed()
+            spatial = spatial.filled("".join(axis for axis in "TZYX" if axis in spatial.axes))
         self.layout = self._format.layout(self, spatial)
         return self.layout is not None
 

@@ -19,6 +19,8 @@ from segclust.io.streaming.mapped import PIECE, RESIDENT, MappedFile, RawArray
 
 MAX_PICTURE_PIXELS = 1 << 30  # PNG, JPEG and the like, which only decode whole
 MAX_DEFLATION = 1032  # no deflate stream expands further
+MAX_EXPANSION = 1 << 16  # nor does a real image under any other compression
+SPARSEST = 1e-3  # the least share of an image that its stored tiles must cover
 SMALL = 32 << 20  # bytes up to which even a file that could stream is read whole
 STREAMING_MEMORY = RESIDENT + PIECE
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, Window
 from segclust.io.dataset import Dataset, Turn
 from segclust.io.layout import Layout
-from segclust.io.origins import File, Origin, Slices
-from segclust.io.suffixes import is_shapes, natural_order
+from segclust.io.origins import Channels, File, Origin, Slices
+from segclust.io.suffixes import is_image, is_shapes, natural_order, suffix
 
 Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -76,8 +77,18 @@ class Frames(Sequence[Frame]):
 
 def origin_of(location: Location, scene: str | None = None) -> Origin:
     if isinstance(location, str | Path):
-        return File(Path(location), scene)
-    return Slices(tuple(sorted(map(Path, location), key=natural_order)), scene)
+        folder = Path(location)
+        if not folder.is_dir() or suffix(folder).endswith(".zarr"):
+            return File(folder, scene)
+        location = [path for path in folder.iterdir() if not path.name.startswith(".") and is_image(path)]
+        if not location:
+            raise SegclustError(f"{folder}: there are no images in this folder. Name a file, or a folder of slices.")
+    return Slices(_in_natural_order(location), scene)
+
+
+def scene_names(path: str | Path) -> tuple[str, ...]:
+    """The names of the scenes in a microscope's file, if it holds more than one."""
+    return File(Path(path)).scene_names()
 
 
 def files_of(location: Location) -> tuple[Path, ...]:
@@ -89,6 +100,7 @@ def files_of(location: Location) -> tuple[Path, ...]:
 def open_source(
     path: str | Path, axes: str | None = None, pixel_size: str | None = None, scene: str | None = None
 ) -> Source:
+    """A file, or the slices in a folder. `scene` is a number from 1, or a name."""
     return Source(origin_of(path, scene), axes, pixel_size)
 
 
@@ -99,6 +111,13 @@ def open_stack(
     return Source(origin_of(list(map(Path, paths)), scene), axes, pixel_size)
 
 
+def open_channels(
+    paths: Iterable[str | Path], axes: str | None = None, pixel_size: str | None = None, scene: str | None = None
+) -> Source:
+    """Files as the channels of one image, in natural order and on the finest of their grids."""
+    return Source(Channels(_in_natural_order(paths), axes, scene), None, pixel_size)
+
+
 def read_image(path: str | Path) -> Block:
     """The whole of a file's first frame."""
     return open_source(path).read_all()
@@ -107,6 +126,10 @@ def read_image(path: str | Path) -> Block:
 def whole_array(frames: Sequence[Image]) -> Array:
     values = [frame.read_all().values for frame in frames]
     return values[0] if len(values) == 1 else np.stack(values)
+
+
+def _in_natural_order(paths: Iterable[str | Path]) -> tuple[Path, ...]:
+    return tuple(sorted(map(Path, paths), key=natural_order))
 
 
 @lru_cache(maxsize=REOPENED)

@@ -6,15 +6,13 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array
-from segclust.io.alignment import ALIGNED, misalignment
+from segclust.io.alignment import ALIGNED, misalignment, same_pixel_size
 from segclust.io.coding import Coding
 from segclust.io.dataset import Dataset
 from segclust.io.formats.dicom_series import Placement, arranged
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
-from segclust.io.scenes import chosen_scene
+from segclust.io.scene_choice import chosen_scene
 from segclust.io.streaming.chunks import ChunkedArray
-
-SAME_SIZE = 0.01  # the share by which slices' pixel sizes may differ
 
 
 def read(slices: list[Dataset], scene: str | None) -> Raster:
@@ -28,7 +26,11 @@ def read(slices: list[Dataset], scene: str | None) -> Raster:
         chosen_scene([""], scene)
     _check_alike(slices)
     first, counts = slices[0], (1, len(slices))
-    raster = replace(first.raster, suffix=".tif", affine=first.raster.affine if first.world_axes == "xy" else None)
+    raster = replace(
+        first.raster,
+        suffix=".ome.tif" if first.suffix == ".ome.tif" else ".tif",
+        affine=first.raster.affine if first.world_axes == "xy" else None,
+    )
     if dicom:
         volume = arranged([each.raster.header for each in slices], [each.path.name for each in slices])
         slices, counts, raster = [slices[number] for number in volume.order], volume.counts, volume.placed(raster)
@@ -36,7 +38,7 @@ def read(slices: list[Dataset], scene: str | None) -> Raster:
     elif first.world_axes == "xy":
         notes.append("these files show the same ground. If they are its bands, use --as-channels instead of --stack")
     dtype = np.result_type(*{each.dtype for each in slices})
-    gaps = any(map(may_have_gaps, slices))  # they travel as one more sample
+    gaps = any(each.may_have_gaps for each in slices)  # they travel as one more sample
     counted = {axis: count for axis, count in zip("TZ", counts, strict=True) if count > 1} or {"Z": 1}
     shape = (*counted.values(), *first.shape, first.channels + gaps)
     chunk = (*(1 for _ in counted), *shape[-3:])
@@ -74,11 +76,6 @@ def read(slices: list[Dataset], scene: str | None) -> Raster:
     )
 
 
-def may_have_gaps(dataset: Dataset) -> bool:
-    coding = dataset.coding
-    return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, dataset.raster.mask))
-
-
 def _one_series(files: list[Dataset], scene: str | None) -> tuple[list[Dataset], list[str]]:
     """The DICOM files of the chosen series, without scouts, and a note on those."""
     kept = [each for each in files if not each.raster.header.scout] or files
@@ -98,20 +95,13 @@ def _check_alike(slices: list[Dataset]) -> None:
             raise SegclustError(f"{each.path}: this file holds several slices itself. Segment it without --stack.")
         if _description(each) != _description(first):
             difference = f"is {_description(each)} but {first.path.name} is {_description(first)}"
-        elif not _same_pixel_size(each, first):
+        elif not same_pixel_size(each, first):
             difference = f"has another pixel size than {first.path.name}"
         elif each.world_axes == "xy" and misalignment(each, first) > ALIGNED:
             difference = f"shows other ground than {first.path.name}"
         else:
             continue
         raise SegclustError(f"{each.path}: this slice {difference}. Keep only the slices of one volume in the folder.")
-
-
-def _same_pixel_size(one: Dataset, other: Dataset) -> bool:
-    if one.scale is None or other.scale is None or one.scale == other.scale:
-        return True
-    sizes = one.scale.to(other.scale.unit).sizes
-    return all(abs(sizes[axis] / other.scale.sizes[axis] - 1) <= SAME_SIZE for axis in "XY")
 
 
 def _description(dataset: Dataset) -> str:

@@ -17,13 +17,18 @@ READERS = {
     ".hdr": "geo.envi",
     **dict.fromkeys((".nii", ".nii.gz"), "formats.nifti"),
     **dict.fromkeys((".dcm", ".dicom", ".ima"), "formats.dicom"),
+    **dict.fromkeys((".nrrd", ".nhdr"), "formats.nrrd_file"),
+    **dict.fromkeys((".mrc", ".mrcs", ".rec"), "formats.mrc"),
     ".npy": "formats.npy",
+    ".czi": "microscopy.czi",
+    ".nd2": "microscopy.nikon",
+    ".lif": "microscopy.lif",
+    **dict.fromkeys((".ome.zarr", ".zarr"), "microscopy.ome_zarr"),
 }
 WRITERS = {
     **dict.fromkeys((".tif", ".tiff", ".ome.tif", ".ome.tiff"), "formats.tiff_output"),
-    **{ending: READERS[ending] for ending in (".png", ".hdr", ".nii", ".nii.gz", ".npy")},
+    **{ending: READERS[ending] for ending in (".png", ".hdr", ".nii", ".nii.gz", ".nrrd", ".mrc", ".mrcs", ".npy")},
 }
-WITH_SCENES = {"formats.tiff"}
 PICTURES = {"formats.png": "PNG", "formats.pictures": "JPEG", "formats.pnm": "PNM", "formats.tiff": "GTiff"}
 GDAL_DRIVERS = {".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP", ".jp2": "JP2OpenJPEG"}
 SHAPES = ".geojson"

@@ -5,9 +5,10 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from rasterio.transform import Affine
 
-from segclust.io import output, output_canvas, raster, stack
+from segclust.io import channel_files, output, output_canvas, raster, stack
 from segclust.io.formats import tiff, tiff_output
 from segclust.io.geo import bands, geotiff
+from segclust.io.microscopy import chunked
 from segclust.io.streaming import mapped, tiff_segments
 
 
@@ -29,7 +30,7 @@ def noise():
 @pytest.fixture
 def streaming(monkeypatch):
     """Treat tiny files as huge ones are treated."""
-    for module in (raster, tiff, stack, output, bands):
+    for module in (raster, tiff, stack, output, bands, chunked, channel_files):
         monkeypatch.setattr(module, "SMALL", 0)
     monkeypatch.setattr(mapped, "PIECE", 2000)
     monkeypatch.setattr(output_canvas, "PIECE", 2000)
@@ -37,9 +38,9 @@ def streaming(monkeypatch):
     monkeypatch.setattr(tiff_segments, "TILE_ROOM", 5000)
     monkeypatch.setattr(tiff_output, "LARGE_PAGE", 0)
     monkeypatch.setattr(tiff_output, "TILE", 32)
-    monkeypatch.setattr(bands, "CHUNK", 1500)
+    monkeypatch.setattr(bands, "CHUNK", 200_000)
     monkeypatch.setattr(geotiff, "LARGE", 0)
-    monkeypatch.setattr(geotiff, "TILE", 16)
+    monkeypatch.setattr(geotiff, "TILE", 32)
 
 
 @pytest.fixture

@@ -143,6 +143,7 @@ def test_an_odd_slice_is_named(tmp_path):
 
 FEI = "[User]\r\nUser=x\r\n[Scan]\r\nPixelWidth=1.2e-008\r\nPixelHeight=1.2e-008\r\n"
 ZEISS = "0\r\nAP_IMAGE_PIXEL_SIZE\r\nImage Pixel Size = 2.5 µm\r\n".encode("latin-1")
+OLD_ZEISS = b"0\r\nAP_PIXEL_SIZE\r\nPixel Size = 5 nm\r\n"
 OME = {"PhysicalSizeX": 0.2, "PhysicalSizeY": 0.3, "PhysicalSizeZ": 500, "PhysicalSizeZUnit": "nm", "axes": "ZYX"}
 IMAGEJ = {"axes": "ZYX", "unit": "\\u00B5m", "spacing": 3}
 
@@ -153,6 +154,10 @@ IMAGEJ = {"axes": "ZYX", "unit": "\\u00B5m", "spacing": 3}
         ((9, 14), {"resolution": (72, 72), "resolutionunit": "inch"}, None, None),
         ((9, 14), {"resolution": (300, 300), "resolutionunit": "inch"}, None, None),
         ((9, 14), {"resolution": (37.8, 37.8), "resolutionunit": "centimeter"}, None, None),
+        ((9, 14), {"resolution": (78.74, 78.74), "resolutionunit": "centimeter"}, None, None),
+        ((5, 9, 14), {"imagej": True, "resolution": (100, 100), "metadata": IMAGEJ | {"unit": "inch"}}, None, None),
+        ((9, 512), {"extratags": [(34118, "B", len(OLD_ZEISS), OLD_ZEISS, True)]}, (10, 10), "nm"),
+        ((9, 14), {"description": "Aperio Image Library v12|MPP = 0.4990", "metadata": None}, (0.499, 0.499), "um"),
         ((9, 14), {"resolution": (20000, 10000), "resolutionunit": "centimeter"}, (1, 0.5), "um"),
         ((9, 14), {"extratags": [(34682, "s", 0, FEI, True)], "resolution": (96, 96)}, (12, 12), "nm"),
         ((9, 14), {"extratags": [(34118, "B", len(ZEISS), ZEISS, True)]}, (2.5, 2.5), "um"),
@@ -186,3 +191,10 @@ def test_a_bad_pixel_size_shows_a_good_one(text):
 def test_bad_axes_show_good_ones(text):
     with pytest.raises(UsageError, match="ZYX"):
         parse_axes(text)
+
+
+def test_a_depth_that_nobody_stated_gives_no_size(tmp_path, noise):
+    metadata = {"axes": "ZYX", "unit": "um"}
+    tifffile.imwrite(tmp_path / "a.tif", noise((5, 9, 14)), imagej=True, resolution=(2, 2), metadata=metadata)
+    source = open_source(tmp_path / "a.tif")
+    assert (source.spacing, source.unit) == (None, None) and "0.5x0.5x1um" in source.warnings[0]

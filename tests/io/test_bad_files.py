@@ -129,4 +129,4 @@ def test_a_png_imports_no_other_formats_library(tmp_path):
     Image.new("L", (4, 4)).save(tmp_path / "a.png")
     code = "import sys, segclust.io as io; io.read_image(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.png"], text=True).split()
-    assert not {"PIL", "imageio", "tifffile", "nibabel", "pydicom", "spectral", "scipy"} & set(modules)
+    assert not {"PIL", "imageio", "tifffile", "nibabel", "pydicom", "rasterio", "scipy"} & set(modules)

@@ -11,7 +11,8 @@ from rasterio.transform import Affine
 
 from segclust.core.errors import SegclustError
 from segclust.core.tiles import grid
-from segclust.io import Output, open_source
+from segclust.io import Output, open_source, read_labels, save_image
+from segclust.io.suffixes import WRITERS
 
 NORTH_UP = Affine(30, 0, 440720, 0, -20, 3751320)
 
@@ -147,3 +148,20 @@ def test_an_unwritable_folder_is_named(tmp_path, noise):
     output = Output(open_source(tmp_path / "a.npy"), tmp_path / "a.npy" / "b", "u1")
     with pytest.raises(SegclustError, match=r"b\.npy: cannot be written .* -o"), output:
         pass
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_wide_labels_fit_every_format_or_become_tiff(tmp_path, noise, suffix):
+    save_image(tmp_path / f"a{suffix}", noise((9, 14)))
+    source, labels = open_source(tmp_path / f"a{suffix}"), noise((9, 14), "u4")
+    labels = labels.T if ".nii" in suffix else labels
+    with Output(source, tmp_path / "b", "u4", nodata=0) as output:
+        output.write(0, tuple(map(slice, source.shape)), labels)
+    assert_array_equal(read_labels(output.path), labels)
+
+
+def test_saving_refuses_what_would_be_lost(tmp_path, noise):
+    save_image(tmp_path / "a.tif", volume := noise((3, 9, 14)))
+    for name, cause in (("a.tif", "overwrite the input"), ("b.png", "cannot hold"), ("b.jpg", "does not write")):
+        with pytest.raises(SegclustError, match=cause):
+            save_image(tmp_path / name, volume, open_source(tmp_path / "a.tif"))

@@ -50,6 +50,11 @@ def test_twelve_bits_are_not_stretched(tmp_path, noise):
     assert_array_equal(read_image(tmp_path / "a.pgm").values[..., 0], values)
 
 
+def test_a_text_pgm_is_not_stretched(tmp_path):
+    (tmp_path / "a.pgm").write_text("P2\n# a comment\n3 1\n100\n0 20 100\n")
+    assert read_image(tmp_path / "a.pgm").values.ravel().tolist() == [0, 20, 100]
+
+
 def test_nifti_slope_and_intercept(tmp_path, noise):
     image = nibabel.Nifti1Image(stored := noise((5, 6, 7), "i2"), np.eye(4))
     image.header.set_slope_inter(0.5, -100)

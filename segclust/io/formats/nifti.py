@@ -57,7 +57,7 @@ def read(path: Path) -> Raster:
 def layout(canvas: Canvas, spatial: Layout) -> Layout:
     """Channels come after space and time. A NIfTI source's own axes are kept, even those of length 1."""
     source = canvas.source
-    if not source.raster.columns_first:
+    if not source.raster.axes.lstrip("S").startswith("XY"):
         volume = spatial.filled("XYZT" if "T" in spatial.axes else "XYZ")
     elif canvas.channels == 1 and source.layout.count(CHANNEL) == 1:
         volume = source.layout

@@ -16,7 +16,7 @@ from segclust.io.coding import Coding, palette_coding
 from segclust.io.formats import tiff_geometry
 from segclust.io.formats.ome import OmeImage, ome_images
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged
-from segclust.io.scenes import chosen_scene
+from segclust.io.scene_choice import chosen_scene
 from segclust.io.streaming.tiff_segments import Segments, check_segments
 
 GDAL_NODATA = 42113

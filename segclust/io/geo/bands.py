@@ -13,14 +13,12 @@ from segclust.io.coding import Coding, palette_coding
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.geo.place import placed
 from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
-from segclust.io.streaming.chunks import ChunkedArray
+from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 
 AXES = {"PIXEL": "YXS", "LINE": "YSX", "BAND": "SYX"}  # by interleave
 BAND_AXIS = "SEGCLUST_BANDS"  # the tag with which our outputs say that their bands are slices or time points
 RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 CHUNK = 4 << 20  # blocks are decoded in groups of about this many bytes
-TILE_ROOM = 4 << 30  # disk for decoded tiles. A strip serves a whole row of windows, so strips are all kept
-IN_FLIGHT = 6  # two threads, each with a chunk as stored, in GDAL's cache and as an array
 PROBES, PROBE_SIDE, OPAQUE = 5, 128, 255
 
 

@@ -14,6 +14,8 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Window
 from segclust.io.streaming.mapped import MappedFile, RawArray
 
+TILE_ROOM = 4 << 30  # disk for decoded tiles. A strip serves a whole row of windows, so strips are all kept
+IN_FLIGHT = 4  # two threads, each with a chunk as stored and as decoded
 DECODING_LOCKS = 61  # enough that threads seldom wait for another chunk than their own
 
 
@@ -127,6 +129,12 @@ class ChunkedArray:
             if isinstance(chunk, np.ndarray) and self._keeps:
                 self._scratch.put(number, chunk)
         return chunk[window]
+
+
+def on_disk(values: Array) -> ChunkedArray:
+    """`values`, moved out of memory when they are first read."""
+    held = [values]
+    return ChunkedArray(values.shape, values.shape, values.dtype, lambda _: held.pop())
 
 
 def _cuts(span: range, step: int) -> Iterator[tuple[int, slice, slice]]:

@@ -5,6 +5,7 @@ import mmap
 import threading
 from collections.abc import Iterator
 from typing import IO
+from weakref import WeakSet
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from segclust.core.image import Array, Window
 BLOCK = 2 << 20  # the most that the system maps when one byte is touched
 PIECE = 16 << 20  # the longest stretch of a file that one copy touches
 RESIDENT = 40 << 20  # how much of a file stays mapped
+ALL_RESIDENT = 4 * RESIDENT  # and of all files together
+_MAPPED: "WeakSet[MappedFile]" = WeakSet()
+_LOCK = threading.Lock()
 
 
 class MappedFile:
@@ -21,7 +25,6 @@ class MappedFile:
     def __init__(self, file: IO[bytes], access: int = mmap.ACCESS_READ) -> None:
         self.file = file
         self._access = access
-        self._lock = threading.Lock()
         self._map: mmap.mmap | None = None
         self._touched: set[int] = set()
 
@@ -30,12 +33,16 @@ class MappedFile:
 
     def touch(self, offset: int, length: int) -> mmap.mmap:
         blocks = range(offset // BLOCK, (offset + length - 1) // BLOCK + 1)
-        with self._lock:
+        with _LOCK:
             self._touched.update(blocks)
-            if self._map is None or len(self._touched) * BLOCK > RESIDENT:
-                # The old map goes once the last thread has finished copying from it.
-                self._map = mmap.mmap(self.file.fileno(), 0, access=self._access)
-                self._touched = set(blocks)
+            _MAPPED.add(self)
+            crowded = sum(len(each._touched) for each in _MAPPED) * BLOCK > ALL_RESIDENT
+            for each in list(_MAPPED) if crowded else [self] * (len(self._touched) * BLOCK > RESIDENT):
+                each._map, each._touched = None, set()  # it goes once the last thread has finished copying from it
+                _MAPPED.discard(each)
+            if self._map is None:
+                self._map, self._touched = mmap.mmap(self.file.fileno(), 0, access=self._access), set(blocks)
+                _MAPPED.add(self)
             return self._map
 
 

@@ -8,15 +8,13 @@ import numpy as np
 from tifffile import COMPRESSION
 
 from segclust.core.image import Array
-from segclust.io.raster import MAX_DEFLATION, Samples, byte_count, check_length, damaged, map_file
-from segclust.io.streaming.chunks import ChunkedArray
+from segclust.io.raster import MAX_DEFLATION, MAX_EXPANSION, Samples, byte_count, check_length, damaged, map_file
+from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 from segclust.io.streaming.mapped import MappedFile, RawArray
 
 CHUNK = 2 << 20  # thin strips are decoded in groups of about this many bytes
-TILE_ROOM = 4 << 30  # disk for decoded tiles. A strip serves a whole row of windows, so strips are all kept
-IN_FLIGHT = 4  # two threads, each with a chunk as stored and as decoded
 # How far each scheme can expand, at the very most
-EXPANSION = {COMPRESSION.NONE: 1, COMPRESSION.PACKBITS: 128, COMPRESSION.LZW: 4096, COMPRESSION.ZSTD: 1 << 16}
+EXPANSION = {COMPRESSION.NONE: 1, COMPRESSION.PACKBITS: 128, COMPRESSION.LZW: 4096, COMPRESSION.ZSTD: MAX_EXPANSION}
 EXPANSION |= dict.fromkeys((COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE), MAX_DEFLATION)
 
 

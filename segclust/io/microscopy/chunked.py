@@ -1,0 +1,33 @@
+"""What these formats share: a scene is read a chunk at a time, and its labels are OME-TIFF."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from segclust.core.image import Array, Window
+from segclust.io.coding import Coding
+from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster, Samples, byte_count
+from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
+
+Reader = Callable[[dict[str, slice]], Array]  # gives the values of one chunk, from its cut of each axis
+
+
+def chunked_raster(
+    sizes: Mapping[str, int], chunk: Mapping[str, int], dtype: np.dtype, open_reader: Callable[[], Reader]
+) -> Raster:
+    """`sizes` is by axis, in stored order. A chunk is one long where `chunk` does not say."""
+    shape, sides = tuple(sizes.values()), tuple(min(chunk.get(axis, 1), length) for axis, length in sizes.items())
+    size = byte_count(shape, dtype)
+
+    def open_samples() -> Samples:
+        reader = open_reader()
+
+        def read(window: Window) -> Array:
+            return reader(dict(zip(sizes, window, strict=True))).reshape([cut.stop - cut.start for cut in window])
+
+        samples = ChunkedArray.of_windows(shape, sides, dtype, read, TILE_ROOM if size > SMALL else 0)
+        return samples if size > SMALL else samples[(slice(None),) * len(shape)]
+
+    axes = "".join(axis if axis in ("T", "Z", "C", "Y", "X", "S") else "Q" for axis in sizes)
+    memory = min(size, STREAMING_MEMORY) + min(2 * size, IN_FLIGHT * byte_count(sides, dtype))
+    return Raster(shape, axes, dtype, open_samples, memory, True, Coding(sizes.get("S") == 3), suffix=".ome.tif")
