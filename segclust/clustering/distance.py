@@ -13,7 +13,8 @@ from segclust.core.image import Array
 
 LARGEST_EXPONENT = 50
 OUT_OF_REACH = 1e-18  # a kernel value that says nothing any more
-WIDE_KERNEL = 1e-3  # two centres this close, in kernel widths, need the digits of expm1
+WIDE_KERNEL = 1e-3  # two centres this close, in kernel widths, need every digit of 1 - K
+MANY_CENTRES = 32  # among more, two usually are, and asking would cost the square of their number
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,15 @@ class Rule:
         if self.width is None:
             return squared_distances(samples, centres), None
         exponents = self._exponents(samples, centres)
-        if self._is_wide(centres):
-            return -np.expm1(exponents), np.exp(exponents)
-        pull = exp(exponents)
-        return 1 - pull, pull
+        if len(centres) <= MANY_CENTRES and not self._is_wide(centres):
+            pull = exp(exponents)
+            return 1 - pull, pull
+        # 1 - K loses its digits near 0, where t - t^2 / 2 <= 1 - exp(-t) <= t gives them back. np.expm1 is slow.
+        pull, floor = exp(exponents, np.empty_like(exponents)), exponents * -0.5
+        floor -= 1
+        floor *= exponents
+        np.maximum(floor, 1 - pull, out=floor)
+        return np.minimum(floor, np.negative(exponents, out=exponents), out=floor), pull
 
     def of_squares(self, squares: Array) -> Array:
         """The distance that goes with each squared Euclidean distance."""
@@ -62,12 +68,14 @@ class Rule:
         return votes if samples.counts is None else votes * samples.counts
 
     def labels(self, samples: Samples, centres: Array) -> Array:
-        if self.width is None or self._is_wide(centres):
+        if self.width is None:
             return cheapest(self.costs(samples, centres))
         exponents = self._exponents(samples, centres)
         likeness = samples.gather(exp(exponents))  # keeps digits that 1 - K loses
         best = likeness.max(0)
         labels = first_equal(likeness, best)
+        if self._is_wide(centres):
+            np.copyto(labels, cheapest(self.costs(samples, centres)), where=best > 0.5)
         if best.min() < OUT_OF_REACH:
             np.copyto(labels, replace(self, width=None).labels(samples, centres), where=best < OUT_OF_REACH)
         return labels

@@ -12,7 +12,7 @@ from segclust.clustering.samples import Samples
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 
-WEIGHTED_POINTS = 4096
+DRAWN_POINTS, DRAWN_VALUES = 4096, 2**21
 KMEANS_STEPS = 4  # the iteration itself does the rest
 
 
@@ -41,8 +41,9 @@ def start(
 
 def weighted_start(points: Array, weights: Array, clusters: int, *how: Any) -> Array:
     """`start`, on points that are drawn as often as they weigh."""
+    count = max(min(DRAWN_POINTS, DRAWN_VALUES // points.shape[1]), 32 * clusters)
     ladder = weights.cumsum(dtype=float)
-    drawn = ladder.searchsorted((np.arange(WEIGHTED_POINTS) + 0.5) * (ladder[-1] / WEIGHTED_POINTS))
+    drawn = ladder.searchsorted((np.arange(count) + 0.5) * (ladder[-1] / count))
     return completed(start(points[drawn], clusters, *how), points[weights > 0], clusters)
 
 

@@ -128,7 +128,8 @@ def middle(rows: Sequence[Array]) -> Array:
     Among more than half of them, neither the least nor the greatest can be the median: drop both, take in one more.
     """
     if len(rows) > EXCHANGE_LIMIT:
-        return np.sort(np.stack(rows, axis=-1))[..., len(rows) // 2]
+        stack = np.stack(rows, axis=-1, dtype=np.float32 if rows[0].itemsize < 4 else None)  # narrow types sort slowly
+        return np.partition(stack, len(rows) // 2)[..., len(rows) // 2].astype(rows[0].dtype)
     pool, waiting = list(rows[: len(rows) // 2 + 2]), list(rows[len(rows) // 2 + 2 :])
     while len(pool) > 1:
         pairs = list(zip(pool[::2], pool[1::2], strict=False))

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import cv2
 import numpy as np
 import pytest
@@ -98,6 +100,15 @@ def test_a_small_distinct_class_is_found(algo, colour):
     labels = segclust.segment(image, 3, algo, channel_axis=-1).labels
     assert np.mean(labels[truth == 2] == 3) > 0.95
     assert np.mean(labels == truth + 1) > 0.98
+
+
+def test_a_wide_window_takes_bounded_memory():
+    volume = noisy_bytes(painted(layout(3, (24, 48, 48))), 0.05)
+    tracemalloc.start()
+    segclust.segment(volume, 3, "fgfcm", window=7, jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 120e6  # a value for each neighbour of each voxel is 76 MB, and it takes several
 
 
 def test_a_single_odd_pixel_is_a_class_when_there_is_no_other():

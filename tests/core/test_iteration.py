@@ -85,6 +85,13 @@ def test_an_empty_cluster_moves_to_the_worst_served_point_or_goes():
 def test_a_point_beyond_every_kernel_takes_the_nearest_centre():
     chunk = plain(np.array([[-50.0], [50.0]], np.float32), 2)[0]
     assert Rule(width=0.01).labels(chunk, np.array([[0.0], [1.0]])).tolist() == [0, 1]
+    assert Rule(width=0.01).labels(chunk, np.array([[0.0], [0.001], [1.0]])).tolist() == [0, 2]
+
+
+def test_a_kernel_distance_keeps_its_digits_beside_close_centres():
+    points = np.geomspace(1e-6, 3, 200, dtype=np.float32)[:, None]
+    costs = Rule(width=1.0).costs(plain(points, 2)[0], np.array([[0.0], [-1e-3]]))
+    np.testing.assert_allclose(costs[0], -np.expm1(-(points[:, 0] ** 2)), rtol=1e-3)
 
 
 @pytest.mark.parametrize("index", range(4))

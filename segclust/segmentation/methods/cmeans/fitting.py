@@ -29,6 +29,7 @@ STILL_LABELS = 0.0035  # the share of labels that may differ between two samples
 STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samples are cheap
 LAST_SLACK = 2  # more, where no comparison of two samples has to be told from a fit that stopped early
 SLACK = 600  # times `tol`, over the root of the sample size
+FEW_CLASSES = 16  # more creep on for hundreds of passes, to gain under 0.1% of the objective
 COARSE_SAMPLES = 2**13  # at each coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
 PYRAMID_VALUES = 2**19  # of a larger image, the coarse levels are built from patches
@@ -158,6 +159,7 @@ def _settle(
 ) -> Solution:
     sweep = Sweep(chunks, variant.rule, job.workers.local.map if len(chunks) > 8 else map, keep=False)
     unit = min(job.scale.variance, separations(start).min()) ** 0.5
+    slack *= max(1, len(start) / FEW_CLASSES) ** 2
     least_move = max(slack * job.parameters["tol"] * unit, sweep.resolution(start))
     return (nesterov if variant.rule.hard else anderson.solve)(sweep, start, job.parameters["max_iter"], least_move)
 
