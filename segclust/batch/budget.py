@@ -16,6 +16,7 @@ from segclust.segmentation.settings import Settings
 
 PROGRAM = 100 << 20  # Python with the libraries loaded
 FIT_BYTES, FIT_BYTES_PER_CHANNEL = 16, 8  # for each pixel of the excerpt
+TEACHING, NETWORK = 150 << 20, 700 << 20  # whatever the size; the second is PyTorch with --features deep
 SIMILARITY_BYTES = {2: 40, 3: 110}  # a pixel's weight for each neighbour, by the number of dimensions
 WEIGHTED_NEIGHBOURS = ("variation", "distance", "similar", "each")
 VOLUME_FACTOR = 2.3  # what a whole-image method takes for a voxel, over what it takes for a pixel
@@ -43,6 +44,7 @@ class Needs:
             pixels *= len(source.frames)
         method = pixels * (own + per_channel * image.channels + per_class * (settings.clusters or ASSUMED_CLASSES))
         fit = min(pixels, pixel_budget(image)) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * image.channels)
+        fit = max(fit, TEACHING * settings.taught) + NETWORK * settings.deep
         whole_files = sum(size for size in files if size > ALWAYS_FITS)
         return cls(sum(files) + outputs.measuring_memory, max(fit, method), whole_files, method)
 

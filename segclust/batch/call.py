@@ -5,9 +5,11 @@ import tempfile
 import warnings
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from segclust.batch.inputs import DEFAULT_OUT, find_inputs
+from segclust.batch.companions import named_as_marks
+from segclust.batch.inputs import DEFAULT_OUT, by_scene, find_inputs
 from segclust.batch.kept_model import check_model_path, save_model
 from segclust.batch.many import segment_all
 from segclust.batch.protection import files_read, guarded
@@ -31,7 +33,8 @@ class Call:
     def __init__(self, arguments: Sequence[str], request: Request, save_model: Path | None = None) -> None:
         _require_writable(request.out)
         pass_over, joined = [request.out, *request.companions.values()], request.stack or request.as_channels
-        inputs = find_inputs(arguments, pass_over, joined)
+        pass_over += named_as_marks(request.companions["marks"]) if "marks" in request.companions else []
+        inputs = find_inputs(arguments, pass_over, joined, partial(by_scene, scene=request.scene))
         self.arguments, self.save_model = arguments, save_model
         first = Path(arguments[0])
         self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == first or first.is_file())
@@ -41,19 +44,24 @@ class Call:
     def run(self, workers: Workers, watch: Watch | None = None) -> Generator[tuple[int, Report], None, None]:
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
-        if request.shared or self.save_model:
+        origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
+        if self.save_model:
+            _require_writable(self.save_model.parent)
+            check_model_path(self.save_model, origin, files_read(tasks, request), request.force)
+        is_marked = any("marks" in task.companions for task in tasks)
+        if is_marked and request.settings.taught and (len(tasks) > 1 or self.save_model):
+            from segclust.batch.taught_batch import teach
+
+            request, tasks = teach(tasks, request, workers, reusable=bool(self.save_model))
+        elif request.shared or self.save_model:
             from segclust.batch.shared_fit import fit_shared
 
-            origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
-            if self.save_model:
-                _require_writable(self.save_model.parent)
-                check_model_path(self.save_model, origin, files_read(tasks, request), request.force)
             model, tasks = fit_shared(tasks, request, workers, reusable=bool(self.save_model))
-            for message in model.model.warnings if model else ():
-                warnings.warn(message, SegclustWarning, stacklevel=2)
-            if model and self.save_model:
-                save_model(self.save_model, model, origin)
             request = replace(request, model=model)
+        for message in request.model.model.warnings if request.model else ():
+            warnings.warn(message, SegclustWarning, stacklevel=2)
+        if request.model and self.save_model:
+            save_model(self.save_model, request.model, origin)
         if workers.cluster:  # its workers have working directories of their own
             tasks = [task.absolute() for task in tasks]
         return segment_all(tasks, request, workers, watch)

@@ -1,12 +1,17 @@
 """The files that go with an input: its mask, marks, truth or clean reference."""
 
+import os
+import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from segclust.batch.inputs import images_in, is_folder, key_of
-from segclust.core.errors import SegclustError
+from segclust.batch.inputs import Input, images_in, is_folder, key_of
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.io.suffixes import stem
 
 Location = Path | list[Path]  # a file, or the slices of a stack
+MARKS_ENDING, MOST_NAMED = "_marks", 5
 
 
 def images_by_key(folder: Path) -> dict[str, list[Path]]:
@@ -31,12 +36,55 @@ class Companions:
             self.slices[key.rpartition("/")[0]] += files
 
     def of(self, *keys: str) -> Location:
+        if found := self.find(*keys):
+            return found
+        raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / keys[-1]}.png (or .tif).")
+
+    def find(self, *keys: str) -> Location | None:
         """The companion of an input, which may go by several keys: the first that matches counts."""
         if self.files is None:
             return self.path
         matches = next((self.files[key] for key in keys if key in self.files), [])
         if len(matches) > 1:
             raise SegclustError(f"{' and '.join(map(str, matches))} could each be its {self.role}. Keep one.")
-        if found := matches[0] if matches else next((self.slices[k] for k in (*keys, "") if k in self.slices), None):
-            return found
-        raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / keys[-1]}.png (or .tif).")
+        return matches[0] if matches else next((self.slices[key] for key in (*keys, "") if key in self.slices), None)
+
+
+def named_as_marks(path: Path) -> list[Path]:
+    """These are no inputs, even in the inputs' own folder."""
+    return [file for file in images_in(path) if stem(file).endswith(MARKS_ENDING)] if is_folder(path) else []
+
+
+def marks_of(inputs: Sequence[Input], path: Path, stack: bool) -> list[Location | None]:
+    """Strokes belong to the one image that they were drawn on, so they match by name unless there is no other input."""
+    finder = Companions(path, "marks", stack)
+    if finder.files is None and len(inputs) == 1:
+        return [path]
+    if finder.files is None:
+        owners = [item for item in inputs if item.key.rpartition("/")[2] == stem(path).removesuffix(MARKS_ENDING)]
+        if len(owners) > 1:
+            raise SegclustError(
+                f"{path}: it could belong to {owners[0].path} or {owners[1].path}. "
+                "Give --marks a folder that is laid out as the inputs are."
+            )
+        found: list[Location | None] = [path if item in owners else None for item in inputs]
+        offered = [path]
+    else:
+        real_inputs = {os.path.realpath(file) for item in inputs for file in item.slices or [item.path]}
+        if any(os.path.realpath(file) in real_inputs for files in finder.files.values() for file in files):
+            finder.files = {key: files for key, files in finder.files.items() if key.endswith(MARKS_ENDING)}
+            finder.slices.clear()
+        found = [
+            finder.find(*(key + ending for ending in (MARKS_ENDING, "") for key in (item.name, item.key)))
+            if item.key
+            else None
+            for item in inputs
+        ]
+        offered = [file for files in finder.files.values() for file in files]
+    used = {file for at in found if at for file in ([at] if isinstance(at, Path) else at)}
+    if not used and not all(item.problem for item in inputs):
+        raise SegclustError(f"{path}: no input has marks here. Name each after its image, as a_marks.png for a.png.")
+    if used and (unused := [str(file) for file in offered if file not in used]):
+        names = ", ".join(unused[:MOST_NAMED]) + f" and {len(unused) - MOST_NAMED} more" * (len(unused) > MOST_NAMED)
+        warnings.warn(f"these marks match no input, and are not used: {names}.", SegclustWarning, stacklevel=2)
+    return found

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from segclust.core.errors import SegclustError
 from segclust.io.suffixes import is_image, is_shapes, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
@@ -47,6 +48,23 @@ def find_inputs(
     inputs = list(found.values())
     joined = _stacked(inputs, set(map(Path, arguments))) if stack else inputs
     return _with_own_names([part for item in joined for part in split(item)])
+
+
+def by_scene(item: Input, scene: str | None) -> list[Input]:
+    """The scene that is asked for, or else each that the file holds."""
+    from segclust.io import scene_names
+
+    try:
+        names = () if item.problem or item.slices else scene_names(item.path)
+    except SegclustError as error:
+        return [replace(item, problem=str(error))]
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    if item.problem or (scene is None and len(names) < 2):
+        return [item]
+    if scene not in numbers and names.count(scene) == 1:
+        scene = numbers[names.index(scene)]
+    endings = {each: "_s" + re.sub(r"\W", "-", each) for each in (numbers if scene is None else [scene])}
+    return [replace(item, key=item.key + end, name=item.name + end, scene=each) for each, end in endings.items()]
 
 
 def _raise(error: OSError) -> None:

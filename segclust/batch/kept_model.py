@@ -3,20 +3,32 @@
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segclust.batch.report_file import parsed, report_text
 from segclust.core.errors import SegclustError
 from segclust.io.files import write_text
 from segclust.segmentation.model import Model
 
+if TYPE_CHECKING:
+    from segclust.io import Legend
+
 
 @dataclass(frozen=True, eq=False)
 class KeptModel:
     model: Model
+
+    @property
+    def legend(self) -> "Legend | None":
+        """By which a truth's names find their labels."""
+        if not self.model.names:
+            return None
+        from segclust.io import Legend
+
+        return Legend(tuple(self.model.values.tolist()), dict(self.model.colours), dict(self.model.names))
 
     @cached_property
     def digest(self) -> str:
@@ -24,6 +36,16 @@ class KeptModel:
         stored = self.model.to_dict()
         del stored["settings"]["normalize"], stored["drift"]  # a fit is the same whether or not it is kept
         return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
+
+
+def with_legend(model: Model, legend: "Legend | None") -> Model:
+    if legend is None:
+        return model
+    labels = model.values.tolist()
+    colours = {label: legend.colours[label] for label in labels if label in legend.colours}
+    return replace(
+        model, colours=colours, names={label: legend.names[label] for label in labels if label in legend.names}
+    )
 
 
 def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path], force: bool) -> None:

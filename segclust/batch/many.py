@@ -21,7 +21,7 @@ def segment_all(
     """Each task's number and report. One failure does not stop the rest."""
     large = []
     with own_threads_only():
-        team, each = _team(workers, len(tasks))
+        team, each = _team(workers, 1 if request.settings.deep else len(tasks))  # PyTorch is large, and cannot fork
         if team:
             request.settings.method.load()  # once, before the processes fork
         if_small = partial(_attempt, request=request, workers=each, only_small=True)

@@ -32,6 +32,8 @@ def shifted(window: Window, box: Window) -> Window:
 
 
 def open_input(task: Task, request: Request) -> "io.Source":
+    if task.slices and request.as_channels:
+        return io.open_channels(task.slices, request.axes, request.pixel_size, task.scene)
     if task.slices:
         return io.open_stack(task.slices, request.axes, request.pixel_size, task.scene)
     return io.open_source(task.path, request.axes, request.pixel_size, task.scene)
@@ -41,7 +43,7 @@ class Opened:
     def __init__(self, task: Task, request: Request) -> None:
         if task.problem:
             raise SegclustError(task.problem)
-        self.companions, self.class_field = task.companions, request.class_field
+        self.companions, self.class_field, self.legend = task.companions, request.class_field, request.legend
         self.source = open_input(task, request)
         self.nodata, wanted = request.settings.nodata, request.settings.channel
         self.channels = channel_indices(self.source, wanted) if wanted else None
@@ -61,7 +63,11 @@ class Opened:
 
     @cached_property
     def marks(self) -> "io.Marks | None":
-        return io.read_marks(at, self.source, self.class_field) if (at := self.companions.get("marks")) else None
+        return (
+            io.read_marks(at, self.source, self.class_field, self.legend)
+            if (at := self.companions.get("marks"))
+            else None
+        )
 
     @cached_property
     def references(self) -> Sequence[Image]:
@@ -83,7 +89,7 @@ class Opened:
         if "truth" not in self.companions:
             return []
         return io.open_truths(
-            self.companions["truth"], self.source, self.class_field, self.marks.legend if self.marks else None
+            self.companions["truth"], self.source, self.class_field, self.marks.legend if self.marks else self.legend
         )
 
     def measured(self, frame: int) -> list[Image]:

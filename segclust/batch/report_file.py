@@ -16,7 +16,8 @@ DOUBTFUL = 0.5  # from this doubt on, a result is pointed out
 NUMBER, NOTHING = (int, float), type(None)
 ENDING = re.compile(r"_[^/\\\0]+")  # of a file that is replaced or removed with the results, so it names no other
 # What is read back. A list stands for any number of its one item, "*" for any key, and "?" marks an optional key.
-COLOUR, SIZES = re.compile("#[0-9a-f]{6}"), {"area?": NUMBER, "volume?": NUMBER}
+OF_A_CLASS: dict[str, Any] = {"area?": NUMBER, "volume?": NUMBER, "held_out_accuracy?": (*NUMBER, NOTHING)}
+OF_A_CLASS |= {"name?": str, "colour?": re.compile("#[0-9a-f]{6}")}
 ORIGIN = {"source": str, "settings": dict, "state": dict, "files": {"*": [ENDING]}}
 FIELDS = {
     **dict.fromkeys(("input", "algo", "psnr_reference"), str),
@@ -27,10 +28,11 @@ FIELDS = {
     "psnr_db": (*NUMBER, NOTHING),
     "shape": [int],
     "centres": [[NUMBER]],
-    "classes": [{"label": int, "pixels": int, "share": NUMBER, "name?": str, "colour?": COLOUR} | SIZES],
+    "classes": [{"label": int, "pixels": int, "share": NUMBER} | OF_A_CLASS],
     "objects?": {"count": int} | {f"median_{name}?": (*NUMBER, NOTHING) for name in ("area", "volume", "diameter")},
     "doubt?": (*NUMBER, NOTHING),
     "scene?": str,
+    "marked?": bool,
     "doubts?": [str],
     "warnings": [str],
     "preview_views?": {"*": [int]},

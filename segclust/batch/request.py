@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from segclust.batch.companions import Companions, Location
+from segclust.batch.companions import Companions, Location, marks_of
 from segclust.batch.crop import Crop
 from segclust.batch.inputs import Input
 from segclust.batch.kept_model import KeptModel
@@ -16,11 +16,11 @@ from segclust.io.text import plain
 from segclust.objects.rules import ObjectRules
 from segclust.segmentation.settings import Settings
 
-WITH_A_MODEL = (
-    "normalize",
-    "channel",
-    "nodata",
-)  # the settings that describe the input, and so may differ from a fit's
+if TYPE_CHECKING:
+    from segclust.io import Legend
+
+# The settings that describe the input, and so may differ from those of a kept fit.
+WITH_A_MODEL = ("normalize", "channel", "nodata")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Request:
     model_path: Path | None = None
     shared: bool = False
     model: KeptModel | None = None  # from `model_path` or the shared fit; without it each input gets its own
+    legend: "Legend | None" = None  # the classes of all the marks, or of a taught model
     resume: bool = False
     force: bool = False
     given: dict[str, Any] = field(init=False)
@@ -99,15 +100,19 @@ class Task:
 
 
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
-    finders = {
-        role: Companions(path, role.partition("_")[0], request.stack) for role, path in request.companions.items()
-    }
+    paths = dict(request.companions)
+    marks = marks_of(inputs, paths.pop("marks"), request.stack) if "marks" in paths else [None] * len(inputs)
+    finders = {role: Companions(path, role.partition("_")[0], request.stack) for role, path in paths.items()}
     tasks = []
-    for item in inputs:
-        task = Task(item.path, request.out / item.name, problem=item.problem, slices=item.slices, scene=item.scene)
+    for item, own_marks in zip(inputs, marks, strict=True):
+        roles, problem = {"marks": own_marks} if own_marks else {}, item.problem
         try:
-            roles = {} if item.problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
-            tasks.append(replace(task, companions=roles))
+            roles |= {} if problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
         except SegclustError as error:
-            tasks.append(replace(task, problem=str(error)))
+            problem = str(error)
+        if not (problem or own_marks) and request.settings.marks and not request.settings.taught:
+            problem = f"{request.settings.algo} needs marks for each image. Draw some, or leave out --algo."
+        tasks.append(
+            Task(item.path, request.out / item.name, roles, problem=problem, slices=item.slices, scene=item.scene)
+        )
     return tasks

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from segclust.batch.failures import explain
-from segclust.batch.kept_model import KeptModel
+from segclust.batch.kept_model import KeptModel, with_legend
 from segclust.batch.opened import Opened
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single
@@ -34,17 +34,19 @@ def fit_shared(
 
     def scene(place: tuple[int, int]) -> Scene:
         number, frame = place
-        return Scene(_Forgiving(opened(number).scene(frame).image, number, problems))
+        own = opened(number).scene(frame)
+        return Scene(_Forgiving(own.image, number, problems), own.marks)
 
     kept = None
     try:
         scenes = Lazily(scene, frames) if len(frames) != 1 else [scene(frames[0])]
         # A doubt about an image's drift comes up again, with its name, when it is labelled.
         with warnings.catch_warnings(action="ignore", category=SegclustWarning):
-            kept = KeptModel(fit(scenes, request.settings, workers.local, reusable)) if frames else None
+            model = fit(scenes, request.settings, workers.local, reusable) if frames else None
+        kept = KeptModel(with_legend(model, request.legend)) if model else None
     except SegclustError as error:
         problems = dict.fromkeys(range(len(tasks)), explain(error)) | problems
-    return kept, [replace(task, problem=problems.get(number)) for number, task in enumerate(tasks)]
+    return kept, [replace(task, problem=problems.get(number, task.problem)) for number, task in enumerate(tasks)]
 
 
 def _frames_to_fit(
@@ -53,6 +55,8 @@ def _frames_to_fit(
     """Task and time point, of the commonest kind of image. The model will refuse the others by name."""
     frames: dict[tuple[int, int], tuple[int, int]] = {}
     for number, task in enumerate(tasks):
+        if request.settings.marks and "marks" not in task.companions:
+            continue
         try:
             single = Single(task, request)
             single.needs.require(budget, request.settings)

@@ -12,6 +12,7 @@ from typing import Any
 from segclust import __version__
 from segclust.batch.budget import Needs, memory_text
 from segclust.batch.inputs import source_text
+from segclust.batch.kept_model import with_legend
 from segclust.batch.ledger import Origin, claimed, stamp
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
@@ -37,6 +38,13 @@ class Single:
     def __init__(self, task: Task, request: Request) -> None:
         self.started = time.perf_counter()
         self.task, self.request, self.opened = task, request, Opened(task, request)
+        self.kept, image = request.model, self.opened.images[0]
+        if (
+            self.kept
+            and "marks" in task.companions
+            and (image.channels, len(image.shape)) != (self.kept.model.channels, self.kept.model.dimensions)
+        ):
+            self.kept = None  # an image of another kind learns from its own marks alone
         self.planned = Outputs(self.opened, task.base, request)
         self.needs = Needs.of(self.opened, self.planned, request.settings)
         self.warnings = list(self.opened.source.warnings)
@@ -55,9 +63,9 @@ class Single:
             frames = range(len(self.opened.images))
             with self._unchanging(origin):
                 scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
-                model = request.model.model if request.model else fit(scenes, request.settings, workers.local)
-            if marks := self.opened.marks:
-                model = replace(model, colours=marks.colours, names=marks.names)
+                model = self.kept.model if self.kept else fit(scenes, request.settings, workers.local)
+                if not self.kept and self.opened.marks:
+                    model = with_legend(model, self.opened.marks.legend)
             self._check_counted_classes(model)
             with Outputs(self.opened, task.base, request, model, workers.jobs) as outputs:
                 with self._unchanging(origin):
@@ -95,8 +103,10 @@ class Single:
     ) -> dict[str, Any]:
         total: Tally | None = None
         tables: list[Any] = []
+        adapted = model  # to the first time point, if it is a taught one
         for frame, scene in enumerate(scenes):
             labeller = self._labeller(model, scene, workers.local)
+            adapted = adapted if frame else labeller.model
             views = None if frame else outputs.thumbnails.views
             work = TileWork(labeller, self.opened, frame, tuple(outputs.rasters), views)
             windows, tally = work.windows(), None
@@ -110,7 +120,7 @@ class Single:
             classes = self._described(model, tally)["classes"] if "frames" in outputs.files else []
             outputs.finish_frame(frame, labeller.image, classes, workers.local)
         assert total
-        return self._report(model, total, tables) | outputs.finish_objects()
+        return self._report(adapted, total, tables) | outputs.finish_objects()
 
     def _labeller(self, model: Model, scene: Scene, workers: Workers) -> Labeller:
         if not self.request.settings.normalize:
@@ -126,9 +136,13 @@ class Single:
         return describe(model, tally, opened.images[0], next(iter(opened.references), None))
 
     def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
-        opened, source, kept = self.opened, self.opened.source, self.request.model
+        opened, source, kept = self.opened, self.opened.source, self.kept
         core = self._described(model, tally)
         report = {"format": core["format"], **self.task.identity, **core}
+        if "marks" in self.request.companions:
+            report["marked"] = opened.marks is not None
+        if opened.marks and len(opened.marks.images) < len(opened.images):
+            self.warnings.append("its marks are taken to be drawn on the first time point.")
         if opened.channels:
             report["channels"] = [index + 1 for index in opened.channels]
         if self.drifts:

@@ -45,13 +45,14 @@ def read_summary(path: Path) -> list[Row]:
 
 
 def comparable(reports: Iterable[Report]) -> bool:
-    """Whether a class number means the same in every image: one model served them all, or marks named the classes."""
-    fits = {
-        report["model"] or ("marks" if "marks" in report["origin"]["settings"] else number)
-        for number, report in enumerate(reports)
-        if report["status"] != "failed"
-    }
-    return len(fits) <= 1
+    """Whether a class number means the same in every image: one model served them all, or marks named it alike."""
+    done = [report for report in reports if report["status"] != "failed"]
+    if all("marks" in report["origin"]["settings"] for report in done):
+        meanings = {
+            (row["label"], row.get("name") or row.get("colour")) for report in done for row in report["classes"]
+        }
+        return len(meanings) == len(dict(meanings))
+    return len({report["model"] or number for number, report in enumerate(done)}) <= 1
 
 
 def _first_line(path: Path) -> str:
@@ -84,6 +85,7 @@ def _row(report: Report, note: str | None) -> Row:
             row[f"centre_{label}"] = centre[0] if len(centre) == 1 else " ".join(f"{value:.6g}" for value in centre)
     if objects := report.get("objects"):
         row |= {"objects": objects["count"]} | {name: objects[name] for name in OBJECT_COLUMNS if name in objects}
+    row |= {"marked": "yes" if report["marked"] else "no"} if "marked" in report else {}
     row |= {"time_points": frames} if frames > 1 else {}
     row |= {"doubt": report.get("doubt"), "doubts": " ".join(report.get("doubts", ()))}
     row |= {"unit": report["unit"] or "px"} | {name: report[name] for name in FIGURES}
@@ -93,7 +95,11 @@ def _row(report: Report, note: str | None) -> Row:
 
 def summary_columns(rows: Sequence[Row]) -> list[str]:
     present = {name for row in rows for name in row}
-    last = [*(name for name in ("objects", *OBJECT_COLUMNS, "time_points") if name in present), "unit", *FIGURES]
+    last = [
+        *(name for name in ("objects", *OBJECT_COLUMNS, "marked", "time_points") if name in present),
+        "unit",
+        *FIGURES,
+    ]
     last += [*(name for name in SCORES if name in present), "report", "error", "note", "doubt", "doubts"]
     kinds = ("name", "share", "area", "volume", "centre")
     first = FIRST_COLUMNS + ["scene"] * ("scene" in present)

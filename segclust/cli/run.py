@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 EXTRAS = ("regions", "polygons", "segmented", "memberships", "uncertainty", "field", "corrected")
 BIAS_EXTRAS = ("field", "corrected")
 ROLES = ("mask", "marks", "truth", "reference")
-AS_GIVEN = ("axes", "pixel_size", "stack", "class_field", "ignore", "resume", "force")
+AS_GIVEN = ("axes", "pixel_size", "stack", "as_channels", "scene", "class_field", "ignore", "resume", "force")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -38,7 +38,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @click.option("-o", "--out", type=options.FOLDER, metavar="DIR", help="[default: segclust_out/<algo>_c<N>]")
 @click.option("--channel", metavar="LIST", help="Cluster only these, by number from 1 or by name.")
 @click.option("--objects", metavar="bright|dark|K", help="Count and measure that foreground, or class K.")
-@_companion("marks", "Your strokes or polygons, which name the classes.")
+@_companion("marks", "Strokes or polygons on a few images teach the rest.")
 @_companion("mask", "Segment only where this is not zero.")
 @click.option("--pixel-size", metavar="SIZE", help="12nm or 0.2x0.2x1um, if the file does not say.")
 @click.option("--shared", is_flag=True, help="One fit for all, so a label means the same in each.")
@@ -51,6 +51,10 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @click.option("--crop", metavar="X,Y,W,H", help="Only this rectangle; or rows and columns, as in :-80,: .")
 @click.option("--axes", metavar="AXES", help="What the file's axes are, such as YXC, ZYX or TYX.")
 @click.option("--stack", is_flag=True, help="Read a folder of slices as one volume.")
+@click.option(
+    "--as-channels", is_flag=True, help="Read the files named, or those of each folder, as one image's bands."
+)
+@click.option("--scene", metavar="N|NAME", help="Only this scene or series of a file that has several.")
 @click.option("--class-field", metavar="NAME", help="The property of GeoJSON shapes that holds their class.")
 @options.section("Objects")
 @click.option(
@@ -135,8 +139,10 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
     shared = given["shared"] or given["save_model"] is not None
     if model and (shared or given["marks"]):
         raise UsageError("--model applies a kept fit, and --shared, --save-model and --marks make one. Choose one.")
-    if given["normalize"] and not (model or shared):
+    if given["normalize"] and not (model or shared or given["marks"]):
         raise UsageError("--normalize matches each image to one fit. Add --shared, or give --model.")
+    if given["as_channels"] and given["stack"]:
+        raise UsageError("--as-channels makes the files bands, and --stack makes them slices. Choose one.")
     if given["ignore"] and not given["truth"]:
         messages.warn("--ignore does nothing without --truth.")
     rules, extras = _object_rules(**given), _extras(save)
@@ -147,9 +153,10 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
     settings, kept = _settings(model, **given)
     if not settings.bias and (needy := [name for name in extras if name in BIAS_EXTRAS]):
         raise UsageError(f"--save {needy[0]} comes from the estimate of the illumination. Add --bias.")
-    if shared and not settings.method.portable:
-        what = "a fit to marks" if settings.marks else f"the fit of {settings.algo}"
-        raise UsageError(f"{what} belongs to its own image. Leave out --shared and --save-model.")
+    if (shared or settings.normalize) and not settings.method.portable:
+        raise UsageError(
+            f"the fit of {settings.algo} belongs to its own image. Leave out --shared, --save-model and --normalize."
+        )
     for parse, text in ((parse_axes, given["axes"]), (parse_pixel_size, given["pixel_size"])):
         if text is not None:
             parse(text)
@@ -163,6 +170,7 @@ def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **give
         objects=rules,
         model_path=model,
         model=kept,
+        legend=kept.legend if kept else None,
         shared=shared,
         **{name: given[name] for name in AS_GIVEN},
     )
@@ -182,7 +190,12 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
     from segclust.batch.kept_model import KeptModel
     from segclust.batch.request import WITH_A_MODEL
 
-    kept = KeptModel(Model.load(model))
+    loaded = Model.load(model)
+    if "weights" in settings.parameters and loaded.settings.deep:  # where the network lies on this machine
+        found = {**loaded.fit.parameters, "weights": settings.parameters["weights"]}
+        loaded = replace(loaded, fit=replace(loaded.fit, parameters=found))
+        settings = replace(settings, parameters={k: v for k, v in settings.parameters.items() if k != "weights"})
+    kept = KeptModel(loaded)
     of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
     own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
     asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +13,7 @@ from segclust.cli import messages
 if TYPE_CHECKING:
     from segclust.batch.gathering import Gathered
 
-MOST_ROWS, MOST_CHANNELS = 20, 4
+MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
 
 
 def show(report: Report, as_json: bool, brief: bool) -> None:
@@ -43,8 +43,26 @@ def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
         messages.echo(f"{summary}: {statuses['ok']} segmented{failed}{doubtful}")
         for path in others:
             messages.echo(path)
+    if taught := _teaching([report for report in gathered.reports if "marked" in report]):
+        messages.note(taught)
     if not comparable(gathered.reports):
         messages.note(NOT_COMPARABLE)
+
+
+def _teaching(reports: list[Report]) -> str | None:
+    unmarked = sorted((report for report in reports if not report["marked"]), key=lambda report: -report["doubt"])
+    if not unmarked:
+        return None
+    count = len(reports) - len(unmarked)
+    text = f"Taught on {count} image{'s' * (count != 1)}."
+    if held_out := [row for row in unmarked[0]["classes"][:MOST_ROWS] if row.get("held_out_accuracy") is not None]:
+        scores = (f"{_class(row)} {row['held_out_accuracy']:.0%}" for row in held_out)
+        text += f" Right on strokes that were held out: {', '.join(scores)}."
+    return f"{text} Least sure of {', '.join(map(_name, unmarked[:LEAST_SURE]))}: to improve, mark there next."
+
+
+def _class(entry: dict[str, Any]) -> str:
+    return one_line(f"{entry['name']} ({entry['label']})") if "name" in entry else f"class {entry['label']}"
 
 
 def _name(report: Report) -> str:
@@ -86,10 +104,12 @@ def _table(report: Report) -> list[str]:
         report["time_points"],
     )
     heading = [f"{size}, {report['unit']}^{len(report['shape'])}"] if size else []
-    rows = [["class", "share", "pixels", *heading, "centre"]]
+    is_tested = any(entry.get("held_out_accuracy") is not None for entry in report["classes"])
+    rows = [["class", "share", "pixels", *heading, *["held out"] * is_tested, "centre"]]
     for entry, centre in zip(report["classes"][:MOST_ROWS], report["centres"], strict=False):
         label = " ".join([*one_line(entry.get("name", "")).split(), str(entry["label"])])
         measured = [f"{entry[size] / frames:.6g}"] if size else []
+        measured += [_figure(entry.get("held_out_accuracy"), ".0%")] * is_tested
         rows.append([label, f"{entry['share']:.1%}", f"{entry['pixels'] / frames:,.0f}", *measured, _values(centre)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
@@ -124,7 +144,7 @@ def _values(values: list[float]) -> str:
 
 
 def _figure(value: float | None, form: str) -> str:
-    return "undefined" if value is None else format(value, form)
+    return "-" if value is None else format(value, form)
 
 
 def _count(report: Report) -> str:

@@ -172,3 +172,25 @@ def test_a_folder_that_cannot_be_searched_does_not_stop_the_others(run, stripes,
     monkeypatch.setattr(os, "scandir", scandir)
     statuses = {report["input"]: report["status"] for report in run("in -c 3", status=1)}
     assert statuses == {"in/a.png": "ok", "in/open/c.png": "ok", "in/locked": "failed"}
+
+
+def test_band_files_are_the_channels_of_one_image(run, stripes, read):
+    truth = stripes("scene/x_B2.png")
+    stripes("scene/x_B10.png", levels=(90,))
+    stripes("scene/x_B3.png", levels=(50,))
+    (report,) = run("scene --as-channels -c 3")
+    np.testing.assert_allclose(report["centres"][0], [40, 50, 90], atol=1)
+    assert np.array_equal(read(report["outputs"]["labels"]), truth)
+    assert not Path("out/summary.csv").exists()
+    assert "results of" in run("scene/x_B2.png scene/x_B3.png --as-channels -c 3", status=1)[0]["error"]
+
+
+def test_each_scene_of_a_file_is_an_input(run, monkeypatch):
+    with tifffile.TiffWriter("wells.tif") as file:
+        for rows in (8, 12):
+            file.write(np.eye(rows, dtype=np.uint8))
+    assert run("wells.tif -a fcm --scene 2")[0]["outputs"]["labels"] == "out/wells_s2_labels.tif"
+    monkeypatch.setattr("segclust.io.scene_names", lambda path: ("A1", "B1"), raising=False)
+    assert [(report["scene"], report["shape"][0]) for report in run("wells.tif -a fcm")] == [("1", 8), ("2", 12)]
+    assert [row["scene"] for row in summary()] == ["1", "2"]
+    assert run("wells.tif -a fcm --scene B1 --resume")[0]["status"] == "skipped"
