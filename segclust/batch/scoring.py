@@ -63,7 +63,11 @@ def _label_maps(folder: Path) -> list[Path]:
 
 
 def score_pair(
-    pair: tuple[Path, Path], ignore: Collection[float], match: bool, unlabelled: int | None
+    pair: tuple[Path, Path],
+    ignore: Collection[float],
+    match: bool,
+    unlabelled: int | None,
+    class_field: str | None = None,
 ) -> dict[str, Any]:
     """The line that `score --json` prints for one label map. It never raises."""
     labels, truth = pair
@@ -71,7 +75,10 @@ def score_pair(
     try:
         source = open_labels(labels)
         frames = [Labels(frame) for frame in source.frames]
-        tables = [sum(map(_count, frames, truth_frames), Contingency()) for truth_frames in open_truths(truth, source)]
+        tables = [
+            sum(map(_count, frames, truth_frames), Contingency())
+            for truth_frames in open_truths(truth, source, class_field)
+        ]
         return {**line, "status": "ok", **agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)}
     except Exception as error:
         return {**line, "status": "failed", "error": explain(error)}

@@ -123,12 +123,14 @@ class Single:
         return self._report(adapted, total, tables) | outputs.finish_objects()
 
     def _labeller(self, model: Model, scene: Scene, workers: Workers) -> Labeller:
-        if not self.request.settings.normalize:
-            return Labeller(model, scene, workers)
-        with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
-            labeller: Any = Labeller(model, scene, workers, normalize=True)
-        self.warnings += [str(warning.message) for warning in caught]
-        self.drifts.append({"gain": labeller.image.drift.gain, "offset": labeller.image.drift.offset})
+        if self.request.settings.normalize:
+            with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
+                labeller = Labeller(model, scene, workers, normalize=True)
+            self.warnings += [str(warning.message) for warning in caught]
+        else:
+            labeller = Labeller(model, scene, workers)
+        if drift := getattr(labeller.image, "drift", None):
+            self.drifts.append({"gain": drift.gain, "offset": drift.offset})
         return labeller
 
     def _described(self, model: Model, tally: Tally) -> dict[str, Any]:

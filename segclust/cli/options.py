@@ -164,6 +164,9 @@ features = click.option(
     help=f"What to cluster: {', '.join(FEATURES)}; with optional weights, as in color,glcm:0.5.",
 )
 bias = click.option("--bias", is_flag=True, help="Estimate and remove uneven illumination while clustering.")
+class_field = click.option(
+    "--class-field", metavar="NAME", help="The property of GeoJSON shapes that holds their class."
+)
 ignore = click.option(
     "--ignore", type=int, multiple=True, metavar="V", help="Leave this truth value out of the scores. May be repeated."
 )

@@ -55,7 +55,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
     "--as-channels", is_flag=True, help="Read the files named, or those of each folder, as one image's bands."
 )
 @click.option("--scene", metavar="N|NAME", help="Only this scene or series of a file that has several.")
-@click.option("--class-field", metavar="NAME", help="The property of GeoJSON shapes that holds their class.")
+@options.class_field
 @options.section("Objects")
 @click.option(
     "--min-size", type=click.IntRange(0), metavar="N", help="Least size in pixels.  [default: from the objects]"

@@ -21,7 +21,7 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
     if report["status"] == "failed":
         if trace and messages.is_set("verbose"):
             messages.echo(trace, err=True)
-        messages.error(report["error"])
+        messages.error(report["error"] + (f" (scene {report['scene']})" if "scene" in report else ""))
     for warning in report["warnings"] if report["status"] == "ok" else ():
         messages.warn(f"{_name(report)}: {warning}")
     if as_json:
