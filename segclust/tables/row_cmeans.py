@@ -7,12 +7,12 @@ import numpy as np
 
 from segclust.clustering.acceleration import nesterov
 from segclust.clustering.cmeans import Sweep, iterate
-from segclust.clustering.distance import Rule, separations, squared_distances
+from segclust.clustering.distance import Rule, squared_distances
 from segclust.clustering.kmeans import kmeans, nearest
 from segclust.clustering.samples import Samples, plain
 from segclust.clustering.small_groups import with_small_groups
 from segclust.clustering.starts import completed, start
-from segclust.clustering.validity import xie_beni
+from segclust.clustering.validity import run_together, xie_beni
 from segclust.core.errors import SegclustWarning
 from segclust.core.image import Array
 from segclust.core.sampling import spread
@@ -23,17 +23,16 @@ TRIAL_ROWS = 4096  # on which the start and the count are chosen
 TRIAL_ITERATIONS = 60
 SILHOUETTE_ROWS = 1500
 ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen
-COINCIDENT = 0.01  # two centres closer than this, in the data's spread, have run together
 FUZZIFIERS = (2.0, 1.5, 1.2, 1.05)
 
 
 def cmeans_clusters(points: Array, count: int | None = None, m: float | None = None, **options: Any) -> Grouping:
     """As `_fit`. Without `m`, the first of FUZZIFIERS that keeps the centres apart: many columns draw them together."""
-    closest = COINCIDENT * np.linalg.norm(spreads(points))
+    variance = float(np.square(spreads(points)).sum())
     for fuzzifier in [m] if m else FUZZIFIERS:
         found = _fit(points, count, m=fuzzifier, **options)
         assert found.centres is not None
-        coincide = not options.get("hard") and separations(found.centres - found.centres[0]).min() < closest**2
+        coincide = not options.get("hard") and run_together(found.centres - found.centres[0], variance)
         if not coincide:
             break
     if not found.facts["converged"]:
