@@ -77,6 +77,7 @@ class Item:
     ignore: tuple[int, ...] = ()
     axes: str | None = None
     clusters: int | None = None  # of the stand-in for a missing truth; None chooses the count
+    class_field: str | None = None  # of a truth in GeoJSON
     truth: Path | None = None
     mask: Path | None = None
 
@@ -102,7 +103,9 @@ class Item:
         black, white = ValueRange.of(inside).nominal(inside.dtype)
         reference = Reference(clean, [], self.ignore, image.colour, image.spacing, black, white)
         if self.truth:
-            return replace(reference, truths=[page.read_all() for (page,) in open_truths(self.truth, source)])
+            return replace(
+                reference, truths=[page.read_all() for (page,) in open_truths(self.truth, source, self.class_field)]
+            )
         labels = reference.segment(clean.values, Settings(STAND_IN, self.clusters)).labels
         return replace(reference, truths=[Block(labels[..., None])])
 

@@ -83,6 +83,7 @@ def _taking_lists(command: click.Command) -> click.Command:
     help="True classes: a file, or a folder matched by stem.  [default: fcm's labels for the clean image]",
 )
 @options.ignore
+@options.class_field
 @click.option("--mask", type=options.EXISTING_PATH, help="Non-zero is inside: a file, or a folder matched by stem.")
 @click.option("--axes", metavar="AXES", help="What the files' axes are, such as ZYX.")
 @click.option("--phantom", "phantoms", multiple=True, metavar="LIST", help="Built-in images: disc, ellipses, rings.")
@@ -170,7 +171,9 @@ def _dataset(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[lis
                 role: cast(Path, each.of(f"{found.key}_{role}", found.key)).absolute()
                 for role, each in companions.items()
             }
-            item = Item(found.name, found.path.absolute(), given["ignore"], given["axes"], count, **files)
+            item = Item(
+                found.name, found.path.absolute(), given["ignore"], given["axes"], count, given["class_field"], **files
+            )
             known = Facts.of(item)
             if given["truth"] and known.classes > MANY_CLASSES and known.truths == 1:
                 _doubt_classes(found.path, known.classes, given["clusters"] is not None)

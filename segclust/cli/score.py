@@ -19,6 +19,7 @@ MOST_LISTED = 20
 @click.argument("labels", type=options.EXISTING_PATH)
 @click.argument("truth", type=options.EXISTING_PATH)
 @options.ignore
+@options.class_field
 @click.option("--zero-is-class", is_flag=True, help="Score label 0 too, for programs that number classes from 0.")
 @click.option("--no-match", is_flag=True, help="A label is right only if it equals the truth's value, as with --marks.")
 @options.jobs
@@ -27,6 +28,7 @@ def command(
     labels: Path,
     truth: Path,
     ignore: tuple[int, ...],
+    class_field: str | None,
     zero_is_class: bool,
     no_match: bool,
     jobs: int | None,
@@ -34,8 +36,8 @@ def command(
 ) -> None:
     """Compare LABELS with TRUTH: two files, or two folders matched by relative path and stem.
 
-    Every truth value is a class. Pixels labelled 0 are left out and counted. A truth may be grey, a palette or
-    colours, or a multi-page TIFF with one person's truth a page, over which the scores are averaged.
+    Every truth value is a class. Pixels labelled 0 are left out and counted. A truth may be grey, a palette,
+    colours, GeoJSON shapes, or a multi-page TIFF with one person's truth a page, over which the scores are averaged.
 
     \b
       segclust score segclust_out/auto/scan_labels.png scan_truth.png
@@ -45,7 +47,8 @@ def command(
     from segclust.parallel.workers import workers
 
     pairing, scored = pair_up(labels, truth), []
-    work = partial(score_pair, ignore=ignore, match=not no_match, unlabelled=None if zero_is_class else 0)
+    unlabelled = None if zero_is_class else 0
+    work = partial(score_pair, ignore=ignore, match=not no_match, unlabelled=unlabelled, class_field=class_field)
     with workers(jobs) as pool:
         for line in messages.progress(pool.map(work, pairing.pairs), len(pairing.pairs)):
             if as_json:

@@ -111,3 +111,14 @@ def test_nan_in_a_truth_is_not_scored_as_class_zero():
     tifffile.imwrite("gaps.tif", np.where(np.arange(600) < 100, np.nan, TRUTH).astype(np.float32))
     scores = json.loads(CliRunner().invoke(cli, ["score", "labels.png", "gaps.tif", "--json"]).stdout)
     assert scores["accuracy"] == pytest.approx(np.mean((3 - LABELS == TRUTH)[:, 100:]))
+
+
+def test_a_truth_of_shapes_scores_the_pixels_under_them():
+    boxes = [[[[x, 0], [x + 10, 0], [x + 10, 10], [x, 10], [x, 0]]] for x in (20, 120)]
+    shapes = [
+        {"type": "Feature", "properties": {"kind": kind}, "geometry": {"type": "Polygon", "coordinates": box}}
+        for kind, box in zip(("sand", "clay"), boxes, strict=True)
+    ]
+    Path("truth.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": shapes}))
+    found = scores("labels.png", "truth.geojson", "--class-field", "kind")
+    assert (found["accuracy"], found["scored_pixels"]) == (1, 200)
