@@ -11,7 +11,7 @@ from segclust.core.image import Array
 Pass = Callable[[Array], tuple[Array, float]]
 
 SECANTS = 12
-RIDGE = 1e-5
+RIDGE, AGEING = 1e-4, 2.5  # an older secant, from another place or level, is trusted less
 LONGEST_LEAP = 100  # plain steps
 MOST_SETBACKS = 6
 
@@ -64,7 +64,8 @@ class Anderson:
 
     def _leap(self, step: Array) -> Array:
         steps, outcomes = np.array(self._secants).transpose(1, 0, 2)
-        mix = np.linalg.solve(steps @ steps.T + RIDGE * np.eye(len(steps)), steps @ step.ravel())
+        doubt = RIDGE * AGEING ** np.arange(len(steps))[::-1]
+        mix = np.linalg.solve(steps @ steps.T + np.diag(doubt), steps @ step.ravel())
         leap = -(mix @ outcomes).reshape(step.shape)
         uphill = np.vdot(step + leap, step) <= 0  # which would lead to a saddle
         return 0 * leap if uphill or np.linalg.norm(leap) > LONGEST_LEAP * np.linalg.norm(step) else leap

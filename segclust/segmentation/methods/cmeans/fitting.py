@@ -30,10 +30,10 @@ STILL_CENTRES = 0.003  # and how far a centre may, on the 0..1 scale, where samp
 LAST_SLACK = 2  # more, where no comparison of two samples has to be told from a fit that stopped early
 SLACK = 600  # times `tol`, over the root of the sample size
 FEW_CLASSES = 16  # more creep on for hundreds of passes, to gain under 0.1% of the objective
-COARSE_SAMPLES = 2**13  # at each coarse level
+COARSE_SAMPLES = 2**12  # at each coarse level
 COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
-PYRAMID_VALUES = 2**19  # of a larger image, the coarse levels are built from patches
-COARSE_ITERATIONS, COARSE_MOVE = 6, 0.01  # the move at which they stop, in standard deviations of the data
+PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
+COARSE_ITERATIONS, COARSE_MOVE = 5, 0.01  # the move at which they stop, in standard deviations of the data
 FADED, FEWEST_MEMBERS = 0.5, 8  # a level must show this share of a class's pixels, and this many more, to move it
 
 

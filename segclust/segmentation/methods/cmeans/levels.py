@@ -39,11 +39,12 @@ def coarse_first(levels: list[Block], least_pixels: int = 1) -> dict[int, Excerp
 
 
 def _thinned(block: Block, pixels: int) -> Block:
-    """Evenly spread stretches of each axis, side by side."""
-    share = (pixels / prod(block.shape)) ** (1 / len(block.shape))
+    """Evenly spread stretches of each axis, side by side, if that at least halves the block."""
+    total = prod(block.shape)
+    share = (pixels / total) ** (1 / len(block.shape))
     for axis, size in enumerate(block.shape):
         length = max(SHORTEST_STRETCH, int(size * share / STRETCHES))
-        if share < 0.8 and size >= 2 * length:
+        if 2 * pixels < total and size >= 2 * length:
             starts = spread(size // length, ceil(size * share / length)) * length
             kept = (starts[:, None] + np.arange(length)).reshape(-1)
             block = Block(block.values.take(kept, axis), None if block.valid is None else block.valid.take(kept, axis))
