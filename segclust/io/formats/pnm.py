@@ -1,6 +1,7 @@
 """PBM, PGM and PPM, through OpenCV, which keeps 16-bit colour."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -24,7 +25,8 @@ def read(path: Path) -> Raster:
     check_length(shape[0] * shape[1] * shape[2] * bits // 8, path.stat().st_size)
 
     def decode() -> Array:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # the line raised below says it all
+        log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
+        log.setLogLevel(0)  # the line raised below says it all
         data = path.read_bytes()
         if text:  # OpenCV stretches these to the full range, unless that is what they claim to have
             data = b"%s %d %d %d\n%s" % (data[:2], shape[1], shape[0], 2**bits - 1, data[start:])
