@@ -13,6 +13,7 @@ from segclust.objects.canvas import beside
 from segclust.objects.shapes import runs
 
 NECK = 0.95  # a cut stays if it is narrower than this share of both sides, by some pixels of slack
+CRUMB = 0.1  # of its piece: a smaller loose bit that touches nothing is no object
 STRIDE = 4  # pixels a step uphill; steps to the next pixel would bend every cut towards the grid's directions
 
 
@@ -81,8 +82,8 @@ def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float, sla
     return (np.cumsum(left, dtype=np.int32) - 1)[owner].take(basins), int(left.sum())
 
 
-def grown_over(pieces: Array, left: Array) -> Array:
-    """The pixels that are `left` join the nearest piece that they can reach. So does what a piece has of loose bits."""
+def grown_over(pieces: Array, left: Array, keep_crumbs: bool = False) -> Array:
+    """The pixels that are `left` join the nearest piece that they can reach. So do the loose bits of a piece."""
     parts, count = label(pieces, connectivity=1, return_num=True)
     firsts, lengths = runs(parts)
     sizes, owner = np.bincount(parts.ravel()[firsts], lengths, count + 1), np.zeros(count + 1, int)
@@ -91,7 +92,8 @@ def grown_over(pieces: Array, left: Array) -> Array:
     np.maximum.at(largest, owner, sizes)
     loose = left | (sizes < largest[owner]).take(parts)
     framed, at = np.pad(pieces * ~loose, 1), np.flatnonzero(np.pad(loose, 1))
-    flat, strides, unreached = framed.ravel(), _strides(framed.shape), pieces[loose]
+    flat, strides = framed.ravel(), _strides(framed.shape)
+    unreached = pieces[loose] * (keep_crumbs | (sizes > CRUMB * largest[owner]))[parts[loose]]
     while len(at):
         flat[at] = reached = np.max([flat[at + step] for step in (*strides, *-strides)], axis=0)
         if not reached.any():

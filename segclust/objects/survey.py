@@ -1,5 +1,6 @@
 """What a few samples tell about a whole image: which classes are its objects, how large those are, and how to cut."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, inf, prod
 
@@ -54,31 +55,27 @@ class Reader:
 
     def classes_in(self, window: Window) -> Array:
         labels = np.empty(extent(window), self.labels.dtype)
-        for part, fine, every in self._parts(window):
-            labels[part] = self.labels[placed(fine, self.box)][every]
+        for part, fine in self._parts(window):
+            labels[part] = self._sampled(self.labels[placed(fine, self.box)])
         return labels
 
     def patch(self, window: Window, reach: float = inf) -> Patch:
         labels, shade = self.classes_in(window), np.empty(extent(window), np.float32)
-        for part, fine, every in self._parts(window):
+        for part, fine in self._parts(window):
             with np.errstate(invalid="ignore", over="ignore"):  # in what is not valid
-                shade[part] = (self.seen.read(fine).values[every] - self.background).dot(self.direction)
+                values = self._sampled(self.seen.read(fine).values) - self.background
+                shade[part] = np.einsum("...c,c", values, self.direction)
         shade[labels == 0] = 0
         return Patch(among(labels, self.classes), labels > 0, shade, self.spacing, reach, self.brightest)
 
-    def _parts(self, window: Window) -> list[tuple[Window, Window, Window]]:
-        sides, steps = np.maximum(tile_shape(self.seen, 0) // self.steps, 1).tolist(), self.steps.tolist()
-        every = tuple(slice(None, None, step) for step in steps)
-        return [
-            (
-                part,
-                tuple(
-                    slice(s.start * k, (s.stop - 1) * k + 1) for s, k in zip(placed(part, window), steps, strict=True)
-                ),
-                every,
-            )
-            for part in grid(extent(window), tuple(sides))
-        ]
+    def _parts(self, window: Window) -> Iterator[tuple[Window, Window]]:
+        """Parts of a window that are cheap to read, each with the window of the image that it samples."""
+        for part in grid(extent(window), tuple(np.maximum(tile_shape(self.seen, 0) // self.steps, 1).tolist())):
+            sides = zip(placed(part, window), self.steps.tolist(), strict=True)
+            yield part, tuple(slice(side.start * step, (side.stop - 1) * step + 1) for side, step in sides)
+
+    def _sampled(self, values: Array) -> Array:
+        return values[tuple(slice(None, None, step) for step in self.steps)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +92,12 @@ class Survey:
         whole = extent(window) == self.reader.shape and self.reader.fits
         patch = None if whole else self.reader.patch(window, reach)
         contest = Contest(list(patch.candidates(self.edge, self.levels)), reach) if patch else self.contests[0]
-        pieces, left = contest.objects(self.usual, self.rules.min_size is not None)
+        keep_all = self.rules.min_size is not None
+        pieces, left = contest.objects(self.usual, keep_all)
         if not self.rules.side:
             inside = among(self.reader.classes_in(window), self.reader.classes)
             pieces, left = pieces * inside, left & inside
-        return grown_over(pieces, left)
+        return grown_over(pieces, left, keep_all)
 
 
 def among(labels: Array, classes: tuple[int, ...]) -> Array:
