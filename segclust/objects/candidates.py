@@ -16,7 +16,6 @@ FAINT = 0.003  # an edge that is as good as none; the foreground is 1 above the 
 GAP_PIXELS, GAP_MISFIT, GAP_SHADE = 6, 0.07, 0.35  # a hole that is larger, less round and darker lies between objects
 PARTING_EDGE, PARTING_CREASE = 0.6, 0.18  # of the edge along the foreground's outline
 SLACK, LEAST_SLACK = 0.5, 0.1  # pixels by which a neck must be narrower, without and with the image as a witness
-SHADE_AS_DEPTH = 15  # pixels, for cutting between the image's own peaks
 NECK_PER_REACH = 0.8  # a wider neck may not be seen whole, and is not cut
 
 
@@ -64,11 +63,9 @@ class Patch:
         if edge is not None:
             for parting in (self.edges >= PARTING_EDGE * edge, self.creases >= PARTING_CREASE * edge):
                 yield self._judged(inside, depth, self._depth(inside & ~parting) + 0.1 * depth, LEAST_SLACK)
-            heights = gaussian(self.smooth, list(1 / self.spacing)).clip(min=FAINT) * inside
-            yield self._judged(inside, depth, SHADE_AS_DEPTH * heights)
         for index, level in enumerate(levels):
             # Every second level fills all holes: only the result can tell a hollow object from a ring of objects.
-            inside = self._filled((self.smooth > level) & self.valid, level if index % 2 else -np.inf)
+            inside = self._filled((self.smooth > level) & self.valid, -np.inf if index % 2 else level)
             depth = self._depth(inside)
             yield self._judged(inside, depth, depth)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -11,6 +12,7 @@ from scipy.special import expit
 from segclust.core.image import Array
 from segclust.objects.candidates import Candidates
 from segclust.objects.necks import connected
+from segclust.objects.rules import ObjectRules
 from segclust.objects.shapes import stretches
 
 # They give the log-odds that a piece is one object. No trait has a unit, or depends on the objects' size.
@@ -28,18 +30,19 @@ WEIGHTS = {
     "larger": -2.6,
 }
 LIKELY = -1.1  # the least merit with which a piece is worth counting
+BELOW, LOWEST = 2.7, -2.5  # in a poor image, that is this far below the usual merit, down to a limit
 TRUST = 0.4  # the lead that the foreground's own pieces have over their rivals
-DEBRIS, INK = (
-    0.6,
-    0.3,
-)  # of the foreground, only what is smaller than this share of the usual radius, or ink, is dropped
-LEAST_PIXELS = 8  # of a piece that is not the foreground's own
+LEAST_PIXELS = 8  # of a rival
 CLASH = 0.25  # two pieces exclude each other if they share this much of the smaller
-COVERED, DISTINCT = 0.5, 0.6  # a piece of the foreground that objects fill so far, or that has such an edge, is theirs
-WITHIN, BLUR = (
-    0.7,
-    1.5,
-)  # an object that lies so far within the foreground, or but for these pixels, ends where that does
+
+# Whatever its merit, a piece of the foreground is dropped only if it is debris, ink or shading.
+DEBRIS = 0.6  # of the usual radius
+INK = 0.3  # more of it than usual is clipped
+SHADING = 0.3  # of the usual distinctness
+
+# Where objects and foreground roughly agree, the foreground's outline stands and the image gives only the cuts.
+COVERED, DISTINCT = 0.5, 0.6  # objects grow to fill a piece of which they hold this share, or which has such an edge
+WITHIN, BLUR = 0.7, 1.5  # one that lies inside by this share, or but for a rim of these pixels, is cut back
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Usual:
     middle: float
     large: float
     clipped: float
+    distinctness: float
+    merit: float
 
 
 class Contest:
@@ -58,16 +63,15 @@ class Contest:
     def __init__(self, ways: Sequence[Candidates], reach: float) -> None:
         self.shape = ways[0].pieces.shape
         firsts, self.lengths = stretches(*(way.pieces for way in ways))
-        counts = [len(way.shapes.pixels) for way in ways]
+        shapes = [way.shapes for way in ways]
+        counts = [len(each.pixels) for each in shapes]
         starts = np.cumsum([0, *counts[:-1]], dtype=np.int32)
         # The work is done on the stretches in which no way changes, which are far fewer than the pixels.
         self.ways = [way.pieces.ravel()[firsts] for way in ways]
         for pieces, start in zip(self.ways, starts, strict=True):
             pieces[pieces > 0] += start
         self.traits = {name: np.hstack([way.traits[name] for way in ways]) for name in ways[0].traits}
-        self.pixels, self.radius, length = np.hstack(
-            [(w.shapes.pixels, w.shapes.radius, w.shapes.length) for w in ways]
-        )
+        self.pixels, self.radius, length = np.hstack([(each.pixels, each.radius, each.length) for each in shapes])
         self.own = np.arange(sum(counts)) < counts[0]
         self.oversize = length >= reach
 
@@ -76,6 +80,7 @@ class Contest:
         chance = expit(self.merit(None))
         chosen = np.unique(self._fused((chance - expit(LIKELY) / 4) * self.radius, self.own, len(self.ways)))
         chosen = chosen[chosen > 0]
+        # The radius is a middle way: by number the specks would decide, and by area one clump.
         return chosen, (chance**3 * self.radius * np.where(self.traits["cut_off"], 0.3, 1))[chosen]
 
     def evidence(self, usual: Usual | None) -> dict[str, Array]:
@@ -89,28 +94,33 @@ class Contest:
     def merit(self, usual: Usual | None) -> Array:
         return np.sum([WEIGHTS[name] * trait for name, trait in self.evidence(usual).items()], axis=0)
 
-    def objects(self, usual: Usual, keep_all: bool, ways: int | None = None) -> tuple[Array, Array]:
-        """The pieces that win, and the pixels that belong to the nearest of them."""
-        sure = (self.radius >= DEBRIS * usual.middle) & (self.traits["clipped"] < usual.clipped + INK)
-        gain = self.merit(usual) - LIKELY
-        kept = self.own & (keep_all | sure | (gain > 0))
-        won = self._fused(np.where(kept, gain.clip(min=0) + TRUST, gain), kept, ways)
-        # Where the two roughly agree, the foreground's outline stands and the image gives only the cuts.
+    def winners(self, usual: Usual, rules: ObjectRules, ways: int | None = None) -> Array:
+        """The piece that wins each stretch. Only the first `ways` take part, if that is given."""
+        doubtful = self.radius < DEBRIS * usual.middle
+        if rules.side:
+            doubtful |= self.traits["clipped"] > usual.clipped + INK
+            doubtful |= self.traits["distinctness"] < (SHADING * usual.distinctness if usual.distinctness > 0 else -inf)
+        gain = self.merit(usual) - np.clip(usual.merit - BELOW, LOWEST, LIKELY)
+        kept = self.own & (~doubtful | (gain > 0) | (rules.min_size is not None))
+        return self._fused(np.where(kept, gain.clip(min=0) + TRUST, gain), kept, ways)
+
+    def drawn(self, won: Array) -> tuple[Array, Array]:
+        """The objects, and the pixels that belong to the nearest of them."""
         own, count = self.ways[0], len(self.own)
         covered = np.bincount(own, self.lengths * (won > 0), count) >= COVERED * self.pixels
         covered |= self.traits["distinctness"] > DISTINCT
         left = (own > 0) & (won == 0) & covered[own]
         share = np.bincount(won, self.lengths * (own > 0), count) / self.pixels
         within = (share >= WITHIN) | ((share > 0) & (self.radius * (1 - share ** (1 / len(self.shape))) < BLUR))
-        pieces, beyond = self._drawn(won), within[won] & (own == 0) & (won > 0)
+        pieces, beyond = self._as_pixels(won), within[won] & (own == 0) & (won > 0)
         if beyond.any():
-            outside = connected(self._drawn(beyond | (won == 0)))
+            outside = connected(self._as_pixels(beyond | (won == 0)))
             is_open = np.zeros(outside.max() + 1, bool)  # what an object encloses stays its own
             is_open[outside[pieces == 0]] = True
             pieces *= ~is_open[outside]
-        return pieces, self._drawn(left)
+        return pieces, self._as_pixels(left)
 
-    def _drawn(self, values: Array) -> Array:
+    def _as_pixels(self, values: Array) -> Array:
         return np.repeat(values, self.lengths).reshape(self.shape)
 
     def _fused(self, gain: Array, kept: Array, ways: int | None) -> Array:

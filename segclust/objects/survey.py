@@ -20,7 +20,7 @@ PATCH_PIXELS = {2: 1_500_000, 3: 2_200_000}  # an image of up to so many is seen
 SAMPLES, SAMPLE_SIDE = 4, {2: 320, 3: 56}
 SAMPLE_PIXELS = 1 << 16  # of a tile, for the classes' colours
 LARGEST_RADIUS = {2: 32, 3: 11}  # in a tiled image, larger objects are cut on a coarser grid
-LEVELS = (0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 0 and the foreground 1
+LEVELS = (0.12, 0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 0 and the foreground 1
 ALIKE = 0.03  # ways of cutting that differ by less than this share are not worth their time
 MOST_CUTS = 4  # the foregrounds that are tried when there are many classes
 MOST_CORRELATED = 64  # channels
@@ -92,12 +92,11 @@ class Survey:
         whole = extent(window) == self.reader.shape and self.reader.fits
         patch = None if whole else self.reader.patch(window, reach)
         contest = Contest(list(patch.candidates(self.edge, self.levels)), reach) if patch else self.contests[0]
-        keep_all = self.rules.min_size is not None
-        pieces, left = contest.objects(self.usual, keep_all)
+        pieces, left = contest.drawn(contest.winners(self.usual, self.rules))
         if not self.rules.side:
             inside = among(self.reader.classes_in(window), self.reader.classes)
             pieces, left = pieces * inside, left & inside
-        return grown_over(pieces, left, keep_all)
+        return grown_over(pieces, left, keep_crumbs=self.rules.min_size is not None)
 
 
 def among(labels: Array, classes: tuple[int, ...]) -> Array:
@@ -190,17 +189,24 @@ def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, plain: bool
     for contest in contests:
         chosen, say = contest.first_choice()
         traits, signal = contest.traits, np.exp(contest.traits["contrast"]) * np.sqrt(contest.pixels)
-        columns.append([say, *np.array([contest.radius, traits["clipped"], signal])[:, chosen]])
+        columns.append(
+            [
+                say,
+                *np.array([contest.radius, traits["clipped"], traits["distinctness"], contest.merit(None), signal])[
+                    :, chosen
+                ],
+            ]
+        )
     say, radius, *others = np.hstack(columns)
     say += 1e-30
     small, middle, large = np.quantile(radius, [0.25, 0.5, 0.75], weights=say, method="inverted_cdf").tolist()
-    clipped, signal = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf").tolist()
+    *typical, signal = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf").tolist()
     noise = float(np.hstack([patch.shade[patch.valid & ~patch.foreground] for patch in patches] + [[0]]).std())
     if rules.side and noise > NOISY and signal < SIGNIFICANT * noise:
         return None  # the two classes are the two halves of the noise
 
     survey = Survey(
-        reader, rules, Usual(small, middle, large, clipped), edge, levels, contests, float(say @ radius**-0.5)
+        reader, rules, Usual(small, middle, large, *typical), edge, levels, contests, float(say @ radius**-0.5)
     )
     if reader.fits:
         return survey
@@ -250,11 +256,10 @@ def _others_matter(survey: Survey) -> bool:
     """Whether the other ways of cutting change the samples' objects."""
     matched = total = 0
     for contest in survey.contests:
-        one, other = (contest.objects(survey.usual, False, ways)[0].ravel() for ways in (1, None))
-        firsts, lengths = runs(one, other)
-        pairs, index = np.unique([one[firsts], other[firsts]], axis=1, return_inverse=True)
-        sizes = np.bincount(one), np.bincount(other)
-        agree = 3 * np.bincount(index, lengths) > sizes[0][pairs[0]] + sizes[1][pairs[1]]
-        matched += 2 * int(np.count_nonzero(agree & (pairs[1] > 0)))
+        one, other = (contest.winners(survey.usual, survey.rules, ways).astype(int) for ways in (1, None))
+        pairs, index = np.unique(one << 32 | other, return_inverse=True)
+        sizes, (own, rival) = [np.bincount(each, contest.lengths) for each in (one, other)], np.divmod(pairs, 1 << 32)
+        agree = (3 * np.bincount(index, contest.lengths) > sizes[0][own] + sizes[1][rival]) & (own > 0) & (rival > 0)
+        matched += 2 * int(np.count_nonzero(agree))
         total += sum(int(np.count_nonzero(each[1:])) for each in sizes)
     return bool(matched < (1 - ALIKE) * total)
