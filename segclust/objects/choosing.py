@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -17,17 +16,17 @@ from segclust.objects.shapes import stretches
 
 # They give the log-odds that a piece is one object. No trait has a unit, or depends on the objects' size.
 WEIGHTS = {
-    "always": -2.5,
-    "misfit": -1.3,  # how far it is from an ellipse
-    "thickness": 1.4,  # its depth over its radius, which is low for strokes
-    "evenness": 4.2,  # whether its edge is as strong all round
+    "always": -2.2,
+    "misfit": -1.2,  # how far it is from an ellipse
+    "thickness": 1.7,  # its depth over its radius, which is low for strokes
+    "evenness": 4.1,  # whether its edge is as strong all round
     "distinctness": 3.1,  # its edge against the edges within it
     "contrast": 1.3,  # its inside against its outline
-    "cut": -2.0,  # the share of its outline that is a cut
+    "cut": -2.2,  # the share of its outline that is a cut
     "cut_off": 0.8,  # whether it runs out of the image, which excuses its form
-    "clipped": -3.4,  # how much more of it than usual is as bright as the image gets, as lettering is
-    "smaller": -1.5,  # than the usual object
-    "larger": -2.6,
+    "clipped": -3.8,  # how much more of it than usual is as bright as the image gets, as lettering is
+    "smaller": -1.6,  # than the usual object
+    "larger": -2.7,
 }
 LIKELY = -1.1  # the least merit with which a piece is worth counting
 BELOW, LOWEST = 2.7, -2.5  # in a poor image, that is this far below the usual merit, down to a limit
@@ -41,7 +40,7 @@ INK = 0.3  # more of it than usual is clipped
 SHADING = 0.3  # of the usual distinctness
 
 # Where objects and foreground roughly agree, the foreground's outline stands and the image gives only the cuts.
-COVERED, DISTINCT = 0.5, 0.6  # objects grow to fill a piece of which they hold this share, or which has such an edge
+COVERED, COVERED_IF_DISTINCT, DISTINCT = 0.5, 0.2, 0.6  # objects grow to fill a piece of which they hold this share
 WITHIN, BLUR = 0.7, 1.5  # one that lies inside by this share, or but for a rim of these pixels, is cut back
 
 
@@ -99,7 +98,8 @@ class Contest:
         doubtful = self.radius < DEBRIS * usual.middle
         if rules.side:
             doubtful |= self.traits["clipped"] > usual.clipped + INK
-            doubtful |= self.traits["distinctness"] < (SHADING * usual.distinctness if usual.distinctness > 0 else -inf)
+        if rules.side and usual.distinctness > SHADING:  # in heavy noise nothing is distinct
+            doubtful |= self.traits["distinctness"] < SHADING * usual.distinctness
         gain = self.merit(usual) - np.clip(usual.merit - BELOW, LOWEST, LIKELY)
         kept = self.own & (~doubtful | (gain > 0) | (rules.min_size is not None))
         return self._fused(np.where(kept, gain.clip(min=0) + TRUST, gain), kept, ways)
@@ -107,8 +107,8 @@ class Contest:
     def drawn(self, won: Array) -> tuple[Array, Array]:
         """The objects, and the pixels that belong to the nearest of them."""
         own, count = self.ways[0], len(self.own)
-        covered = np.bincount(own, self.lengths * (won > 0), count) >= COVERED * self.pixels
-        covered |= self.traits["distinctness"] > DISTINCT
+        held = np.bincount(own, self.lengths * (won > 0), count) / self.pixels
+        covered = held >= np.where(self.traits["distinctness"] > DISTINCT, COVERED_IF_DISTINCT, COVERED)
         left = (own > 0) & (won == 0) & covered[own]
         share = np.bincount(won, self.lengths * (own > 0), count) / self.pixels
         within = (share >= WITHIN) | ((share > 0) & (self.radius * (1 - share ** (1 / len(self.shape))) < BLUR))
