@@ -1,5 +1,6 @@
 """Fit a c-means variant: flat, as published, or coarse to fine and finished on a sample of full-size pixels."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from segclust.clustering.acceleration import Anderson, nesterov
 from segclust.clustering.cmeans import Solution, Sweep, iterate
-from segclust.clustering.distance import separations
+from segclust.clustering.distance import Rule, separations
 from segclust.clustering.samples import Samples
+from segclust.core.classwise import cheapest
 from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import read_tile, windows
 from segclust.features.lattice import Lattice
@@ -35,6 +37,7 @@ COARSEST_PIXELS = 2**16  # `auto` adds levels until the image is this small
 PYRAMID_VALUES = 2**18  # of a larger image, the coarse levels are built from patches
 COARSE_ITERATIONS, COARSE_MOVE = 5, 0.01  # the move at which they stop, in standard deviations of the data
 FADED, FEWEST_MEMBERS = 0.5, 8  # a level must show this share of a class's pixels, and this many more, to move it
+BLENDED = 1.5  # nor may the class cost this many times more there: smoothing tightens it, unless it blends it
 
 
 @keeping_centres_apart
@@ -55,24 +58,29 @@ def finish(variant: Variant, start: Array, job: Job, levels: list[Any], anderson
 
 
 def _coarse_to_fine(variant: Variant, full: Excerpt, first: Array, depth: int, anderson: Anderson) -> list[Any]:
-    """Each level starts the next. Smoothing can wipe out a thin or rare class, which then waits for a finer level."""
+    """Each level starts the next. A thin or rare class that smoothing wipes out waits for a finer level."""
     scaled, clusters, start, entries = variant.for_scaled_values(), len(first), first, []
     pixels = max(COARSE_SAMPLES // variant.columns(len(full.block.shape)), 64 * clusters)
     limits = min(COARSE_ITERATIONS, variant.parameters["max_iter"]), COARSE_MOVE * variant.scale.variance**0.5
 
-    def members(chunks: list[Samples]) -> Array:
-        return np.sum([np.bincount(variant.rule.labels(c, first), c.counts, clusters) for c in chunks], axis=0)
-
-    at_full_size = members(sampled(variant, full, pixels, clusters))
+    members, costs = _class_costs(variant.rule, sampled(variant, full, pixels, clusters), first)
     for level, excerpt in coarse_first(pyramid_levels(full.block, variant.scale, depth, PYRAMID_VALUES)).items():
         sweep = Sweep(sampled(scaled, excerpt, pixels, clusters), scaled.rule, keep=False)
-        shown = members(list(sweep.chunks))
-        faded = shown < FADED * at_full_size * (shown.sum() / at_full_size.sum()) + FEWEST_MEMBERS
+        shown, shown_costs = _class_costs(variant.rule, sweep.chunks, first)
+        faded = shown < FADED * members * (shown.sum() / members.sum()) + FEWEST_MEMBERS
+        faded |= shown_costs > BLENDED * costs
         solver = nesterov if faded.any() or variant.rule.hard else anderson.solve
         found = solver(partial(_holding, faded, sweep), start, *limits)
         entries.append(level_entry(level, start, found))
         start = found.centres
     return entries
+
+
+def _class_costs(rule: Rule, chunks: Sequence[Samples], centres: Array) -> tuple[Array, Array]:
+    """How many points each class has, and their mean cost."""
+    costs = np.hstack([rule.costs(c, centres)[:, slice(None) if c.counts is None else c.counts > 0] for c in chunks])
+    members = np.bincount(classes := cheapest(costs), minlength=len(centres))
+    return members, np.bincount(classes, costs.min(0), len(centres)) / np.maximum(members, 1)
 
 
 def _holding(held: Array, sweep: Sweep, centres: Array) -> tuple[Array, float]:

@@ -14,7 +14,7 @@ from segclust.segmentation.excerpt import Excerpt, whole
 
 MOST_AUTO_LEVELS = 3
 LEAST_PIXELS = 2**14
-STRETCHES = 12  # along each axis of a thinned block
+STRETCHES = 8  # along each axis of a thinned block
 SHORTEST_STRETCH = 16
 
 
