@@ -12,7 +12,7 @@ from segclust.core.image import Array, Block, Window
 from segclust.io.alignment import ALIGNED, misalignment, same_pixel_size
 from segclust.io.coding import Coding
 from segclust.io.dataset import Dataset
-from segclust.io.raster import SMALL, Raster
+from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
 from segclust.io.streaming.mapped import ALL_RESIDENT, PIECE
 from segclust.io.suffixes import stem
 
@@ -32,7 +32,8 @@ class Joined:
         self.shape = (finest.layout.count("T"), *finest.shape, sum(each.channels for each in files), 1 + self.gaps)
         self.memory = sum(each.memory for each in files)
         if self._spills:
-            self.memory = min(self.memory, ALL_RESIDENT + PIECE) + 2 * max(each.memory for each in files)
+            decoding = max(each.memory - STREAMING_MEMORY * each.streams for each in files)
+            self.memory = min(self.memory, ALL_RESIDENT + PIECE + 2 * max(decoding, 0))
             for each in files:
                 each.spills = True
 

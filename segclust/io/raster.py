@@ -5,7 +5,7 @@ import math
 import mmap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -144,3 +144,9 @@ def raw_raster(
         return stored if size > SMALL else stored[(slice(None),) * len(shape)]
 
     return Raster(shape, axes, dtype, open_samples, min(2 * size, STREAMING_MEMORY), streams=True)
+
+
+def with_samples(raster: Raster, other: Raster) -> Raster:
+    """`raster`, read by way of `other`, which holds the same samples."""
+    memory = other.memory + (raster.mask.memory if raster.mask else 0)
+    return replace(raster, shape=other.shape, axes=other.axes, open=other.open, memory=memory, streams=other.streams)

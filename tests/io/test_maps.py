@@ -119,6 +119,9 @@ def test_a_vrt_reads_local_files_only(tmp_path, noise, write_map):
             vrt.write_text(sound.replace("a.tif", name))
             with pytest.raises(SegclustError, match=r"not a file on this machine|its own sources"):
                 open_source(outer).array()
+        (tmp_path / "a.tif.msk").write_text(sound.replace("a.tif", address))
+        with pytest.raises(SegclustError, match="msk beside it is no TIFF"):
+            open_source(tmp_path / "a.tif")
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

@@ -98,6 +98,7 @@ def _placed(values: Array, source: Dataset) -> Any:
             sform = np.vstack([affine * factor, (0, 0, 0, 1)])
             # A qform cannot be skewed, so it gets the upright grid that ITK gives a scan with a tilted gantry.
             turn, skew = np.linalg.qr(sform[:3, :3])
-            image.set_qform(nibabel.affines.from_matvec(turn * skew.diagonal(), sform[:3, 3]), "scanner")
+            steps = np.sign(skew.diagonal()) * np.linalg.norm(skew, axis=0)
+            image.set_qform(nibabel.affines.from_matvec(turn * steps, sform[:3, 3]), "scanner")
             image.set_sform(sform, "scanner")
     return image

@@ -15,7 +15,7 @@ from segclust.core.image import Array
 from segclust.io.coding import Coding, palette_coding
 from segclust.io.formats import tiff_geometry
 from segclust.io.formats.ome import OmeImage, ome_images
-from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged
+from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged, with_samples
 from segclust.io.scene_choice import chosen_scene
 from segclust.io.streaming.tiff_segments import Segments, check_segments
 
@@ -94,7 +94,10 @@ def _on_map(raster: Raster, path: Path, tiff: Any, series: Any) -> Raster:
 
     if series.size > series.keyframe.size or raster.header.described:
         return geotiff.with_sidecars(raster, path)
-    found = geotiff.read(path)
+    found, page = geotiff.read(path), series.keyframe
+    plain = page.compression == COMPRESSION.NONE and page.photometric != PHOTOMETRIC.SEPARATED
+    if plain and raster.streams and all(page.databytecounts) and found.dtype == raster.dtype:
+        found = with_samples(found, raster)  # a memory map is quicker than GDAL, and needs no scratch file
     return found if found.place else replace(found, scale=raster.scale, header=raster.header)
 
 

@@ -40,8 +40,8 @@ class Windows:
         return values.transpose(["SYX".index(axis) for axis in self.axes]) if "S" in cuts else values[0]
 
 
-def read_bands(file: Any, path: Path, raw: bool = False, kept: Sequence[int] | None = None) -> Raster:
-    """`raw` says that any window lies ready in the file. Only the bands `kept` hold values, if that is given."""
+def read_bands(file: Any, path: Path, kept: Sequence[int] | None = None) -> Raster:
+    """Only the bands `kept` hold values, if that is given."""
     if not 0 < file.count <= 2 * MAX_CHANNELS:
         raise BadFile(f"it has {file.count} bands, and segclust reads 1 to {MAX_CHANNELS}. Export the ones you need.")
     structure, types = file.tags(ns="IMAGE_STRUCTURE"), set(file.dtypes)
@@ -57,7 +57,7 @@ def read_bands(file: Any, path: Path, raw: bool = False, kept: Sequence[int] | N
             file.read(band, window=spans, out=plane)
         return values
 
-    raster = _raster(file, path, axes, dtype, read, raw)
+    raster = _raster(file, path, axes, dtype, read)
     alphas = [band for band, kind in enumerate(file.colorinterp) if kind == ColorInterp.alpha][: file.count - 1]
     if alphas and _is_a_band(file):
         alphas = []
@@ -95,19 +95,17 @@ def described(raster: Raster, file: Any, path: Path, bands: Sequence[int]) -> Ra
         def read(file: Any, spans: Any) -> Array:
             return file.read_masks(masked, window=spans).min(axis=0, keepdims=True)
 
-        mask = _raster(file, path, "YX", np.dtype(np.uint8), read, raw=False)
+        mask = _raster(file, path, "YX", np.dtype(np.uint8), read)
         raster = replace(raster, mask=mask, memory=raster.memory + mask.memory)
     return placed(replace(raster, coding=coding), file, path)
 
 
-def _raster(file: Any, path: Path, axes: str, dtype: np.dtype, read: Callable[[Any, Any], Array], raw: bool) -> Raster:
+def _raster(file: Any, path: Path, axes: str, dtype: np.dtype, read: Callable[[Any, Any], Array]) -> Raster:
     lengths = {"Y": file.height, "X": file.width, "S": file.count if "S" in axes else 1}
     shape = tuple(lengths[axis] for axis in axes)
     windows, size = Windows(path, file.driver, axes, shape, read), byte_count(shape, dtype)
     if size <= SMALL:
         return Raster(shape, axes, dtype, lambda: windows[(slice(None),) * len(axes)], 3 * size)
-    if raw:
-        return Raster(shape, axes, dtype, lambda: windows, STREAMING_MEMORY, streams=True)
     rows, columns = file.block_shapes[0]
     blocks = max(1, CHUNK // byte_count((rows, columns, lengths["S"]), dtype))
     across = min(round(blocks**0.5), -(-file.width // columns))

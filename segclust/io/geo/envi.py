@@ -13,7 +13,7 @@ from segclust.io.geo.gdal import LONGEST_HEADER, gdal_file
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
 from segclust.io.pixel_size import scale_of
-from segclust.io.raster import MAX_DEFLATION, BadFile, Raster, byte_count, check_length
+from segclust.io.raster import MAX_DEFLATION, BadFile, Raster, byte_count, check_length, raw_raster, with_samples
 from segclust.io.suffixes import ENVI_DATA, HEADER_START, envi_data, envi_header, start_of, suffix
 
 STREAMS = True
@@ -35,9 +35,13 @@ def read(path: Path) -> Raster:
     with gdal_file(data, "ENVI") as file:
         tags = {name.lower(): value for name, value in file.tags(ns="ENVI").items()}
         zipped = tags.get("file_compression", "0") != "0"
-        size = int(tags.get("header_offset", 0)) + byte_count((file.count, *file.shape), np.dtype(file.dtypes[0]))
+        offset = int(tags.get("header_offset", 0))
+        size = offset + byte_count((file.count, *file.shape), np.dtype(file.dtypes[0]))
         check_length(size, data.stat().st_size * (MAX_DEFLATION if zipped else 1))  # GDAL would fill in zeros
-        raster = read_bands(file, data, raw=not zipped, kept=_good_bands(tags.get("bbl"), file.count))
+        raster = read_bands(file, data, kept=_good_bands(tags.get("bbl"), file.count))
+    if not zipped and not any("frame_offsets" in name for name in tags):  # a memory map is several times quicker
+        stored = raster.dtype.newbyteorder(">" if tags.get("byte_order", "0") != "0" else "<")
+        raster = with_samples(raster, raw_raster(data, offset, raster.shape, raster.axes, stored))
     entries = {name.lower(): value for name, value in OWN_ENTRIES.findall(text)}
     if re.search(r"(?i)map info\s*=\s*\{\s*arbitrary(?![^}]*units)", text):  # GDAL takes that for metres
         raster = replace(raster, scale=None)

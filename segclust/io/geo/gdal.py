@@ -16,6 +16,7 @@ from segclust.io.suffixes import envi_header, start_of, suffix
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 LONGEST_HEADER = 16 << 20
+TIFF_OR_IMAGINE = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"EHFA_HEADER_TAG\0")
 SETTINGS = {
     # A sidecar can name any address. None is allowed, and a proxy of no known kind fails before it connects.
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
@@ -34,6 +35,10 @@ SETTINGS = {
 @contextmanager
 def gdal_file(path: Path, driver: str) -> Iterator[Any]:
     """Each read opens its own: that takes a millisecond, suits any thread, and frees the blocks that GDAL cached."""
+    for sidecar in (path.with_name(path.name + ending) for ending in (".msk", ".MSK", ".ovr", ".OVR")):
+        # GDAL would open these as any format, such as one that names a server.
+        if (start := start_of(sidecar, 16)) and not start.startswith(TIFF_OR_IMAGINE):
+            raise BadFile(f"{sidecar.name} beside it is no TIFF. Remove that, or make it again.")
     header = envi_header(path) if driver == "ENVI" else None
     opener = _with_clean_header if header and not start_of(header, LONGEST_HEADER).isascii() else None
     try:

@@ -2,12 +2,15 @@
 
 import math
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.errors import RasterioError
 
 from segclust.core.tiles import grid
 from segclust.io.files import whole_file
@@ -15,7 +18,7 @@ from segclust.io.geo.bands import BAND_AXIS, described, read_bands
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
-from segclust.io.raster import Raster
+from segclust.io.raster import MAX_EXPANSION, Raster, check_length
 from segclust.io.sidecars import appended_sidecars, sidecar_names
 from segclust.io.suffixes import gdal_driver
 
@@ -27,7 +30,9 @@ CACHE = 16 << 20  # what GDAL may hold of an output
 
 def read(path: Path) -> Raster:
     with gdal_file(path, gdal_driver(path)) as file:
-        return read_bands(file, path, raw=file.driver == "GTiff" and file.compression is None)
+        if file.driver != "GTiff":  # whose strips and tiles have been checked already
+            check_length(file.count * file.height * file.width, path.stat().st_size * MAX_EXPANSION)
+        return read_bands(file, path)
 
 
 def with_sidecars(raster: Raster, path: Path) -> Raster:
@@ -64,7 +69,7 @@ def write(canvas: Canvas) -> None:
         options["photometric"] = "palette"
     options |= {"height": height, "width": width, "count": count, "dtype": canvas.dtype, "nodata": canvas.nodata}
     piece = (side, 4 * side if count == 1 or planar else side) if tiled else (height, width)
-    with whole_file(canvas.path) as draft, rasterio.Env(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=CACHE):
+    with whole_file(canvas.path) as draft, _writing():
         with rasterio.open(
             draft.absolute(), "w", driver="GTiff", **canvas.source.raster.place.profile, **options
         ) as file:
@@ -81,6 +86,15 @@ def write(canvas: Canvas) -> None:
                 else:
                     file.write(values.transpose(2, 0, 1), window=spans)
         _check_written(draft)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        with rasterio.Env(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=CACHE):
+            yield
+    except RasterioError as error:  # its message names only the draft
+        raise OSError("GDAL could not finish it") from error
 
 
 def _check_written(path: Path) -> None:

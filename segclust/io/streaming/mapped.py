@@ -14,7 +14,7 @@ from segclust.core.image import Array, Window
 BLOCK = 2 << 20  # the most that the system maps when one byte is touched
 PIECE = 16 << 20  # the longest stretch of a file that one copy touches
 RESIDENT = 40 << 20  # how much of a file stays mapped
-ALL_RESIDENT = 4 * RESIDENT  # and of all files together
+ALL_RESIDENT = 3 * RESIDENT  # and of all files together
 _MAPPED: "WeakSet[MappedFile]" = WeakSet()
 _LOCK = threading.Lock()
 
