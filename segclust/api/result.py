@@ -169,7 +169,15 @@ class Result:
         """What `segclust run` writes as its report, without the paths. Sizes are in the unit of the spacing."""
         entropies = iter(self._entropies)
         pieces = (
-            Piece(at, labels[at], labeller.image.read(at), next(entropies), thickness=labeller.thickness(at))
+            Piece(
+                at,
+                labels[at],
+                labeller.image.read(at),
+                next(entropies),
+                None,
+                labeller.thickness(at),
+                labeller.fill(at),
+            )
             for labeller, labels in zip(self._labellers, self._frames, strict=True)
             for at in labeller.windows
         )

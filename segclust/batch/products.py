@@ -60,7 +60,7 @@ class TileWork:
 
     def _as_in_file(self, piece: Piece, window: Window) -> Block:
         """Unmasked and uncorrected."""
-        same = piece.block.valid is None and not (self.labeller.field or hasattr(self.labeller.image, "drift"))
+        same = piece.block.valid is None and not (self.labeller.field or self.labeller.drift)
         return piece.block if same else self.image.read(window)
 
     def _layer(self, kind: str, piece: Piece, inside: bool) -> Array:

@@ -129,7 +129,7 @@ class Single:
             self.warnings += [str(warning.message) for warning in caught]
         else:
             labeller = Labeller(model, scene, workers)
-        if drift := getattr(labeller.image, "drift", None):
+        if drift := labeller.drift:
             self.drifts.append({"gain": drift.gain, "offset": drift.offset})
         return labeller
 

@@ -195,7 +195,7 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
         found = {**loaded.fit.parameters, "weights": settings.parameters["weights"]}
         loaded = replace(loaded, fit=replace(loaded.fit, parameters=found))
         settings = replace(settings, parameters={k: v for k, v in settings.parameters.items() if k != "weights"})
-    kept = KeptModel(loaded)
+    kept = KeptModel(replace(loaded, fill=None) if settings.nodata == "none" else loaded)
     of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
     own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
     asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}

@@ -32,6 +32,11 @@ class Scale:
                 return cls(low, span, float(clipped.var(axis=1).sum()))
         return cls(low, float(np.abs(low).max()) or 1.0, 0.0)
 
+    @property
+    def common_zero(self) -> Array:
+        """Where the lowest of all channels' lows lies in each. Measured from there, hues are kept."""
+        return (self.low.min() - self.low) / self.span
+
     def planes(self, block: Block) -> Array:
         """(channels, *spatial) float32, 0 where invalid."""
         planes = self.apply(np.moveaxis(block.values, -1, 0))

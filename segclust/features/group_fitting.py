@@ -9,7 +9,7 @@ import numpy as np
 
 from segclust.clustering.pca import moments
 from segclust.core.image import Array, Image
-from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup
+from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup, StepGroup
 from segclust.features.texture import discovery
 from segclust.features.texture.autocorrelation import LEAST_VARIANCE, SHARED_RIDGE, STEP, WIDE, autocorrelation_factors
 from segclust.features.texture.cells import CELL, Cells
@@ -17,6 +17,7 @@ from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
 from segclust.features.texture.voting import Voting
 from segclust.features.texture.window_sample import sample_cells, sample_values
 from segclust.features.tones import Tones
+from segclust.features.transforms import TRANSFORMS, fit_transform
 from segclust.parallel.workers import Workers
 
 USUAL_FACTORS, MOST_FACTORS = 3, 8
@@ -50,7 +51,9 @@ class _Sample:
 class Fitter:
     """Samples the images once for each feature and scale that is asked about."""
 
-    def __init__(self, images: Sequence[Image], workers: Workers) -> None:
+    def __init__(self, images: Sequence[Image], workers: Workers, tones_differ: bool = False) -> None:
+        """If the images' `tones_differ`, texture is told without them."""
+        self._tones_differ = tones_differ
         self._images, self._workers, self._first = images, workers, images[0]
         self._values = sample_values(images, workers)
         self._samples: dict[tuple[str, int], _Sample] = {}
@@ -58,12 +61,12 @@ class Fitter:
 
     def count(self, names: Collection[str]) -> dict[str, Any] | None:
         """How many kinds of region these features show, with the evidence; None if pixels must tell instead."""
-        if set(names) <= set(PIXEL_TONES):
+        if not (names := set(names) - set(TRANSFORMS)) - set(PIXEL_TONES):
             return None
         if "texture" in names:
             sample = self._texture_sample(None)
         else:
-            parts = [self._sample(name) for name in names]
+            parts = [self._sample(name) for name in sorted(names)]
             planes = np.concatenate([part.mixable.planes for part in parts])
             sample = _Sample(Cells(planes, parts[0].cells.weight), 1, parts[0].shortest_side)
         values = discovery.separations(sample.cells, sample.factors)
@@ -76,6 +79,9 @@ class Fitter:
             planes = np.clip(self.tones.mix(self.tones.scale.apply(self._values.T), PIXEL_TONES[name]), 0, 1)
             variance = float(planes.var(axis=1, dtype=np.float64).sum())
             return PixelGroup(name, _gain(weight, variance) or weight)  # a speck may lie outside the sample
+        if name in TRANSFORMS:
+            steps, planes = fit_transform(name, self.tones, self._values, self._first)
+            return StepGroup(name, _gain(weight, float(planes.var(axis=1, dtype=float).sum())) or weight, tuple(steps))
         if name != "texture":
             return _reduced(name, weight, self._sample(name), clusters)
         sample = self._texture_sample(clusters)
@@ -84,6 +90,8 @@ class Fitter:
     def _sample(self, name: str, shrink: int = 1) -> _Sample:
         if (name, shrink) not in self._samples:
             cells = sample_cells(self._images, CellReader(DESCRIPTORS[name], self.tones, shrink), self._workers)
+            if name == "texture" and self._tones_differ:
+                cells.planes[: len(self.tones.mixtures)] = 0
             self._samples[name, shrink] = _Sample(cells, shrink, self._shortest_side(shrink), DESCRIPTORS[name].ridge)
         return self._samples[name, shrink]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from segclust.core.classwise import softmax
 from segclust.core.image import Array, Image, Window
-from segclust.core.tiles import extent, within
+from segclust.core.tiles import GRID, extent, grown, within
+from segclust.features.steps import Linear, Step, run_steps, total_halo
 from segclust.features.texture.autocorrelation import WIDEST
 from segclust.features.texture.cells import CELL, Cells, bell, enlarged
 from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
@@ -33,6 +34,31 @@ class PixelGroup:
     def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
         planes, valid = tones.read(image, window, PIXEL_TONES[self.name])
         return planes * np.float32(self.gain), valid
+
+
+@dataclass(frozen=True, eq=False)
+class StepGroup:
+    """What some steps make of the channels. They look along y and x only."""
+
+    name: str
+    gain: float
+    steps: tuple[Step, ...]
+
+    @property
+    def reach(self) -> int:
+        return int(np.max(total_halo(self.steps)))
+
+    def count(self, channels: int) -> int:
+        return next((len(step.matrix) for step in reversed(self.steps) if isinstance(step, Linear)), channels)
+
+    def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
+        outer = grown(window, (0, self.reach, self.reach)[-len(window) :], image.shape)
+        if self.reach:
+            outer = (*outer[:-2], *(slice(side.start // GRID * GRID, side.stop) for side in outer[-2:]))
+        planes, valid = tones.read(image, outer, None)
+        core = within(window, outer)
+        planes = run_steps(self.steps, planes, valid)[:, *core] * np.float32(self.gain)
+        return planes, None if valid is None else valid[core]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,4 +104,4 @@ class CellGroup:
         return enlarged(cells.smoothed(bell(self.sigma)).planes, side, window)
 
 
-Group = PixelGroup | CellGroup
+Group = PixelGroup | StepGroup | CellGroup

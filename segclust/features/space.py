@@ -8,13 +8,15 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Block, Image, View, Window
+from segclust.features.colours import MOST_MIXED
 from segclust.features.group_fitting import Fitter
 from segclust.features.groups import PIXEL_TONES, Group
 from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.tones import Tones
+from segclust.features.transforms import TRANSFORMS
 from segclust.parallel.workers import Workers
 
-NAMES = tuple(DESCRIPTORS)
+NAMES = (*DESCRIPTORS, *TRANSFORMS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +38,24 @@ class FeatureSpace:
 
 
 def fit_space(
-    weights: Mapping[str, float], images: Sequence[Image], clusters: int | None, workers: Workers, marked: bool = False
+    weights: Mapping[str, float],
+    images: Sequence[Image],
+    clusters: int | None,
+    workers: Workers,
+    marked: bool = False,
+    tones_differ: bool = False,
 ) -> FeatureSpace:
     """Scale each group to a total variance of 1 over a bounded sample of windows, and then apply its weight.
 
     With `marked`, a person will say what the classes are, so the space decides nothing about them.
     """
     _require_fitting(weights, images[0])
-    fitter = Fitter(images, workers)
+    fitter = Fitter(images, workers, tones_differ)
     count = None if clusters or marked else fitter.count(weights)
     if (
         count
         and count["chosen"] == 1
-        and (of_pixels := {name: w for name, w in weights.items() if name in PIXEL_TONES})
+        and (of_pixels := {name: w for name, w in weights.items() if name in (*PIXEL_TONES, *TRANSFORMS)})
     ):
         weights, count = of_pixels, None  # windows show only chance; any classes are finer, and pixels must count them
     heaviest = max(weights.values())
@@ -70,9 +77,10 @@ class _FeatureView(View):
 
 
 def _require_fitting(weights: Mapping[str, float], image: Image) -> None:
-    fitting = [name for name in NAMES if name != "hsv" or image.colour]
+    suits = {"hsv": image.colour, "stain": image.colour, "chroma": 1 < image.channels <= MOST_MIXED}
+    fitting = [name for name in NAMES if suits.get(name, True)]
     for name in weights:
         if name not in fitting:
             kind = "is grey" if image.channels == 1 else f"has {image.channels} bands, not RGB"
-            cause = f"hsv needs colour, but this image {kind}" if name == "hsv" else f"there is no feature {name!r}"
+            cause = f"{name} needs colour, but this image {kind}" if name in suits else f"there is no feature {name!r}"
             raise SegclustError(f"{cause}. Features that fit it: {', '.join(fitting)}.")

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.distance import point_distances
+from segclust.clustering.kmeans import kmeans
+from segclust.clustering.kmeans import nearest as nearest_centre
 from segclust.clustering.modes import valley_heights
-from segclust.clustering.starts import start
-from segclust.core.classwise import cheapest
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.segmentation.excerpt import Excerpt
@@ -41,7 +41,7 @@ class Cleaned:
     structured: bool  # neighbours are more alike than chance would make them
 
 
-def choose_count(excerpt: Excerpt, scale: Scale) -> dict[str, Any]:
+def choose_count(excerpt: Excerpt, scale: Scale, only_modes: bool = False) -> dict[str, Any]:
     """The count, with the evidence for each one tried."""
     overlap, unexplained, count, small = {1: 0.0}, {}, 1, 0
     if scale.variance:
@@ -54,7 +54,7 @@ def choose_count(excerpt: Excerpt, scale: Scale) -> dict[str, Any]:
             modes = min(1 + sum(height < CLEAR for height in heights), MOST_MODES)
             for count in range(max(modes, 2), max(modes, MOST_WITHOUT_MODES) + 1):
                 nearest, unexplained[count] = _partition(cleaned, count)
-                if unexplained[count] <= UNEXPLAINED:
+                if only_modes or unexplained[count] <= UNEXPLAINED:
                     break
         small = _small_classes(RawSample.of(excerpt, scale), cleaned.own, nearest)
         overlap |= dict(enumerate((heights + [1.0] * (count + 1))[: count + 1], 2))
@@ -105,15 +105,14 @@ def _ranked(rows: Array, rank: int) -> Array:
 
 
 def _principal_axes(values: Array) -> Array:
-    centred = (values - values.mean(1, keepdims=True)).clip(-1, 1)
-    axes = np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :DIMENSIONS].T
+    axes = principal_axes(values.clip(-1, 2), DIMENSIONS)[1]
     return axes * np.abs(axes[0]).max()  # so that the first component spans about 1, however many channels share it
 
 
 def _partition(cleaned: Cleaned, count: int) -> tuple[Array, float]:
     """Each point's class, and the share of the variance beyond the noise that is left inside the classes."""
     points, weights = cleaned.points, cleaned.weights.astype(float) + 1e-12
-    nearest = cheapest(point_distances(points, start(points, count)))
+    nearest = nearest_centre(points.T, kmeans(points.T, count))
     mass = np.maximum(np.bincount(nearest, weights), 1e-30)
     means = np.column_stack([np.bincount(nearest, weights * column) / mass for column in points.T])
     inside = np.bincount(nearest, weights * np.square(points - means[nearest]).sum(1)) / mass

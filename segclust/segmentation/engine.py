@@ -64,6 +64,7 @@ class Job:
     scale: Scale
     workers: Workers
     mark_values: tuple[int, ...] = ()  # with marks, rising: class i is marked mark_values[i]
+    features: bool = False  # the user has chosen what to cluster
     deep: bool = False  # with marks: a pretrained network's features are wanted too
 
 
@@ -78,6 +79,7 @@ class Fit:
     converged: bool = True
     levels: Sequence[Mapping[str, Any]] = ()  # coarse to fine: level, centres on the 0..1 scale, iterations
     count: Mapping[str, Any] | None = None  # how the count was chosen: index (its name), best, values ({count: value})
+    notes: Mapping[str, Any] | None = None  # for the report: `reading`, `doubt` and `doubts`
     steps: tuple[Step, ...] = ()  # for an engine that labels by steps: from the 0..1 scale to each class's log-odds
 
 

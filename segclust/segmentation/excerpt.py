@@ -1,6 +1,5 @@
 """The bounded, in-memory part of any number of images that a fit looks at."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -11,12 +10,15 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, Window, both
 from segclust.core.sampling import spread
-from segclust.core.tiles import extent, grown, tile_shape, within
+from segclust.core.scale import Scale
+from segclust.core.spread_windows import spread_windows
+from segclust.core.tiles import extent, grown, within
 from segclust.features.lattice import Lattice
 from segclust.parallel.workers import Workers
 
 MOST_PIXELS = 4_500_000
 MOST_VALUES = 14_000_000  # pixels x channels
+SCALE_VALUES = 2**16
 PATCHES = 2048
 SMALLEST_PATCH = 6
 
@@ -47,6 +49,11 @@ class Excerpt:
         """How many pixels count."""
         return prod(self.block.shape) if self.counted is None else int(np.count_nonzero(self.counted))
 
+    @cached_property
+    def scale(self) -> Scale:
+        scale = Scale.of(self.values(max(SCALE_VALUES // self.block.values.shape[-1], 4096)))
+        return scale if scale.variance else Scale.of(self.values(self.size))  # a speck may lie between the samples
+
     def positions(self, count: int) -> Array:
         """Rising flat indices of at most `count` counted pixels, evenly spread."""
         chosen = spread(self.size, count)
@@ -68,23 +75,25 @@ def whole(image: Image) -> Excerpt:
     )
 
 
-def take_excerpt(images: Sequence[Image], workers: Workers, rim: int = 2, most_pixels: int = MOST_PIXELS) -> Excerpt:
+def take_excerpt(
+    images: Sequence[Image], workers: Workers, rim: int = 2, most_pixels: int = MOST_PIXELS, patches: int = PATCHES
+) -> Excerpt:
     """Read each image once. `rim` is the least number of true neighbours that a counted pixel has on each side."""
     first = images[0]
     budget = min(most_pixels, pixel_budget(first))
     if len(images) == 1 and first.pixels <= budget:
         return whole(first)
     ndim = len(first.shape)
-    side = round((budget / PATCHES) ** (1 / ndim))
+    side = round((budget / patches) ** (1 / ndim))
     rim = max(rim, side // 12)
     cell = tuple(min(max(side - 2 * rim, 2 * rim, SMALLEST_PATCH), size) for size in first.shape)
     wanted = max(1, budget // prod(size + 2 * rim for size in cell))
-    patches = []
+    found, each = [], max(1, wanted // len(images))
     for index in spread(len(images), wanted):
         image = images[index] if index else first
         _require_alike(image, first)
-        patches += _patches(image, cell, rim, max(1, wanted // len(images)), index, workers)
-    block, counted = _mosaic(patches, first, cell, rim)
+        found += spread_windows(image, cell, each, partial(_cut, image, rim), workers.local.map, index)
+    block, counted = _mosaic(found, first, cell, rim)
     return Excerpt(block, counted, first.spacing, first.colour, False)
 
 
@@ -92,23 +101,6 @@ def _require_alike(image: Image, first: Image) -> None:
     if (image.channels, len(image.shape)) != (first.channels, len(first.shape)):
         one, other = (f"{len(i.shape)}-D with {i.channels} channel(s)" for i in (first, image))
         raise SegclustError(f"one fit cannot serve images that are {one} and {other}. Segment each kind on its own.")
-
-
-def _patches(image: Image, cell: tuple[int, ...], rim: int, wanted: int, draw: int, workers: Workers) -> list[Block]:
-    """About `wanted` evenly spread cells that hold valid pixels, each with its rim."""
-    cells = tuple(ceil(size / side) for size, side in zip(image.shape, cell, strict=True))
-    sides = tile_shape(image, 0)
-    tried = wanted
-    while True:
-        by_tile: dict[tuple[int, ...], list[Window]] = defaultdict(list)
-        for corner in (np.column_stack(np.unravel_index(spread(prod(cells), tried, draw), cells)) * cell).tolist():
-            window = tuple(slice(a, min(a + n, size)) for a, n, size in zip(corner, cell, image.shape, strict=True))
-            by_tile[tuple(a // side for a, side in zip(corner, sides, strict=True))].append(window)
-        groups = [by_tile[tile] for tile in sorted(by_tile)]
-        found = [patch for cut in workers.local.map(partial(_cut, image, rim), groups) for patch in cut]
-        if 2 * len(found) >= wanted or tried >= prod(cells):
-            return [found[index] for index in spread(len(found), wanted)]
-        tried = tried * wanted // max(len(found), ceil(wanted / 64))  # most of the image is masked: look closer
 
 
 def _cut(image: Image, rim: int, cells: list[Window]) -> list[Block]:

@@ -3,24 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from segclust.clustering.validity import run_together
 from segclust.core.errors import SegclustError
 from segclust.core.image import LUMA, Array, Image
 from segclust.core.sampling import spread
-from segclust.core.scale import Scale
 from segclust.parallel.workers import Workers, own_threads_only
+from segclust.scores.fidelity import entropy_bits
+from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe, reference
+from segclust.segmentation.corrections.exposure import usual_range
+from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
+from segclust.segmentation.methods.auto.blank import is_blank
+from segclust.segmentation.methods.auto.leaving_out import fill_to_leave_out
+from segclust.segmentation.methods.auto.multiscale import Survey
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.views import described, evenly_lit, steadied
+from segclust.segmentation.views import corrected, described, steadied
 
-SCALE_VALUES = 2**16
+SORTED_IMAGES, SORTED_TILES = 12, 4  # that are labelled to see whether a shared fit only tells its images apart
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
 
 
@@ -34,50 +42,95 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
     scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
     with own_threads_only():
-        lit = Lazily(partial(evenly_lit, settings=settings), scenes)
-        first, phases = lit[0].image, {}
-        if settings.normalize and len(lit) > 1:
-            from segclust.segmentation.corrections.drift import reference
-
-            phases = reference(Lazily(_image, lit), settings.clusters)
-            lit = Lazily(partial(steadied, phases=phases), lit)
-        space = None
-        if weights := settings.space_features:
-            from segclust.features.space import fit_space
-
-            space = fit_space(weights, Lazily(_image, lit), settings.clusters, workers, settings.marks)
-        seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
-        job = _job(seen, settings, workers, marked)
-        found = _fit_engine(job, space.count if space else None)
-        labels = np.array(job.mark_values) if job.mark_values else np.arange(1, len(found.centres) + 1)
-        centres = np.zeros((len(labels), first.channels)) if space else job.scale.to_file(found.centres)
-        model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space, phases)
-        if space:
-            model = replace(model, centres=_class_means(model, scenes, workers))
+        raw = _excerpt(scenes, settings, workers) if settings.finds_fill else None
+        fill = fill_to_leave_out(Lazily(_image, scenes), raw, settings.clusters, workers) if raw else None
+        model = _fitted(scenes, settings, workers, marked, fill, None if fill else raw)
+        if len(scenes) > 1 and (settings.normalize or settings.algo == "auto") and not settings.marks:
+            some = [scenes[index] for index in spread(len(scenes), SORTED_IMAGES)]
+            if _sorts_images(model, some, workers):
+                usual = usual_range([corrected(scene, settings, fill).image for scene in some])
+                model = _fitted(scenes, settings, workers, marked, fill, exposure=usual)
         if reusable or settings.normalize:
-            model = made_reusable(model, scenes, workers, None if space else job.excerpt)
-    return replace(model if job.mark_values else _dark_to_bright(model, first.colour), warnings=_warnings(model))
+            model = made_reusable(model, scenes, workers)
+    return replace(model, warnings=_warnings(model))
 
 
-def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers, excerpt: Excerpt | None = None) -> Model:
+def _fitted(
+    scenes: Sequence[Scene],
+    settings: Settings,
+    workers: Workers,
+    marked: tuple[int, ...],
+    fill: Fill | None,
+    raw: Excerpt | None = None,
+    exposure: Array | None = None,
+) -> Model:
+    """`raw` is the excerpt of the scenes as they are, if that has been taken."""
+    lit = Lazily(partial(corrected, settings=settings, fill=fill, exposure=exposure), scenes)
+    first, phases, space = lit[0].image, {}, None
+    if settings.normalize and len(lit) > 1 and exposure is None:
+        phases = reference(Lazily(_image, lit), settings.clusters)
+        lit = Lazily(partial(steadied, phases=phases), lit)
+    if weights := settings.space_features:
+        from segclust.features.space import fit_space
+
+        space = fit_space(
+            weights, Lazily(_image, lit), settings.clusters, workers, settings.marks, exposure is not None
+        )
+    seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
+    excerpt = raw if raw and not (space or phases or settings.bias) else _excerpt(seen, settings, workers)
+    job = _job(seen, excerpt, settings, workers, marked)
+    found = _fit_engine(job, space.count if space else None)
+    labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
+    centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
+    found = replace(found, centres=np.nan_to_num(found.centres))
+    model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space, phases)
+    model = replace(model, fill=fill, exposure=exposure)
+    if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
+        model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, scenes, workers), centres))
+    return model if marked else _dark_to_bright(model, first.colour)
+
+
+def _sorts_images(model: Model, scenes: Sequence[Scene], workers: Workers) -> bool:
+    """Whether a pixel's class says mostly which image it is from, though the images are not blank."""
+    shares = np.zeros((len(scenes), model.clusters + 1))
+    for row, scene in zip(shares, scenes, strict=True):
+        labeller = Labeller(model, Scene(scene.image), workers, bool(model.drift))
+        for tile in spread(len(labeller.windows), SORTED_TILES):
+            row += np.bincount(labeller.label(labeller.windows[tile]).labels.ravel(), minlength=len(row))
+    used = shares[:, 1:].sum(1) > 0
+    shares = shares[used, 1:] / shares[used, 1:].sum(1, keepdims=True)
+    if len(shares) < 2 or np.mean([entropy_bits(row) for row in shares]) >= entropy_bits(shares.mean(0)) / 2:
+        return False
+    excerpts = (take_excerpt([scene.image], workers) for scene in compress(scenes, used))
+    return (
+        sum(is_blank(Survey(excerpt, excerpt.scale)) or not excerpt.scale.variance for excerpt in excerpts)
+        < len(shares) / 4
+    )
+
+
+def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
     """The model with a description of the phases in the scenes that it was fitted to."""
-    from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe
-
-    if model.drift or not model.settings.method.portable:
+    if model.drift or model.exposure is not None or not model.settings.method.portable:
         return model
-    images = Lazily(lambda scene: evenly_lit(scene, model.settings).image, scenes)
-    return replace(model, drift=describe(excerpt or take_excerpt(images, workers, 2, EXCERPT_PIXELS), model.centres))
+    images = Lazily(lambda scene: corrected(scene, model.settings, model.fill).image, scenes)
+    return replace(model, drift=describe(take_excerpt(images, workers, 2, EXCERPT_PIXELS), model.centres))
 
 
 def _image(scene: Scene) -> Image:
     return scene.image
 
 
-def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers, marked: tuple[int, ...]) -> Job:
-    parameters = settings.with_defaults()
-    excerpt = take_excerpt(Lazily(_image, scenes), workers, max(2, parameters.get("window", 0) // 2))
+def _excerpt(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Excerpt:
+    excerpt = take_excerpt(Lazily(_image, scenes), workers, max(2, settings.with_defaults().get("window", 0) // 2))
     if not excerpt.size:
         raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the file.")
+    return excerpt
+
+
+def _job(
+    scenes: Sequence[Scene], excerpt: Excerpt, settings: Settings, workers: Workers, marked: tuple[int, ...]
+) -> Job:
+    parameters = settings.with_defaults()
     clusters = len(marked) or settings.clusters
     if isinstance(start := parameters.get("init"), list):
         clusters = clusters or len(start)
@@ -85,19 +138,14 @@ def _job(scenes: Sequence[Scene], settings: Settings, workers: Workers, marked: 
             raise SegclustError(
                 f"init has shape {np.shape(start)}. Give a row for each class, a column for each channel."
             )
-    method, scale = settings.method, _scale(excerpt)
-    return Job(method, parameters, clusters, settings.levels, scenes, excerpt, scale, workers, marked, settings.deep)
-
-
-def _scale(excerpt: Excerpt) -> Scale:
-    channels = excerpt.block.values.shape[-1]
-    scale = Scale.of(excerpt.values(max(SCALE_VALUES // channels, 4096)))
-    return scale if scale.variance else Scale.of(excerpt.values(excerpt.size))  # a speck may lie between the samples
+    method, scale = settings.method, excerpt.scale
+    features, levels = bool(settings.features), settings.levels
+    return Job(method, parameters, clusters, levels, scenes, excerpt, scale, workers, marked, features, settings.deep)
 
 
 def _fit_engine(job: Job, choice: Mapping[str, Any] | None) -> Fit:
     engine: Engine = job.method.load()
-    if job.clusters is not None or job.method.picks_count:
+    if job.clusters is not None or (job.method.picks_count and not (choice and job.method.engine == "auto")):
         return engine.fit(job)
     from segclust.segmentation.count import choose_count
 
@@ -139,4 +187,6 @@ def _warnings(model: Model) -> tuple[str, ...]:
         warnings.append(
             f"the fit stopped after {model.fit.iterations} iterations, before it settled. Raise --max-iter."
         )
+    if "m" in model.settings.method.defaults and run_together(model.fit.centres, model.scale.variance):
+        warnings.append("two centres have run together, so their classes are one. Lower -m, or ask for fewer classes.")
     return tuple(warnings)

@@ -1,6 +1,7 @@
 """Label an image tile by tile. Threads, streaming and clusters of machines all map `Labeller.label` over windows."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from math import ceil, prod
 
 import numpy as np
@@ -10,9 +11,11 @@ from segclust.core.lookup import look_up
 from segclust.core.sampling import spread
 from segclust.core.tiles import extent, outer_pixels, read_tile, windows
 from segclust.parallel.workers import Workers
+from segclust.segmentation.corrections.drift import Corrected
+from segclust.segmentation.corrections.fill import Unfilled
 from segclust.segmentation.engine import Engine, Scene, TaughtEngine
 from segclust.segmentation.model import Model
-from segclust.segmentation.views import described, evenly_lit, illumination, steadied
+from segclust.segmentation.views import corrected, described, illumination, steadied, without_fill
 
 EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
 ENTROPY_SAMPLE = 2**14
@@ -27,6 +30,7 @@ class Piece:
     entropy: tuple[float, float]  # the memberships' entropy in bits, summed over some pixels, and their number
     memberships: Array | None = None  # (clusters, *spatial) float32 in the order of the labels; 0 where not segmented
     thickness: Array | None = None  # of each slice of the window as a share of the mean, if they differ
+    fill: Counter[tuple[float, ...]] = field(default_factory=Counter)  # how many pixels were left out, by its value
 
 
 class Labeller:
@@ -37,9 +41,12 @@ class Labeller:
 
     def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
         model.require_fit(scene.image)
-        self.field: Image | None = illumination(scene, model.settings) if model.settings.bias else None
-        lit = evenly_lit(scene, model.settings)
-        lit = steadied(lit, model.drift) if normalize else lit
+        measured = without_fill(scene, model.fill)
+        self._unfilled = measured.image if isinstance(measured.image, Unfilled) else None
+        self.field: Image | None = illumination(measured, model.settings) if model.settings.bias else None
+        lit = corrected(scene, model.settings, model.fill, model.exposure)
+        lit = steadied(lit, model.drift) if normalize and model.exposure is None else lit
+        self.drift = lit.image.drift if isinstance(lit.image, Corrected) else None
         seen = described(lit, model.features, workers)
         self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
         self.model, self.marks = _adapted(model, seen, workers) if model.settings.taught else model, scene.marks
@@ -61,7 +68,7 @@ class Labeller:
         shape, pixels = block.shape, prod(block.shape)
         if block.valid is not None and not block.valid.any():
             nothing = np.zeros((self.model.clusters, *shape), np.float32) if memberships else None
-            return Piece(window, np.zeros(shape, self.dtype), block, (0.0, 0.0), nothing)
+            return Piece(window, np.zeros(shape, self.dtype), block, (0.0, 0.0), nothing, fill=self.fill(window))
         sample, weight = self._entropy_sample(pixels, block.valid)
         classes, soft = self._classify(tile, slice(None) if memberships else sample)
         labels = look_up(self.model.labels.astype(self.dtype), classes)
@@ -76,7 +83,18 @@ class Labeller:
                 planes *= block.valid
         if self.marks is not None:
             self._restore_marks(self.marks.read(window), block.valid, labels, planes)
-        return Piece(window, labels, block, (bits * weight, len(sample) * weight), planes, self.thickness(window))
+        return Piece(
+            window,
+            labels,
+            block,
+            (bits * weight, len(sample) * weight),
+            planes,
+            self.thickness(window),
+            self.fill(window),
+        )
+
+    def fill(self, window: Window) -> Counter[tuple[float, ...]]:
+        return self._unfilled.left_out(window) if self._unfilled else Counter()
 
     def thickness(self, window: Window) -> Array | None:
         image = self.image

@@ -9,6 +9,7 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
+from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Fit, Fitted
 from segclust.segmentation.settings import Settings
 
@@ -29,6 +30,8 @@ class Model:
     drift: Mapping[str, Array] = field(default_factory=dict)  # what `normalize` matches an image to
     warnings: tuple[str, ...] = ()
     colours: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by label: the marks' own, as 8-bit RGB
+    exposure: Array | None = None  # (2, channels): the range that each image is first brought to
+    fill: Fill | None = None  # what was never measured, and is left out
     names: Mapping[int, str] = field(default_factory=dict)  # by label, likewise
 
     @property

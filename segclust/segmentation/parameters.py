@@ -79,7 +79,7 @@ PARAMETERS: dict[str, Parameter] = {
     "init": Start(f"start: {', '.join(STARTS)}", "", bool),
     "max_iter": count("most iterations at each level", 1, 1_000_000),
     "tol": between("stop when no membership changes by more", 0, 1),
-    "seed": count("seed of the start", 0, 2**32 - 1),
+    "seed": count("seed of the kmeans++ and random starts", 0, 2**32 - 1),
     "radius": between("density starts: a bump's radius, as a multiple of the published one", 1e-3, 1e3),
     "wide": between("density starts: how much wider the removed bump is", 1e-3, 1e3),
     "lambda": between("grey-level tolerance on a 0..1 scale; about twice the noise variance", 1e-9, 1e9),
@@ -90,6 +90,8 @@ PARAMETERS: dict[str, Parameter] = {
     "ls": between("spatial scale of the neighbours' weights", 0.05, 1e9),
     "lg": between("grey-level scale of the neighbours' weights", 0.05, 1e9),
     "r1": count("radius of the smallest disc", 1, 50),
+    "blur": between("standard deviation of the blur, in pixels", 0, 32),
+    "shift": between("moves each border towards the darker class (-1) or the brighter (1)", -1, 1),
     "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),
     "locality": between("0 labels by appearance alone, 1 keeps each class near its marks", 0, 1),
     "weights": Text(

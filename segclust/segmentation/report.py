@@ -1,5 +1,6 @@
 """The figures that describe a segmentation, summed tile by tile."""
 
+from collections import Counter
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from segclust.core.image import Array, Block, Image, both
 from segclust.core.lookup import look_up
 from segclust.scores.fidelity import ValueRange, entropy_bits, psnr
+from segclust.segmentation.doubt import doubts
 from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model
-from segclust.segmentation.taught_report import class_fields, taught_doubts
+from segclust.segmentation.taught_report import class_fields
 
 FORMAT = 1
 
@@ -25,6 +27,7 @@ class Tally:
     entropy: tuple[float, float]
     range: ValueRange  # of the values that were compared
     sizes: Array  # (clusters,) as `pixels`, but each slice counts with its thickness, as a share of the mean
+    fill: Counter[tuple[float, ...]]
 
     @classmethod
     def of(cls, piece: Piece, model: Model, reference: Block | None = None) -> "Tally":
@@ -45,13 +48,16 @@ class Tally:
             piece.entropy,
             ValueRange(0, 255) if values.dtype == np.uint8 else ValueRange.of(values),
             sizes,
+            piece.fill,
         )
 
     def __add__(self, other: "Tally") -> "Tally":
         entropy = (self.entropy[0] + other.entropy[0], self.entropy[1] + other.entropy[1])
         error = self.squared_error + other.squared_error
         pixels, compared = self.pixels + other.pixels, self.compared + other.compared
-        return Tally(pixels, error, compared, entropy, self.range + other.range, self.sizes + other.sizes)
+        return Tally(
+            pixels, error, compared, entropy, self.range + other.range, self.sizes + other.sizes, self.fill + other.fill
+        )
 
 
 def describe(model: Model, tally: Tally, image: Image, reference: Image | None = None) -> dict[str, Any]:
@@ -80,7 +86,9 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
         "psnr_peak": peak,
         "entropy_bits": entropy_bits(tally.pixels),
         "partition_entropy_bits": entropy,
-        **(taught_doubts(model, entropy) if settings.taught else {}),
+        "fill": [{"value": value[0] if len(value) == 1 else value, "pixels": n} for value, n in tally.fill.items()],
+        **({"reading": fit.notes["reading"]} if fit.notes else {}),
+        **doubts(model, entropy, entropy_bits(tally.pixels), None if reference else tally.squared_error / total),
         "iterations": fit.iterations,
         "converged": fit.converged,
         "levels": [

@@ -9,7 +9,7 @@ from segclust.segmentation.methods.table import Method, find_method, method_name
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS, Parameter, between, count, parameter_name
 
 MAX_LEVELS = 12
-FEATURES = ("gray", "color", "hsv", "glcm", "wavelet", "texture", "deep")
+FEATURES = ("gray", "color", "chroma", "log", "dark", "bright", "stain", "hsv", "glcm", "wavelet", "texture", "deep")
 FEATURE_SPELLINGS = {"grey": "gray", "colour": "color"}
 
 
@@ -82,6 +82,10 @@ class Settings:
         """The features that take the place of the channels; `deep` only adds to what a taught model sees."""
         return {name: weight for name, weight in (self.features or {}).items() if name != "deep"}
 
+    @property
+    def finds_fill(self) -> bool:
+        return self.algo == "auto" and not self.marks and self.nodata != "none"
+
     def with_defaults(self) -> dict[str, Any]:
         """The parameters that the method uses."""
         return {name: self.parameters.get(name, default) for name, default in self.method.defaults.items()}
@@ -136,4 +140,7 @@ def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[s
     return {name: weights[name] for name in FEATURES if weights.get(name)}
 
 
-_WHAT_FITS = "Any image takes gray, color, glcm, wavelet and texture, and an RGB one also hsv. Try gray,glcm:0.5."
+_WHAT_FITS = (
+    "Any image takes gray, color, log, dark, bright, glcm, wavelet and texture, and an RGB one also chroma, "
+    "stain and hsv. Try gray,glcm:0.5."
+)

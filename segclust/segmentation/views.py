@@ -9,12 +9,27 @@ import numpy as np
 from segclust.core.image import Array, ArrayImage, Image
 from segclust.core.tiles import read_tile, windows
 from segclust.parallel.workers import Workers
+from segclust.segmentation.corrections.drift import normalized
+from segclust.segmentation.corrections.exposure import exposed_like
+from segclust.segmentation.corrections.fill import Fill, Unfilled
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:
     from segclust.features.space import FeatureSpace
+
+
+def corrected(scene: Scene, settings: Settings, fill: Fill | None, exposure: Array | None = None) -> Scene:
+    """Without fill, evenly lit, and in the usual range: whichever of those are asked for."""
+    lit = evenly_lit(without_fill(scene, fill), settings)
+    if exposure is None:
+        return lit
+    return lit.once(("exposed", exposure.tobytes()), lambda: Scene(exposed_like(lit.image, exposure), lit.marks))
+
+
+def without_fill(scene: Scene, fill: Fill | None) -> Scene:
+    return scene.once(("without", fill), lambda: Scene(Unfilled(scene.image, fill), scene.marks)) if fill else scene
 
 
 def illumination(scene: Scene, settings: Settings) -> Image:
@@ -26,17 +41,16 @@ def illumination(scene: Scene, settings: Settings) -> Image:
 def evenly_lit(scene: Scene, settings: Settings) -> Scene:
     if not settings.bias:
         return scene
-    from segclust.segmentation.corrections.illumination import corrected
+    from segclust.segmentation.corrections.illumination import corrected as relit
 
     return scene.once(
         ("evenly lit", settings.clusters),
-        lambda: Scene(corrected(scene.image, illumination(scene, settings)), scene.marks),
+        lambda: Scene(relit(scene.image, illumination(scene, settings)), scene.marks),
     )
 
 
 def steadied(scene: Scene, phases: Mapping[str, Array]) -> Scene:
     """The scene with its gain and offset matched to these phases."""
-    from segclust.segmentation.corrections.drift import normalized
 
     key = ("steadied", *(values.tobytes() for values in phases.values()))
     return scene.once(key, lambda: Scene(normalized(scene.image, phases), scene.marks))

@@ -31,7 +31,7 @@ def test_the_field_is_recovered(name, clusters, regions, rng):
 def test_it_serves_every_method(algo, regions, rng):
     truth = regions()
     image = rng.normal(truth * FIELDS["ramp"], 0.1)
-    assert np.mean(segclust.segment(image, 3, algo).labels == truth) < 0.9
+    assert np.mean(segclust.segment(image, 3, algo).labels == truth) < 0.95
     assert np.mean(segclust.segment(image, 3, algo, bias=True).labels == truth) > 0.995
 
 

@@ -10,14 +10,14 @@ import segclust
 from segclust.core import tiles
 
 
-@pytest.fixture(scope="module", params=["clean", "sharp", "graded", "shaded"])
+@pytest.fixture(scope="module", params=["clean", "sharp", "graded", "smooth"])
 def case(request, regions):
     rng, flat = np.random.default_rng(2), 60.0 * regions(shape=(96, 112), size=5)
     image = {
         "clean": rng.normal(flat, 2),
         "sharp": np.where(rng.random(flat.shape) < 0.1, 255, rng.normal(flat, 20)),
         "graded": rng.normal(ndimage.gaussian_filter(flat, 1.5), 8),
-        "shaded": rng.normal(ndimage.gaussian_filter(flat, 1) + np.linspace(-25, 25, 112), 2),
+        "smooth": rng.normal(ndimage.gaussian_filter(flat, 1) + np.linspace(-25, 25, 112), 2),
     }[request.param]
     image = image.clip(0, 255).astype(np.uint8)
     return request.param, image, segclust.segment(image, 3)

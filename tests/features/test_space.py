@@ -83,7 +83,7 @@ def test_units_do_not_matter(name, small):
 
 def test_a_group_has_variance_one_before_its_weight(picture):
     image = ArrayImage(picture, colour=True)
-    weights = dict(zip(NAMES, (1, 0.5, 0.25, 1, 0.1, 0.5), strict=True))
+    weights = dict(zip(NAMES, (1, 0.5, 0.25, 1, 0.1, 0.5, 1, 0.5, 1, 0.25, 1), strict=True))
     space = fit_space(weights, [image], 2, Workers())
     variances = space.view(image).read_all().values.var(axis=(0, 1), dtype=float)
     starts = np.cumsum([0] + [group.count(3) for group in space.groups[:-1]])
@@ -132,7 +132,9 @@ def test_a_small_valid_part_of_a_large_image_is_found(small):
 
 @pytest.mark.parametrize(("channels", "cause"), [(1, "is grey"), (3, "has 3 bands"), (8, "has 8 bands")])
 def test_hsv_without_colour_lists_what_fits(channels, cause):
-    with pytest.raises(SegclustError, match=f"{cause}.*: gray, color, glcm, wavelet, texture.$"):
+    with pytest.raises(
+        SegclustError, match=f"{cause}.*: gray, color, glcm, wavelet, texture, (chroma, )?log, dark, bright.$"
+    ):
         fitted("hsv", ArrayImage(np.zeros((8, 8, channels))))
 
 

@@ -72,7 +72,8 @@ def reference(images: Sequence[Image], clusters: int | None) -> dict[str, Array]
     better, moved to the median drift.
     """
     chosen = [images[index] for index in spread(len(images), CANDIDATES)]
-    samples, candidates = [], []
+    samples: list[Array] = []
+    candidates: list[Phases] = []
     for group in [*([image] for image in chosen), chosen]:
         if group is chosen and candidates:  # drift repeats each phase, so all together cannot tell their number
             clusters = clusters or max(len(phases.means) for phases in candidates)

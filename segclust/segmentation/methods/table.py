@@ -56,7 +56,10 @@ CHEN = "Chen & Zhang 2004"
 SHARP_SPATIAL = "after Zhu, Chung & Wang 2009 and Ahmed et al. 2002"
 
 METHODS: dict[str, Method] = {
-    "auto": Method("Any noisy image: it measures the noise and smooths to suit", "segclust", "auto"),
+    "auto": Method(
+        "Any image: it chooses what to cluster, and smooths to suit", "segclust", "auto", {"blur": None, "shift": None},
+        picks_count=True,
+    ),
     "photo": Method(
         "The regions that a person would draw in a photograph", "segclust", "photo", {"detail": 1.0},
         picks_count=True, portable=False,

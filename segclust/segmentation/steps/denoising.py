@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import box, gaussian, gaussian_halo, second_differences
+from segclust.features.filters import box, gaussian, gaussian_halo, median, minimum, second_differences
+from segclust.features.steps import per_plane
 
 NEVER = 1e9  # an end of the range that no value reaches
 
@@ -33,6 +34,40 @@ class Despike:
 
     def outvoted(self, reached: Array, valid: Array | None) -> Array:
         return reached & (box(reached, self.window, valid) < 0.5001)
+
+
+@dataclass(frozen=True, eq=False)
+class Median:
+    """Replaces each value that lies far from its window's median by that median."""
+
+    window: int
+    tolerances: Array  # (in,)
+
+    @property
+    def halo(self) -> int:
+        return self.window // 2
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        medians = np.array([median(plane, self.window, valid) for plane in planes])
+        return np.where(np.abs(planes - medians) > per_plane(self.tolerances, planes), medians, planes)
+
+
+@dataclass(frozen=True, eq=False)
+class HalfHeight:
+    """Lowers one plane beside its bright objects, so that a low threshold cuts each at half its own height."""
+
+    ground: float
+    threshold: float
+    radius: int = 4  # within which an object's height is measured
+
+    @property
+    def halo(self) -> int:
+        return self.radius
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        known = planes[0] if valid is None else np.where(valid, planes[0], np.float32(self.ground))
+        heights = -minimum(-known, 2 * self.radius + 1)
+        return planes - np.maximum((heights + self.ground) / 2 - self.threshold, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,8 @@ def write_model(model: Any) -> dict[str, Any]:
         "features": Maybe(schema.FEATURES).write(model.features),
         "scale": schema.SCALE.write(model.scale),
         "fit": schema.FIT.write(fit),
+        "exposure": Maybe(schema.EXPOSURE).write(model.exposure),
+        "fill": Maybe(schema.FILL).write(model.fill),
         "drift": Maybe(schema.DRIFT).write(model.drift or None),
     }
 
@@ -77,6 +79,8 @@ def _parts(stored: dict[str, Any]) -> dict[str, Any]:
         "features": features,
         "scale": schema.SCALE.read(stored["scale"], sizes, "scale"),
         "fit": _fit(stored["fit"], sizes, settings),
+        "exposure": Maybe(schema.EXPOSURE).read(stored["exposure"], sizes, "exposure"),
+        "fill": Maybe(schema.FILL).read(stored["fill"], sizes, "fill"),
         "drift": Maybe(schema.DRIFT).read(stored["drift"], sizes, "drift") or {},
     }
 

@@ -15,14 +15,19 @@ VOTING = {"narrow": 0.5, "first_guess": 3, "neighbours": 2, "sweeps": 3, "strong
 
 
 def migrated(old: Json) -> Json:
-    fit, features = old["fit"] | {"steps": []}, old["features"]
+    fit, features = old["fit"] | {"steps": [], "notes": None}, old["features"]
     if old["settings"]["algo"] == "auto":
         fit |= {"steps": _auto_steps(fit["parameters"]["model"], fit["state"], old["dimensions"]), "state": {}}
+        fit["parameters"] = {"blur": None, "shift": None} | fit["parameters"]
     else:
         fit["state"] = STATES.get(old["settings"]["algo"], {}) | fit["state"]
     if features:
         features = features | {"groups": [_group(group) for group in features["groups"]]}
-    return old | {"format": 2, "fit": fit, "features": features, "drift": old["drift"] or None} | UNNAMED
+    return (
+        old
+        | {"format": 2, "fill": None, "exposure": None, "fit": fit, "features": features, "drift": old["drift"] or None}
+        | UNNAMED
+    )
 
 
 def _group(old: Json) -> Json:

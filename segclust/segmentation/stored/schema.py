@@ -5,16 +5,18 @@ A change here, or in what a step does with its fields, needs a new format number
 
 from segclust.core.image import MAX_CHANNELS
 from segclust.core.scale import Scale
-from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup
+from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
 from segclust.features.space import FeatureSpace
 from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
 from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.texture.voting import Voting
 from segclust.features.tones import Tones
+from segclust.features.transforms import TRANSFORMS
+from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Fit
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
-from segclust.segmentation.steps.denoising import Despike, Diffusion, MixedFilter
+from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov
@@ -41,7 +43,7 @@ def _sigmas(*rows: int | str) -> Numbers:
     return Numbers(*rows, "axes", least=0, most=WIDEST)
 
 
-def _in_file_units(*shape: str) -> Numbers:
+def _in_file_units(*shape: int | str) -> Numbers:
     return Numbers(*shape, least=-HUGE, most=HUGE)
 
 
@@ -54,6 +56,8 @@ STEPS = {
     "coarse_blur": Record(CoarseBlur, factors=FACTORS, sigmas=Numbers("axes", least=0, most=8)),
     "top_hat": Record(TopHat, bright=FLAG, factors=FACTORS, radius=_count(1, 16), sigma=Numbers(least=0, most=8)),
     "despike": Record(Despike, ends=Numbers("in", 2), window=OneOf(range(3, 32, 2)), sigma=SIGMA),
+    "median": Record(Median, window=OneOf((3, 5)), tolerances=Numbers("in", least=0)),
+    "half_height": Record(HalfHeight, ground=NUMBER, threshold=NUMBER, radius=_count(1, 32)),
     "mixed_filter": Record(MixedFilter, sigmas=_sigmas("blurs"), weights=Numbers("details")),
     "diffusion": Record(Diffusion, along=NUMBER, across=NUMBER, variance=POSITIVE, sigma=SIGMA),
     "rimless": Record(
@@ -99,6 +103,7 @@ VOTING = Record(
 )
 GROUPS = {
     "pixels": Record(PixelGroup, name=OneOf(PIXEL_TONES), gain=NUMBER),
+    "steps": Record(StepGroup, name=OneOf(TRANSFORMS), gain=NUMBER, steps=Items(Tagged("step", STEPS))),
     "cells": Record(
         CellGroup,
         name=OneOf(DESCRIPTORS),
@@ -130,6 +135,7 @@ FIT = Record(
     converged=FLAG,
     levels=Items(Plain(dict)),
     count=Maybe(Plain(dict)),
+    notes=Maybe(Record(dict, reading=Plain(str), doubt=Maybe(_shares()), doubts=Items(Plain(str)))),
 )
 # What an engine that is not made of steps needs beside its centres and parameters.
 STATES = {
@@ -147,6 +153,8 @@ STATES = {
 }
 CLASSES = Record(dict, labels=_count(1, 2**16 - 1, "classes"), centres=_in_file_units("classes", "channels"))
 COLOUR = Numbers(3, least=0, most=255, whole=True)
+EXPOSURE = _in_file_units(2, "channels")
+FILL = Record(Fill, values=Items(_in_file_units("channels")), margin=_count(0, 4), bars=FLAG)
 DRIFT = Record(
     dict, means=_in_file_units("phases", "channels"), spreads=Numbers("phases", "channels", least=1e-308, most=HUGE)
 )

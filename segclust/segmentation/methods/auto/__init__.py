@@ -1,29 +1,130 @@
-"""The default method. It measures what kind of image it has, and fits the model that suits it (see docs/auto.md)."""
+"""The default method. It chooses what to cluster, and smooths to suit (see docs/auto.md)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from segclust.features.steps import Linear
-from segclust.segmentation.engine import Fit, Job
-from segclust.segmentation.methods.auto.basis import principal_basis, projected
-from segclust.segmentation.methods.auto.choice import choose
-from segclust.segmentation.methods.auto.first_classes import POINTS
-from segclust.segmentation.methods.auto.patches import at, take_sample, with_measured_steps
-from segclust.segmentation.methods.auto.points import medians
+from segclust.clustering.kmeans import kmeans, nearest
+from segclust.clustering.starts import completed
+from segclust.core.classwise import largest
+from segclust.core.image import Array
+from segclust.features.steps import Step
+from segclust.segmentation.count import choose_count
+from segclust.segmentation.engine import Fit, Job, Lazily
+from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.methods.auto.blank import is_blank
+from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
+from segclust.segmentation.methods.auto.choice import Chooser, balancing
+from segclust.segmentation.methods.auto.flat import fit_flat, is_flat
+from segclust.segmentation.methods.auto.impulses import impulse_filter
+from segclust.segmentation.methods.auto.multiscale import PIXELS, Sample, Survey
+from segclust.segmentation.methods.auto.partition import POINTS
+from segclust.segmentation.methods.auto.points import medians, variance_about
+from segclust.segmentation.methods.auto.wording import notes
+from segclust.segmentation.steps.classifiers import nearest_level
+from segclust.segmentation.steps.denoising import HalfHeight
 from segclust.segmentation.steps.step_labeller import labeller
 
 __all__ = ["fit", "labeller"]
 
+LEAST_PIXELS = 256  # fewer teach nothing about neighbours
+WIDE_RIM = {2: 16, 3: 6}  # a large image is judged on a few large patches, which show wide blurs and backgrounds
+WIDE_PATCHES = 64
+PLAIN_VALLEY = 0.4  # classes that vary in themselves have modes of their own, so only deeper valleys part them
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    model: str
+    steps: list[Step]
+    centres: Array  # (c, channels) on the 0..1 scale
+    reading: Reading | None = None
+
 
 def fit(job: Job) -> Fit:
-    assert job.clusters is not None
-    sample = take_sample(job.excerpt, job.scale, job.clusters)
-    searched = replace(sample, counted=sample.searched)
-    basis = principal_basis(at(sample.planes, searched.some(POINTS)), job.clusters)
-    found = choose(with_measured_steps(sample.with_planes(projected(sample.planes, basis))), job.clusters)
-    positions = searched.some(8 * POINTS)
-    centres = medians(at(sample.planes, positions), found.classes.take(positions), found.centres @ basis, 0.5)
-    turn = found.turn @ basis
-    steps = found.steps if np.array_equal(turn, np.eye(len(turn))) else [Linear.of(turn), *found.steps]
-    return Fit(centres, {}, {"model": found.name}, found.rounds, steps=tuple(steps))
+    raw, count = Survey(job.excerpt, job.scale), None
+    if job.clusters == 1 or not job.scale.variance:
+        found = _by_value(raw, 1)
+    else:
+        excerpt = job.excerpt
+        if not excerpt.whole:
+            images = Lazily(lambda scene: scene.image, job.scenes)
+            wide = take_excerpt(images, job.workers, WIDE_RIM[raw.ndim], patches=WIDE_PATCHES)
+            excerpt = wide if wide.size else excerpt
+        found, count = _chosen(job, raw, raw if excerpt is job.excerpt else Survey(excerpt, job.scale))
+    count = count and count | {"chosen": len(found.centres)}
+    return Fit(
+        found.centres,
+        {},
+        {"model": found.model},
+        1,
+        count=count,
+        steps=tuple(found.steps),
+        notes=notes(found.model, found.reading, job.features),
+    )
+
+
+def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any] | None]:
+    despike: list[Step] = [step] if raw.excerpt.size >= LEAST_PIXELS and (step := impulse_filter(raw.sample(0))) else []
+    survey = wide.through(despike)
+    if is_blank(survey):
+        return replace(_by_value(raw, 1), model="blank"), None if job.clusters else {"index": "overlap", "values": {}}
+    count = None if job.clusters else _counted(raw, job.features)
+    small = count["small_classes"] if count and count["chosen"] > count["small_classes"] + 1 else 0
+    clusters = job.clusters or (count or {})["chosen"] - small
+    chooser = Chooser(survey, not job.features, job.parameters["blur"])
+    if clusters == 1 or raw.excerpt.size < LEAST_PIXELS or _few_values(raw, clusters):
+        return _by_value(raw, clusters), count
+    reading = chooser.reading(clusters)
+    if reading and not any(value is not None for value in job.parameters.values()) and is_flat(reading):
+        model, steps, sample, scores = fit_flat(reading, raw, despike, small)
+        return Choice(model, steps, _centres(sample, largest(scores), len(scores)), reading), count
+    if count and (plain := max(2, sum(height < PLAIN_VALLEY for height in count["values"].values()))) < clusters:
+        reading = chooser.reading(plain)
+    if reading is None:
+        return _by_value(raw, clusters), count
+    reading = chooser.finished(reading)
+    partition = reading.partition.shifted(job.parameters["shift"] or 0)
+    if reading.blur[0] < 2:
+        fine = replace(reading, blur=(0, sigma_of(reading.blur)), pixels=PIXELS) if reading.blur[0] else reading
+        sample, classes = fine.sample, partition.classes(fine.planes)
+    else:
+        sample, whole = survey.sample(0), replace(reading, pixels=survey.excerpt.size * survey.channels)
+        classes = sample.cut_from(partition.classes(whole.planes), survey.factors(reading.blur[0]))
+    steps = [survey.clip, *despike, *reading.steps[1:], partition.classifier]
+    if partition.by_ratio and partition.thresholds is not None and reading.count == 2 and not reading.blur[0]:
+        steps.insert(-1, HalfHeight(float(partition.centres[0, 0]), float(partition.thresholds[0])))
+    return Choice("smooth", steps, _centres(sample, classes, reading.count), reading), count
+
+
+def _counted(survey: Survey, as_it_is: bool) -> dict[str, Any]:
+    counts, sample = [choose_count(survey.excerpt, survey.scale, only_modes=True)], survey.sample(0)
+    if not as_it_is and survey.channels > 1 and (step := balancing(sample.points(sample.planes, POINTS))):
+        balanced = Survey.of_planes(step(sample.planes), sample.valid, sample.counted, survey)
+        counts.append(choose_count(balanced.excerpt, balanced.scale, only_modes=True))
+    return max(counts, key=lambda count: count["chosen"])
+
+
+def _few_values(survey: Survey, count: int) -> bool:
+    """Whether each value can have a class of its own, as in a drawing or a mask."""
+    sample = survey.sample(0)
+    mixed = np.sqrt(np.arange(2, survey.channels + 2)) @ sample.points(sample.planes, max(POINTS, 8 * count))
+    return len(np.unique(mixed[::16])) <= count and len(np.unique(mixed)) <= count
+
+
+def _by_value(survey: Survey, count: int) -> Choice:
+    """The nearest centre, with no regard to neighbours."""
+    points = survey.scale.apply(survey.excerpt.values(max(POINTS, 8 * count)).T)
+    centres = kmeans(points, count)
+    if len(centres) < count:  # a rare value may lie between the samples
+        centres = completed(centres, survey.scale.apply(survey.excerpt.values(survey.excerpt.size).T).T, count)
+    classes = nearest(points, centres)
+    steps: list[Step] = [nearest_level(centres, max(variance_about(points, centres, classes), 1e-6))]
+    return Choice("clean", steps, medians(points, classes, centres, 0.5))
+
+
+def _centres(sample: Sample, classes: Array, count: int) -> Array:
+    """The mean of the middle half of each class's values; NaN for a class that the sample has missed."""
+    points, classes = (sample.points(each, 4 * POINTS) for each in (sample.unclipped, classes[None]))
+    return medians(points, classes[0], np.full((count, len(points)), np.nan), 0.5)

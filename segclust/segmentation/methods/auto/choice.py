@@ -1,129 +1,155 @@
-"""Which model an image gets. The one that better predicts a pixel from its neighbours has understood it better."""
+"""Choose what to cluster: which mix of the channels, against which background, at which scale, in how many classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import log
 
 import numpy as np
 
-from segclust.core.classwise import largest
+from segclust.clustering.pca import principal_axes
+from segclust.clustering.thresholds import likelihood
 from segclust.core.image import Array
-from segclust.features.filters import gaussian
-from segclust.features.steps import Clip, Step, run_steps
-from segclust.segmentation.methods.auto.basis import projected, whitening
-from segclust.segmentation.methods.auto.first_classes import Start, clipped, denoising_blur, first_classes, usual_range
-from segclust.segmentation.methods.auto.graded import fit_graded
-from segclust.segmentation.methods.auto.impulses import at_ends, has_ends, impulse_ends
-from segclust.segmentation.methods.auto.patches import Sample, at
-from segclust.segmentation.methods.auto.prior import hidden_pixels
-from segclust.segmentation.methods.auto.rare import with_close_classes, with_rare_classes
-from segclust.segmentation.methods.auto.residuals import Residue, border_softness, is_clean
-from segclust.segmentation.methods.auto.shaded import fit_clean, fit_shaded
-from segclust.segmentation.methods.auto.sharp import fit_sharp
-from segclust.segmentation.steps.denoising import Despike
-from segclust.segmentation.steps.markov import every
+from segclust.features.colours import MOST_MIXED, chroma, has_haematoxylin, stains
+from segclust.features.filters import box
+from segclust.features.steps import Linear, Step, TopHat, run_steps
+from segclust.features.transforms import logarithm
+from segclust.segmentation.methods.auto.candidate import Reading, Width, sigma_of
+from segclust.segmentation.methods.auto.multiscale import PIXELS, Survey
+from segclust.segmentation.methods.auto.partition import POINTS
 
-LEAST_PIXELS = 256  # fewer teach nothing about neighbours
-BLURS = (0.45, 0.8, 1.5, 3.0)  # from which the linear prediction is mixed
-# The sharp model is kept if a filter adds next to nothing to its prediction, or if it clearly beats that filter.
-NOTHING_TO_ADD, CLEAR_WIN = 1.015, 0.88
-CLEAR_WIN_IN_GRAIN = 0.94  # thinning hides the blurred borders that a filter would add, so only a win counts
-# Of `border_softness`. Far below 0, the classes have come to follow the noise.
-ASTRAY, PLAINLY_SHARP, BLURRED = -0.9, 0.075, 0.27
-NEAR_ENOUGH = 1.1  # with plainly sharp borders the prior need not win: a filter foresees straight ones better
-FEW_IMPULSES = 0.9  # with fewer pixels than this free of impulses, channels are not mixed, which would spread them
+BLURS = ((0, 0.5), (0, 0.8), (0, 1.2), (1, 0.8), (1, 1.2), (2, 0.8), (3, 0.8), (4, 0.8))
+LEAST_PIXELS = 900  # of a level
+SPARE_AXES = 3  # c centres span c - 1 directions, so a few more than that lose little
+SPECKLE, SPECKLE_RANGE = 0.12, 4  # the median deviation as a share of the level, over this ratio of levels
+HIGHLIGHTS = 0.1  # a smaller class in a speckled image is only its strong reflectors
+CLOSE, ALIKE = 0.15, 0.7  # a rival's merit is this close, and its classes less alike than this
+UNEQUAL = 3  # the ratio of two channels' ranges from which they are also tried on one scale
+STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.1  # of merit
+BACKGROUND_LEVEL = 3  # its window is 9 of that level's pixels
+WIDENING = 0.85  # a blur is worth it if the classes thicken by more than this power of its width
+AS_GOOD = 0.3  # of that score: the finest blur that comes this close to the best is taken
+SMOOTHNESS, SMOOTHEST = 0.05, 3.0  # a blur of this share of the classes' thickness tidies them, up to so many pixels
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    name: str
-    turn: Array  # from the sample's channels to those of the steps
-    steps: list[Step]
-    centres: Array  # (c, channels), roughly, in the sample's channels
-    classes: Array  # of the sample's pixels
-    rounds: int = 1
+class Chooser:
+    survey: Survey
+    free: bool = True  # the user has not said what to cluster
+    blur: float | None = None  # nor at which scale
 
-
-def choose(raw: Sample, clusters: int) -> Choice:
-    impulses, unturned = impulse_ends(raw, clusters), np.eye(len(raw.planes))
-    despike: list[Step] = [Despike(impulses)] if has_ends(impulses) else []
-    filled = raw.with_planes(run_steps(despike, raw.planes, raw.valid))
-    sample, start, ranges = _started(filled, clusters, np.inf if len(raw.positions) >= LEAST_PIXELS else 0)
-    too_little = len(sample.positions) < LEAST_PIXELS or len(start.centres) == 1
-    if too_little or (not has_ends(impulses) and is_clean(sample, start, usual_range(sample))):
-        return Choice("clean", unturned, [Clip(ranges), *fit_clean(sample, start)], start.centres, start.classes)
-    usable = ~at_ends(raw.planes, impulses)
-    residue = Residue.of(sample, start, usable)
-    if residue.grain is not None and (sharp := _sharp(raw.planes, sample, start, usable, residue.grain)):
-        return sharp
-    # The sharp model recovers what a wide first blur has erased, but the others would keep the loss.
-    if start.blur and start.blur > (widest := denoising_blur(sample)):
-        sample, start, ranges = _started(filled, clusters, widest)
-        residue = Residue.of(sample, start, usable)
-    name, fit = ("shaded", fit_shaded) if residue.shaded else ("graded", fit_graded)
-    return Choice(name, unturned, [*despike, Clip(ranges), *fit(sample, start)], start.centres, start.classes)
-
-
-def _started(sample: Sample, clusters: int, widest: float = np.inf) -> tuple[Sample, Start, Array]:
-    """The first classes, and the sample clipped to ranges that take them all in."""
-    sample, start = with_rare_classes(sample, first_classes(sample, clusters, widest), clusters)
-    ranges = _ranges(sample, start)
-    return sample.with_planes(clipped(sample.planes, ranges)), start, ranges
-
-
-def _ranges(sample: Sample, start: Start) -> Array:
-    (low, high), margin = usual_range(sample).T, 0.25 * np.ptp(start.centres, axis=0)
-    return np.column_stack(
-        [np.minimum(low, start.centres.min(0) - margin), np.maximum(high, start.centres.max(0) + margin)]
-    )
-
-
-def _sharp(planes: Array, sample: Sample, start: Start, usable: Array, grain: Array) -> Choice | None:
-    """The sharp model, if it suits the image. It has its own way with impulses, so it is given the raw `planes`."""
-    clusters = len(start.centres)
-    turn = whitening(sample.planes, sample.counted) if usable.mean() > FEW_IMPULSES else None
-    if turn is not None:
-        planes = projected(planes, turn)
-        sample, start, _ = _started(sample.with_planes(planes), clusters)
-        whitened = Residue.of(sample, start, usable).grain
-        if whitened is None or len(start.centres) < clusters:
+    def reading(self, count: int) -> Reading | None:
+        """None if the image has too few values."""
+        views = sorted(self._views(count), key=_handicapped, reverse=True)
+        flattened = self._without_background(views[0])
+        scaled = [found for each in (views[0], *flattened) if (found := self._scaled(each))]
+        if not (best := max(scaled, key=_handicapped, default=None)):
             return None
-        grain = whitened
-    start = with_close_classes(sample, start)
-    steps, prior, on_lines, rounds = fit_sharp(sample.with_planes(planes), start, _ranges(sample, start), grain)
-    # A filter foresees a straight line better than the prior does, and would still erase it.
-    errors = _prediction_errors(prior, sample.thinned(grain), usable[every(grain)] & ~on_lines)
-    classes = largest(run_steps(steps, planes, sample.valid))
-    if not _suits(errors, border_softness(sample, classes, usable, start.centres), grain, clusters):
+        chosen, *others = [*flattened, *views] if best.top_hat else [*views, *flattened]
+        close = (each for each in others if _handicapped(each) > _handicapped(chosen) - CLOSE and _differ(chosen, each))
+        return replace(best, rival=rival) if (rival := next(close, None)) else best
+
+    def finished(self, reading: Reading) -> Reading:
+        """With thick classes smoothed, and its borders placed by a larger sample."""
+        wanted, blur = min(SMOOTHNESS * reading.thickness, SMOOTHEST), reading.blur
+        if self.blur is None and wanted > sigma_of(blur):
+            blur = min(self._blurs(reading), key=lambda each: abs(log(sigma_of(each) / wanted)))
+        final = replace(reading, blur=blur, pixels=4 * PIXELS)
+        return final if final.attempt else reading
+
+    def _views(self, count: int) -> list[Reading]:
+        plain, readings = Reading(self.survey, count), []
+        points = plain.sample.points(plain.sample.planes, POINTS)
+        if self.free and not self.survey.excerpt.colour and _is_speckled(plain) and _sees_only_highlights(plain):
+            plain = replace(plain, view="log", transform=(logarithm(points),))
+        if self.survey.channels == 1:
+            return [plain]
+        points = run_steps(plain.transform, points, None)
+        for name, steps in {plain.view: [], **(self._other_views(points, count) if self.free else {})}.items():
+            variances, axes = principal_axes(run_steps(steps, points, None), count + SPARE_AXES)
+            if variances[0] > 1e-9:
+                kept = axes[variances > 1e-7 * variances[0]]
+                readings.append(
+                    _on_one_line(replace(plain, view=name, transform=_then((*plain.transform, *steps), kept)))
+                )
+        return readings or [plain]
+
+    def _other_views(self, points: Array, count: int) -> dict[str, list[Step]]:
+        views = {"chroma": chroma(len(points))} if 3 <= len(points) <= MOST_MIXED else {}
+        if self.survey.excerpt.colour and count == 2 and has_haematoxylin(points - self.survey.zero[:, None]):
+            views["stain"] = stains(self.survey.zero, 1)
+        return views | ({"balanced": [step]} if (step := balancing(points)) else {})
+
+    def _without_background(self, reading: Reading) -> list[Reading]:
+        """The better of bright and dark detail, if that beats the reading as it is."""
+        factors = self.survey.factors(BACKGROUND_LEVEL)
+        if not self.free or len(reading.planes) > 1 or min(self.survey.shape[-2:]) < 16 * factors.max():
+            return []
+        best = max((replace(reading, top_hat=TopHat(bright, factors)) for bright in (True, False)), key=_handicapped)
+        return [best] if _handicapped(best) > _handicapped(reading) else []
+
+    def _scaled(self, reading: Reading) -> Reading | None:
+        """Noise makes borders ragged, and blurring it away shortens them fast. A real border keeps its length."""
+        scores: dict[Reading, float] = {}
+        for blur in self._blurs(reading):
+            other = reading if blur == reading.blur else replace(reading, blur=blur)
+            if not (found := other.attempt):
+                break
+            fit = min(float(likelihood(found.shares, found.spreads)), 1)
+            scores[other] = fit + log(other.thickness) - WIDENING * log(sigma_of(blur))
+            if scores[other] < max(scores.values()) - AS_GOOD:
+                break
+        return next((each for each, score in scores.items() if score >= max(scores.values()) - AS_GOOD), None)
+
+    def _blurs(self, reading: Reading) -> list[Width]:
+        if self.blur is not None:
+            level = min(max(int(self.blur).bit_length() - 1, 0), BACKGROUND_LEVEL if reading.top_hat else 4)
+            return [(level, self.blur / 2**level)]
+        fitting = (blur for blur in BLURS if not blur[0] or self.survey.size(blur[0]) >= LEAST_PIXELS)
+        return [blur for blur in fitting if not reading.top_hat or blur[0] < BACKGROUND_LEVEL - 1]
+
+
+def _sees_only_highlights(reading: Reading) -> bool:
+    two = replace(reading, count=2).attempt
+    return bool(two and two.shares.min() < HIGHLIGHTS)
+
+
+def _is_speckled(reading: Reading) -> bool:
+    """Whether noise is a fixed and large share of the value, as in radar. Only ratios then mean anything."""
+    sample = reading.sample
+    level = box(sample.planes[0], 5, sample.valid)
+    levels, offsets = sample.points(np.array([level, np.abs(sample.planes[0] - level)]), POINTS)
+    fifths = levels.argsort()[: len(levels) // 5 * 5].reshape(5, -1)[[0, -1]]
+    (dark, bright), noise = np.median(levels[fifths], axis=1), np.median(offsets[fifths], axis=1)
+    return bool(bright > SPECKLE_RANGE * dark > 0 and (noise / [dark, bright]).min() > SPECKLE)
+
+
+def balancing(points: Array) -> Linear | None:
+    """What gives the channels of (channels, n) points one range, if theirs are far from that."""
+    ranges = np.ptp(np.sort(points)[:, [len(points[0]) // 500, -1 - len(points[0]) // 500]], axis=1)
+    if ranges.max() <= UNEQUAL * ranges.min() or len(points) > MOST_MIXED:
         return None
-    if np.count_nonzero(np.bincount(classes[sample.searched])) < clusters:
-        return None
-    turn = np.eye(len(planes)) if turn is None else turn
-    return Choice("sharp", turn, steps, np.linalg.solve(turn, start.centres.T).T, classes, rounds)
+    return Linear.of(np.diag(ranges.max() / np.where(ranges > 0, ranges, np.inf)))
 
 
-def _suits(errors: Array, softness: float, grain: Array, clusters: int) -> bool:
-    alone, linear, together = errors.tolist()
-    if grain.max() > 1:
-        return bool(alone <= CLEAR_WIN_IN_GRAIN * linear + 1e-9)
-    if softness < ASTRAY or (softness > BLURRED and clusters > 2):  # a blur costs rims of the classes in between
-        return False
-    share = NEAR_ENOUGH if abs(softness) < PLAINLY_SHARP else CLEAR_WIN
-    return bool(alone <= max(share * linear, NOTHING_TO_ADD * together) + 1e-9)
+def _handicapped(reading: Reading) -> float:
+    return reading.merit + STAIN_BONUS * (reading.view == "stain") - BACKGROUND_HANDICAP * bool(reading.top_hat)
 
 
-def _prediction_errors(prior: Array, sample: Sample, usable: Array) -> Array:
-    """On the pixels that `prior` has not seen: its squared error, the best linear filter's, and that of the two."""
-    hidden, usable = hidden_pixels(sample.counted), usable if sample.valid is None else usable & sample.valid
-    positions, seen = np.flatnonzero(hidden & usable), usable & ~hidden
-    shares, errors = at(prior, positions).astype(float), np.zeros(3)
-    for plane in sample.planes:
-        wanted = plane.take(positions).astype(float)
-        blurs = np.array([gaussian(plane, tuple(blur / sample.steps), seen).take(positions) for blur in BLURS])
-        for index, terms in enumerate(([shares], [blurs, np.ones(len(wanted))], [shares, blurs])):
-            errors[index] += _misfit(np.vstack(terms), wanted)
-    return errors
+def _differ(one: Reading, other: Reading) -> bool:
+    """Whether a class of one reading is far from any of another of the same sample, by Dice's score."""
+    pairs = one.sample.points((one.classes.astype(np.intp) * one.count + other.classes)[None], POINTS)[0]
+    shared = np.bincount(pairs, minlength=one.count**2).reshape(one.count, -1)
+    return bool((2 * shared / np.maximum(shared.sum(0) + shared.sum(1)[:, None], 1)).max(1).min() < ALIKE)
 
 
-def _misfit(terms: Array, wanted: Array) -> float:
-    """The squared error that a least-squares fit can be expected to make on new pixels."""
-    weights = np.linalg.lstsq(terms @ terms.T, terms @ wanted, rcond=1e-12)[0]
-    return float(np.square(weights @ terms - wanted).sum()) / max(len(wanted) - 2 * len(terms), 1)
+def _on_one_line(reading: Reading) -> Reading:
+    """Two classes differ in one direction only, along which a threshold can be placed with more care."""
+    if reading.count > 2 or len(reading.planes) == 1 or not reading.attempt:
+        return reading
+    line = np.diff(reading.partition.centres, axis=0)
+    return replace(reading, transform=_then(reading.transform, line / np.copysign(np.linalg.norm(line), line[0, 0])))
+
+
+def _then(steps: tuple[Step, ...], matrix: Array) -> tuple[Step, ...]:
+    if steps and isinstance(last := steps[-1], Linear):
+        return (*steps[:-1], Linear.of(matrix @ last.matrix))
+    return (*steps, Linear.of(matrix))

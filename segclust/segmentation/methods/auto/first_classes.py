@@ -1,105 +1,119 @@
-"""A first labelling: k-means at whichever blur makes the classes most distinct."""
+"""A first labelling of flat classes, in which a small or thin class is not passed over."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from segclust.clustering.kmeans import kmeans, nearest
-from segclust.core.image import Array, both
-from segclust.features.filters import median
-from segclust.segmentation.methods.auto.impulses import stands_alone
-from segclust.segmentation.methods.auto.patches import Sample, at
-from segclust.segmentation.methods.auto.points import residuals, robust_sigma
-from segclust.segmentation.methods.auto.prior import hidden_pixels
+from segclust.clustering.small_groups import distinct_group
+from segclust.core.image import Array
+from segclust.features.filters import pairs
+from segclust.features.steps import Clip, Step, run_steps
+from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
+from segclust.segmentation.methods.auto.multiscale import Sample, Survey
+from segclust.segmentation.methods.auto.partition import DISTINCT, by_centres
+from segclust.segmentation.methods.auto.points import Start, at, medians, variance_about
 
-BLURS = {2: (0.0, 0.55, 0.8, 1.2, 1.8, 2.7, 4.0), 3: (0.0, 0.45, 0.65, 1.0, 1.5)}
-POINTS = 2**13
-WORTH_A_BLUR = 0.98  # a wider blur must cut the variance within classes to this much of the best so far
-PAST_THE_BEST = 1.04
-SPECKLED = 0.3  # labels that change between this share of neighbours describe noise
-FEW, FEW_SHARE = 128, 0.03  # up to this many wild pixels, and this share, are a blemish, not a class
-WILD, WILD_SHARE = 5.0, 0.015  # standard deviations from the local median, and the share that calls for a median
-BROAD_SHARE = 0.06  # of the variance, left by a blur of 2 pixels; white noise leaves 0.02
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    blur: float
-    centres: Array  # (c, channels); fewer than asked if the values run out
-    classes: Array  # of every pixel of the sample
-    guide: Array  # the blurred planes that were clustered
-    rescued: Array | None = None  # the pixels that k-means passed over, if they were given a class
+POINTS = 2**14
+NO_VALLEY = 1.6  # two classes with this much between them are the halves of one
+WIDER, WIDEST, WORTH_IT = 1.5, 4.0, 0.95  # each blur tried, the last, and the share that it must leave unexplained
+SEARCH_BLURS = (0, 0.7, 1.5)
+COARSE_PIXELS = 2**18
+RAMP = 4  # times what noise makes of `_ramps`
 
 
-def first_classes(sample: Sample, clusters: int, widest: float) -> Start:
-    sample = sample.with_planes(_without_spikes(sample.with_planes(clipped(sample.planes, usual_range(sample)))))
-    best, least = _clustered(sample, 0.0, clusters)
-    for blur in BLURS[sample.counted.ndim][1:]:
-        if blur > widest or least < 1e-9:
+def first_classes(sample: Sample, reading: Reading, survey: Survey, transform: list[Step], may_add: int) -> Start:
+    """By k-means: classes of equal noise meet half-way between their levels, wherever the histogram's valleys lie.
+
+    It would rather cut a large class in two than spend one on a few pixels, so those are sought on their own, in
+    `sample` and in all of `survey` as seen through `transform`.
+    """
+    blur, guide, centres = _best_blur(sample, reading)
+
+    def with_small_class(start: Start) -> Start | None:
+        return next(
+            filter(None, (_with_small_class(start, sample, *at) for at in _places(sample, survey, transform))), None
+        )
+
+    def from_centres(centres: Array) -> Start:
+        return Start(blur, centres, nearest(guide, centres))
+
+    start = from_centres(centres)
+    if reading.count == 2 and reading.partition.distinctness > DISTINCT:  # k-means would halve a large, noisy class
+        classes = reading.partition.classes(run_steps(reading.steps, sample.unclipped, sample.valid))
+        values, known = (sample.points(each, 4 * POINTS) for each in (sample.planes, classes[None]))
+        if known.any() and not known.all():
+            start = Start(blur, medians(values, known[0], np.tile(centres[0], (2, 1))), classes)
+    level = at(guide, _level_pixels(sample, guide)[:: 1 + guide[0].size // POINTS])
+    if np.array_equal(start.centres, centres) and _has_spare_class(level, centres, reading.count):
+        start = with_small_class(from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1))) or start
+    for _ in range(may_add):
+        start = with_small_class(start) or start
+    return start
+
+
+def _best_blur(sample: Sample, reading: Reading) -> tuple[float, Array, Array]:
+    """From the reading's on, the blur under which k-means leaves least unexplained; the blurred planes; the centres."""
+    planes, blur, least = Clip(usual_ranges(sample))(sample.planes), min(sigma_of(reading.blur), WIDEST), np.inf
+    while blur <= WIDEST:
+        guide = sample.blurred(planes, blur)
+        points = sample.points(guide, POINTS)
+        centres = kmeans(points, reading.count)
+        left = variance_about(points, centres, nearest(points, centres)) / max(points.var(1).mean(), 1e-30)
+        if left > WORTH_IT * least:
             break
-        start, share = _clustered(sample, blur, clusters)
-        if share < WORTH_A_BLUR * least or (_is_speckled(sample, best) and _has_regions(sample)):
-            best, least = start, share
-        elif share > PAST_THE_BEST * least:
-            break
+        best, least, blur = (blur, guide, centres), left, WIDER * blur
     return best
 
 
-def denoising_blur(sample: Sample) -> float:
-    """The blur that best predicts hidden pixels from the rest. A wider one removes more picture than noise."""
-    hidden = hidden_pixels(sample.counted)
-    others = replace(sample, valid=both(sample.valid, ~hidden))
-    best, least = 0.0, np.inf
-    for blur in BLURS[hidden.ndim][1:]:
-        if (error := np.square((others.blurred(blur) - sample.planes)[:, hidden]).sum()) >= least:
-            break
-        best, least = blur, error
-    return best
+def _has_spare_class(points: Array, centres: Array, count: int) -> bool:
+    """Whether a class is missing, or only lines the borders that `points` leave out, or no valley parts two."""
+    if len(centres) < count or np.bincount(nearest(points, centres), minlength=count).min() < 1e-3 * points.shape[1]:
+        return True
+    return bool(by_centres(points, centres).valleys.max() > NO_VALLEY)
 
 
-def usual_range(sample: Sample) -> Array:
-    """(channels, 2): the range of all but the few wildest values, with a margin."""
-    values = np.sort(at(sample.planes, sample.positions), axis=1)
-    few = min(FEW, int(FEW_SHARE * values.shape[1]))
-    ends = values[:, [few, -1 - few]].astype(float)
-    margin = np.ptp(ends, axis=1).max() / 4
-    return ends + np.array([-margin, margin]) if margin else values[:, [0, -1]].astype(float)
+def usual_ranges(sample: Sample, centres: Array | None = None) -> Array:
+    """(channels, 2): wide enough for the bulk of the values and for any `centres`, but not for a few wild values."""
+    ordered = np.sort(sample.points(sample.planes, POINTS))
+    usual = ordered[:, [ordered.shape[1] // 50, -1 - ordered.shape[1] // 50]]
+    usual = usual if centres is None else np.column_stack([usual, centres.T])
+    low, high = usual.min(1), usual.max(1)
+    return np.column_stack([low, high]) + ((high - low).max() or 4) * np.array([-0.25, 0.25])
 
 
-def clipped(planes: Array, ranges: Array) -> Array:
-    low, high = ranges.T.astype(np.float32).reshape(2, -1, *[1] * (planes.ndim - 1))
-    return np.clip(planes, low, high)
+def _places(sample: Sample, survey: Survey, transform: list[Step]) -> Iterator[tuple[Sample, float]]:
+    """The sample under some blurs, and then a coarse view of all, if the patches have left something out."""
+    yield from ((sample, blur) for blur in SEARCH_BLURS)
+    if sample.planes.shape[1:] != survey.shape:
+        coarse = survey.whole(next(level for level in count(1) if survey.size(level) <= COARSE_PIXELS))
+        yield replace(coarse, planes=run_steps(transform, coarse.planes, None)), 0
 
 
-def _clustered(sample: Sample, blur: float, clusters: int) -> tuple[Start, float]:
-    """k-means, and the share of the variance that it leaves within classes."""
-    guide = sample.blurred(blur)
-    points = at(guide, sample.some(POINTS))
-    centres = kmeans(points, clusters)
-    within = np.square(residuals(points, centres, nearest(points, centres))).mean(dtype=float)
-    share = within / max(points.var(1, dtype=float).mean(), 1e-30)
-    return Start(blur, centres, nearest(guide, centres), guide), share
+def _with_small_class(start: Start, sample: Sample, where: Sample, blur: float) -> Start | None:
+    planes = where.blurred(where.planes, blur)
+    level = _level_pixels(where, planes)
+    if (group := distinct_group(at(planes, level).T, start.centres, faint=True)) is None:
+        return None
+    centres = np.vstack([start.centres, np.median(at(where.planes, level[group]), axis=1)])
+    classes, rescued = start.classes.astype(np.intp), np.zeros(start.classes.shape, bool)
+    if where is sample:
+        rescued.flat[level[group]], classes.flat[level[group]] = True, len(start.centres)
+    return Start(start.blur, centres, classes, rescued if start.rescued is None else rescued | start.rescued)
 
 
-def _without_spikes(sample: Sample) -> Array:
-    """A median, if so many wild values stand alone that a blur would only spread them. Those of a line do not."""
-    if sample.counted.ndim == 3:
-        return sample.planes
-    smooth, positions = np.array([median(plane, 3, sample.valid) for plane in sample.planes]), sample.some(POINTS)
-    jumps, usual = np.abs(sample.planes - smooth), np.percentile(at(smooth, positions), [2, 98], axis=1).T
-    least = np.maximum(WILD * robust_sigma(at(jumps, positions)), np.ptp(usual, axis=1) / 10)
-    alone = np.array([stands_alone(wild, sample.valid) for wild in jumps > least[:, None, None]])
-    spiky = at(alone, positions).mean() > WILD_SHARE and _has_regions(sample.with_planes(clipped(sample.planes, usual)))
-    return smooth if spiky else sample.planes
+def _level_pixels(sample: Sample, planes: Array) -> Array:
+    """The counted positions that are on no ramp. A blurred border passes through other values, but is no class."""
+    ramps = _ramps(planes).take(sample.positions)
+    return sample.positions[ramps <= RAMP * np.quantile(ramps[::7], 0.85) + 1e-12]
 
 
-def _is_speckled(sample: Sample, start: Start) -> bool:
-    changes = (start.classes[..., 1:] != start.classes[..., :-1])[sample.counted[..., 1:]]
-    return bool(changes.sum() > SPECKLED * len(changes))
-
-
-def _has_regions(sample: Sample) -> bool:
-    """Whether the image holds far more broad structure than white noise would."""
-    positions = sample.some(POINTS)
-    whole, broad = (at(planes, positions).var(1).sum() for planes in (sample.planes, sample.blurred(2.0)))
-    return bool(broad > BROAD_SHARE * whole)
+def _ramps(planes: Array) -> Array:
+    """The squared slope where it runs on through a pixel. That of a thin line, a speck or a sharp step is 0."""
+    squares = np.zeros(planes.shape[1:], np.float32)
+    for axis in range(squares.ndim):
+        rises, (before, after) = np.diff(planes, axis=axis + 1), pairs(axis, 1)
+        squares[(*before[:-1], slice(1, -1))] += np.maximum((rises[:, *before] * rises[:, *after]).sum(0), 0)
+    return squares

@@ -6,18 +6,21 @@ A pixel that mixes two classes goes to the one that fills more of it, so borders
 import numpy as np
 
 from segclust.clustering.kmeans import nearest
+from segclust.core.image import Array
+from segclust.features.filters import gradient_magnitude
 from segclust.features.steps import Step
-from segclust.segmentation.methods.auto.first_classes import Start
-from segclust.segmentation.methods.auto.patches import Sample, at
-from segclust.segmentation.methods.auto.points import class_sigmas, gaps, medians, variance_about
-from segclust.segmentation.methods.auto.rims import steepest_slopes
-from segclust.segmentation.steps.classifiers import Rimless, Vote, nearest_level
+from segclust.segmentation.methods.auto.multiscale import Sample
+from segclust.segmentation.methods.auto.points import Start, at, class_sigmas, gaps, medians, variance_about
+from segclust.segmentation.steps.classifiers import Rimless, Vote, bands, nearest_level
 from segclust.segmentation.steps.denoising import Diffusion, MixedFilter, details
 
 POINTS = 2**16
 ROUNDS = 4
 MOST_GROWTH = 1.2  # of a class; unchecked, a small one creeps into the noise of a large one
-NARROWEST, WIDER = 0.7, 1.6  # the first blur's least width in pixels, and the second's as a multiple of the first
+NARROWEST, WIDEST = 0.7, 3.0  # of the first blur, in pixels
+WIDER = 1.6  # the second blur's width, as a multiple of the first
+THICKEST_RIM = 2.5  # pixels
+UNUSUAL = 5.0  # times a class's median slope
 ALONG, ACROSS = 0.3, -0.2  # smoothing along edges and across them, at full strength
 QUIET, NOISY = 0.15, 0.35  # white noise as a share of the smallest gap between classes, for strengths of 0 and 1
 DOUBT = 0.6  # smoothing makes pixels look surer than they are; this softens memberships and moves no label
@@ -27,7 +30,7 @@ NEIGHBOURS_SAY = 2.0  # nats, when all agree
 def fit_graded(sample: Sample, start: Start) -> list[Step]:
     """Learn the linear filter under which the image looks most like its own segmentation (Fisher's criterion)."""
     positions = sample.some(POINTS // len(sample.planes))
-    blurs = max(start.blur, NARROWEST) * np.array([[1], [WIDER]]) / sample.steps
+    blurs = np.clip(start.blur, NARROWEST, WIDEST) * np.array([[1], [WIDER]]) / sample.steps
     points, classes = at(sample.planes, positions), start.classes.take(positions)
     added = np.array([[d.take(positions) for d in details(p, sample.valid, blurs)] for p in sample.planes])
     added = added.swapaxes(0, 1)
@@ -44,16 +47,31 @@ def fit_graded(sample: Sample, start: Start) -> list[Step]:
         levels = medians(filtered, classes, levels)
         moved = medians(filtered, nearest(filtered, levels), levels)
         found = nearest(filtered, moved)
-        if start.blur and (np.bincount(found, minlength=len(levels)) > most).any():
+        if start.blur > NARROWEST and (np.bincount(found, minlength=len(levels)) > most).any():
             break
         levels, classes = moved, found
     bends = class_sigmas(abs(added[-1]).mean(0), classes, len(levels))  # by class: a blank background has no noise
     noise = np.median(bends) / np.sqrt(6) / gaps(levels).min()
     strength = float(np.clip((noise - QUIET) / (NOISY - QUIET), 0, 1))
-    steepest = steepest_slopes(sample, start, levels)
+    steepest = _steepest_slopes(sample, start, levels)
     variance = variance_about(filtered, levels, classes)
     steps: list[Step] = [MixedFilter(blurs, weights)]
     if strength and blurs.shape[1] == 2:
         steps.append(Diffusion(ALONG * strength, ACROSS * strength, variance))
     steps.append(Rimless(levels, variance, steepest) if steepest.any() else nearest_level(levels, variance))
     return [*steps, Vote(NEIGHBOURS_SAY * strength, 1 + DOUBT * strength)] if strength else steps
+
+
+def _steepest_slopes(sample: Sample, start: Start, levels: Array) -> Array:
+    """For each class, the slope beyond which it is a rim; 0 if it cannot be one, as with several channels.
+
+    A class that really forms thin layers is steep all over, so it keeps them.
+    """
+    if levels.shape[1] > 1 or len(levels) < 3:
+        return np.zeros(len(levels))
+    positions = sample.some(POINTS)
+    slopes = gradient_magnitude(sample.blurred(sample.planes, start.blur)[0], sample.valid).take(positions)
+    usual = medians(slopes[None], start.classes.take(positions), np.zeros_like(levels))[:, 0]
+    widths = np.diff(bands(levels))[:, 0]
+    steepest = np.maximum(widths / THICKEST_RIM, UNUSUAL * usual)
+    return np.where(steepest < widths, steepest, 0)

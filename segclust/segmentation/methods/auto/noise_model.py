@@ -6,11 +6,11 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.segmentation.methods.auto.points import medians, residuals, robust_sigma
-from segclust.segmentation.steps.denoising import NEVER
 from segclust.segmentation.steps.likelihood import BINS, Likelihood, binned
 
 FIRST_PARTS, LEAST_PARTS = (0.94, 0.03, 0.03), (0.3, 1e-4, 1e-4)
 STEPS = 6
+CROWDED = 0.001
 SKEWED = 1.3
 POOLING = 10  # a class's noise is drawn towards that of all classes, as if by this many pixels
 
@@ -58,19 +58,30 @@ def _step(noise: Likelihood, counts: Array) -> Likelihood:
     )
 
 
-def first_noise(points: Array, classes: Array, clusters: int, ranges: Array, crowded: Array) -> Likelihood:
-    """From labelled `points` (channels, n), their usual `ranges`, and the ends at which values pile up."""
-    clipped = np.abs(crowded) < NEVER
-    seen = np.column_stack([np.maximum(points.min(1), ranges[:, 0]), np.minimum(points.max(1), ranges[:, 1])])
-    ends = np.where(clipped, crowded, seen)
+def first_noise(points: Array, classes: Array, centres: Array, ranges: Array) -> Likelihood:
+    """From labelled `points` (channels, n) and their usual `ranges`. A class without points stays at its centre."""
+    clusters, crowded = len(centres), _crowded_ends(points)
+    clipped = np.isfinite(crowded)
+    seen = np.column_stack([np.minimum(points.min(1), centres.min(0)), np.maximum(points.max(1), centres.max(0))])
+    ends = np.where(clipped, crowded, seen.clip(ranges[:, :1], ranges[:, 1:]))
     skewed = _is_skewed(points, classes, clusters)
     bins = binned(points, ends, skewed)
-    means = medians(bins, classes, np.full((clusters, len(bins)), BINS / 2))
+    means = medians(bins, classes, binned(centres.T, ends, skewed).T)
     sigmas = np.maximum(robust_sigma(residuals(bins, means, classes)), 1)[:, None].repeat(clusters, 1)
     noise = Likelihood(
         ends, clipped, skewed, means.T, sigmas, np.zeros((*sigmas.shape, 2)), np.tile(FIRST_PARTS, (len(ends), 1))
     )
     return refitted(noise, bins, classes == np.arange(clusters)[:, None])
+
+
+def _crowded_ends(points: Array) -> Array:
+    """(channels, 2): the lowest and highest value where many pixels have it, as after clipping; else infinite."""
+    low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
+    # An end reaches nearly half-way to the next value, which matters for counts of a few photons.
+    steps = [0.45 * np.where(away > 1e-5, away, 1).min(1) for away in (points - low, high - points)]
+    ends = np.column_stack([low[:, 0] + steps[0], high[:, 0] - steps[1]]).astype(float)
+    counts = np.column_stack([(points <= ends[:, :1]).sum(1), (points >= ends[:, 1:]).sum(1)])
+    return np.where(counts > max(CROWDED * points.shape[1], 2), ends, np.inf)
 
 
 def _is_skewed(points: Array, classes: Array, clusters: int) -> Array:

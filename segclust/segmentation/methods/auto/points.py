@@ -1,4 +1,6 @@
-"""Small helpers on points of shape (channels, ...) and centres of shape (c, channels)."""
+"""Robust statistics of points (channels, ...) about centres (c, channels)."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,6 +8,21 @@ from segclust.clustering.distance import separations
 from segclust.core.image import Array
 
 MAD_TO_SIGMA = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A first labelling of a sample."""
+
+    blur: float
+    centres: Array  # (c, channels)
+    classes: Array  # of every pixel
+    rescued: Array | None = None  # the pixels of small classes, which the blur would hide
+
+
+def at(planes: Array, positions: Array) -> Array:
+    """(planes, n) from (planes, *spatial)."""
+    return planes.reshape(len(planes), -1).take(positions, axis=1)
 
 
 def residuals(points: Array, centres: Array, classes: Array) -> Array:

@@ -1,13 +1,15 @@
 """The model for flat regions with sharp borders: each pixel belongs to one class, and all else is noise."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.steps import Step
-from segclust.segmentation.methods.auto.first_classes import Start
-from segclust.segmentation.methods.auto.impulses import crowded_ends, stands_alone
+from segclust.segmentation.methods.auto.impulses import stands_alone
+from segclust.segmentation.methods.auto.multiscale import Sample
 from segclust.segmentation.methods.auto.noise_model import distance, first_noise, refitted
-from segclust.segmentation.methods.auto.patches import Sample, at
+from segclust.segmentation.methods.auto.points import Start, at
 from segclust.segmentation.methods.auto.prior import hidden_pixels, learn_prior
 from segclust.segmentation.steps.likelihood import binned
 from segclust.segmentation.steps.lines import Lines
@@ -24,24 +26,25 @@ SPECK = 2e-5  # the chance of a lone pixel of any class, so that one far out of 
 POINTS = 2**15
 
 
-def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tuple[list[Step], Array, Array, int]:
-    """Alternate between the noise and the prior, on `sample.thinned(grain)`.
-
-    Also returns, there, the prior that is blind to the hidden pixels and the pixels on thin lines; then the rounds.
-    """
-    ndim, positions = sample.counted.ndim, sample.some(POINTS)
+def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> list[Step]:
+    """Alternate between the noise and the prior, on pixels that are `grain` apart."""
+    ndim, positions = sample.inside.ndim, sample.some(POINTS)
     points, classes = at(sample.planes, positions), start.classes.take(positions)
-    noise = first_noise(points, classes, len(start.centres), ranges, crowded_ends(sample))
+    noise = first_noise(points, classes, start.centres, ranges)
     specks = np.full(len(start.centres), SPECK)
     if start.rescued is not None:
         specks += np.bincount(start.classes[stands_alone(start.rescued, None)], None, len(specks)) / len(
             sample.positions
         )
-    sample = sample.thinned(grain)
+    kept, steps = every(grain), sample.steps * grain
+    valid, counted = (None if mask is None else mask[kept].copy() for mask in (sample.valid, sample.counted))
+    sample = replace(
+        sample, planes=sample.planes[:, *kept].copy(), valid=valid, counted=counted, steps=steps / steps.min()
+    )
     bins, positions, hidden = (
         binned(sample.planes, noise.ends, noise.skewed),
         sample.some(POINTS),
-        hidden_pixels(sample.counted),
+        hidden_pixels(sample.inside),
     )
     narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
     wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
@@ -49,25 +52,17 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> tupl
     lines = Lines(LINE_REACH[ndim])
     for rounds in range(1, MOST_ROUNDS + 1):
         likelihoods = noise(sample.planes, sample.valid)
-        weights, blind = learn_prior(likelihoods, hidden, sigmas, MOST_SWEEPS[ndim])
-        expected = blind.copy()
+        weights, expected = learn_prior(likelihoods, hidden, sigmas, MOST_SWEEPS[ndim])
         lines.favour(expected, likelihoods)
         memberships = _with_consensus(expected, likelihoods, sample, positions)
         if start.rescued is not None:  # specks too, which their neighbours would outvote
-            rescued, first = (plane[every(grain)].take(positions) for plane in (start.rescued, start.classes))
+            rescued, first = (plane[kept].take(positions) for plane in (start.rescued, start.classes))
             memberships = np.where(rescued, first == np.arange(len(likelihoods))[:, None], memberships)
         better = refitted(noise, at(bins, positions), memberships)
         if rounds == MOST_ROUNDS or distance(better, noise) < SETTLED:
             break
         noise = better
-    np.copyto(likelihoods, 1, where=hidden)
-    lines.favour(blind, likelihoods)
-    return (
-        [noise, Markov(sigmas, weights, specks, grain, lines)],
-        blind / blind.sum(0),
-        expected.sum(0) > lines.odds,
-        rounds,
-    )
+    return [noise, Markov(sigmas, weights, specks, grain, lines)]
 
 
 def _with_consensus(expected: Array, likelihoods: Array, sample: Sample, positions: Array) -> Array:

@@ -1,0 +1,32 @@
+"""Bring images of very different exposure to one range, where their classes overlap too much to be matched."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from segclust.core.image import Array, Image
+from segclust.parallel.workers import Workers
+from segclust.segmentation.corrections.drift import Corrected
+from segclust.segmentation.corrections.histogram_match import Drift
+from segclust.segmentation.excerpt import take_excerpt
+
+TAIL = 0.02  # the share of an image's values that lies beyond each end of its range
+PIXELS, VALUES = 2**18, 2**14
+
+
+def value_range(image: Image) -> Array | None:
+    """(2, channels) in the file's units; None if no pixel is valid."""
+    excerpt = take_excerpt([image], Workers(1), most_pixels=PIXELS)
+    return np.quantile(excerpt.values(VALUES), [TAIL, 1 - TAIL], axis=0) if excerpt.size else None
+
+
+def usual_range(images: Sequence[Image]) -> Array:
+    return np.median([found for image in images if (found := value_range(image)) is not None], axis=0)
+
+
+def exposed_like(image: Image, usual: Array) -> Corrected:
+    own = value_range(image)
+    own = usual if own is None else own
+    spans, wanted = np.ptp(own, axis=0), np.ptp(usual, axis=0)
+    gain = np.divide(spans, wanted, out=np.ones(len(spans)), where=spans * wanted > 0)
+    return Corrected(image, Drift(gain, own[0] - gain * usual[0]))

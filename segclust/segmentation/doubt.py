@@ -1,0 +1,26 @@
+"""How likely it is that a result needs a look, and why."""
+
+from typing import Any
+
+from segclust.segmentation.model import Model
+from segclust.segmentation.taught_report import taught_doubts
+
+UNSURE = 0.5
+FAR_OFF = 2  # times the spread of all that the model was fitted to
+
+
+def doubts(model: Model, entropy: float, share_entropy: float, mean_square: float | None) -> dict[str, Any]:
+    """From the mean entropy of the memberships and that of the class shares, in bits, and the mean squared distance of
+    the pixels from their centres, if that is known.
+    """
+    if model.settings.taught:
+        return taught_doubts(model, entropy)
+    notes, scale = model.fit.notes or {}, model.scale
+    unsure = min(entropy / share_entropy, 1.0) if share_entropy else 0.0
+    found = dict.fromkeys(notes.get("doubts", []), 0.0)
+    if unsure > UNSURE and not found:
+        found["the classes overlap, so many labels are close calls."] = 0.0
+    if mean_square and not model.features and mean_square > (FAR_OFF * scale.span) ** 2 * scale.variance > 0:
+        found["its values lie far from the classes' centres, as if the model were for other images."] = 0.8
+    trust = 1 - unsure if notes.get("doubt") is None else (1 - notes["doubt"]) * (1 - unsure / 2)
+    return {"doubt": 1 - trust * (1 - max(found.values(), default=0)), "doubts": list(found)}

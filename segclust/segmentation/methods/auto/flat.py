@@ -1,0 +1,89 @@
+"""Flat classes under noise that neighbours do not share. Such noise can be modelled, which beats any blur."""
+
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from segclust.clustering.kmeans import nearest
+from segclust.core.classwise import largest
+from segclust.core.image import Array
+from segclust.features.filters import box
+from segclust.features.steps import Clip, Step, run_steps
+from segclust.segmentation.methods.auto.candidate import Reading
+from segclust.segmentation.methods.auto.first_classes import first_classes, usual_ranges
+from segclust.segmentation.methods.auto.graded import fit_graded
+from segclust.segmentation.methods.auto.multiscale import Sample, Survey
+from segclust.segmentation.methods.auto.points import Start, at, gaps, medians, residuals, variance_about
+from segclust.segmentation.methods.auto.sharp import fit_sharp
+from segclust.segmentation.steps.classifiers import nearest_level
+
+PIXELS = {2: 2**17, 3: 2**18}
+POINTS = 2**15
+LONGEST_GRAIN = 3  # pixels this far apart must have unrelated noise
+GRAINY, SHADED = 0.09, 0.2  # correlations that count
+CLEAR = 0.4  # of the gap to the next class: in a clean image, every pixel is this near its own
+SOFT = (0.2, 0.55)  # see `_softness`; under white noise, and under grain, which makes pixels lean by itself
+OWN_CHANNELS = 4  # up to this many are not mixed, because clipping and impulses strike channel by channel
+MOST_GROWTH = 1.25
+
+
+def is_flat(reading: Reading) -> bool:
+    """A little shading may go with white noise, as in MRI; with grain, or at a coarse scale, it is texture."""
+    far = reading.correlation(LONGEST_GRAIN)
+    white = not reading.blur[0] and reading.correlation(1) < far + GRAINY
+    return reading.top_hat is None and far < (SHADED if white else GRAINY)
+
+
+def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -> tuple[str, list[Step], Sample, Array]:
+    """The model's name and steps, and a sample with its classes' scores. `reading` has seen `raw` through `despike`.
+
+    It `may_add` so many small classes.
+    """
+    own = reading.view in ("values", "log") and raw.channels <= OWN_CHANNELS
+    transform = [] if own else list(reading.transform)
+    spiky = raw.sample(0, PIXELS[raw.ndim], wide=True)
+    planes = run_steps(despike, spiky.planes, spiky.valid)
+    spiky, sample = (replace(spiky, planes=run_steps(transform, each, None)) for each in (spiky.planes, planes))
+    start = first_classes(sample, reading, raw.through(despike), transform, may_add)
+    ranges = usual_ranges(sample, start.centres)
+    usable = sample.inside & (spiky.planes == sample.planes).all(0)
+    sample = replace(sample, planes=Clip(ranges)(sample.planes))
+    if clean := _fit_clean(spiky if despike else sample, start, strict=bool(despike)):
+        return "clean", [raw.clip, *transform, clean], sample, clean(spiky.planes, None)
+    lags = range(1, 1 if despike else LONGEST_GRAIN)
+    grain = 1 + sum(reading.correlation(lag) > reading.correlation(LONGEST_GRAIN) + GRAINY for lag in lags)
+    steps = fit_sharp(spiky, start, ranges, np.full(raw.ndim, grain))
+    scores = run_steps(steps, spiky.planes, spiky.valid)
+    classes = largest(scores)
+    before, after = (np.bincount(each[sample.inside], minlength=len(scores)) for each in (start.classes, classes))
+    # A class whose noise is not as modelled grows into its neighbours.
+    steady = grain == 1 or np.abs(np.log((after + 1) / (before + 1))).max() < log(MOST_GROWTH)
+    if steady and _softness(sample, classes, usable, start.centres) < SOFT[grain > 1]:
+        return "sharp", [raw.clip, *transform, *steps], sample, scores
+    steps = fit_graded(sample, start)
+    scores = run_steps(steps, sample.planes, sample.valid)
+    return "graded", [raw.clip, *despike, *transform, Clip(ranges), *steps], sample, scores
+
+
+def _fit_clean(sample: Sample, start: Start, strict: bool) -> Step | None:
+    """The nearest level, if every pixel lies plainly in one class, so that neighbours have nothing to add.
+
+    If lone pixels stand out, `strict` asks that they have another class's very value, which impulses have not.
+    """
+    points = sample.points(sample.planes)
+    centres = medians(points, nearest(points, start.centres), start.centres)
+    classes = nearest(points, centres)
+    distances, limits = np.linalg.norm(residuals(points, centres, classes), axis=0), CLEAR * gaps(centres).min(1)
+    doubtful = distances > (np.minimum(limits, 8 * np.median(distances) + 1e-6) if strict else limits).take(classes)
+    return nearest_level(centres, variance_about(points, centres, classes)) if doubtful.mean() <= 1e-4 else None
+
+
+def _softness(sample: Sample, classes: Array, usable: Array, centres: Array) -> float:
+    """How far pixels stray from their class's level towards their neighbours' levels: 0 if borders are sharp."""
+    positions = sample.some(POINTS)
+    positions = positions[usable.take(positions)]
+    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 1).T.astype(np.float32)
+    flat = levels.take(classes, axis=1)
+    pulls = np.array([box(plane, 3, sample.valid) - plane for plane in flat]) * usable
+    return float(((sample.planes - flat) * pulls).sum()) / max(float(np.square(pulls).sum()), 1e-12)
