@@ -17,10 +17,11 @@ def doubts(model: Model, entropy: float, share_entropy: float, mean_square: floa
         return taught_doubts(model, entropy)
     notes, scale = model.fit.notes or {}, model.scale
     unsure = min(entropy / share_entropy, 1.0) if share_entropy else 0.0
-    found = dict.fromkeys(notes.get("doubts", []), 0.0)
-    if unsure > UNSURE and not found:
-        found["the classes overlap, so many labels are close calls."] = 0.0
-    if mean_square and not model.features and mean_square > (FAR_OFF * scale.span) ** 2 * scale.variance > 0:
-        found["its values lie far from the classes' centres, as if the model were for other images."] = 0.8
     trust = 1 - unsure if notes.get("doubt") is None else (1 - notes["doubt"]) * (1 - unsure / 2)
-    return {"doubt": 1 - trust * (1 - max(found.values(), default=0)), "doubts": list(found)}
+    reasons = list(notes.get("doubts", []))
+    if trust <= 1 - UNSURE and not reasons:
+        reasons.append("the classes overlap, so their borders are a matter of judgement.")
+    if mean_square and not model.features and mean_square > (FAR_OFF * scale.span) ** 2 * scale.variance > 0:
+        trust *= 0.2
+        reasons.append("its values lie far from the classes' centres, as if the model were for other images.")
+    return {"doubt": 1 - trust, "doubts": reasons}
