@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from segclust.io import channel_files, stack, suffixes
+from segclust.io import suffixes
 from segclust.io.dataset import Dataset
 from segclust.io.layout import Layout
 from segclust.io.raster import BadFile, NoImage, Raster, reading
@@ -83,6 +83,8 @@ class Slices:
         return self.paths[0].parent
 
     def read(self, labels: bool) -> Raster:
+        from segclust.io import stack
+
         slices = []
         for path in self.paths:
             try:
@@ -110,6 +112,8 @@ class Channels:
         return self.paths[0].parent
 
     def read(self, labels: bool) -> Raster:
+        from segclust.io import channel_files
+
         return channel_files.read(
             [Dataset(path, File(path, self.scene).read(labels), self.axes) for path in self.paths]
         )
