@@ -82,6 +82,8 @@ def test_whole_numbers_keep_their_values_in_any_field(tmp_path, scene):
     assert_array_equal(read_marks(path, scene, "code").frames[0], np.take([0, 7, 300], EXPECTED))
     with pytest.raises(SegclustError, match=r"m\.geojson: .*--class-field: code"):
         read_marks(path, scene)
+    with pytest.raises(SegclustError, match="--class-field: code"):
+        open_truths(path, scene)
 
 
 def test_qupath_gives_pixels_colours_and_slices(tmp_path, slide, scene, noise):

@@ -7,6 +7,7 @@ from segclust.io.marks.legend import MAX_VALUE, numbered_names
 from segclust.io.raster import BadFile, ListedClass
 
 USUAL_FIELDS = ("class", "classification")  # the second is QuPath's
+NO_CLASS = ("id", "fid", "objecttype", "islocked", "measurements")  # what QGIS and QuPath add by themselves
 WHOLE_NUMBER = re.compile(r"-?\d+(\.0*)?")
 
 
@@ -20,7 +21,12 @@ def shape_classes(
     ]
     entries = [each.get(field if field in fields else wanted[0]) if wanted else None for each in properties]
     names = [_name(entry) for entry in entries]
-    if not any(names) and role == "truth" and not field:
+    telling = [
+        name
+        for name in fields
+        if name.casefold() not in NO_CLASS and len({str(each.get(name)) for each in properties}) > 1
+    ]
+    if not (any(names) or field or telling) and role == "truth":  # outlines of one kind of thing
         return [1] * len(names), ()
     if properties and not any(names):
         choices = f"Name the one that holds it with --class-field: {', '.join(fields[:12])}" if fields else "Add one"
