@@ -36,10 +36,11 @@ class Patch:
     spacing: Array  # the least is 1
     reach: float  # what is longer than this may not be seen whole
     brightest: float
+    blur: float  # enough to quiet the noise
 
     @cached_property
     def smooth(self) -> Array:
-        return gaussian(self.shade, list(1 / self.spacing), None if self.valid.all() else self.valid)
+        return gaussian(self.shade, list(self.blur / self.spacing), None if self.valid.all() else self.valid)
 
     @cached_property
     def creases(self) -> Array:

@@ -54,6 +54,21 @@ class Usual:
     clipped: float
     distinctness: float
     merit: float
+    worth: float  # how much there is of good objects
+
+    @classmethod
+    def of(cls, contests: Sequence["Contest"]) -> "Usual":
+        columns = []
+        for contest in contests:
+            traits, merit = contest.traits, contest.merit(None)
+            # The radius is a middle way: by number the specks would decide, and by area one clump.
+            say = expit(merit) ** 3 * contest.radius * np.where(traits["cut_off"], 0.3, 1) + 1e-30
+            every = np.array([say, contest.radius, traits["clipped"], traits["distinctness"], merit])
+            columns.append(every[:, contest.first_choice()])
+        say, radius, *others = np.hstack(columns)
+        radii = np.quantile(radius, [0.25, 0.5, 0.75], weights=say, method="inverted_cdf")
+        medians = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf")
+        return cls(*np.hstack([radii, medians, say @ radius**-0.5]).tolist())
 
 
 class Contest:
@@ -74,13 +89,10 @@ class Contest:
         self.own = np.arange(sum(counts)) < counts[0]
         self.oversize = length >= reach
 
-    def first_choice(self) -> tuple[Array, Array]:
-        """The best pieces while nothing is known of the usual object, and how much each has to say about that."""
-        chance = expit(self.merit(None))
-        chosen = np.unique(self._fused((chance - expit(LIKELY) / 4) * self.radius, self.own, len(self.ways)))
-        chosen = chosen[chosen > 0]
-        # The radius is a middle way: by number the specks would decide, and by area one clump.
-        return chosen, (chance**3 * self.radius * np.where(self.traits["cut_off"], 0.3, 1))[chosen]
+    def first_choice(self) -> Array:
+        """The best pieces while nothing is known of the usual object."""
+        gain = (expit(self.merit(None)) - expit(LIKELY) / 4) * self.radius
+        return np.setdiff1d(self._fused(gain, self.own, None), [0])
 
     def evidence(self, usual: Usual | None) -> dict[str, Array]:
         traits = self.traits | {"always": np.ones(len(self.own))}

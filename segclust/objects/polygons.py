@@ -33,15 +33,15 @@ def outline_corners(frame: Array, window: Window) -> Array:
 def outlines(corners: Array) -> Iterator[list[Array]]:
     """Each object's closed rings of (y, x): the outer one, anticlockwise if y is up, then the holes."""
     number, y, x, ways = corners.T
-    by_row, by_column = np.lexsort((ways & RIGHT, x, y, number)), np.lexsort((ways & DOWN, y, x, number))
-    following = np.empty(len(corners), np.intp)
-    for order, sideways in ((by_row, True), (by_column, False)):
+    following = np.empty(len(corners), np.uint32)
+    for keys, sideways in (((ways & DOWN, y, x, number), False), ((ways & RIGHT, x, y, number), True)):
+        order = np.lexsort(keys).astype(np.uint32)  # the two ends of each edge are then neighbours
         leaves = (ways[order] & LEAVES_SIDEWAYS > 0) == sideways
         following[order[leaves]] = order.reshape(-1, 2)[:, ::-1].ravel()[leaves]
     after, seen = following.data, bytearray(len(corners))
     rings: list[Array] = []
     owner = None
-    for start in by_row.data:
+    for start in order.data:
         if seen[start]:
             continue
         if rings and number[start] != owner:
@@ -74,11 +74,10 @@ class PolygonFile:
                 name: value if value == value else None for name, value in zip(columns, row, strict=True)
             }
             plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
-            self.file.write(
-                f'{self.separator}{{"type":"Feature","geometry":{{"type":"Polygon",'
-                f'"coordinates":[{",".join(map(self._ring_text, rings))}]{plane}}},'
-                f'"properties":{json.dumps(properties | {"objectType": self.kind}, separators=(",", ":"))}}}'
-            )
+            self.file.write(f'{self.separator}{{"type":"Feature","geometry":{{"type":"Polygon","coordinates":')
+            self.file.writelines(("," if index else "[") + self._ring_text(ring) for index, ring in enumerate(rings))
+            text = json.dumps(properties | {"objectType": self.kind}, separators=(",", ":"))
+            self.file.write(f']{plane}}},"properties":{text}}}')
             self.separator = ",\n"
 
     def finish(self) -> None:

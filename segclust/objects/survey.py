@@ -9,6 +9,7 @@ import numpy as np
 from segclust.core.image import LUMA, Array, Image, Window
 from segclust.core.sampling import spread
 from segclust.core.tiles import extent, grid, tile_shape
+from segclust.features.filters import gaussian
 from segclust.objects.candidates import Patch
 from segclust.objects.canvas import Canvas, placed
 from segclust.objects.choosing import Contest, Usual
@@ -24,7 +25,10 @@ LEVELS = (0.12, 0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 
 ALIKE = 0.03  # ways of cutting that differ by less than this share are not worth their time
 MOST_CUTS = 4  # the foregrounds that are tried when there are many classes
 MOST_CORRELATED = 64  # channels
-NOISY, SIGNIFICANT = 0.3, 2.5
+QUIET, MOST_BLUR = 0.1, 4  # the noise that a blur may leave, and its width in pixels
+ABOVE_NOISE = 2  # a level that is lower cuts only noise
+NOISY = 0.3  # the spread of a background that may be just one half of the noise
+NOISE_SIGMA, WHITE, SIGNIFICANT = 1.5, 1.12, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class Reader:
     background: Array
     steps: Array
     brightest: float = inf
+    blur: float = 1
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -66,7 +71,7 @@ class Reader:
                 values = self._sampled(self.seen.read(fine).values) - self.background
                 shade[part] = np.einsum("...c,c", values, self.direction)
         shade[labels == 0] = 0
-        return Patch(among(labels, self.classes), labels > 0, shade, self.spacing, reach, self.brightest)
+        return Patch(among(labels, self.classes), labels > 0, shade, self.spacing, reach, self.brightest, self.blur)
 
     def _parts(self, window: Window) -> Iterator[tuple[Window, Window]]:
         """Parts of a window that are cheap to read, each with the window of the image that it samples."""
@@ -86,7 +91,6 @@ class Survey:
     edge: float | None
     levels: tuple[float, ...]
     contests: list[Contest]  # of the samples; there is one, of the whole image, if it fits
-    worth: float  # how much there is of good objects
 
     def objects(self, window: Window, reach: float) -> Array:
         whole = extent(window) == self.reader.shape and self.reader.fits
@@ -121,7 +125,7 @@ def surveyed(labels: Canvas, seen: Image, box: Window, rules: ObjectRules) -> Su
     ]
     if len(readers) > 1:
         trials = [_survey(reader, tiles, rules, plain=True) for reader in readers]
-        readers = [readers[int(np.argmax([trial.worth if trial else 0 for trial in trials]))]]
+        readers = [readers[int(np.argmax([trial.usual.worth if trial else 0 for trial in trials]))]]
     return _survey(readers[0], tiles, rules, plain=not rules.split) if readers else None
 
 
@@ -175,42 +179,24 @@ def _shading(values: Array, inside: Array) -> tuple[Array, Array]:
 def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, plain: bool) -> Survey | None:
     """`plain` tries only the foreground's own pieces."""
     patches = [reader.patch(window) for window in _sample_windows(reader, tiles)]
-    if not any(patch.foreground.any() for patch in patches):
+    if not any(patch.foreground.any() for patch in patches) or (rules.side and all(map(_only_noise, patches))):
         return None
     shades = np.hstack([patch.shade[patch.valid] for patch in patches])
-    reader = replace(reader, brightest=0.95 * float(np.quantile(shades, 0.9999)))
-    patches = [replace(patch, brightest=reader.brightest) for patch in patches]
+    noise, ndim = _noise(patches) * np.prod(reader.spacing) ** 0.5, len(reader.shape)
+    blur = float(np.clip((noise / QUIET) ** (2 / ndim) / (2 * np.pi**0.5), 1, MOST_BLUR))
+    noise /= (2 * np.pi**0.5 * blur) ** (ndim / 2)
+    reader = replace(reader, brightest=0.95 * float(np.quantile(shades, 0.9999)), blur=blur)
+    patches = [replace(patch, brightest=reader.brightest, blur=blur) for patch in patches]
+    plain = plain or noise > 1.5 * QUIET
     rims = np.hstack([patch.edges.ravel()[np.hstack(borders(patch.foreground))] for patch in patches])
     edge = None if plain or not len(rims) else float(np.median(rims))
-    levels = _distinct_levels(patches) if rules.side and not plain else ()
+    levels = _distinct_levels(patches, ABOVE_NOISE * noise) if rules.side and not plain else ()
     contests = [Contest(list(patch.candidates(edge, levels)), inf) for patch in patches]
 
-    columns = []
-    for contest in contests:
-        chosen, say = contest.first_choice()
-        traits, signal = contest.traits, np.exp(contest.traits["contrast"]) * np.sqrt(contest.pixels)
-        columns.append(
-            [
-                say,
-                *np.array([contest.radius, traits["clipped"], traits["distinctness"], contest.merit(None), signal])[
-                    :, chosen
-                ],
-            ]
-        )
-    say, radius, *others = np.hstack(columns)
-    say += 1e-30
-    small, middle, large = np.quantile(radius, [0.25, 0.5, 0.75], weights=say, method="inverted_cdf").tolist()
-    *typical, signal = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf").tolist()
-    noise = float(np.hstack([patch.shade[patch.valid & ~patch.foreground] for patch in patches] + [[0]]).std())
-    if rules.side and noise > NOISY and signal < SIGNIFICANT * noise:
-        return None  # the two classes are the two halves of the noise
-
-    survey = Survey(
-        reader, rules, Usual(small, middle, large, *typical), edge, levels, contests, float(say @ radius**-0.5)
-    )
+    survey = Survey(reader, rules, Usual.of(contests), edge, levels, contests)
     if reader.fits:
         return survey
-    if large > LARGEST_RADIUS[len(reader.shape)]:
+    if (large := survey.usual.large) > LARGEST_RADIUS[len(reader.shape)]:
         return _survey(_coarser(reader, large / LARGEST_RADIUS[len(reader.shape)]), tiles, rules, plain)
     return survey if _others_matter(survey) else replace(survey, edge=None, levels=())
 
@@ -233,9 +219,27 @@ def _sample_windows(reader: Reader, tiles: list[Window]) -> list[Window]:
     return windows
 
 
-def _distinct_levels(patches: list[Patch]) -> tuple[float, ...]:
+def _only_noise(patch: Patch) -> bool:
+    """Whether a blur leaves no more of it than it would of white noise, and nothing stands out."""
+    background = patch.shade[patch.valid & ~patch.foreground]
+    if not len(background) or background.std() < NOISY:
+        return False
+    shade = np.where(patch.valid, patch.shade - patch.shade[patch.valid].mean(), 0)
+    inner = gaussian(shade, NOISE_SIGMA)[(slice(2, -2),) * shade.ndim]  # the edge pixel is repeated, and so is louder
+    expected = shade[patch.valid].std() / (2 * np.pi**0.5 * NOISE_SIGMA) ** (shade.ndim / 2)
+    spread_out = np.square(inner).sum() < (WHITE * expected) ** 2 * inner.size * patch.valid.mean()
+    return bool(spread_out and inner.max() < SIGNIFICANT * expected)
+
+
+def _noise(patches: list[Patch]) -> float:
+    """Its standard deviation, from pixels that are two apart."""
+    steps = [(p.shade[..., 2:] - p.shade[..., :-2])[p.valid[..., 2:] & p.valid[..., :-2]] for p in patches]
+    return 1.05 * float(np.median(np.abs(np.hstack([[0], *steps]))))
+
+
+def _distinct_levels(patches: list[Patch], least: float) -> tuple[float, ...]:
     levels, last = [], inf
-    for level in LEVELS:
+    for level in (level for level in LEVELS if level > least):
         if 0 < (area := sum(int(np.count_nonzero(patch.smooth > level)) for patch in patches)) < (1 - ALIKE) * last:
             levels.append(level)
             last = area

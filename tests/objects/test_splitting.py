@@ -126,6 +126,11 @@ def test_an_empty_field_has_no_objects(noise):
     assert found.count == 0 == found.labels.max() and len(found.table["solidity"]) == 0
 
 
+def test_objects_that_are_fainter_than_the_noise_still_count():
+    truth = balls((100, 150), [(30, 30, 20), (65, 100, 20)])
+    assert_finds(objects(photographed(truth > 0, noise=2), 1 + (truth > 0)), truth)
+
+
 def test_balls_are_parted_in_thick_slices():
     spacing = (3.0, 1.0, 1.0)
     truth = balls((18, 50, 70), [(15, 16, 16, 11), (35, 18, 18, 11), (24, 30, 42, 11), (24, 30, 58, 8)], spacing)
