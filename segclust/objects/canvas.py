@@ -1,6 +1,7 @@
 """Scratch room for a label image of any size."""
 
 import threading
+from io import BytesIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
@@ -23,7 +24,7 @@ class Canvas:
 
     def __init__(self, dtype: DTypeLike, folder: Path | None = None) -> None:
         self.dtype, self.folder = np.dtype(dtype), folder
-        self._file = SpooledTemporaryFile(IN_MEMORY if folder else 0, dir=str(folder) if folder else None, prefix=".")  # noqa: SIM115
+        self._file = SpooledTemporaryFile(IN_MEMORY, dir=str(folder), prefix=".") if folder else BytesIO()  # noqa: SIM115
         self._lock = threading.Lock()
         self._chunks: list[tuple[Window, int, int]] = []  # with its offset and length in the file
         self._bounds: Array = np.zeros(0, int)

@@ -1,7 +1,6 @@
 """The objects of labels that are in memory."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,8 +40,9 @@ def objects_of(
     whole = tuple(slice(0, size) for size in labels.shape)
     geometry = geometry or Geometry(seen.spacing or (1.0,) * labels.ndim, thickness=seen.thickness)
     gauge = Gauge(geometry, images, shapes=True, polygons=False)
-    with own_threads_only(), closing(Canvas(labels.dtype)) as classes, closing(Canvas(np.uint32)) as canvas:
-        classes[whole] = labels
+    classes, canvas = Canvas(labels.dtype), Canvas(np.uint32)
+    classes[whole] = labels
+    with own_threads_only():
         numbers = Numbers.of(object_tiling(classes, seen, whole, rules, workers), classes, canvas, 0, 1, workers)
         parts = [columns for columns, _ in measured(numbers, classes, gauge, False, workers)]
         drawn = np.empty(labels.shape, np.min_scalar_type(numbers.bounds[-1] - 1))

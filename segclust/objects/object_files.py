@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from math import prod
 from pathlib import Path
 from typing import Any, Self, TextIO
 
@@ -19,10 +20,12 @@ from segclust.objects.numbering import Numbers
 from segclust.objects.polygons import PolygonFile
 from segclust.objects.rules import ObjectRules
 from segclust.objects.sums import Gauge
+from segclust.objects.survey import PATCH_PIXELS
 from segclust.objects.tilings import object_tiling, region_tiling
 from segclust.parallel.workers import Workers
 
 LIBRARIES = 40 << 20  # SciPy and scikit-image
+WHOLE_BYTES = 120  # for a pixel
 CELLS_AT_ONCE = 1 << 17
 
 
@@ -46,7 +49,9 @@ class ObjectFiles:
 
     @staticmethod
     def memory(source: Source, box: Window) -> int:
-        return LIBRARIES + 4 * IN_MEMORY
+        """The bytes that it takes beside its tiles. An image that is seen whole has none."""
+        pixels = prod(extent(box))
+        return LIBRARIES + 4 * IN_MEMORY + (pixels * WHOLE_BYTES if pixels <= PATCH_PIXELS[len(box)] else 0)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

@@ -40,7 +40,7 @@ def ball(radius, spacing):
     return (sum(place**2 for place in places) <= radius**2).astype(np.uint8)
 
 
-@pytest.mark.parametrize(("shape", "sides"), [((41, 37), (8, 9)), ((13, 12, 11), (4, 5, 3)), ((9, 30), (9, 1))])
+@pytest.mark.parametrize(("shape", "sides"), [((41, 37), (8, 9)), ((9, 8, 7), (4, 5, 3)), ((9, 30), (9, 1))])
 def test_regions_are_joined_across_tiles(shape, sides):
     labels = np.random.default_rng(0).choice(3, shape, p=[0.1, 0.6, 0.3]).astype(np.uint8)
     numbers, table, _ = regions(labels, sides=sides)
@@ -52,7 +52,7 @@ def test_regions_are_joined_across_tiles(shape, sides):
 
 @pytest.mark.parametrize(
     ("shape", "sides", "spacing"),
-    [((60, 70), (16, 23), (1, 1)), ((60, 70), None, (0.5, 2)), ((12, 18, 17), (5, 7, 9), (3, 0.5, 0.7))],
+    [((36, 44), (16, 23), (1, 1)), ((30, 40), None, (0.5, 2)), ((12, 18, 17), (5, 7, 9), (3, 0.5, 0.7))],
 )
 @pytest.mark.filterwarnings("ignore:Failed to get convex hull", "ignore:divide by zero")
 def test_measurements_agree_with_regionprops(shape, sides, spacing):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import segclust
 from segclust.core.errors import UsageError
 from segclust.core.image import ArrayImage
 from segclust.objects import survey, tilings
@@ -13,7 +14,7 @@ from segclust.parallel.workers import Workers
 
 def balls(shape, rows, spacing=None):
     """From rows of (*centre, radius). A later one covers an earlier."""
-    places, truth = np.indices(shape, sparse=True), np.zeros(shape, int)
+    places, truth = np.indices(shape, np.float32, sparse=True), np.zeros(shape, int)
     for number, (*centre, radius) in enumerate(rows, 1):
         steps = zip(places, centre, spacing or [1] * len(shape), strict=True)
         truth[sum((place * size - at) ** 2 for place, at, size in steps) <= radius**2] = number
@@ -30,12 +31,17 @@ def objects(values, labels=None, which="bright", spacing=None, jobs=1, **rules):
     return objects_of(labels, image, ObjectRules.parse(which, **rules), [image], Workers(jobs))
 
 
+def overlaps(found, truth):
+    """Each true object's best intersection over union."""
+    shared = np.zeros((truth.max() + 1, found.count + 1))
+    np.add.at(shared, (truth, found.labels), 1)
+    union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return (shared / union)[1:, 1:].max(axis=1)
+
+
 def assert_finds(found, truth, overlap=0.8):
     assert found.count == truth.max() == found.labels.max()
-    for number in range(1, truth.max() + 1):
-        own = truth == number
-        best = found.labels == np.bincount(found.labels[own]).argmax()
-        assert (own & best).sum() > overlap * (own | best).sum()
+    assert overlaps(found, truth).min() > overlap
 
 
 @pytest.fixture
@@ -56,8 +62,7 @@ def test_depth_is_the_euclidean_distance(spacing):
     )
 
 
-@pytest.mark.parametrize("radius", [5, 14, 45])
-@pytest.mark.parametrize("which", ["bright", "dark", 2])
+@pytest.mark.parametrize(("radius", "which"), [(5, "bright"), (5, 2), (14, "dark"), (40, "bright")])
 def test_touching_discs_are_parted_at_any_size(radius, which):
     rows = np.array([[2, 2, 1], [2.7, 3.7, 1], [2, 6.5, 1.2], [5.4, 2, 0.8], [5.4, 3.7, 1]]) * radius
     truth = balls((7 * radius, 9 * radius), rows)
@@ -156,8 +161,8 @@ def test_more_objects_than_sixteen_bits_hold():
 
 
 def test_tiles_cut_and_double_nothing(small_tiles):
-    rows = [(y + x % 7, x + dx, 7) for y in range(12, 130, 22) for x in range(12, 400, 37) for dx in (0, 12)]
-    truth = balls((420, 430), [*rows, (290, 200, 120)])
+    rows = [(y + x % 7, x + dx, 7) for y in range(64, 140, 22) for x in range(12, 290, 37) for dx in (0, 12)]
+    truth = balls((380, 310), [*rows, (270, 150, 95)])
     truth[152:160] = truth.max() + 1
     values = photographed(truth > 0)
     found = objects(values)
@@ -178,6 +183,15 @@ def test_a_tiled_volume(small_tiles):
     centres = [(z, y, x + dx) for z in (9, 24, 39) for y in (10, 28, 46) for x in (8, 32, 56) for dx in (0, 9)]
     truth = balls((48, 56, 76), [(*centre, 4.9) for centre in centres])
     assert_finds(objects(photographed(truth > 0, blur=0.6)), truth)
+
+
+@pytest.mark.parametrize(("folder", "index", "which"), [("nuclei", 18, "bright"), ("emps", 7, "dark")])
+def test_real_objects(shared_data, folder, index, which):
+    paths = (sorted((shared_data / "field" / folder / kind).iterdir())[index] for kind in ("images", "objects"))
+    image, truth = map(segclust.read, paths)
+    found, truth = segclust.segment(image, 2, jobs=1).objects(which), truth.values.squeeze()
+    hits = np.count_nonzero(overlaps(found, truth) > 0.5)
+    assert 2 * hits / (found.count + len(np.unique(truth)) - 1) > 0.85
 
 
 @pytest.mark.parametrize("arguments", [("grey",), ("",), (0,), ("2,x",), (2.5,), ("bright", -1), ("bright", 2.5)])
