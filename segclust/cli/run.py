@@ -98,7 +98,7 @@ def command(
     """
     if "" in inputs:  # which as a path would be the whole working directory
         raise UsageError("an INPUT is empty. Check the shell variable that should name it.")
-    request = _request(**given)
+    request = request_from(**given)
 
     from segclust.batch.call import Call
     from segclust.batch.many import in_input_order
@@ -129,7 +129,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _request(out: Path | None, save: tuple[str, ...], model: Path | None, **given: Any) -> "Request":
+def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **given: Any) -> "Request":
     """Check the options against each other."""
     from segclust.batch.call import default_out
     from segclust.batch.crop import Crop
