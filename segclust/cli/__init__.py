@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -20,6 +21,7 @@ from segclust.parallel.threads import BLAS_THREAD_VARIABLES
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {
     "run": "Segment files, folders or patterns.",
+    "try": "Show different readings of one image, each with the options that give it.",
     "methods": "List the methods: what each is good for, its options, its reference.",
     "summary": "Gather a folder's reports into summary.csv and a page for reviewing them.",
     "score": "Compare label maps with a truth.",
@@ -39,7 +41,7 @@ class Commands(click.Group):
                 f"there is no command {cmd_name!r}. Use one of: {', '.join(COMMANDS)}; "
                 "to segment an image, segclust run IMAGE."
             )
-        return import_module(f"segclust.cli.{cmd_name}").command
+        return import_module(f"segclust.cli.{cmd_name}" + "_" * iskeyword(cmd_name)).command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -39,6 +39,11 @@ def total_halo(steps: Iterable[Step]) -> Halo:
     return tuple(rounded) if isinstance(rounded, list) else rounded
 
 
+def stacked(planes: list[Array]) -> Array:
+    """One plane needs no copy."""
+    return planes[0][None] if len(planes) == 1 else np.array(planes)
+
+
 def per_plane(values: Array, planes: Array) -> Array:
     """A value for each plane, shaped to broadcast over them."""
     return np.asarray(values, np.float32).reshape(-1, *[1] * (planes.ndim - 1))
@@ -80,7 +85,7 @@ class Blur:
         return gaussian_halo(self.sigmas.max())
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
-        return np.array([gaussian(plane, tuple(self.sigmas), valid) for plane in planes])
+        return stacked([gaussian(plane, self.sigmas.tolist(), valid) for plane in planes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +113,7 @@ class CoarseBlur:
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         factors, cover = self.factors.tolist(), shrunk_valid(valid, self.factors.tolist())
         coarse = (gaussian(shrunk(plane, factors, valid), self.sigmas.tolist(), cover) for plane in planes)
-        return np.array([enlarged(plane, factors, planes.shape[1:]) for plane in coarse])
+        return stacked([enlarged(plane, factors, planes.shape[1:]) for plane in coarse])
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +133,7 @@ class TopHat:
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         factors, cover = self.factors.tolist(), shrunk_valid(valid, self.factors.tolist())
         backgrounds = (self.background(shrunk(plane, factors, valid), cover) for plane in planes)
-        return planes - np.array([enlarged(plane, factors, planes.shape[1:]) for plane in backgrounds])
+        return planes - stacked([enlarged(plane, factors, planes.shape[1:]) for plane in backgrounds])
 
     def background(self, coarse: Array, valid: Array | None) -> Array:
         if coarse.ndim == 3:

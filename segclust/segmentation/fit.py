@@ -22,7 +22,7 @@ from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
 from segclust.segmentation.methods.auto.blank import is_blank
-from segclust.segmentation.methods.auto.leaving_out import fill_to_leave_out
+from segclust.segmentation.methods.auto.leaving_out import leave_out_fill
 from segclust.segmentation.methods.auto.multiscale import Survey
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
@@ -42,9 +42,11 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
     scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
     with own_threads_only():
-        raw = _excerpt(scenes, settings, workers) if settings.finds_fill else None
-        fill = fill_to_leave_out(Lazily(_image, scenes), raw, settings.clusters, workers) if raw else None
-        model = _fitted(scenes, settings, workers, marked, fill, None if fill else raw)
+        fill = raw = None
+        if settings.finds_fill:
+            raw = _excerpt(scenes, settings, workers)
+            fill, raw = leave_out_fill(Lazily(_image, scenes), raw, settings.clusters, workers)
+        model = _fitted(scenes, settings, workers, marked, fill, raw)
         if len(scenes) > 1 and (settings.normalize or settings.algo == "auto") and not settings.marks:
             some = [scenes[index] for index in spread(len(scenes), SORTED_IMAGES)]
             if _sorts_images(model, some, workers):
@@ -64,7 +66,7 @@ def _fitted(
     raw: Excerpt | None = None,
     exposure: Array | None = None,
 ) -> Model:
-    """`raw` is the excerpt of the scenes as they are, if that has been taken."""
+    """`raw` is the excerpt of the scenes without their fill, if that has been taken."""
     lit = Lazily(partial(corrected, settings=settings, fill=fill, exposure=exposure), scenes)
     first, phases, space = lit[0].image, {}, None
     if settings.normalize and len(lit) > 1 and exposure is None:

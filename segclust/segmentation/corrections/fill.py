@@ -15,10 +15,13 @@ from segclust.core.image import Array, Block, Image, View, Window, both
 from segclust.core.tiles import grown, within
 from segclust.segmentation.excerpt import Excerpt
 
-PROBES = 2**15
+PROBES = 2**14
 MOST_VALUES = 3
-LEAST_PROBES = 3
-ABRUPT = 0.4  # how far the adjacent pixels have come from the fill's value, against those a little on
+LEAST_PROBES = 2
+# How far the adjacent pixels have come from the fill's value, against those a little on. Padding may have been
+# resampled; a mark within the image must be crisp, or a saturated grain would pass for one.
+ABRUPT, CRISP = 0.4, 0.85
+RING_PIXELS = 2**19  # of a larger image, the edge is judged in a band of rows
 FAINT = 0.05  # of the range: a smaller step is no edge
 AT_THE_EDGE = 0.2  # the share of the image's first and last row that padding covers, at least
 RAGGED = 1.5  # padding's border is at most this many times as long as the image's own
@@ -75,17 +78,23 @@ def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill | None:
     values, margin = [], 0
     bars = [bar for image in images for bar in data_bars(image)]
     for value in _flat_values(excerpt):
-        equal = _equal(excerpt.block, value)
-        share = _share(equal, excerpt)
-        border = _grown(equal, 1) & ~equal
         at_an_end = np.abs(excerpt.scale.from_file(value) - 0.5).max() > 0.499
-        if not ((share < OVERLAY and at_an_end) or _is_padding(value, border, excerpt, images)):
+        if not ((at_the_edge := _lines_an_edge(value, images, excerpt.whole)) or at_an_end):
+            continue
+        equal = _equal(excerpt.block, value)
+        padding = at_the_edge and _is_simple(equal, excerpt, images[0])
+        if not (padding or (at_an_end and _share(equal, excerpt) < OVERLAY)):
             continue
         near, next_near, far = _steps_away(excerpt, value, equal)
-        if len(near) and len(far) and np.median(near) > max(FAINT, ABRUPT * np.median(far)):
+        if len(near) and len(far) and np.median(near) > max(FAINT, (ABRUPT if padding else CRISP) * np.median(far)):
             values.append(value)
             margin = max(margin, int(np.quantile(near, 0.1) < np.quantile(next_near, 0.1) / 2))
     return Fill(tuple(values), margin, bool(bars)) if values or bars else None
+
+
+def share_of(fill: Fill, excerpt: Excerpt) -> float:
+    values = excerpt.values(PROBES)
+    return sum(float((values == value).all(1).mean()) for value in fill.values)
 
 
 def data_bars(image: Image) -> list[tuple[Array, slice]]:
@@ -95,10 +104,10 @@ def data_bars(image: Image) -> list[tuple[Array, slice]]:
         return []
     for rows, inwards in ((slice(0, depth), 1), (slice(height - depth, height), -1)):
         block = image.read((rows, slice(0, image.shape[1])))
-        values = block.values[::inwards, :: 1 + image.shape[1] // 256]
+        values = block.values[::inwards, :: 1 + image.shape[1] // 128]
         if block.valid is not None and not block.valid.all():
             continue
-        plane = values[..., 0].astype(float)
+        plane = values[..., 0].astype(np.result_type(values, np.float32))
         tolerance = BAR_TOLERANCE * np.ptp(plane)
         level = np.flatnonzero(np.ptp(plane[:-3], axis=1) <= tolerance)
         if len(level) < 2 or not tolerance:
@@ -139,16 +148,19 @@ def _flat_values(excerpt: Excerpt) -> list[Array]:
     return [found[firsts[index]].astype(float) for index in commonest if counts[index] >= LEAST_PROBES]
 
 
-def _is_padding(value: Array, border: Array, excerpt: Excerpt, images: list[Image]) -> bool:
-    """Whether the value lines an image's edge, and has a simple outline. Pores that reach the edge do not."""
-    *_, height, width = images[0].shape
-    if _share(border, excerpt) > RAGGED * 2 * (height + width) / (height * width):
-        return False
+def _is_simple(equal: Array, excerpt: Excerpt, image: Image) -> bool:
+    """Whether the outline is short, as that of padding is. That of pores which reach the edge is not."""
+    *_, height, width = image.shape
+    return _share(_grown(equal, 1) & ~equal, excerpt) <= RAGGED * 2 * (height + width) / (height * width)
+
+
+def _lines_an_edge(value: Array, images: list[Image], sides_too: bool) -> bool:
+    """Reading the sides of a large image may take as long as reading all of it."""
     for image in images:
         *depth, rows, columns = (slice(0, size) for size in image.shape)
         depth = [slice(side.stop // 2, side.stop // 2 + 1) for side in depth]
         edges = [(slice(0, 1), columns), (slice(rows.stop - 1, rows.stop), columns)]
-        edges += [(rows, slice(0, 1)), (rows, slice(columns.stop - 1, columns.stop))] * excerpt.whole
+        edges += [(rows, slice(0, 1)), (rows, slice(columns.stop - 1, columns.stop))] * sides_too
         if np.mean([_equal(image.read((*depth, *edge)), value).mean() for edge in edges]) > AT_THE_EDGE:
             return True
     return False
@@ -156,10 +168,19 @@ def _is_padding(value: Array, border: Array, excerpt: Excerpt, images: list[Imag
 
 def _steps_away(excerpt: Excerpt, value: Array, equal: Array) -> list[Array]:
     """How far from the value, on the 0..1 scale, those pixels are that lie one, two and three away from its areas."""
+    height = max(RING_PIXELS * equal.shape[-2] // equal.size, 32)
+    changes = (equal[..., 1:, :] != equal[..., :-1, :]).any(-1).reshape(-1, equal.shape[-2] - 1).any(0)
+    top = int(np.clip(changes.argmax() - 8, 0, max(equal.shape[-2] - height, 0)))
+    band = np.s_[..., top : top + height, :]
+    values, equal, counted = (
+        excerpt.block.values[*band, :],
+        equal[band],
+        None if excerpt.counted is None else excerpt.counted[band],
+    )
     solid = _grown(~_grown(~equal, 1), 1)
     reached = [equal, *(_grown(solid, reach) | equal for reach in (1, 2, 3))]
-    rings = (both(outer & ~inner, excerpt.counted) for inner, outer in pairwise(reached))
-    return [np.abs(excerpt.block.values[ring] - value).max(-1) / excerpt.scale.span for ring in rings]
+    rings = (both(outer & ~inner, counted) for inner, outer in pairwise(reached))
+    return [np.abs(values[ring] - value).max(-1) / excerpt.scale.span for ring in rings]
 
 
 def _share(mask: Array, excerpt: Excerpt) -> float:

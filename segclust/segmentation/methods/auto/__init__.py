@@ -40,6 +40,7 @@ class Choice:
     steps: list[Step]
     centres: Array  # (c, channels) on the 0..1 scale
     reading: Reading | None = None
+    texture: float = 0.0
 
 
 def fit(job: Job) -> Fit:
@@ -61,14 +62,14 @@ def fit(job: Job) -> Fit:
         1,
         count=count,
         steps=tuple(found.steps),
-        notes=notes(found.model, found.reading, job.features),
+        notes=notes(found.model, found.reading, found.texture, job.features),
     )
 
 
 def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any] | None]:
-    despike: list[Step] = [step] if raw.excerpt.size >= LEAST_PIXELS and (step := impulse_filter(raw.sample(0))) else []
+    despike: list[Step] = [step] if raw.excerpt.size >= LEAST_PIXELS and (step := impulse_filter(raw)) else []
     survey = wide.through(despike)
-    if is_blank(survey):
+    if not (job.clusters and _few_values(raw, job.clusters)) and is_blank(survey):
         return replace(_by_value(raw, 1), model="blank"), None if job.clusters else {"index": "overlap", "values": {}}
     count = None if job.clusters else _counted(raw, job.features)
     small = count["small_classes"] if count and count["chosen"] > count["small_classes"] + 1 else 0
@@ -84,8 +85,11 @@ def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any]
         reading = chooser.reading(plain)
     if reading is None:
         return _by_value(raw, clusters), count
-    reading = chooser.finished(reading)
-    partition = reading.partition.shifted(job.parameters["shift"] or 0)
+    return _smoothed(chooser.finished(reading), despike, job.parameters["shift"] or 0, reading.far_correlation), count
+
+
+def _smoothed(reading: Reading, despike: list[Step], shift: float, texture: float) -> Choice:
+    survey, partition = reading.survey, reading.partition.shifted(shift)
     if reading.blur[0] < 2:
         fine = replace(reading, blur=(0, sigma_of(reading.blur)), pixels=PIXELS) if reading.blur[0] else reading
         sample, classes = fine.sample, partition.classes(fine.planes)
@@ -95,7 +99,7 @@ def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any]
     steps = [survey.clip, *despike, *reading.steps[1:], partition.classifier]
     if partition.by_ratio and partition.thresholds is not None and reading.count == 2 and not reading.blur[0]:
         steps.insert(-1, HalfHeight(float(partition.centres[0, 0]), float(partition.thresholds[0])))
-    return Choice("smooth", steps, _centres(sample, classes, reading.count), reading), count
+    return Choice("smooth", steps, _centres(sample, classes, reading.count), reading, texture)
 
 
 def _counted(survey: Survey, as_it_is: bool) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from numpy.polynomial.legendre import legvander
 
 from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
+from segclust.core.sampling import GOLDEN
 from segclust.features.steps import Linear
 from segclust.segmentation.methods.auto.multiscale import Sample, Survey
 from segclust.segmentation.methods.auto.partition import DISTINCT, POINTS, partition
@@ -15,7 +16,8 @@ LEAST_PIXELS, COARSEST_PIXELS = 2**12, 100
 AXES = 8
 DEGREE = 4  # of the polynomial that stands for the light
 MOST_SHADING = 40  # times the noise
-GRAINIEST = 2.6  # how much less than white noise it may fade when pixels are averaged
+GRAIN, LUMPS = 1.8, 1.3  # how much less than white noise it may fade at the first halving, and over all later ones
+COMPRESSION, FAINTEST = 1.2, 0.06  # blotches below this many grey levels, and this share of the value, are JPEG's
 WILDEST = 7  # standard deviations
 
 
@@ -24,29 +26,48 @@ def is_blank(survey: Survey) -> bool:
     if survey.excerpt.size < LEAST_PIXELS or not levels:
         return False
     fine, top = survey.sample(0), survey.whole(levels[-1])
-    variances, axes = principal_axes(fine.points(fine.planes, POINTS), AXES)
+    values, shades = fine.points(fine.planes, POINTS), top.points(top.planes)
+    brightness = float(shades.mean() + survey.scale.low.mean() / survey.scale.span)
+    rounding = min(COMPRESSION * survey.grey_level, FAINTEST * brightness)
+    if _is_lumpy(top, GRAIN * LUMPS**2 * values.std(1).max() / _gain(survey, levels[-1]) + rounding):
+        return False
+    variances, axes = principal_axes(values, AXES)
     if not variances[0]:
         return False
     turn = Linear.of(axes[variances > 1e-9 * variances[0]])  # so that a faint difference between channels counts too
-    values, shades = turn(fine.points(fine.planes, POINTS)), turn(top.points(top.planes))
     terms = top.points(_terms(survey, levels[-1], top))
-    light = np.linalg.lstsq(terms @ terms.T, terms @ shades.T, rcond=1e-6)[0].T
+    light = np.linalg.lstsq(terms @ terms.T, terms @ turn(shades).T, rcond=1e-6)[0].T
 
     def unexplained(level: int, sample: Sample) -> Array:
         return sample.points(turn(sample.planes) - np.tensordot(light, _terms(survey, level, sample), 1))
 
-    if ((shades - light @ terms).std(1) > values.std(1) * GRAINIEST / prod(survey.factors(levels[-1])) ** 0.5).any():
-        return False
     pixels = unexplained(0, fine)
-    noise, split = pixels.std(1), partition(pixels.astype(np.float32), 2)
-    if (np.ptp(shades, axis=1) > MOST_SHADING * noise).any() or not split or split.distinctness > DISTINCT:
+    noise = pixels.std(1)
+    unrounded = pixels + survey.grey_level * (np.arange(pixels.shape[1]) * GOLDEN % 1)
+    halves = partition(unrounded.astype(np.float32), 2)
+    if (np.ptp(turn(shades), axis=1) > MOST_SHADING * noise).any() or not halves or halves.distinctness > DISTINCT:
         return False
-    for level in reversed(levels):
-        left = unexplained(level, survey.whole(level))
-        expected = noise / prod(survey.factors(level)) ** 0.5
-        if (left.std(1) > GRAINIEST * expected).any() or (np.abs(left).max(1) > WILDEST * left.std(1)).any():
+    most = GRAIN * noise
+    for level in levels:
+        left, gain = unexplained(level, survey.whole(level)), _gain(survey, level)
+        spread, chance = np.maximum(left.std(1), rounding), 1 + 2 / left.shape[1] ** 0.5
+        if (spread > np.maximum(most * chance / gain, rounding)).any() or (
+            np.abs(left).max(1) > WILDEST * spread
+        ).any():
             return False
+        most = LUMPS * left.std(1) * gain if level == 1 else most
     return True
+
+
+def _gain(survey: Survey, level: int) -> float:
+    """How many times weaker white noise is there."""
+    return prod(survey.factors(level).tolist()) ** 0.5
+
+
+def _is_lumpy(top: Sample, most: float) -> bool:
+    """A quick look that settles most images: smooth light has next to no second differences."""
+    bends = np.diff(top.planes, 2)[:, top.inside[..., 2:] & top.inside[..., 1:-1] & top.inside[..., :-2]]
+    return bool(bends.size and np.sqrt(np.square(bends).mean(1).max() / 6) > most)
 
 
 def _terms(survey: Survey, level: int, sample: Sample) -> Array:

@@ -14,6 +14,8 @@ from segclust.segmentation.methods.auto.multiscale import PIXELS, Sample, Survey
 from segclust.segmentation.methods.auto.partition import POINTS, Partition, partition
 from segclust.segmentation.methods.auto.points import residuals
 
+LONGEST_GRAIN = 3  # pixels this far apart share no noise
+
 Width = tuple[int, float]  # of a blur: a level of the survey, and a standard deviation in that level's pixels
 
 
@@ -88,15 +90,19 @@ class Reading:
             rates.append(np.count_nonzero(changes) / max(total, 1) / step)
         return 2 ** self.blur[0] * self.partition.impurity / max(sum(rates) / len(rates), 1e-6)
 
+    @cached_property
+    def far_correlation(self) -> float:
+        return self.correlation(LONGEST_GRAIN)
+
     def correlation(self, lag: int) -> float:
         """Of what the classes leave unexplained, between pixels that are this far apart in the image."""
         offsets, inside = self._unexplained
-        variance, found = float(np.vdot(offsets, offsets)) / (np.count_nonzero(inside) or 1), []
-        for axis in (-2, -1):
-            before, after = pairs(axis % inside.ndim, ceil(lag / 2 ** self.blur[0]))
-            products = float((offsets[:, *before] * offsets[:, *after]).sum())
-            found.append(products / (np.count_nonzero(inside[before] & inside[after]) or 1))
-        return float(sum(found) / 2 / variance) if variance > 1e-10 else 0.0
+        variance, found = float(np.vdot(offsets, offsets)) / (np.count_nonzero(inside) or 1), 0.0
+        offsets, inside, steps = offsets.reshape(len(offsets), -1), inside.ravel(), ceil(lag / 2 ** self.blur[0])
+        for shift in (steps, steps * self.classes.shape[-1]):
+            products = sum(float(row[shift:] @ row[:-shift]) for row in offsets)
+            found += products / (np.count_nonzero(inside[shift:] & inside[:-shift]) or 1) / 2
+        return float(found / variance) if variance > 1e-10 else 0.0
 
     @cached_property
     def _unexplained(self) -> tuple[Array, Array]:

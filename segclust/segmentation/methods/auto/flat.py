@@ -10,7 +10,7 @@ from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.features.filters import box
 from segclust.features.steps import Clip, Step, run_steps
-from segclust.segmentation.methods.auto.candidate import Reading
+from segclust.segmentation.methods.auto.candidate import LONGEST_GRAIN, Reading
 from segclust.segmentation.methods.auto.first_classes import first_classes, usual_ranges
 from segclust.segmentation.methods.auto.graded import fit_graded
 from segclust.segmentation.methods.auto.multiscale import Sample, Survey
@@ -20,7 +20,6 @@ from segclust.segmentation.steps.classifiers import nearest_level
 
 PIXELS = {2: 2**17, 3: 2**18}
 POINTS = 2**15
-LONGEST_GRAIN = 3  # pixels this far apart must have unrelated noise
 GRAINY, SHADED = 0.09, 0.2  # correlations that count
 CLEAR = 0.4  # of the gap to the next class: in a clean image, every pixel is this near its own
 SOFT = (0.2, 0.55)  # see `_softness`; under white noise, and under grain, which makes pixels lean by itself
@@ -30,7 +29,7 @@ MOST_GROWTH = 1.25
 
 def is_flat(reading: Reading) -> bool:
     """A little shading may go with white noise, as in MRI; with grain, or at a coarse scale, it is texture."""
-    far = reading.correlation(LONGEST_GRAIN)
+    far = reading.far_correlation
     white = not reading.blur[0] and reading.correlation(1) < far + GRAINY
     return reading.top_hat is None and far < (SHADED if white else GRAINY)
 
@@ -52,7 +51,7 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     if clean := _fit_clean(spiky if despike else sample, start, strict=bool(despike)):
         return "clean", [raw.clip, *transform, clean], sample, clean(spiky.planes, None)
     lags = range(1, 1 if despike else LONGEST_GRAIN)
-    grain = 1 + sum(reading.correlation(lag) > reading.correlation(LONGEST_GRAIN) + GRAINY for lag in lags)
+    grain = 1 + sum(reading.correlation(lag) > reading.far_correlation + GRAINY for lag in lags)
     steps = fit_sharp(spiky, start, ranges, np.full(raw.ndim, grain))
     scores = run_steps(steps, spiky.planes, spiky.valid)
     classes = largest(scores)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from math import prod
+from math import log2, prod
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from segclust.core.image import Array, Block
 from segclust.core.sampling import GOLDEN, spread
 from segclust.core.scale import Scale
 from segclust.features.filters import gaussian, pairs, shrunk, shrunk_valid
-from segclust.features.steps import Clip, Step, run_steps
+from segclust.features.steps import Clip, Step, run_steps, stacked
 from segclust.segmentation.excerpt import Excerpt
 
 PIXELS = 2**16  # of a sample, unless it is asked for more
@@ -58,7 +58,7 @@ class Sample:
         return np.ones(self.planes.shape[1:], bool) if self.counted is None else self.counted
 
     def blurred(self, planes: Array, sigma: float) -> Array:
-        return np.array([gaussian(plane, (sigma / self.steps).tolist(), self.valid) for plane in planes])
+        return stacked([gaussian(plane, (sigma / self.steps).tolist(), self.valid) for plane in planes])
 
     def cut_from(self, coarse: Array, factors: Array) -> Array:
         """The part of a smooth plane of a level that is `factors` coarser, which lies under this sample."""
@@ -74,6 +74,7 @@ class Survey:
         self.ndim, self.channels = len(self.shape), len(scale.low)
         self.steps = np.divide(excerpt.spacing or 1, np.min(excerpt.spacing or 1)) * np.ones(self.ndim)
         self.zero = scale.common_zero
+        self.grey_level = 1 / scale.span if excerpt.block.values.dtype.kind in "iu" else 0.0  # on the 0..1 scale
         self.clip = Clip(np.tile(USUAL, (self.channels, 1)))
         self._levels: dict[int, tuple[Block, Scale | None, Array | None]] = {0: (excerpt.block, scale, excerpt.counted)}
         self._samples: dict[tuple[int, int, bool], Sample] = {}
@@ -88,7 +89,7 @@ class Survey:
             Block(np.stack(list(planes), -1), valid), counted, tuple(like.steps), like.excerpt.colour, False
         )
         survey = cls(excerpt, Scale(np.zeros(len(planes)), 1, like.scale.variance))
-        survey.zero = like.zero
+        survey.zero, survey.grey_level = like.zero, like.grey_level
         return survey
 
     def through(self, steps: list[Step]) -> "Survey":
@@ -99,7 +100,8 @@ class Survey:
         return Survey.of_planes(planes, block.valid, self.excerpt.counted, self)
 
     def factors(self, level: int) -> Array:
-        return 2 ** np.clip(level - np.rint(np.log2(self.steps)), 0, np.log2(self.shape)).astype(int)
+        axes = zip(self.steps.tolist(), self.shape, strict=True)
+        return np.array([2 ** min(max(level - round(log2(step)), 0), size.bit_length() - 1) for step, size in axes])
 
     def size(self, level: int) -> float:
         """How many pixels count there."""

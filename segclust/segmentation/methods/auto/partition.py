@@ -18,7 +18,7 @@ MOST_THRESHOLDS = 8  # more classes than this are left to k-means
 POINTS = 4096
 BORDERLAND = 0.1  # of the gap between two centres, on each side of their border
 LOG_HANDICAP = 0.5  # by which the logarithm must make classes more distinct
-DEBRIS = 0.01  # a smaller class at either end of the range is passed over, if the rest holds distinct classes
+DEBRIS = 0.01  # the most that it covers of an image
 DISTINCT = 1.2
 
 
@@ -71,12 +71,19 @@ def partition(points: Array, count: int) -> Partition | None:
     values = Distribution.of(np.ascontiguousarray(points[0]))
     if (plain := values.split(count)) is None:
         return None
+    if rest := _without_debris(values, plain, count):
+        return _by_thresholds(rest)
+    logs = _by_logarithm(values, count) if plain.shares[0] > 1.2 / count else None
+    return logs if logs and logs.distinctness > plain.distinctness else _by_thresholds(plain)
+
+
+def _without_debris(values: Distribution, plain: Split, count: int) -> Split | None:
+    """If an outer class is only a speck or a thread, and the rest holds distinct classes."""
     for end, rest in ((-1, (-np.inf, plain.thresholds[-1])), (0, (plain.thresholds[0], np.inf))):
         cut = values.between(*rest).split(count) if plain.shares[end] < DEBRIS else None
         if cut and cut.distinctness > DISTINCT and cut.shares.min() > 2 * plain.shares[end]:
-            return _by_thresholds(cut)
-    logs = _by_logarithm(values, count) if plain.shares[0] > 1 / count else None
-    return logs if logs and logs.distinctness > plain.distinctness else _by_thresholds(plain)
+            return cut
+    return None
 
 
 def _by_logarithm(values: Distribution, count: int) -> Partition | None:

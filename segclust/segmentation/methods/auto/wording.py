@@ -4,7 +4,6 @@ from math import exp
 from typing import Any
 
 from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
-from segclust.segmentation.methods.auto.flat import LONGEST_GRAIN
 
 VIEWS = {
     "chroma": "colour without lightness",
@@ -22,7 +21,8 @@ EVEN_ODDS = 3.3  # the risk at which the doubt is one half; a quarter of real im
 RIVAL = 1.3  # times the risk
 
 
-def notes(model: str, reading: Reading | None, features: bool) -> dict[str, Any]:
+def notes(model: str, reading: Reading | None, texture: float, features: bool) -> dict[str, Any]:
+    """`texture` is the correlation within the classes."""
     if model == "blank":
         return {"reading": MODELS[model], "doubt": 0.5, "doubts": ["it seems to be empty."]}
     how = MODELS.get(model) or f"smoothed over {sigma_of(reading.blur) if reading else 0:.2g} px"
@@ -34,7 +34,7 @@ def notes(model: str, reading: Reading | None, features: bool) -> dict[str, Any]
     if model != "smooth" or reading is None:
         return found
     # A high valley leaves the threshold little to rest on, and structure within a class may be one that was missed.
-    risk = float(reading.partition.valleys.max()) * exp(reading.correlation(LONGEST_GRAIN))
+    risk = float(reading.partition.valleys.max()) * exp(texture)
     if reading.rival:
         risk *= RIVAL
         found["doubts"] = [f"{subject(reading.rival)} gives other classes that are as distinct: see 'segclust try'."]

@@ -1,0 +1,88 @@
+"""One call of `segclust try`: choose the readings that differ, run each, and show them side by side."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from segclust.batch.call import Call
+from segclust.batch.report_file import Report
+from segclust.batch.request import Request
+from segclust.batch.single import Single
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array
+from segclust.core.sampling import spread
+from segclust.core.tiles import windows
+from segclust.io.files import write_bytes
+from segclust.parallel.workers import Workers, own_threads_only
+from segclust.plots.contact_sheet import SIGNATURE, contact_sheet
+from segclust.plots.review import PAGE, PAGE_START, Card, write_page
+from segclust.segmentation.engine import Lazily
+from segclust.segmentation.fit import fit
+from segclust.segmentation.label import Labeller
+from segclust.segmentation.suggestions import MOST, SUGGESTIONS, TILES, Suggestion, differ, glimpse, suggestions
+
+COLUMNS = ("options", "clusters", "doubt")
+
+
+class Trial:
+    """`request_for` makes a request from the options of `run` that a suggestion adds."""
+
+    def __init__(self, arguments: Sequence[str], request_for: Callable[[Sequence[str]], Request]) -> None:
+        self.arguments, self.request_for = arguments, request_for
+        call = Call(arguments, request_for(()))
+        if len(call.tasks) > 1:
+            raise SegclustError(
+                f"{arguments[0]}: this is {len(call.tasks)} images. Try one, and run the rest as you chose."
+            )
+        self.task, self.request = call.tasks[0], call.request
+        self.sheet, self.page = self.task.base.with_name(f"{self.task.base.name}_try.png"), self.request.out / PAGE
+
+    def run(self, workers: Workers) -> Iterator[Report]:
+        """Each reading's report, with its `suggestion` and the options that it has `added`."""
+        opened = Single(self.task, self.request).opened
+        read = {path.resolve() for paths in opened.files.values() for path in paths}
+        for path, sign in ((self.sheet, SIGNATURE), (self.page, PAGE_START.encode())):
+            ours = not path.exists() or self.request.force or sign in path.read_bytes()
+            if path.resolve() in read or not ours:
+                raise SegclustError(
+                    f"{path}: it is there already, and is not segclust's. Choose another folder with -o."
+                )
+        scenes = Lazily(opened.scene, range(len(opened.images))) if len(opened.images) > 1 else [opened.scene(0)]
+        tiles = windows(scenes[0].image)
+        tiles = [tiles[index] for index in spread(len(tiles), TILES)]
+        seen: list[Array] = []
+
+        def look(suggestion: Suggestion) -> tuple[int, Array]:
+            model = fit(scenes, self.request_for(suggestion.options).settings, workers)
+            with own_threads_only():
+                return model.clusters, glimpse(Labeller(model, scenes[0], workers), tiles, workers)
+
+        first = look(SUGGESTIONS[0])
+        for suggestion in suggestions(scenes[0].image, None if self.request.settings.clusters else first[0]):
+            count, labels = look(suggestion) if seen else first
+            if not seen or (count > 1 and all(differ(labels, other) for other in seen)):
+                seen.append(labels)
+                yield self._segment(suggestion, workers)
+            if len(seen) == MOST:
+                break
+
+    def _segment(self, suggestion: Suggestion, workers: Workers) -> Report:
+        call = Call(self.arguments, self.request_for(suggestion.options))
+        call.tasks = [replace(self.task, base=self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}"))]
+        ((_, report),) = call.run(workers)
+        return report | {"suggestion": suggestion.title, "added": list(suggestion.options)}
+
+    def show(self, reports: Sequence[Report]) -> list[Path]:
+        """The contact sheet and the page, of reports whose `options` are complete."""
+        write_bytes(self.sheet, contact_sheet(reports))
+        cards = [
+            Card(
+                report["suggestion"],
+                report,
+                Path(report["outputs"]["preview"]).relative_to(self.request.out),
+                report | {"options": " ".join(report["options"])},
+            )
+            for report in reports
+        ]
+        write_page(self.page, self.task.path.name, cards, COLUMNS, by_doubt=False)
+        return [self.sheet, self.page]
