@@ -31,14 +31,16 @@ class Needs:
     work: int  # the fit, or a method that takes the whole image as its one tile
     whole_files: int  # the part of `files` that grows with the image
     whole_method: int  # likewise, of `work`
+    decoding: int  # the part of `files` that each process needs for itself
 
     @classmethod
     def of(cls, opened: Opened, outputs: Outputs, settings: Settings) -> "Needs":
         source, image, pixels = opened.source, opened.images[0], prod(extent(opened.box))
         companions = (*opened.masks[:1], *opened.references[:1], *(truth[0] for truth in opened.truths[:1]))
         companions += tuple(other[0] for other in opened.also_measured)
-        files = [source.memory, *(_file_of(companion).memory for companion in companions)]
-        files += outputs.memories
+        sources = [source, *map(_file_of, companions)]
+        files = [each.memory for each in sources] + outputs.memories
+        decoding = sum(max(each.memory - STREAMING_MEMORY, 0) for each in sources if each.streams) // 2
         own, per_channel, per_class = _whole_image_bytes(settings, image)
         if not settings.method.whole_image_bytes:  # the one fit of --levels 0 holds every time point
             pixels *= len(source.frames)
@@ -46,7 +48,7 @@ class Needs:
         fit = min(pixels, pixel_budget(image)) * (FIT_BYTES + FIT_BYTES_PER_CHANNEL * image.channels)
         fit = max(fit, TEACHING * settings.taught) + NETWORK * settings.deep
         whole_files = sum(size for size in files if size > ALWAYS_FITS)
-        return cls(sum(files) + outputs.measuring_memory, max(fit, method), whole_files, method)
+        return cls(sum(files) + outputs.measuring_memory, max(fit, method), whole_files, method, decoding)
 
     @property
     def total(self) -> int:

@@ -44,6 +44,7 @@ class Call:
     def run(self, workers: Workers, watch: Watch | None = None) -> Generator[tuple[int, Report], None, None]:
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
+        workers = replace(workers, may_fork=False) if request.settings.deep else workers  # PyTorch cannot
         origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
         if self.save_model:
             _require_writable(self.save_model.parent)

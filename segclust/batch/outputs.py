@@ -1,6 +1,7 @@
 """The files that one input gives, filled tile by tile."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,8 +31,10 @@ OBJECT_FILES = {"measurements": "measurements.csv", "regions": "regions.csv", "p
 class Outputs:
     """Their names and their memory are known before the fit. They appear when the `with` block ends well."""
 
-    def __init__(self, opened: Opened, base: Path, request: Request, model: Model | None = None, threads: int = 1):
-        self.opened, self.base, self.rules, self.threads = opened, base, request.objects, threads
+    def __init__(
+        self, opened: Opened, base: Path, request: Request, model: Model | None = None, workers: Workers | None = None
+    ) -> None:
+        self.opened, self.base, self.rules, self.workers = opened, base, request.objects, workers or Workers()
         source, image, nan = opened.source, opened.images[0], float("nan")
         classes, top, gap = request.settings.clusters or ASSUMED_CLASSES, request.settings.clusters or 1, None
         self.colours: dict[int, tuple[int, ...]] = {}
@@ -51,7 +54,7 @@ class Outputs:
         }
         wanted = ("labels", *request.save, *(["measurements"] if self.rules else []))
         self.rasters = {
-            kind: Output(source, self._named(kind), threads=threads, **kinds[kind]) for kind in wanted if kind in kinds
+            kind: Output(source, self._named(kind), workers=workers, **kinds[kind]) for kind in wanted if kind in kinds
         }
         self._object_paths = {kind: self._named(OBJECT_FILES[kind]) for kind in wanted if kind in OBJECT_FILES}
         self.files = {kind: list(output.paths) for kind, output in self.rasters.items()}
@@ -80,16 +83,21 @@ class Outputs:
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
-    def add(self, frame: int, products: Products) -> None:
+    def place(self, frame: int, products: Products) -> Products:
+        """Any of this machine's workers may do this. Returns what is left to `add`."""
         for kind, values in products.layers.items():
             self.rasters[kind].write(frame, products.window, values)
+        return replace(products, layers={"labels": products.layers["labels"]} if self._found else {})
+
+    def add(self, products: Products) -> None:
         self.thumbnails.add(products.cuts)
         if self._found:
             self._found.write_labels(products.window, products.layers["labels"])
 
-    def finish_frame(self, frame: int, seen: Image, classes: list[dict[str, Any]], workers: Workers) -> None:
+    def finish_frame(self, frame: int, seen: Image, classes: list[dict[str, Any]]) -> None:
         """`seen` is what was clustered, and `classes` are as in a report of this time point alone."""
-        objects = self._found.finish_frame(frame, seen, self.opened.measured(frame), workers) if self._found else {}
+        found = self._found
+        objects = found.finish_frame(frame, seen, self.opened.measured(frame), self.workers.local) if found else {}
         objects = {"objects" if name == "count" else name: value for name, value in objects.items()}
         for entry in classes:
             figures: dict[str, Any] = {name: entry[name] for name in ("name", "pixels", "share") if name in entry}
@@ -136,7 +144,7 @@ class Outputs:
 
     def _objects_output(self, dtype: np.dtype) -> Output:
         """Its suffix can depend on the type, and so on the number of objects."""
-        output = Output(self.opened.source, self._named("objects"), dtype, nodata=0, threads=self.threads)
+        output = Output(self.opened.source, self._named("objects"), dtype, nodata=0, workers=self.workers)
         self.files["objects"] = list(output.paths)
         return output
 

@@ -1,4 +1,4 @@
-"""All that is made from one tile. This is the work that threads or a cluster share."""
+"""All that is made from one tile. This is the work that workers share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -35,7 +35,7 @@ def fit_shared(
     def scene(place: tuple[int, int]) -> Scene:
         number, frame = place
         own = opened(number).scene(frame)
-        return Scene(_Forgiving(own.image, number, problems), own.marks)
+        return Scene(_Forgiving(own.image, number, problems, opened(number).source.streams), own.marks)
 
     kept = None
     try:
@@ -70,14 +70,17 @@ def _frames_to_fit(
 
 
 class _Forgiving(View):
-    """Damage shows only once a file is decoded. It is noted, and the fit goes on without those pixels."""
+    """Damage shows only once a file is decoded. It is noted, and the fit goes on without those pixels.
 
-    def __init__(self, source: Image, number: int, problems: dict[int, str]) -> None:
+    Each window of a file that `streams` is tried, so that the fit does not depend on which worker came first.
+    """
+
+    def __init__(self, source: Image, number: int, problems: dict[int, str], streams: bool) -> None:
         super().__init__(source)
-        self.number, self.problems = number, problems
+        self.number, self.problems, self.streams = number, problems, streams
 
     def read(self, window: Window) -> Block:
-        if self.number not in self.problems:
+        if self.streams or self.number not in self.problems:
             try:
                 return self.source.read(window)
             except SegclustError as error:

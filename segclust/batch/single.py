@@ -3,8 +3,8 @@
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from segclust.batch.products import Products, TileWork
 from segclust.batch.protection import names_at_risk
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Window
 from segclust.io.text import plain
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
@@ -59,7 +60,7 @@ class Single:
                 return report | task.identity | {"status": "skipped"}
             ledger.check(self.planned.files)
             self.needs.require(budget, request.settings)
-            workers = replace(workers, memory=self.needs.for_tiles(budget))
+            workers = replace(workers, memory=self.needs.for_tiles(budget), decoding_bytes=self.needs.decoding)
             frames = range(len(self.opened.images))
             with self._unchanging(origin):
                 scenes = Lazily(self.opened.scene, frames) if len(frames) > 1 else [self.opened.scene(0)]
@@ -67,7 +68,7 @@ class Single:
                 if not self.kept and self.opened.marks:
                     model = with_legend(model, self.opened.marks.legend)
             self._check_counted_classes(model)
-            with Outputs(self.opened, task.base, request, model, workers.jobs) as outputs:
+            with Outputs(self.opened, task.base, request, model, workers.over(self.opened.images[0])) as outputs:
                 with self._unchanging(origin):
                     report = self._label(model, iter(scenes), outputs, workers, watch)
                 if outputs.files != self.planned.files:
@@ -110,15 +111,16 @@ class Single:
             views = None if frame else outputs.thumbnails.views
             work = TileWork(labeller, self.opened, frame, tuple(outputs.rasters), views)
             windows, tally = work.windows(), None
-            made = workers.map(work, windows, labeller.tile_bytes)
-            for products in watch(made, len(windows)) if watch else made:
-                outputs.add(frame, products)
-                tally = tally + products.tally if tally else products.tally
-                tables = [a + b for a, b in zip(tables, products.tables, strict=True)] if tables else products.tables
+            with closing(_placed(work, windows, frame, outputs, workers)) as made:
+                for products in watch(made, len(windows)) if watch else made:
+                    outputs.add(products)
+                    tally = tally + products.tally if tally else products.tally
+                    more = products.tables
+                    tables = [a + b for a, b in zip(tables, more, strict=True)] if tables else more
             assert tally
             total = total + tally if total else tally
             classes = self._described(model, tally)["classes"] if "frames" in outputs.files else []
-            outputs.finish_frame(frame, labeller.image, classes, workers.local)
+            outputs.finish_frame(frame, labeller.image, classes)
         assert total
         return self._report(adapted, total, tables) | outputs.finish_objects()
 
@@ -170,3 +172,13 @@ class Single:
         state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore), "class_field": request.class_field}
         task = self.task
         return Origin(source_text(task.path, task.scene, task.slices, request.as_channels), request.given, state)
+
+
+def _placed(
+    work: TileWork, windows: list[Window], frame: int, outputs: Outputs, workers: Workers
+) -> Generator[Products, None, None]:
+    """This machine's workers write their own tiles. Those of a cluster send them here."""
+    size = work.labeller.tile_bytes
+    if workers.cluster:
+        return (outputs.place(frame, products) for products in workers.map(work, windows, size))
+    return outputs.workers.map(lambda window: outputs.place(frame, work(window)), windows, size)

@@ -1,6 +1,7 @@
 """A raster that lies exactly on a source, written window by window."""
 
 import mmap
+import os
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,8 @@ from segclust.io.output_canvas import Canvas, Colours
 from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
 from segclust.io.sidecars import appended_sidecars
 from segclust.io.streaming.mapped import MappedFile, RawArray
+from segclust.parallel.sharing import shared_zeros
+from segclust.parallel.workers import Workers
 
 
 class Output(Canvas):
@@ -36,11 +39,12 @@ class Output(Canvas):
         channels: int = 1,
         nodata: float | None = None,
         colour: bool = False,
-        threads: int = 1,
+        workers: Workers | None = None,
         colours: Colours | None = None,
         suffix: str | None = None,
     ) -> None:
-        super().__init__(source, np.dtype(dtype), channels, nodata, colour and channels == 3, colours or {}, threads)
+        colour = colour and channels == 3
+        super().__init__(source, np.dtype(dtype), channels, nodata, colour, colours or {}, workers or Workers())
         if not self._choose(base, suffix or source.suffix):
             self._choose(base, ".tif")
         self._sidecars: dict[Path, bytes] = {}
@@ -54,7 +58,8 @@ class Output(Canvas):
         self._order = [source.axes.index(axis) for axis in self.layout.only(SPATIAL).axes]
 
     def __enter__(self) -> Self:
-        self.values = self._disk_canvas() if self._on_disk else np.zeros(self.layout.shape, self.dtype)
+        zeros = shared_zeros if self.workers.forks else np.zeros
+        self.values = self._disk_canvas() if self._on_disk else zeros(self.layout.shape, self.dtype)
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
@@ -70,7 +75,7 @@ class Output(Canvas):
             del self.values
 
     def write(self, frame: int, window: Window, values: Array) -> None:
-        """Put (*spatial) or (*spatial, channels) values in place. Threads may write different windows at once."""
+        """Put (*spatial) or (*spatial, channels) values in place. `workers` may write different windows at once."""
         if self.dtype.kind in "iu" and not np.can_cast(values.dtype, self.dtype):
             limits = np.iinfo(self.dtype.name)
             if values.dtype.kind == "f":
@@ -100,10 +105,11 @@ class Output(Canvas):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             mapped = MappedFile(tempfile.TemporaryFile(dir=self.path.parent, prefix="."), mmap.ACCESS_WRITE)  # noqa: SIM115
             # Claim the space now: a full disk is an error here, but would kill the process under a memory map.
-            zeros = bytes(1 << 20)
-            for _ in range(0, self.size, len(zeros)):
-                mapped.file.write(zeros)
-            mapped.file.flush()
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(mapped.file.fileno(), 0, self.size)
+            else:
+                mapped.file.writelines(bytes(1 << 20) for _ in range(0, self.size, 1 << 20))
+                mapped.file.flush()
         return RawArray(mapped, 0, self.layout.shape, self.dtype)
 
 

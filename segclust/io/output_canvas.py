@@ -13,6 +13,7 @@ from segclust.io.dataset import Dataset
 from segclust.io.layout import Layout
 from segclust.io.raster import byte_count
 from segclust.io.streaming.mapped import PIECE, RawArray
+from segclust.parallel.workers import Workers
 
 Colours = Mapping[int, tuple[int, ...]]  # red, green and blue by label
 
@@ -25,7 +26,7 @@ class Canvas:
     nodata: float | None
     colour: bool  # the channels are red, green and blue
     colours: Colours
-    threads: int
+    workers: Workers  # that encode it
     path: Path = field(init=False)
     layout: Layout = field(init=False)  # as the format stores it, in row-major order
     values: Array | RawArray = field(init=False)

@@ -1,17 +1,20 @@
 """The ordered map in child processes, which a signal stops without tracebacks or half-written files."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from segclust.core.errors import SegclustError
 from segclust.parallel.ordered import in_order
+from segclust.parallel.sharing import share_locks
 from segclust.parallel.threads import own_threads_only
 
 AHEAD_PER_PROCESS = 16  # so that one slow item does not leave the other processes idle
@@ -28,19 +31,26 @@ class _Stopped(BaseException):
     """Unwinds a child's work, past the handlers that keep one input's failure from the others."""
 
 
-def map_in_processes(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
+def map_in_processes(
+    work: Callable[[Any], Any], items: Sequence[Any], count: int, ahead: int = AHEAD_PER_PROCESS
+) -> Generator[Any, None, None]:
+    share_locks()
     count = min(count, MOST_ON_WINDOWS) if sys.platform == "win32" else count
     # A forked child has every library loaded already. Only on Linux is that safe.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(count, context, _become_child, (work,))
 
+    started = False
+
     def submit(item: Any) -> Any:
-        with _signals_deferred():
+        nonlocal started
+        with nullcontext() if started else _forking():
+            started = True
             return pool.submit(_do_in_child, item)
 
     with own_threads_only():
         try:
-            yield from in_order(submit, items, AHEAD_PER_PROCESS * count)
+            yield from in_order(submit, items, ahead * count)
         except (BrokenProcessPool, _Stopped) as error:
             raise SegclustError(
                 "a worker process was killed, perhaps for want of memory. Try again with fewer cores (-j)."
@@ -50,13 +60,15 @@ def map_in_processes(work: Callable[[Any], Any], items: Sequence[Any], count: in
 
 
 @contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Submitting may fork, and Python drops an interrupt that it raises in the middle of that."""
+def _forking() -> Iterator[None]:
+    """The first submission forks, and Python drops an interrupt that it raises in the middle of that."""
     heard: list[int] = []
-    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handled = list(STOP_SIGNALS) if threading.current_thread() is threading.main_thread() else []
+    handled = [number for number in handled if signal.getsignal(number) is not None]  # or it could not be put back
     handlers = {number: signal.signal(number, lambda number, _: heard.append(number)) for number in handled}
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of any thread, even an idle one
+            yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -65,8 +77,9 @@ def _signals_deferred() -> Iterator[None]:
 
 
 def _become_child(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
+    global _work, _is_working
+    _work, _is_working = work, False
+    gc.freeze()  # the parent's garbage is its own: to collect it would copy its pages, and flush its files twice
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     threading.Thread(target=_end_with_parent, daemon=True).start()

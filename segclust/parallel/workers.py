@@ -1,14 +1,19 @@
 """One ordered map for all parallel work, whether threads, processes or a cluster do it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from segclust.parallel.machine import usable_cores
 from segclust.parallel.threads import map_in_threads, own_threads_only
 
 if TYPE_CHECKING:
+    from segclust.core.image import Image
     from segclust.parallel.dask_cluster import Cluster
 
 __all__ = ["Map", "Workers", "own_threads_only", "usable_cores", "workers"]
@@ -16,6 +21,14 @@ __all__ = ["Map", "Workers", "own_threads_only", "usable_cores", "workers"]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # `map` itself, or `Workers.map`
+
+CAN_FORK = sys.platform == "linux"  # elsewhere the system's own libraries do not survive it
+FORKED_VALUES = 1 << 24  # pixels x channels of the smallest image whose tiles go to processes
+WORTH_FORKING = 0.1  # seconds of work
+RUN_SECONDS, LONGEST_RUN = 0.1, 16  # a process takes several quick tiles at once, since neighbours share pages
+RUNS_PER_PROCESS, RUNS_AHEAD = 8, 4
+MOST_TILE_THREADS = 4  # more of them only wait for the interpreter's lock
+FORKED_BYTES = 130 << 20  # resident in a forked process beside its tile, the pages that it shares included
 
 
 @dataclass(frozen=True)
@@ -26,13 +39,29 @@ class Workers:
     memory: int | None = None  # bytes that the items in flight may take together
     processes: bool = False  # for many small items, whose Python would hold each other up as threads
     cluster: "Cluster | None" = None
+    may_fork: bool | None = None  # None in somebody else's program, where it depends on what else is running
+    forks: bool = False  # see `over`
+    decoding_bytes: int = 0  # what each further process takes to decode the files
 
     @property
     def local(self) -> "Workers":
         """Threads of this process, for work on arrays that are already here."""
-        return Workers(self.jobs, self.memory)
+        return replace(self, processes=False, cluster=None, forks=False)
 
-    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int = 1) -> Iterator[Outcome]:
+    def over(self, image: "Image") -> "Workers":
+        """This machine's workers for a pass over the tiles of `image`: forked processes if it is large.
+
+        These see all that the caller has, so only outcomes are pickled. Whatever else they change is lost,
+        unless it is shared (see sharing.py).
+        """
+        is_large = image.pixels * image.channels >= FORKED_VALUES
+        if is_large and self.jobs > 1 and CAN_FORK and self._forking_is_safe():
+            return replace(self.local, forks=True)
+        return replace(self.local, jobs=min(self.jobs, MOST_TILE_THREADS))
+
+    def map(
+        self, work: Callable[[Item], Outcome], items: Sequence[Item], bytes_each: int = 1
+    ) -> Generator[Outcome, None, None]:
         room = self.jobs if self.memory is None else self.memory // bytes_each
         count = min(self.jobs, len(items), room)
         if self.cluster:
@@ -43,8 +72,46 @@ class Workers:
             from segclust.parallel.processes import map_in_processes
 
             yield from map_in_processes(work, items, count)
+        elif self.forks and (children := min(count, self._room_for_processes(bytes_each))) > 1:
+            yield from _begin_then_fork(work, items, children)
         else:
-            yield from map_in_threads(work, items, count)
+            most = MOST_TILE_THREADS if self.forks else count
+            yield from map_in_threads(work, items, min(count, most, max(os.cpu_count() or 1, 2)))
+
+    def _room_for_processes(self, bytes_each: int) -> int:
+        """The caller only waits meanwhile, so one of them has the room that is kept for its fit and its files."""
+        each = FORKED_BYTES + self.decoding_bytes + bytes_each
+        return self.jobs if self.memory is None else (self.memory + FORKED_BYTES) // each
+
+    def _forking_is_safe(self) -> bool:
+        """A lock that another thread holds would stay locked in the child. A worker of a pool has its share already."""
+        if self.may_fork is not None:
+            return self.may_fork
+        pools = sys.modules.get("multiprocessing")
+        is_alone = len(sys._current_frames()) == 1 and threading.current_thread() is threading.main_thread()
+        return is_alone and "torch" not in sys.modules and not (pools and pools.parent_process())
+
+
+def _begin_then_fork(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
+    """The first items open the files and load the libraries once for all, and show how long the rest will take."""
+    for done, item in enumerate(items, 1):
+        started = time.perf_counter()
+        outcome = work(item)
+        seconds = time.perf_counter() - started
+        yield outcome
+        left = len(items) - done
+        if left > 1 and seconds * left >= WORTH_FORKING and (done > 1 or seconds > RUN_SECONDS):
+            break
+    else:
+        return
+    from segclust.parallel.processes import map_in_processes
+
+    length = max(1, min(int(RUN_SECONDS / seconds), LONGEST_RUN, left // (RUNS_PER_PROCESS * count)))
+    runs = [range(start, min(start + length, len(items))) for start in range(done, len(items), length)]
+    made = map_in_processes(lambda run: [work(items[at]) for at in run], runs, min(count, len(runs)), RUNS_AHEAD)
+    with closing(made):
+        for outcomes in made:
+            yield from outcomes
 
 
 @contextmanager
@@ -53,7 +120,7 @@ def workers(
 ) -> Iterator[Workers]:
     """The workers that -j and --scheduler ask for."""
     if scheduler is None:
-        yield Workers(jobs or usable_cores(), memory, processes)
+        yield Workers(jobs or usable_cores(), memory, processes, may_fork=True)
         return
     from segclust.parallel.dask_cluster import connected
 

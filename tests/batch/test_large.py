@@ -9,8 +9,13 @@ import tifffile
 
 from segclust import segment
 from segclust.batch import many
-from segclust.parallel import machine
+from segclust.io import output
+from segclust.io.formats import tiff, tiff_encoding
+from segclust.io.streaming import tiff_segments
+from segclust.parallel import machine, processes
 from segclust.parallel.workers import workers
+
+only_linux = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, tiles go to threads")
 
 
 @pytest.fixture
@@ -162,3 +167,55 @@ def test_depth_and_time_count_towards_the_budget(run, options, status):
 def test_a_wide_window_counts_towards_the_budget(run, stripes, window, status):
     stripes("a.png", shape=(64, 64))
     run(f"a.png -a kwflicm -c 3 --window {window} --memory 10M", status)
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """Treat small files as huge ones are treated. Gives the number of times that processes were started."""
+    for module in (tiff, output):
+        monkeypatch.setattr(module, "SMALL", 0)
+    monkeypatch.setattr(tiff_segments, "CHUNK", 50_000)
+    monkeypatch.setattr(tiff_encoding, "TILE", 128)
+    for name in ("FORKED_VALUES", "WORTH_FORKING", "RUN_SECONDS"):
+        monkeypatch.setattr(f"segclust.parallel.workers.{name}", 0)
+    pools, real = [], processes.map_in_processes
+    monkeypatch.setattr(processes, "map_in_processes", lambda *given: pools.append(given[2]) or real(*given))
+    return pools
+
+
+@only_linux
+@pytest.mark.parametrize(
+    ("storage", "options"),
+    [
+        ({"compression": "zlib", "rowsperstrip": 7}, "--save memberships,regions --objects 3"),
+        ({"tile": (64, 64), "extratags": [(33550, "d", 3, (2, 2, 0)), (33922, "d", 6, (0,) * 6)]}, "--crop 9:,20:"),
+    ],
+)
+def test_processes_give_the_files_that_one_core_gives(run, mosaic, contents, forking, storage, options):
+    tifffile.imwrite("mosaic.tif", mosaic, **storage)
+    (alone,) = run(f"mosaic.tif -c 3 {options}")
+    Path("out").rename("alone")
+    assert not forking
+    (shared,) = run(f"mosaic.tif -c 3 {options} -j 3")
+    assert set(forking) <= {2, 3} and len(forking) > 1
+    assert alone | {"seconds": 0} == shared | {"seconds": 0}
+    for name, data in contents("alone").items():
+        assert name.endswith("report.json") or data == Path("out", Path(name).name).read_bytes()
+
+
+@only_linux
+def test_the_budget_counts_every_process(run, mosaic, forking):
+    run("mosaic.tif -c 3 -j 16 --memory 512M")
+    assert max(forking) == 3  # of 130 MB each, beside the program
+
+
+@only_linux
+def test_damage_that_a_worker_meets_gets_one_line_and_leaves_nothing(run, mosaic, forking):
+    run("mosaic.tif -c 3 --save-model model.json -o first")
+    tifffile.imwrite("mosaic.tif", mosaic, compression="zlib", tile=(64, 64))
+    with Path("mosaic.tif").open("r+b") as file:
+        file.seek(-300, 2)
+        file.write(bytes(300))
+    (report,) = run("mosaic.tif --model model.json -j 2", status=1)
+    assert forking and "damaged" in report["error"]
+    assert not list(Path("out").iterdir())

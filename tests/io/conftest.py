@@ -6,7 +6,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from rasterio.transform import Affine
 
 from segclust.io import channel_files, output, output_canvas, raster, stack
-from segclust.io.formats import tiff, tiff_output
+from segclust.io.formats import tiff, tiff_encoding, tiff_output
 from segclust.io.geo import bands, geotiff
 from segclust.io.microscopy import chunked
 from segclust.io.streaming import mapped, tiff_segments
@@ -37,10 +37,9 @@ def streaming(monkeypatch):
     monkeypatch.setattr(tiff_segments, "CHUNK", 1500)
     monkeypatch.setattr(tiff_segments, "TILE_ROOM", 5000)
     monkeypatch.setattr(tiff_output, "LARGE_PAGE", 0)
-    monkeypatch.setattr(tiff_output, "TILE", 32)
+    monkeypatch.setattr(tiff_encoding, "TILE", 32)
     monkeypatch.setattr(bands, "CHUNK", 200_000)
     monkeypatch.setattr(geotiff, "LARGE", 0)
-    monkeypatch.setattr(geotiff, "TILE", 32)
 
 
 @pytest.fixture

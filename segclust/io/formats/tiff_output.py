@@ -2,15 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import tifffile
 
-from segclust.core.image import Array
-from segclust.core.tiles import grid
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff import GDAL_NODATA
+from segclust.io.formats.tiff_encoding import deflated, tile_side
 from segclust.io.formats.tiff_geometry import ORIENTATION, TiffHeader
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
@@ -21,9 +20,8 @@ STREAMS = True
 warnings.filterwarnings("ignore", ".*nonconformant BigTIFF ImageJ")  # Bio-Formats and tifffile read it
 
 LARGE_PAGE = 16 << 20  # bytes. Smaller pages stay in strips, since ImageJ itself cannot open tiles
-TILE = 512
+STRIP = 1 << 18  # bytes
 BIG_TIFF = 3 << 30  # bytes before compression, which may gain nothing
-BUFFER = 8 << 20
 IMAGEJ_TYPES = "BHhf"
 FINEST_IN_CM = 1e-8  # below this, pixels a centimetre overflow the tag
 
@@ -41,30 +39,23 @@ def write(canvas: Canvas) -> None:
     axes, shape, header = canvas.layout.axes, canvas.layout.shape, _header(canvas)
     samples = shape[-1:] if axes.endswith("S") else ()
     *pages, rows, columns = shape[: len(shape) - len(samples)]
-    tiled = header.tiled or canvas.size / max(1, canvas.layout.count(axes[: len(pages)])) > LARGE_PAGE
-    side = TILE if canvas.layout.count("S") <= 16 else TILE // 4
-    piece = (side, side) if tiled else (rows, columns)
-
-    def pieces() -> Iterator[Array]:
-        for window in grid(shape, (1,) * len(pages) + piece + samples):
-            yield canvas.values[window][(0,) * len(pages)]
-
+    page_bytes = canvas.size // max(1, canvas.layout.count(axes[: len(pages)]))
+    tiled, side = header.tiled or page_bytes > LARGE_PAGE, tile_side(canvas.layout.count("S"))
+    piece = (side, side) if tiled else (min(max(1, STRIP * rows // page_bytes), rows), columns)
     tags: list[tuple[Any, ...]] = [(ORIENTATION, "H", 1, header.orientation, True)] if header.orientation else []
     if canvas.nodata is not None and canvas.source.coding.nodata:
         tags.append((GDAL_NODATA, "s", 0, f"{canvas.nodata:.17g}", True))
-    with whole_file(canvas.path) as draft:
+    with whole_file(canvas.path) as draft, closing(deflated(canvas, *piece, tiled)) as segments:
         tifffile.imwrite(
             draft,
-            pieces(),
+            segments,
             shape=shape,
             dtype=canvas.dtype,
             tile=piece if tiled else None,
+            rowsperstrip=None if tiled else piece[0],
             photometric="rgb" if canvas.colour and samples else "minisblack",
             planarconfig="contig" if samples else None,
             compression="zlib",
-            compressionargs={"level": 1},
-            maxworkers=canvas.threads,
-            buffersize=BUFFER,
             bigtiff=canvas.size > BIG_TIFF,
             extratags=tags,
             **_description(canvas, header),

@@ -1,19 +1,21 @@
 """GeoTIFF and JPEG 2000, and the sidecars of other pictures."""
 
-import math
+import os
+import struct
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
+import tifffile
 from rasterio.errors import RasterioError
 
-from segclust.core.tiles import grid
 from segclust.io.files import whole_file
+from segclust.io.formats.tiff_encoding import deflated, tile_side
 from segclust.io.geo.bands import BAND_AXIS, described, read_bands
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.layout import Layout
@@ -23,9 +25,7 @@ from segclust.io.sidecars import appended_sidecars, sidecar_names
 from segclust.io.suffixes import gdal_driver
 
 STREAMS = True
-TILE = 512
 LARGE = 16 << 20  # bytes from which an output is tiled
-CACHE = 16 << 20  # what GDAL may hold of an output
 
 
 def read(path: Path) -> Raster:
@@ -56,19 +56,19 @@ def layout(canvas: Canvas, spatial: Layout) -> Layout:
 
 
 def write(canvas: Canvas) -> None:
-    axes, shape = canvas.layout.axes, canvas.layout.shape
+    """GDAL writes the tags, and the workers compress the pixels."""
+    axes = canvas.layout.axes
     planar, count = not axes.endswith("S"), canvas.layout.count("TZS")
     height, width = canvas.layout.only("YX").shape
-    side = TILE if planar or count <= 16 else TILE // 4
-    options: dict[str, Any] = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", "num_threads": canvas.threads}
+    side = tile_side(1 if planar else count)
+    options: dict[str, Any] = {"compress": "deflate", "bigtiff": "if_safer", "sparse_ok": True}
     options |= {"interleave": "band" if planar else "pixel"}
     options |= {"photometric": "rgb" if canvas.colour and not planar else "minisblack"}
-    if tiled := canvas.source.raster.place.tiled or canvas.size > LARGE:
+    if canvas.source.raster.place.tiled or canvas.size > LARGE:
         options |= {"tiled": True, "blockxsize": side, "blockysize": side}
     if coloured := canvas.colours and count == 1 and canvas.dtype.char in "BH":
         options["photometric"] = "palette"
     options |= {"height": height, "width": width, "count": count, "dtype": canvas.dtype, "nodata": canvas.nodata}
-    piece = (side, 4 * side if count == 1 or planar else side) if tiled else (height, width)
     with whole_file(canvas.path) as draft, _writing():
         with rasterio.open(
             draft.absolute(), "w", driver="GTiff", **canvas.source.raster.place.profile, **options
@@ -77,33 +77,31 @@ def write(canvas: Canvas) -> None:
                 file.write_colormap(1, {0: (0, 0, 0)} | dict(canvas.colours))
             if planar and len(axes) == 4 and canvas.channels == 1:
                 file.update_tags(**{BAND_AXIS: axes[0]})
-            for window in grid(shape, (1,) * (len(axes) - 2) + piece if planar else (*piece, count)):
-                values = canvas.values[window]
-                spans = tuple((cut.start, cut.stop) for cut in (window[-2:] if planar else window[:2]))
-                if planar:
-                    band = np.ravel_multi_index([cut.start for cut in window[:-2]], shape[:-2])
-                    file.write(values.reshape(values.shape[-2:]), int(band) + 1, window=spans)
-                else:
-                    file.write(values.transpose(2, 0, 1), window=spans)
-        _check_written(draft)
+        _fill(draft, canvas)
+
+
+def _fill(path: Path, canvas: Canvas) -> None:
+    """Append the tiles or strips to a TIFF that has none, and enter them in its tags."""
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        page, file, offsets, lengths = tiff.pages.first, tiff.filehandle, [], []
+        kind, rows = ("Tile", page.tilelength) if page.is_tiled else ("Strip", page.rowsperstrip)
+        file.seek(0, os.SEEK_END)
+        with closing(deflated(canvas, rows, page.tilewidth or page.imagewidth, page.is_tiled)) as segments:
+            for segment in segments:
+                offsets.append(file.tell())
+                lengths.append(file.write(segment))
+        for name, values in (("Offsets", offsets), ("ByteCounts", lengths)):
+            page.tags[kind + name].overwrite(values, dtype="Q" if tiff.is_bigtiff else "I")
+        file.flush()
 
 
 @contextmanager
 def _writing() -> Iterator[None]:
     try:
-        with rasterio.Env(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=CACHE):
+        with rasterio.Env(GDAL_PAM_ENABLED=False):
             yield
-    except RasterioError as error:  # its message names only the draft
+    except (RasterioError, tifffile.TiffFileError, struct.error) as error:  # GDAL only logs an error while closing
         raise OSError("GDAL could not finish it") from error
-
-
-def _check_written(path: Path) -> None:
-    """GDAL writes its last blocks while closing, and an error then is only logged."""
-    with rasterio.open(path.absolute()) as file:
-        last = [math.ceil(length / side) - 1 for length, side in zip(file.shape, file.block_shapes[0], strict=True)]
-        if not file.block_size(file.count, *last):
-            raise OSError("the file is incomplete")
-        file.read(file.count, window=file.block_window(file.count, *last))
 
 
 def sidecars(canvas: Canvas) -> dict[Path, bytes]:

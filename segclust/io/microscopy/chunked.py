@@ -1,6 +1,8 @@
 """What these formats share: a scene is read a chunk at a time, and its labels are OME-TIFF."""
 
+import os
 from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 
@@ -20,9 +22,10 @@ def chunked_raster(
     size = byte_count(shape, dtype)
 
     def open_samples() -> Samples:
-        reader = open_reader()
+        reader_of = cache(lambda process: open_reader())  # forked workers must not share a position in the file
 
         def read(window: Window) -> Array:
+            reader = reader_of(os.getpid())
             return reader(dict(zip(sizes, window, strict=True))).reshape([cut.stop - cut.start for cut in window])
 
         samples = ChunkedArray.of_windows(shape, sides, dtype, read, TILE_ROOM if size > SMALL else 0)

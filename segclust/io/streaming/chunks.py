@@ -4,56 +4,65 @@ import itertools
 import math
 import os
 import tempfile
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Window
 from segclust.io.streaming.mapped import MappedFile, RawArray
+from segclust.parallel.sharing import SharedLock, shared_zeros
 
 TILE_ROOM = 4 << 30  # disk for decoded tiles. A strip serves a whole row of windows, so strips are all kept
 IN_FLIGHT = 4  # two threads, each with a chunk as stored and as decoded
-DECODING_LOCKS = 61  # enough that threads seldom wait for another chunk than their own
+DECODING_LOCKS = 61  # enough that workers seldom wait for another chunk than their own
 
 
 class Scratch:
-    """Decoded chunks in a nameless temporary file. When it is full, the one used longest ago makes room."""
+    """Decoded chunks in a nameless temporary file, which forked workers share.
+
+    Chunks take turns at a slot if there are too few, and then the caller must hold that slot's lock.
+    """
 
     def __init__(self, slots: int, chunk: tuple[int, ...], dtype: np.dtype) -> None:
-        self._capacity, self._chunk, self._dtype = slots, chunk, dtype
+        self.slots, self._chunk, self._dtype = slots, chunk, dtype
         self._bytes = math.prod(chunk) * dtype.itemsize
-        self._slots: OrderedDict[int, int] = OrderedDict()
-        self._lock = threading.Lock()
-        self._mapped: MappedFile | None = None
+        self._held = shared_zeros((slots,), np.int64)  # each slot's chunk, counted from 1
+        self._writing = SharedLock()
+        # /tmp is often memory, which is what streaming is meant to spare.
+        on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+        self._folder = "/var/tmp" if on_disk else tempfile.gettempdir()
+        with self._needing_room():
+            self._mapped = MappedFile(tempfile.TemporaryFile(buffering=0, dir=self._folder))  # noqa: SIM115
 
     def get(self, number: int, window: Window) -> Array | None:
-        with self._lock:
-            if self._mapped is None or number not in self._slots:
-                return None
-            self._slots.move_to_end(number)
-            return RawArray(self._mapped, self._slots[number] * self._bytes, self._chunk, self._dtype)[window]
+        slot = number % self.slots
+        if self._held[slot] != number + 1:
+            return None
+        return RawArray(self._mapped, slot * self._bytes, self._chunk, self._dtype)[window]
 
     def put(self, number: int, values: Array) -> None:
-        # /tmp is often memory, which is what streaming is meant to spare.
-        folder = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
-        with self._lock:
-            slot = len(self._slots) if len(self._slots) < self._capacity else self._slots.popitem(last=False)[1]
-            try:
-                if self._mapped is None:
-                    self._mapped = MappedFile(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
-                    self._mapped.file.truncate(self._capacity * self._bytes)
-                self._mapped.file.seek(slot * self._bytes)
-                self._mapped.file.write(np.ascontiguousarray(values, self._dtype).data)
-                self._mapped.file.flush()
-            except OSError as error:
-                raise SegclustError(
-                    f"{folder}: cannot hold the decoded image ({error.strerror}). "
-                    f"Set TMPDIR to a folder with {self._capacity * self._bytes / 1e9:.1f} GB free."
-                ) from error
-            self._slots[number] = slot
+        slot, file = number % self.slots, self._mapped.file
+        data = np.ascontiguousarray(values, self._dtype).data.cast("B")
+        self._held[slot] = 0
+        with self._writing, self._needing_room():
+            if not file.seek(0, os.SEEK_END):
+                file.truncate(self.slots * self._bytes)
+            file.seek(slot * self._bytes)
+            while data:
+                data = data[file.write(data) :]
+        self._held[slot] = number + 1
+
+    @contextmanager
+    def _needing_room(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SegclustError(
+                f"{self._folder}: cannot hold the decoded image ({error.strerror}). "
+                f"Set TMPDIR to a folder with {self.slots * self._bytes / 1e9:.1f} GB free."
+            ) from error
 
 
 class ChunkedArray:
@@ -74,12 +83,11 @@ class ChunkedArray:
         self.shape, self.dtype = shape, dtype
         self._chunk, self._load = chunk, load
         self._grid = [-(-length // step) for length, step in zip(shape, chunk, strict=True)]
-        slots = math.prod(self._grid)
-        if room is not None:
-            slots = min(slots, -(-room // (math.prod(chunk) * dtype.itemsize)))
-        self._keeps = slots > 0
-        self._scratch = Scratch(slots, chunk, dtype)
-        self._decoding = [threading.Lock() for _ in range(DECODING_LOCKS)]
+        chunks = math.prod(self._grid)
+        slots = chunks if room is None else min(chunks, -(-room // (math.prod(chunk) * dtype.itemsize)))
+        self._scratch = Scratch(slots, chunk, dtype) if slots else None
+        self._slots, self._keeps_all = slots or chunks, slots == chunks
+        self._decoding = [SharedLock() for _ in range(min(DECODING_LOCKS, self._slots))]
 
     @classmethod
     def of_windows(
@@ -106,12 +114,12 @@ class ChunkedArray:
         values = np.empty([len(span) for span in spans], self.dtype)
         busy = []
         for number, inside, target in self._overlaps(spans):
-            if self._decoding[number % DECODING_LOCKS].locked():  # decode another instead of waiting for this one
+            if (part := self._read(number, inside, wait=False)) is None:  # decode another instead of waiting for it
                 busy.append((number, inside, target))
             else:
-                values[target] = self._read(number, inside)
+                values[target] = part
         for number, inside, target in busy:
-            values[target] = self._read(number, inside)
+            values[target] = self._read(number, inside, wait=True)
         return values
 
     def _overlaps(self, spans: list[range]) -> Iterator[tuple[int, Window, Window]]:
@@ -121,13 +129,20 @@ class ChunkedArray:
             position, inside, target = zip(*overlap, strict=True)
             yield int(np.ravel_multi_index(position, self._grid)), inside, target
 
-    def _read(self, number: int, window: Window) -> Array:
-        with self._decoding[number % DECODING_LOCKS]:
-            if (kept := self._scratch.get(number, window)) is not None:
+    def _read(self, number: int, window: Window, wait: bool) -> Array | None:
+        scratch, lock = self._scratch, self._decoding[number % self._slots % DECODING_LOCKS]
+        if scratch and self._keeps_all and (kept := scratch.get(number, window)) is not None:
+            return kept
+        if not lock.acquire(wait):
+            return None
+        try:
+            if scratch and (kept := scratch.get(number, window)) is not None:
                 return kept
             chunk = self._load(number)
-            if isinstance(chunk, np.ndarray) and self._keeps:
-                self._scratch.put(number, chunk)
+            if scratch and isinstance(chunk, np.ndarray):
+                scratch.put(number, chunk)
+        finally:
+            lock.release()
         return chunk[window]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 import threading
 from collections.abc import Iterator
 from typing import IO
@@ -14,9 +15,10 @@ from segclust.core.image import Array, Window
 BLOCK = 2 << 20  # the most that the system maps when one byte is touched
 PIECE = 16 << 20  # the longest stretch of a file that one copy touches
 RESIDENT = 40 << 20  # how much of a file stays mapped
-ALL_RESIDENT = 3 * RESIDENT  # and of all files together
+ALL_RESIDENT = 3 * RESIDENT  # and of all files together; a forked worker, being one of many, keeps to RESIDENT
 _MAPPED: "WeakSet[MappedFile]" = WeakSet()
 _LOCK = threading.Lock()
+_FIRST_PROCESS = os.getpid()
 
 
 class MappedFile:
@@ -36,7 +38,8 @@ class MappedFile:
         with _LOCK:
             self._touched.update(blocks)
             _MAPPED.add(self)
-            crowded = sum(len(each._touched) for each in _MAPPED) * BLOCK > ALL_RESIDENT
+            most = ALL_RESIDENT if os.getpid() == _FIRST_PROCESS else RESIDENT
+            crowded = sum(len(each._touched) for each in _MAPPED) * BLOCK > most
             for each in list(_MAPPED) if crowded else [self] * (len(self._touched) * BLOCK > RESIDENT):
                 each._map, each._touched = None, set()  # it goes once the last thread has finished copying from it
                 _MAPPED.discard(each)
