@@ -50,6 +50,11 @@ class Excerpt:
         return prod(self.block.shape) if self.counted is None else int(np.count_nonzero(self.counted))
 
     @cached_property
+    def _counted_places(self) -> Array:
+        assert self.counted is not None
+        return np.flatnonzero(self.counted).astype(np.min_scalar_type(self.counted.size))
+
+    @cached_property
     def scale(self) -> Scale:
         scale = Scale.of(self.values(max(SCALE_VALUES // self.block.values.shape[-1], 4096)))
         return scale if scale.variance else Scale.of(self.values(self.size))  # a speck may lie between the samples
@@ -57,7 +62,7 @@ class Excerpt:
     def positions(self, count: int) -> Array:
         """Rising flat indices of at most `count` counted pixels, evenly spread."""
         chosen = spread(self.size, count)
-        return chosen if self.counted is None else np.flatnonzero(self.counted)[chosen]
+        return chosen if self.counted is None else self._counted_places[chosen].astype(np.intp)
 
     def values(self, count: int) -> Array:
         """The pixels at `positions(count)`, (n, channels), in the file's units."""
@@ -92,7 +97,7 @@ def take_excerpt(
     for index in spread(len(images), wanted):
         image = images[index] if index else first
         _require_alike(image, first)
-        found += spread_windows(image, cell, each, partial(_cut, image, rim), workers.local.map, index)
+        found += spread_windows(image, cell, each, partial(_cut, image, rim), workers.over(image).map, index)
     block, counted = _mosaic(found, first, cell, rim)
     return Excerpt(block, counted, first.spacing, first.colour, False)
 

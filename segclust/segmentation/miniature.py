@@ -60,7 +60,7 @@ def shrink(image: Image, scale: Scale, workers: Workers, most_cells: int, window
     cells = tuple(np.ceil(extent(window) / sides).astype(int).tolist())
     places = grid(cells, tuple(np.ceil(tile_shape(image, 0) / sides).astype(int)))
     planes, valid = np.empty((image.channels, *cells), np.float32), np.empty(cells, bool)
-    means = workers.local.map(partial(_means, image, scale, sides), [_pixels(p, window, sides) for p in places])
+    means = workers.over(image).map(partial(_means, image, scale, sides), [_pixels(p, window, sides) for p in places])
     for place, part in zip(places, means, strict=True):
         planes[:, *place], valid[place] = part
     used = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in valid.nonzero())

@@ -64,7 +64,7 @@ def _sample(
         sides = [ceil(size / ceil(size / (WHOLE_SIDE if whole else SAMPLED_SIDE))) for size in cells]
         wanted = ceil(share * min(MOST_WINDOWS, MOST_CELLS / prod(sides)))
         pixels = (1, sides[0] * cell, sides[1] * cell)[-len(image.shape) :]
-        return spread_windows(image, pixels, wanted, partial(read, image), workers.local.map)
+        return spread_windows(image, pixels, wanted, partial(read, image), workers.over(image).map)
 
     order = dict.fromkeys([*spread(len(images), MOST_IMAGES), *range(len(images))])  # the rest, if those are masked
     found = (parts_of(image) for index in order if (image := images[index]).channels == channels)
