@@ -7,12 +7,14 @@ from segclust.core.errors import SegclustError, SegclustWarning
 
 if TYPE_CHECKING:
     from segclust.api import ImageData, Model, Result, read, score, segment, teach
+    from segclust.estimator import FuzzyCMeans as FuzzyCMeans
 
 __version__ = "0.1.0"
 __all__ = ["ImageData", "Model", "Result", "SegclustError", "SegclustWarning", "read", "score", "segment", "teach"]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.
 _HOMES = dict.fromkeys(("ImageData", "Model", "Result", "read", "score", "segment", "teach"), "api")
+_HOMES["FuzzyCMeans"] = "estimator"  # not in __all__, since it needs scikit-learn
 
 
 def __getattr__(name: str) -> Any:

@@ -18,11 +18,13 @@ class GivenMarks:
 
     @classmethod
     def of(cls, givens: Sequence[Given], marks: Sequence[Any]) -> "GivenMarks":
+        paths = {index: path for index, own in enumerate(marks) if (path := file_behind(own))}
+        files = {index: (path, givens[index].lain_on(path)) for index, path in paths.items()}
+        legend = io.read_legend(list(files.values())) if files else None
         images: list[Sequence[Image]] = []
-        colours: dict[int, tuple[int, ...]] = {}
-        for given, own in zip(givens, marks, strict=True):
-            if path := file_behind(own):
-                drawn = io.read_marks(path, given.lain_on(path))
-                own, colours = drawn.frames[0], colours | drawn.colours
-            images.append([] if own is None else given.marks(own))
-        return cls(images, colours, {})
+        for index, (given, own) in enumerate(zip(givens, marks, strict=True)):
+            if index in files:
+                images.append(io.read_marks(*files[index], None, legend).images)
+            else:
+                images.append([] if own is None else given.marks(own))
+        return cls(images, legend.colours if legend else {}, legend.names if legend else {})

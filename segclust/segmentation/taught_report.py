@@ -1,11 +1,12 @@
 """What a report says of a taught model: how its classes are known, and how far to trust it on one image."""
 
-from math import log2
 from typing import Any
 
 from segclust.segmentation.model import Model
 
-UNSURE = 0.5
+UNSURE = 0.5  # the unease at which the doubt is one half
+LEAST_BITS = 0.05
+STRANGE = 1.5
 
 
 def class_fields(model: Model, label: int) -> dict[str, Any]:
@@ -17,7 +18,15 @@ def class_fields(model: Model, label: int) -> dict[str, Any]:
     return fields
 
 
-def taught_doubts(model: Model, entropy: float) -> dict[str, Any]:
-    """`entropy` is the mean of the image's memberships, in bits."""
-    doubt = min(entropy / log2(model.clusters), 1.0)
-    return {"doubt": doubt, "doubts": ["the model is unsure of much of this image: mark it next."] * (doubt > UNSURE)}
+def taught_doubts(model: Model, entropy: float, of_shares: float = 1.0) -> dict[str, Any]:
+    """From the mean entropy of an image's memberships and that of its classes' shares, both in bits.
+
+    A small class has few pixels to be unsure of, so the one is measured against the other.
+    """
+    strangeness = model.fit.state.get("strangeness", 1.0)
+    unease = strangeness * entropy / (of_shares + LEAST_BITS)
+    doubts = []
+    if unease >= UNSURE:
+        cause = "It is unlike the marked images" if strangeness > STRANGE else "The model is unsure of its classes"
+        doubts.append(f"{cause}: draw strokes on it where the labels are wrong.")
+    return {"doubt": round(unease / (unease + UNSURE), 3), "doubts": doubts}

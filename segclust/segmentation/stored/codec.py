@@ -8,10 +8,12 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage
-from segclust.features.steps import run_steps
+from segclust.features.steps import Linear, run_steps
 from segclust.segmentation.engine import Fit
+from segclust.segmentation.methods.seeded.familiarity import Look
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS
 from segclust.segmentation.settings import Settings
+from segclust.segmentation.steps.committee import Committee
 from segclust.segmentation.stored import schema
 from segclust.segmentation.stored.fields import Damaged, Field, Items, Maybe, Numbers, Plain, Record, Sizes
 from segclust.segmentation.stored.format_1 import migrated
@@ -105,7 +107,19 @@ def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
     for level in fit.levels:
         for name in {"centres", "start"} & set(level) | {"centres"}:
             Numbers("any", "planes").read(level[name], dict(sizes), f"fit.levels.{name}")
-    return replace(fit, parameters=parameters, state=_state(settings).read(fit.state, sizes, "fit.state"))
+    fit = replace(fit, parameters=parameters, state=_state(settings).read(fit.state, sizes, "fit.state"))
+    if settings.marks:
+        _check_taught(fit, sizes)
+    return fit
+
+
+def _check_taught(fit: Fit, sizes: Sizes) -> None:
+    tones, committee, exposure = fit.steps[0], fit.steps[-1], fit.state["exposure"]
+    if not (isinstance(tones, Linear) and isinstance(committee, Committee)):
+        raise Damaged("fit.steps", "a list from linear to committee")
+    if len(fit.state["held_out"]) != sizes["classes"]:
+        raise Damaged("fit.state.held_out", "a list with an item for each class")
+    exposure.adapted(committee, Look(np.ones((len(tones.matrix), 1)), np.ones(1)))  # raises if their sizes disagree
 
 
 def _state(settings: Settings) -> Record:

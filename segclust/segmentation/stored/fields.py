@@ -100,6 +100,19 @@ class Items:
         return [self.field.write(item) for item in value]
 
 
+@dataclass(frozen=True)
+class Apart:
+    """A field whose lengths are its own, and need not recur in its siblings."""
+
+    field: Field
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        return self.field.read(stored, dict(sizes), path)
+
+    def write(self, value: Any) -> Any:
+        return self.field.write(value)
+
+
 class Record:
     """An object with all of these fields, from which `make` builds a value that has them as attributes or keys."""
 

@@ -5,6 +5,7 @@ A change here, or in what a step does with its fields, needs a new format number
 
 from segclust.core.image import MAX_CHANNELS
 from segclust.core.scale import Scale
+from segclust.features.filter_bank import KINDS, Feature
 from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
 from segclust.features.space import FeatureSpace
 from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
@@ -14,13 +15,15 @@ from segclust.features.tones import Tones
 from segclust.features.transforms import TRANSFORMS
 from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Fit
+from segclust.segmentation.methods.seeded.familiarity import Exposure
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
+from segclust.segmentation.steps.committee import Committee, Guided, Network
 from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov
-from segclust.segmentation.stored.fields import Items, Maybe, Numbers, OneOf, Plain, Record, Tagged
+from segclust.segmentation.stored.fields import Apart, Items, Maybe, Numbers, OneOf, Plain, Record, Tagged
 
 FORMAT = 2
 KIND = "segclust model"
@@ -48,6 +51,15 @@ def _in_file_units(*shape: int | str) -> Numbers:
 
 
 FACTORS = _count(1, 16, "axes")
+NETWORK = Record(
+    Network,
+    centres=Numbers("seen"),
+    units=Numbers("seen", least=1e-30),
+    hidden=Record(Linear, matrix=Numbers("hidden", "seen"), offsets=Numbers("hidden")),
+    output=Record(Linear, matrix=Numbers("out", "hidden"), offsets=Numbers("out")),
+    share=Numbers(least=1e-30, most=1),
+    relative=FLAG,
+)
 STEPS = {
     "linear": Record(Linear, matrix=Numbers("out", "in"), offsets=Numbers("out")),
     "clip": Record(Clip, bounds=Numbers("in", 2)),
@@ -95,6 +107,14 @@ STEPS = {
         floor=POSITIVE,
     ),
     "vote": Record(Vote, weight=NUMBER, temperature=POSITIVE),
+    "committee": Record(
+        Committee,
+        grids=_count(0, 16, "octaves", "axes"),
+        features=Items(Record(Feature, plane=_count(0, 255), kind=OneOf(KINDS), octave=_count(0, 7)), 512),
+        networks=Items(Apart(NETWORK), 8),
+        smoothing=Maybe(Record(Guided, sigma=Numbers(least=0, most=8), edge=POSITIVE, share=_shares())),
+        temperature=POSITIVE,
+    ),
 }
 
 CELLS = Numbers(least=1e-6, most=16)
@@ -139,7 +159,19 @@ FIT = Record(
 )
 # What an engine that is not made of steps needs beside its centres and parameters.
 STATES = {
-    "seeded": Record(dict, held_out=Items(Maybe(_shares()), MAX_CLUSTERS)),
+    "seeded": Record(
+        dict,
+        held_out=Items(Maybe(_shares()), MAX_CLUSTERS),
+        marks=POSITIVE,
+        exposure=Record(
+            Exposure,
+            means=Numbers("taught tones"),
+            spread=POSITIVE,
+            grain=POSITIVE,
+            codewords=Numbers(2, "codewords", "traits"),
+            gaps=Numbers(2, least=1e-30),
+        ),
+    ),
     "cmeans.mrkfcm": Record(dict, coarse=Maybe(Numbers("classes", "planes"))),
     "cmeans.sffcm": Record(
         dict,

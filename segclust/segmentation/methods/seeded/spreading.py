@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from segclust.clustering.graphs import TREE_DIMENSIONS, Matrix, Neighbours, composite, spread_marks
+from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile, extent
@@ -20,7 +21,7 @@ SEARCH_SLACK = 0.5  # a voter may be this much farther than the true neighbour, 
 
 
 def fit(job: Job) -> Fit:
-    sample = take_sample(job, MARKED, UNMARKED)
+    sample = take_sample(job, job.scenes[0], MARKED, UNMARKED)
     points = sample.values.astype(float)
     affinities, widths = _affinities(job, points, sample.classes)
     shares = spread_marks(affinities, points, sample.classes, job.parameters["gamma"])
@@ -61,8 +62,7 @@ class Vote:
 
     @classmethod
     def of(cls, scale: Scale, sample: Sample, shares: Array) -> "Vote":
-        centred = sample.values - sample.values.mean(axis=0)
-        axes = np.linalg.eigh(centred.T @ centred)[1][:, -TREE_DIMENSIONS:]
+        axes = principal_axes(sample.values.T, TREE_DIMENSIONS)[1].T
         distinct, voters = np.unique(sample.values @ axes, axis=0, return_index=True)
         return cls(scale, sample.places, shares.astype(np.float32), axes, KDTree(distinct), voters)
 

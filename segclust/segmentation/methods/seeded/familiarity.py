@@ -1,0 +1,122 @@
+"""Whether a new image is better read by its own values or by values relative to its mean and spread.
+
+Exposure varies between micrographs, while a CT scan's values are calibrated and its content varies. Each image is read
+in the way that makes it look more like those that were taught.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segclust.clustering.distance import point_distances
+from segclust.clustering.kmeans import kmeans
+from segclust.core.image import Array, Image
+from segclust.core.scale import Scale
+from segclust.features.filter_bank import Feature
+from segclust.features.lattice import window_steps
+from segclust.features.steps import Step
+from segclust.parallel.workers import Workers
+from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.steps.committee import Committee
+
+POINTS, PLANES, CODEWORDS = 2000, 3, 16
+TAIL = 0.002  # of the values at each end, which do not count towards the spread
+LEAST_GAP = 0.02  # in spreads; a drawing without noise is no more familiar than this
+KEENNESS = 6  # a reading's share falls with this power of its strangeness
+SAME = 0.05  # in spreads
+NEGLIGIBLE = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """Small squares of an image's planes, from all over it."""
+
+    levels: Array  # (planes, n) their means
+    grain: Array  # (n,) their standard deviations in the first plane
+
+    @classmethod
+    def of(cls, image: Image, scale: Scale, tones: Step, workers: Workers) -> "Look | None":
+        """None if the image has no valid pixel."""
+        excerpt = take_excerpt([image], workers)
+        if not excerpt.size:
+            return None
+        block = excerpt.block
+        places = np.column_stack(np.unravel_index(excerpt.positions(POINTS), block.shape))
+        steps = np.pad(window_steps(3, 2), [(0, 0), (len(block.shape) - 2, 0)])
+        around = np.clip(places + steps[:, None], 0, np.subtract(block.shape, 1))
+        if block.valid is not None:
+            around = np.where(block.valid[*around.T].T[..., None], around, places)
+        squares = tones(scale.apply(block.values[*around.T].T), None)
+        levels = squares.mean(1)
+        return cls(np.clip(levels, *np.quantile(levels, [TAIL, 1 - TAIL], axis=1, keepdims=True)), squares[0].std(0))
+
+    @property
+    def means(self) -> Array:
+        return self.levels.mean(1, dtype=float)
+
+    @property
+    def spread(self) -> float:
+        return float(self.levels[0].std()) + 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """That of the taught images."""
+
+    means: Array  # (planes,)
+    spread: float
+    grain: float  # finer grain is as good as none
+    codewords: Array  # (2, codewords, up to 4): typical squares as they are, and with exposures made equal
+    gaps: Array  # (2,) the mean distance of the taught squares from the nearest of those
+
+    @classmethod
+    def of(cls, looks: Sequence[Look]) -> "Exposure":
+        means, spread = np.mean([look.means for look in looks], 0), float(np.mean([look.spread for look in looks]))
+        grain = 0.3 * float(np.mean([look.grain.mean() for look in looks])) + 0.01 * spread
+        bare = cls(means, spread, grain, np.zeros(0), np.zeros(0))
+        readings = [np.hstack([bare._points(look, relative) for look in looks]) for relative in (False, True)]
+        codewords = np.array([np.resize(kmeans(points, CODEWORDS), (CODEWORDS, len(points))) for points in readings])
+        return replace(bare, codewords=codewords, gaps=np.array(list(map(_gap, readings, codewords))))
+
+    def drift(self, look: Look, features: Sequence[Feature]) -> tuple[float, Array]:
+        """The gain, and each feature's offset, that take the taught images' exposure to this one's."""
+        gain = look.spread / self.spread
+        offsets = look.means - gain * self.means
+        return gain, np.array([offsets[feature.plane] * feature.is_level for feature in features])
+
+    def is_usual(self, look: Look) -> bool:
+        return max(abs(look.spread - self.spread), *abs(look.means - self.means)) < SAME * self.spread
+
+    def undone(self, look: Look, features: Sequence[Feature], rows: Array) -> Array:
+        """An image's (features, n) as they would be at the taught exposure."""
+        gain, offsets = self.drift(look, features)
+        return ((rows - offsets[:, None]) / gain).astype(np.float32)
+
+    def adapted(self, committee: Committee, look: Look) -> tuple[Committee, float]:
+        """With the image's strangeness in its better reading: 1 if it is as familiar as those taught, or more."""
+        gaps = [_gap(self._points(look, relative), self.codewords[int(relative)]) for relative in (False, True)]
+        strangeness, drift = np.maximum(gaps / self.gaps, 1), self.drift(look, committee.features)
+        trust = (strangeness.min() / strangeness) ** KEENNESS
+        shares = np.array([network.share * trust[int(network.relative)] for network in committee.networks])
+        # A network that sees the whole bank is dear, so the better of the two readings votes for both.
+        dear = np.flatnonzero([len(network.centres) == len(committee.features) for network in committee.networks])
+        shares[dear] = shares[dear].sum() * (dear == dear[shares[dear].argmax()])
+        shares *= shares >= NEGLIGIBLE * shares.max()
+        networks = tuple(
+            replace(network.exposed(*drift) if network.relative else network, share=share)
+            for network, share in zip(committee.networks, (shares / shares.sum()).tolist(), strict=True)
+            if share
+        )
+        smoothing = committee.smoothing and replace(committee.smoothing, edge=committee.smoothing.edge * drift[0])
+        return replace(committee, networks=networks, smoothing=smoothing), float(strangeness.min())
+
+    def _points(self, look: Look, relative: bool) -> Array:
+        means, spread = (look.means, look.spread) if relative else (self.means, self.spread)
+        levels = (look.levels[:PLANES] - means[:PLANES, None]) / spread
+        grain = np.log(look.grain * (self.spread / spread) + self.grain) / 2
+        return np.vstack([np.arcsinh(levels), grain])
+
+
+def _gap(points: Array, codewords: Array) -> float:
+    return float(np.sqrt(point_distances(points.T, codewords).min(0).clip(0)).mean()) + LEAST_GAP
