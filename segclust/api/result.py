@@ -26,6 +26,7 @@ from segclust.segmentation.fit import made_reusable
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model as FittedModel
 from segclust.segmentation.report import Tally, describe
+from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:
     from segclust.objects.counting import Objects
@@ -63,6 +64,7 @@ class Model(FittedModel):
         mask: Any = None,
         channel_axis: int | None = UNSTATED,
         spacing: Sequence[float] | None = None,
+        nodata: float | str | None = None,
         normalize: bool = False,
         jobs: int | None = None,
     ) -> "Result":
@@ -70,10 +72,14 @@ class Model(FittedModel):
 
         `mask`, `channel_axis`, `spacing` and `jobs` are those of `segclust.segment`, and `normalize` undoes a drift in
         gain and offset. Without `channel_axis`, an axis beyond those of the model's images is the last, of channels.
-        The `channel` and `nodata` that the model was fitted with apply here too.
+        The `channel` and `nodata` that the model was fitted with apply here too, and so does the fill that
+        `auto` found; `nodata="none"` keeps every pixel.
         """
         started, settings = time.perf_counter(), self.settings
         self.require_portable()
+        if nodata is not None:
+            settings = replace(settings, nodata=Settings.parse(nodata=nodata).nodata)
+        model = replace(self, fill=None) if settings.nodata == "none" else self
         layered = self.channels > 1 or self.dimensions == 3 or settings.channel
         if channel_axis is UNSTATED and layered and not isinstance(image, ImageData):
             channel_axis = -1 if np.ndim(image) > self.dimensions else None
@@ -83,7 +89,7 @@ class Model(FittedModel):
                 channel_indices(given, settings.channel)
             except SegclustError:  # the caller has taken them out already
                 settings = replace(settings, channel=None)
-        return Result(self, given.scenes(settings, mask), Workers(jobs or usable_cores()), started, normalize, given)
+        return Result(model, given.scenes(settings, mask), Workers(jobs or usable_cores()), started, normalize, given)
 
     def save(self, path: FilePath) -> None:
         """Write the JSON that `--model` and `load` read."""
@@ -169,17 +175,9 @@ class Result:
         """What `segclust run` writes as its report, without the paths. Sizes are in the unit of the spacing."""
         entropies = iter(self._entropies)
         pieces = (
-            Piece(
-                at,
-                labels[at],
-                labeller.image.read(at),
-                next(entropies),
-                None,
-                labeller.thickness(at),
-                labeller.fill(at),
-            )
-            for labeller, labels in zip(self._labellers, self._frames, strict=True)
-            for at in labeller.windows
+            Piece(at, labels[at], own.image.read(at), next(entropies), None, own.thickness(at), own.fill(at))
+            for own, labels in zip(self._labellers, self._frames, strict=True)
+            for at in own.windows
         )
         tally = reduce(add, (Tally.of(piece, self._model) for piece in pieces))
         data = self._given and self._given.data

@@ -100,7 +100,8 @@ class Exposure:
         trust = (strangeness.min() / strangeness) ** KEENNESS
         shares = np.array([network.share * trust[int(network.relative)] for network in committee.networks])
         # A network that sees the whole bank is dear, so the better of the two readings votes for both.
-        dear = np.flatnonzero([len(network.centres) == len(committee.features) for network in committee.networks])
+        sizes = np.array([len(network.centres) for network in committee.networks])
+        dear = np.flatnonzero(sizes == sizes.max())
         shares[dear] = shares[dear].sum() * (dear == dear[shares[dear].argmax()])
         shares *= shares >= NEGLIGIBLE * shares.max()
         networks = tuple(

@@ -26,8 +26,8 @@ MOST_SCENES, MOST_PLANES = 24, 12
 LESSON_BYTES = 100 << 20
 MARKED, UNMARKED = 12_000, 4000  # the most pixels, from all scenes together
 # One network sees a pixel and its nearest neighbours, and draws sharp borders. The other sees the whole bank.
-PIXEL = Recipe(hidden=12, rate=0.05, decay=0.001, noise=0.05, mixing=0, unmarked=48, relevance=0)
-CONTEXT = Recipe(hidden=24, rate=0.02, decay=0.003, noise=0.5, mixing=0.5, unmarked=96, relevance=0.25)
+PIXEL = Recipe(hidden=12, rate=0.05, decay=0.001, noise=0.05, mixing=0, borders=0.5, unmarked=48, relevance=0)
+CONTEXT = Recipe(hidden=24, rate=0.02, decay=0.003, noise=0.5, mixing=0.5, borders=0, unmarked=96, relevance=0.25)
 PIXEL_SHARE = 0.6  # against the other's 1, if both do equally well
 SLACK = 0.05  # a network's share falls with the square of this plus its error on held-out strokes
 # Chances are smoothed as far as even the best network fails on held-out strokes; fully from this error on.
@@ -113,7 +113,6 @@ def _committee(
     weights = 1 / np.bincount(groups)[groups]  # each image's strokes of a class count alike, however long they are
     weights /= np.bincount(classes, weights)[classes]
     draws = np.array([weights, weights * (folds != 0), weights * (folds != 1)])
-    levels = np.array([feature.is_level for feature in features])
     spreads = np.mean([lesson.look.levels.std(1) for lesson in lessons], 0) + 1e-6
     near = np.minimum(spreads / (FAINT * spreads.max()), 1)[[f.plane for f in features if _is_near(f)]]
 
@@ -122,12 +121,12 @@ def _committee(
         parts = [exposure.undone(each.look, features, each.rows) if relative else each.rows for each in lessons]
         rows = np.hstack([part[: len(emphasis)] for part in parts])
         known, others = rows[:, marked], rows if marked.all() else rows[:, ~marked]
-        whole, *halved = train(known, classes, draws, others, levels[: len(rows)], emphasis, recipe)
+        whole, *halved = train(known, classes, draws, others, features[: len(rows)], emphasis, recipe)
         return replace(whole, relative=relative), np.where(folds == 0, *(network(known) for network in halved))
 
     alike = all(exposure.is_usual(lesson.look) for lesson in lessons)
     kinds = (PIXEL, near), (CONTEXT, np.ones(len(features)))
-    tasks = [(relative, *kind) for relative in ([False] if alike else [False, True]) for kind in kinds]
+    tasks = [(relative, recipe, emphasis) for relative in (False, True)[: 2 - alike] for recipe, emphasis in kinds]
     networks, votes = zip(*workers.local.map(trained, tasks), strict=True)
     if alike:
         networks, votes = (*networks, *(replace(network, relative=True) for network in networks)), votes * 2

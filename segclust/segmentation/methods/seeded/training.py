@@ -1,5 +1,6 @@
 """Fit a network to marked pixels, with the help of unmarked ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -9,6 +10,7 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.core.sampling import spread
+from segclust.features.filter_bank import Feature
 from segclust.features.steps import Linear
 from segclust.segmentation.steps.committee import Network, squashed
 
@@ -27,23 +29,30 @@ class Recipe:
     decay: float
     noise: float  # added to the standardised features
     mixing: float  # the parameter of mixup (Zhang et al. 2018), or 0
+    borders: float  # the share of examples that are made to lie at a sharp border with another class
     unmarked: int  # pixels in a batch
     relevance: float  # the power of a feature's weight: how well it parts some two classes by itself
 
 
 def train(
-    marked: Array, classes: Array, weights: Array, unmarked: Array, levels: Array, emphasis: Array, recipe: Recipe
+    marked: Array,
+    classes: Array,
+    weights: Array,
+    unmarked: Array,
+    features: Sequence[Feature],
+    emphasis: Array,
+    recipe: Recipe,
 ) -> list[Network]:
-    """A network for each row of (networks, n) `weights`, from the (features, n) marked and some unmarked pixels.
-
-    `levels` says which features have no natural zero.
-    """
+    """A network for each row of (networks, n) `weights`, from the (features, n) marked and some unmarked pixels."""
     usual = np.hstack([rows[:, spread(rows.shape[1], 800)] for rows in (marked, unmarked)])
-    centres = np.where(levels, np.median(usual, axis=1), 0)
+    centres = np.where([feature.is_level for feature in features], np.median(usual, axis=1), 0)
     deviations = np.abs(usual - centres[:, None])
     units = UNIT * (np.median(deviations, axis=1) + 0.1 * deviations.mean(1)) + 1e-6
+    gains = emphasis * _relevance(squashed(marked, centres, units), classes) ** recipe.relevance
+    if recipe.borders:
+        marked, classes, weights = _with_borders(marked, classes, weights, features, recipe.borders)
     usual, marked, unmarked = (squashed(rows, centres, units) for rows in (usual, marked, unmarked))
-    means, gains = usual.mean(1), emphasis * _relevance(marked, classes) ** recipe.relevance / (usual.std(1) + 1e-3)
+    means, gains = usual.mean(1), gains / (usual.std(1) + 1e-3)
     marked, unmarked = (((rows.T - means) * gains).astype(np.float32) for rows in (marked, unmarked))
     networks = []
     for first, biases, second, offsets in zip(*_descend(marked, classes, weights, unmarked, recipe), strict=True):
@@ -52,6 +61,19 @@ def train(
             Network(centres, units, Linear(matrix, biases[:, 0] - matrix @ means), Linear(second, offsets[:, 0]))
         )
     return networks
+
+
+def _with_borders(
+    marked: Array, classes: Array, weights: Array, features: Sequence[Feature], share: float
+) -> tuple[Array, Array, Array]:
+    """Strokes keep clear of borders, where a pixel has its own value but a blur takes in the other side."""
+    generator, count = np.random.default_rng(0), len(classes)
+    others = generator.permutation(count)
+    blurred = np.array([feature.kind != "value" for feature in features])[:, None]
+    mixed = marked + (blurred * generator.uniform(0, 0.5, count) * (marked[:, others] - marked)).astype(np.float32)
+    own = weights * (weights[:, others] > 0)  # nothing of a stroke that is held out
+    own *= share * weights.sum(1, keepdims=True) / np.maximum(own.sum(1, keepdims=True), 1e-30)
+    return np.hstack([marked, mixed]), np.tile(classes, 2), np.hstack([(1 - share) * weights, own])
 
 
 def _relevance(rows: Array, classes: Array) -> Array:
