@@ -26,7 +26,7 @@ MOST_SCENES, MOST_PLANES = 24, 12
 LESSON_BYTES = 100 << 20
 MARKED, UNMARKED = 12_000, 4000  # the most pixels, from all scenes together
 # One network sees a pixel and its nearest neighbours, and draws sharp borders. The other sees the whole bank.
-PIXEL = Recipe(hidden=12, rate=0.05, decay=0.001, noise=0.05, mixing=0, borders=0.5, unmarked=48, relevance=0)
+PIXEL = Recipe(hidden=12, rate=0.1, decay=0.0002, noise=0.05, mixing=0, borders=0.5, unmarked=48, relevance=0)
 CONTEXT = Recipe(hidden=24, rate=0.02, decay=0.003, noise=0.5, mixing=0.5, borders=0, unmarked=96, relevance=0.25)
 PIXEL_SHARE = 0.6  # against the other's 1, if both do equally well
 SLACK = 0.05  # a network's share falls with the square of this plus its error on held-out strokes
