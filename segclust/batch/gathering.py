@@ -24,6 +24,8 @@ from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
 
+LOCK = f".{SUMMARY}.lock"  # it also holds a mark for each time in a row that a large summary was refreshed
+
 
 @dataclass(frozen=True)
 class Gathered:
@@ -38,7 +40,8 @@ class Gathered:
 
 def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -> Gathered:
     """From every report in and below `folder`. A failure takes the place of its input's earlier report."""
-    with locked(folder / f".{SUMMARY}.lock"):  # so that the last process to write has seen every report
+    with locked(folder / LOCK) as lock:  # so that the last process to write has seen every report
+        lock.truncate(0)
         path = folder / SUMMARY
         if path.exists() and not force and not is_summary(path):
             raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
@@ -49,6 +52,15 @@ def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -
         write_summary(path, rows := summary_rows(reports))
         others = _write_objects_and_page(folder, reports, rows, force)
     return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path, *others])
+
+
+def withdraw(folder: Path) -> None:
+    """Remove the files that `gather` wrote."""
+    starts: dict[str, str | tuple[str, ...]] = {PAGE: PAGE_START, ALL_OBJECTS: HEADER_START}
+    with locked(folder / LOCK) as lock:
+        lock.truncate(0)
+        for name in [*(name for name, start in starts.items() if starts_with(folder / name, start)), SUMMARY]:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:

@@ -43,7 +43,8 @@ FIELDS = {
 
 def report_text(report: Mapping[str, Any]) -> str:
     """A field a line: easy to read, and several times quicker to encode than indented JSON."""
-    lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in report.items())
+    encode = json.JSONEncoder(allow_nan=False).encode
+    lines = (f"  {encode(name)}: {encode(value)}" for name, value in report.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 

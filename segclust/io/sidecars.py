@@ -1,5 +1,6 @@
 """The files beside a picture that may place it on a map, or say more about its values."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -9,8 +10,11 @@ OTHERS = (".tab", ".rpb", ".rpc", "_rpc.txt")
 
 
 def has_sidecars(path: Path) -> bool:
-    names = [*sidecar_names(path)[WORLD], *_beside(path, OTHERS), *appended_sidecars(path)[:2]]
-    return any(map(Path.is_file, names))
+    """Every picture is asked this, and names are much quicker to try than paths."""
+    whole, endings = str(path), (*_world_endings(path), *OTHERS)
+    base = whole.removesuffix(path.suffix)
+    names = [*(base + ending for ending in _either_case(endings)), *(whole + ending for ending in APPENDED[:2])]
+    return any(os.access(name, os.F_OK) and Path(name).is_file() for name in names)
 
 
 def appended_sidecars(path: Path) -> list[Path]:
@@ -19,9 +23,7 @@ def appended_sidecars(path: Path) -> list[Path]:
 
 def sidecar_names(path: Path) -> dict[str, list[Path]]:
     """By kind, with the usual name first."""
-    suffix = path.suffix.lower()
-    worlds = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")  # .pgw, .pngw
-    return {WORLD: _beside(path, worlds), PROJECTION: _beside(path, (PROJECTION,))}
+    return {WORLD: _beside(path, _world_endings(path)), PROJECTION: _beside(path, (PROJECTION,))}
 
 
 def copied_sidecars(path: Path, used: Collection[Path]) -> dict[str, Path]:
@@ -31,4 +33,13 @@ def copied_sidecars(path: Path, used: Collection[Path]) -> dict[str, Path]:
 
 
 def _beside(path: Path, endings: tuple[str, ...]) -> list[Path]:
-    return [path.with_name(path.stem + ending) for ending in (*endings, *map(str.upper, endings))]
+    return [path.with_name(path.stem + ending) for ending in _either_case(endings)]
+
+
+def _either_case(endings: tuple[str, ...]) -> tuple[str, ...]:
+    return (*endings, *map(str.upper, endings))
+
+
+def _world_endings(path: Path) -> tuple[str, ...]:
+    suffix = path.suffix.lower()
+    return f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"  # .pgw, .pngw

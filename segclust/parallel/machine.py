@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,9 +19,11 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """In bytes."""
-    import psutil
+    if sys.platform == "win32":
+        import psutil
 
-    installed = psutil.virtual_memory().total
+        return psutil.virtual_memory().total
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = (*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))
     return min([installed, *(int(limit) for limit in limits if limit.isdecimal())])
 

@@ -52,7 +52,8 @@ def preview_png(
     boxes, room, lefts = _layout(panels)
     right, bottom = boxes[-1][0] + room + MARGIN, boxes[-1][1] + boxes[-1][3] + MARGIN
     legend = _legend(classes, index_of, right)
-    page = np.vstack([np.full((bottom, right), PAPER, np.uint8), legend])
+    page: Array = np.full((bottom + len(legend), right), PAPER, np.uint8)
+    page[bottom:] = legend
     for text, (x, y, _, _) in zip(headings, boxes, strict=True):
         lettering.write(page, text, x, y - LINE, (INK,), room)
 
@@ -71,7 +72,8 @@ def preview_png(
         borders = _borders(panel.outlined)
         shade = np.array(cv2.mean(panel.picture, borders.view(np.uint8)))
         line = OUTLINE_ON_BRIGHT if (shade[0] if is_grey else shade[:3] @ LUMA) > BRIGHT else OUTLINE_ON_DARK
-        page[outlined][borders] = line if is_grey else palette[line]
+        row = np.full((1, *panel.picture.shape[1:]), line if is_grey else palette[line], np.uint8)
+        cv2.copyTo(row.repeat(len(borders), axis=0), borders.view(np.uint8), page[outlined])
     return png_bytes(page, palette if is_grey else None, comment), dict(zip(VIEWS, boxes, strict=True))
 
 

@@ -205,6 +205,18 @@ def test_a_summary_follows_an_image_that_is_done_again(run, stripes):
     assert statuses(summary()) == ["ok"] * 3
 
 
+def test_a_loop_of_calls_does_not_refresh_a_large_summary_for_ever(run, segclust, stripes, monkeypatch):
+    monkeypatch.setattr("segclust.batch.refreshing.ALWAYS_REFRESHED", 1)
+    stripes("in/a.png")
+    stripes("in/b.png")
+    run("in -c 3")
+    for count in (2, 3, 2):
+        run(f"in/a.png -c {count} --force")
+        assert summary()[0]["clusters"] == str(count)
+    assert "segclust summary" in segclust("run in/a.png -a fcm -c 3 --force -o out").stderr
+    assert {path.name[:2] for path in Path("out").iterdir()} == {"a_", "b_"}  # none is left stale
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

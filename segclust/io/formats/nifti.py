@@ -7,7 +7,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.openers import Opener
+from isal import igzip
 
 from segclust.core.image import Array
 from segclust.io.coding import Coding, picture_coding, rescaling
@@ -79,9 +79,11 @@ def write(canvas: Canvas) -> None:
     header.extensions.clear()  # they describe the scan's own values
     header.set_slope_inter(1, 0)
     header.set_data_offset(0)  # straight after the header
-    with whole_file(canvas.path) as draft, Opener(str(draft), "wb") as file:
-        header.write_to(file)
-        canvas.copy_to(file)
+    with whole_file(canvas.path) as draft, draft.open("wb") as raw:
+        file: Any = igzip.IGzipFile("", "wb", 1, raw, mtime=0) if draft.suffix.lower() == ".gz" else raw
+        with file:
+            header.write_to(file)
+            canvas.copy_to(file)
 
 
 def _placed(values: Array, source: Dataset) -> Any:

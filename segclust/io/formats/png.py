@@ -1,11 +1,11 @@
 """PNG, of every depth."""
 
 import struct
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from segclust.core.image import Array
 from segclust.io.coding import picture_coding
@@ -83,8 +83,6 @@ def png_bytes(pixels: Array, palette: Array | None = None, comment: bytes = b"")
 
     OpenCV and imagecodecs cannot write a palette, and Pillow takes longer to load than a small job to run.
     """
-    import imagecodecs
-
     height, width = pixels.shape[:2]
     kind = RGB if pixels.ndim == 3 else GREY if palette is None else PALETTE
     stored = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
@@ -95,8 +93,8 @@ def png_bytes(pixels: Array, palette: Array | None = None, comment: bytes = b"")
     chunks = [(b"IHDR", struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, kind, 0, 0, 0))]
     chunks += [(b"tEXt", b"Comment\0" + comment)] if comment else []
     chunks += [(b"PLTE", palette.tobytes())] if palette is not None and kind == PALETTE else []
-    chunks += [(b"IDAT", bytes(imagecodecs.zlibng_encode(rows, level=1))), (b"IEND", b"")]
-    return SIGNATURE + b"".join(
-        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(data, zlib.crc32(name)))
-        for name, data in chunks
-    )
+    chunks += [(b"IDAT", isal_zlib.compress(rows, 1)), (b"IEND", b"")]
+    parts = [SIGNATURE]
+    for name, data in chunks:
+        parts += [struct.pack(">I", len(data)), name, data, isal_zlib.crc32(data, isal_zlib.crc32(name)).to_bytes(4)]
+    return b"".join(parts)

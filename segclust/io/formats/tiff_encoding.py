@@ -3,8 +3,8 @@
 from collections.abc import Generator
 from math import prod
 
-import imagecodecs
 import numpy as np
+from isal import isal_zlib
 
 from segclust.core.image import Window
 from segclust.core.tiles import extent, grid
@@ -28,6 +28,6 @@ def deflated(canvas: Canvas, rows: int, columns: int, tiled: bool) -> Generator[
         values = canvas.values[window]
         if tiled and values.shape != sides:
             values = np.pad(values, [(0, missing) for missing in np.subtract(sides, extent(window))])
-        return bytes(imagecodecs.deflate_encode(values.tobytes(), level=1))
+        return isal_zlib.compress(values.tobytes(), 1)
 
     return canvas.workers.map(encode, grid(shape, sides), COPIES * prod(sides) * canvas.dtype.itemsize)
