@@ -70,6 +70,7 @@ class Outputs:
 
             self._found = object_files.ObjectFiles(source, opened.box, self.rules, self._object_paths, base.parent)
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
+        self._objects: dict[int, Report] = {}  # by time point
         self._frame_rows: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:
@@ -94,14 +95,23 @@ class Outputs:
         if self._found:
             self._found.write_labels(products.window, products.layers["labels"])
 
-    def finish_frame(self, frame: int, seen: Image, classes: list[dict[str, Any]]) -> None:
-        """`seen` is what was clustered, and `classes` are as in a report of this time point alone."""
-        found = self._found
-        objects = found.finish_frame(frame, seen, self.opened.measured(frame), self.workers.local) if found else {}
+    @property
+    def counts_objects(self) -> bool:
+        """Or regions."""
+        return self._found is not None
+
+    def find_objects(self, frame: int, seen: Image, workers: Workers) -> None:
+        """Once a time point's tiles are added. `seen` is what was clustered."""
+        if self._found:
+            self._objects[frame] = self._found.finish_frame(frame, seen, self.opened.measured(frame), workers)
+
+    def add_frame_rows(self, frame: int, classes: list[dict[str, Any]]) -> None:
+        """`classes` are as in a report of this time point alone."""
+        objects = self._objects.get(frame, {})
         objects = {"objects" if name == "count" else name: value for name, value in objects.items()}
         for entry in classes:
             figures: dict[str, Any] = {name: entry[name] for name in ("name", "pixels", "share") if name in entry}
-            size = "area" if len(seen.shape) == 2 else "volume"
+            size = "area" if len(self.opened.source.shape) == 2 else "volume"
             figures |= {size: entry.get(size, entry["pixels"]), **objects, "unit": self.opened.source.unit or "px"}
             self._frame_rows.append({"time": frame, "class": entry["label"], **figures})
 

@@ -3,11 +3,13 @@
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from segclust import __version__
 from segclust.batch.budget import Needs, memory_text
@@ -33,6 +35,15 @@ Watch = Callable[[Iterator[Products], int], Iterator[Products]]  # sees an image
 _CATCHING = threading.Lock()  # catching warnings is global, and a cluster's worker may have several threads
 
 
+class Labelled(NamedTuple):
+    """What one time point gives to the report."""
+
+    tally: Tally
+    tables: list[Any]  # one for each truth
+    drift: dict[str, Any] | None
+    warnings: list[str]
+
+
 class Single:
     """Making one reads only headers."""
 
@@ -49,7 +60,6 @@ class Single:
         self.planned = Outputs(self.opened, task.base, request)
         self.needs = Needs.of(self.opened, self.planned, request.settings)
         self.warnings = list(self.opened.source.warnings)
-        self.drifts: list[dict[str, Any]] = []  # one for each time point
 
     def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
         """`workers.memory` is the whole budget."""
@@ -68,9 +78,11 @@ class Single:
                 if not self.kept and self.opened.marks:
                     model = with_legend(model, self.opened.marks.legend)
             self._check_counted_classes(model)
-            with Outputs(self.opened, task.base, request, model, workers.over(self.opened.images[0])) as outputs:
+            with Outputs(
+                self.opened, task.base, request, model, workers.over(self.opened.images[0], len(frames))
+            ) as outputs:
                 with self._unchanging(origin):
-                    report = self._label(model, iter(scenes), outputs, workers, watch)
+                    report = self._label(model, scenes, outputs, workers, watch)
                 if outputs.files != self.planned.files:
                     ledger.check(outputs.files)
                 ledger.make_way(outputs.files)
@@ -100,48 +112,59 @@ class Single:
             self.warnings.append(f"it has no class {label}, so that class has no objects.")
 
     def _label(
-        self, model: Model, scenes: Iterator[Scene], outputs: Outputs, workers: Workers, watch: Watch | None
+        self, model: Model, scenes: Sequence[Scene], outputs: Outputs, workers: Workers, watch: Watch | None
     ) -> dict[str, Any]:
-        total: Tally | None = None
-        tables: list[Any] = []
-        adapted = model  # to the first time point, if it is a taught one
-        for frame, scene in enumerate(scenes):
-            labeller = self._labeller(model, scene, workers.local)
-            adapted = adapted if frame else labeller.model
-            views = None if frame else outputs.thumbnails.views
-            work = TileWork(labeller, self.opened, frame, tuple(outputs.rasters), views)
-            windows, tally = work.windows(), None
-            with closing(_placed(work, windows, frame, outputs, workers)) as made:
-                for products in watch(made, len(windows)) if watch else made:
-                    outputs.add(products)
-                    tally = tally + products.tally if tally else products.tally
-                    more = products.tables
-                    tables = [a + b for a, b in zip(tables, more, strict=True)] if tables else more
-            assert tally
-            total = total + tally if total else tally
-            classes = self._described(model, tally)["classes"] if "frames" in outputs.files else []
-            outputs.finish_frame(frame, labeller.image, classes)
-        assert total
-        return self._report(adapted, total, tables) | outputs.finish_objects()
+        def label(frame: int, workers: Workers, watch: Watch | None = None) -> tuple[Labeller, Labelled]:
+            return self._label_frame(model, frame, scenes[frame], outputs, workers, watch)
 
-    def _labeller(self, model: Model, scene: Scene, workers: Workers) -> Labeller:
-        if self.request.settings.normalize:
-            with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
-                labeller = Labeller(model, scene, workers, normalize=True)
-            self.warnings += [str(warning.message) for warning in caught]
+        first, labelled = label(0, workers, watch)
+        done, later = [labelled], range(1, len(scenes))
+        are_small = not (workers.cluster or workers.over(self.opened.images[0]).forks)
+        if are_small and outputs.workers.forks and not outputs.counts_objects:  # objects are numbered in turn
+            size = first.tile_bytes + self.needs.work
+            done += outputs.workers.map(lambda frame: label(frame, Workers())[1], later, size)
         else:
-            labeller = Labeller(model, scene, workers)
-        if drift := labeller.drift:
-            self.drifts.append({"gain": drift.gain, "offset": drift.offset})
-        return labeller
+            done += (label(frame, workers, watch)[1] for frame in later)
+        for frame, each in enumerate(done if "frames" in outputs.files else ()):
+            outputs.add_frame_rows(frame, self._described(model, each.tally)["classes"])
+        return self._report(first.model, done) | outputs.finish_objects()
+
+    def _label_frame(
+        self, model: Model, frame: int, scene: Scene, outputs: Outputs, workers: Workers, watch: Watch | None
+    ) -> tuple[Labeller, Labelled]:
+        labeller, doubts = self._labeller(model, scene, workers.local)
+        views = None if frame else outputs.thumbnails.views
+        work = TileWork(labeller, self.opened, frame, tuple(outputs.rasters), views)
+        windows, here = work.windows(), workers.over(work.image)
+        tally: Tally | None = None
+        tables: list[Any] = []
+        with closing(_placed(work, windows, frame, outputs, workers if workers.cluster else here)) as made:
+            for products in watch(made, len(windows)) if watch else made:
+                outputs.add(products)
+                tally = tally + products.tally if tally else products.tally
+                tables = list(map(add, tables, products.tables)) if tables else products.tables
+        assert tally
+        outputs.find_objects(frame, labeller.image, here.local)
+        drift = {"gain": labeller.drift.gain, "offset": labeller.drift.offset} if labeller.drift else None
+        return labeller, Labelled(tally, tables, drift, doubts)
+
+    def _labeller(self, model: Model, scene: Scene, workers: Workers) -> tuple[Labeller, list[str]]:
+        """With any doubts about the scene's drift."""
+        if not self.request.settings.normalize:
+            return Labeller(model, scene, workers), []
+        with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
+            labeller = Labeller(model, scene, workers, normalize=True)
+        return labeller, [str(warning.message) for warning in caught]
 
     def _described(self, model: Model, tally: Tally) -> dict[str, Any]:
         opened = self.opened
         return describe(model, tally, opened.images[0], next(iter(opened.references), None))
 
-    def _report(self, model: Model, tally: Tally, tables: list[Any]) -> dict[str, Any]:
+    def _report(self, model: Model, frames: list[Labelled]) -> dict[str, Any]:
+        """`model` is as adapted to the first time point, if it is a taught one."""
         opened, source, kept = self.opened, self.opened.source, self.kept
-        core = self._described(model, tally)
+        core = self._described(model, reduce(add, (each.tally for each in frames)))
+        self.warnings += [warning for each in frames for warning in each.warnings]
         report = {"format": core["format"], **self.task.identity, **core}
         if "marks" in self.request.companions:
             report["marked"] = opened.marks is not None
@@ -149,9 +172,9 @@ class Single:
             self.warnings.append("its marks are taken to be drawn on the first time point.")
         if opened.channels:
             report["channels"] = [index + 1 for index in opened.channels]
-        if self.drifts:
-            report["drift"] = self.drifts[0] if len(self.drifts) == 1 else self.drifts
-        if tables:
+        if drifts := [each.drift for each in frames if each.drift]:
+            report["drift"] = drifts[0] if len(drifts) == 1 else drifts
+        if tables := [reduce(add, own) for own in zip(*(each.tables for each in frames), strict=True)]:
             from segclust.scores.agreement import agreement
 
             report["scores"] = agreement(tables, ignore=self.request.ignore, match=not model.settings.marks)
@@ -181,4 +204,4 @@ def _placed(
     size = work.labeller.tile_bytes
     if workers.cluster:
         return (outputs.place(frame, products) for products in workers.map(work, windows, size))
-    return outputs.workers.map(lambda window: outputs.place(frame, work(window)), windows, size)
+    return workers.map(lambda window: outputs.place(frame, work(window)), windows, size)

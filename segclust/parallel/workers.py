@@ -48,13 +48,13 @@ class Workers:
         """Threads of this process, for work on arrays that are already here."""
         return replace(self, processes=False, cluster=None, forks=False)
 
-    def over(self, image: "Image") -> "Workers":
-        """This machine's workers for a pass over the tiles of `image`: forked processes if it is large.
+    def over(self, image: "Image", frames: int = 1) -> "Workers":
+        """This machine's workers for a pass over `image`, or a series of such: forked processes if that is large.
 
         These see all that the caller has, so only outcomes are pickled. Whatever else they change is lost,
         unless it is shared (see sharing.py).
         """
-        is_large = image.pixels * image.channels >= FORKED_VALUES
+        is_large = frames * image.pixels * image.channels >= FORKED_VALUES
         if is_large and self.jobs > 1 and CAN_FORK and self._forking_is_safe():
             return replace(self.local, forks=True)
         return replace(self.local, jobs=min(self.jobs, MOST_TILE_THREADS))

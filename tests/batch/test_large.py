@@ -204,6 +204,17 @@ def test_processes_give_the_files_that_one_core_gives(run, mosaic, contents, for
 
 
 @only_linux
+def test_the_time_points_of_a_long_series_go_to_processes(run, mosaic, contents, forking, monkeypatch):
+    monkeypatch.setattr("segclust.parallel.workers.FORKED_VALUES", mosaic.size)
+    np.save("series.npy", mosaic.reshape(7, 90, -1) // np.arange(4, 11, dtype=np.uint16)[:, None, None])
+    reports = [run(f"series.npy --axes TYX -c 3 --shared --normalize -o {jobs} -j {jobs}")[0] for jobs in (1, 2)]
+    assert forking == [2]
+    assert reports[0]["classes"] == reports[1]["classes"] and reports[0]["drift"] == reports[1]["drift"]
+    for name, data in contents("1").items():
+        assert name.endswith("report.json") or data == Path("2", Path(name).name).read_bytes()
+
+
+@only_linux
 def test_the_budget_counts_every_process(run, mosaic, forking):
     run("mosaic.tif -c 3 -j 16 --memory 512M")
     assert max(forking) == 3  # of 130 MB each, beside the program
