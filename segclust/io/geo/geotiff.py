@@ -1,10 +1,8 @@
 """GeoTIFF and JPEG 2000, and the sidecars of other pictures."""
 
 import os
-import struct
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,6 @@ from typing import Any
 import numpy as np
 import rasterio
 import tifffile
-from rasterio.errors import RasterioError
 
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff_encoding import deflated, tile_side
@@ -69,14 +66,14 @@ def write(canvas: Canvas) -> None:
     if coloured := canvas.colours and count == 1 and canvas.dtype.char in "BH":
         options["photometric"] = "palette"
     options |= {"height": height, "width": width, "count": count, "dtype": canvas.dtype, "nodata": canvas.nodata}
-    with whole_file(canvas.path) as draft, _writing():
-        with rasterio.open(
-            draft.absolute(), "w", driver="GTiff", **canvas.source.raster.place.profile, **options
-        ) as file:
+    # In memory, because GDAL only logs that a disk is full.
+    with rasterio.Env(GDAL_PAM_ENABLED=False), rasterio.MemoryFile() as tags, whole_file(canvas.path) as draft:
+        with tags.open(driver="GTiff", **canvas.source.raster.place.profile, **options) as file:
             if coloured:
                 file.write_colormap(1, {0: (0, 0, 0)} | dict(canvas.colours))
             if planar and len(axes) == 4 and canvas.channels == 1:
                 file.update_tags(**{BAND_AXIS: axes[0]})
+        draft.write_bytes(tags.read())
         _fill(draft, canvas)
 
 
@@ -93,15 +90,6 @@ def _fill(path: Path, canvas: Canvas) -> None:
         for name, values in (("Offsets", offsets), ("ByteCounts", lengths)):
             page.tags[kind + name].overwrite(values, dtype="Q" if tiff.is_bigtiff else "I")
         file.flush()
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        with rasterio.Env(GDAL_PAM_ENABLED=False):
-            yield
-    except (RasterioError, tifffile.TiffFileError, struct.error) as error:  # GDAL only logs an error while closing
-        raise OSError("GDAL could not finish it") from error
 
 
 def sidecars(canvas: Canvas) -> dict[Path, bytes]:
