@@ -70,7 +70,7 @@ def segment(
     bias : bool
         Estimate and remove uneven illumination.
     jobs : int
-        Threads; all usable cores by default. Labels do not depend on it.
+        How many cores to use; all by default. Labels do not depend on it.
     **parameters
         The method's own, such as `m`, `alpha`, `sigma` (in the image's units) or `init` (a name, or the centres).
 

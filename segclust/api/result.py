@@ -15,7 +15,7 @@ from segclust import io
 from segclust.api.given import Given
 from segclust.api.image_data import FilePath, ImageData
 from segclust.core.errors import SegclustError
-from segclust.core.image import Array
+from segclust.core.image import Array, Window
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_text
 from segclust.io.selected import channel_indices
@@ -148,9 +148,10 @@ class Result:
             self._labellers = [Labeller(model, scene, workers, normalize) for scene in self._scenes]
             self._frames = np.empty((len(self._scenes), *self._scenes[0].image.shape), self._labellers[0].dtype)
             for labeller, labels in zip(self._labellers, self._frames, strict=True):
-                for piece in workers.map(labeller.label, labeller.windows):
-                    labels[piece.window] = piece.labels
-                    self._entropies.append(piece.entropy)
+                made = workers.over(labeller.image).map(partial(_labelled, labeller), labeller.windows)
+                for window, (part, entropy) in zip(labeller.windows, made, strict=True):
+                    labels[window] = part
+                    self._entropies.append(entropy)
         self._model = self._labellers[0].model
         self.labels, self.centres = self._frames[self._time], self._model.centres.copy()
         self._seconds = time.perf_counter() - started
@@ -166,8 +167,9 @@ class Result:
         planes = np.empty((self._model.clusters, *self._frames.shape), np.float32)
         with own_threads_only():
             for number, labeller in enumerate(self._labellers):
-                for piece in self._workers.map(partial(labeller.label, memberships=True), labeller.windows):
-                    planes[:, number][:, *piece.window] = piece.memberships
+                made = self._workers.over(labeller.image).map(partial(_memberships, labeller), labeller.windows)
+                for window, part in zip(labeller.windows, made, strict=True):
+                    planes[:, number][:, *window] = part
         return planes[:, self._time]
 
     @cached_property
@@ -225,3 +227,13 @@ class Result:
         seen = [labeller.image for labeller in self._labellers]
         others = measure if isinstance(measure, list | tuple) else [measure]
         return objects_in(self._frames, seen, self._given, self._model.settings.nodata, others, rules, self._workers)
+
+
+def _labelled(labeller: Labeller, window: Window) -> tuple[Array, tuple[float, float]]:
+    """No more than is needed, since it may have to come from another process."""
+    piece = labeller.label(window)
+    return piece.labels, piece.entropy
+
+
+def _memberships(labeller: Labeller, window: Window) -> Array | None:
+    return labeller.label(window, memberships=True).memberships

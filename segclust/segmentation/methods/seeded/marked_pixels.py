@@ -45,7 +45,7 @@ def class_centres(values: Array, classes: Array, found: Array) -> Array:
 
 def take_sample(job: Job, scene: Scene, marked: int, unmarked: int) -> Sample:
     """At most `marked` pixels, of which each class may have an equal part, and `unmarked` others; all evenly spread."""
-    count, workers = len(job.mark_values), job.workers.local
+    count, workers = len(job.mark_values), job.workers.over(scene.image)
     tiles = windows(scene.image)
     counts = np.array(list(workers.map(partial(_count, scene, job.mark_values), tiles)))
     most = MOST_VALUES // scene.image.channels
