@@ -31,6 +31,16 @@ class _Stopped(BaseException):
     """Unwinds a child's work, past the handlers that keep one input's failure from the others."""
 
 
+def can_start() -> bool:
+    """A pool needs semaphores and a temporary file, which some sandboxes lack."""
+    try:
+        multiprocessing.get_context("fork").Lock()
+        share_locks()
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 def map_in_processes(
     work: Callable[[Any], Any], items: Sequence[Any], count: int, ahead: int = AHEAD_PER_PROCESS
 ) -> Generator[Any, None, None]:

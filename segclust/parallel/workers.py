@@ -104,8 +104,11 @@ def _begin_then_fork(work: Callable[[Any], Any], items: Sequence[Any], count: in
             break
     else:
         return
-    from segclust.parallel.processes import map_in_processes
+    from segclust.parallel.processes import can_start, map_in_processes
 
+    if not can_start():
+        yield from map_in_threads(work, items[done:], min(count, MOST_TILE_THREADS))
+        return
     length = max(1, min(int(RUN_SECONDS / seconds), LONGEST_RUN, left // (RUNS_PER_PROCESS * count)))
     runs = [range(start, min(start + length, len(items))) for start in range(done, len(items), length)]
     made = map_in_processes(lambda run: [work(items[at]) for at in run], runs, min(count, len(runs)), RUNS_AHEAD)
