@@ -6,14 +6,13 @@ import sys
 import tempfile
 import threading
 from math import prod
-from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from segclust.core.image import Array
 
-_lock_file: IO[bytes] | None = None
+_lock_file: int | None = None  # its descriptor
 
 
 def shared_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -23,7 +22,9 @@ def shared_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 def share_locks() -> None:
     """Call this before forking."""
     global _lock_file
-    _lock_file = _lock_file or tempfile.TemporaryFile()  # noqa: SIM115
+    if _lock_file is None:
+        with tempfile.TemporaryFile() as file:
+            _lock_file = os.dup(file.fileno())
 
 
 class SharedLock:
@@ -35,7 +36,7 @@ class SharedLock:
     def acquire(self, wait: bool = True) -> bool:
         if not self._among_threads.acquire(wait):
             return False
-        if _lock_file and sys.platform == "linux":
+        if _lock_file is not None and sys.platform == "linux":
             import fcntl
 
             try:
@@ -46,7 +47,7 @@ class SharedLock:
         return True
 
     def release(self, *_: object) -> None:
-        if _lock_file and sys.platform == "linux":
+        if _lock_file is not None and sys.platform == "linux":
             import fcntl
 
             fcntl.lockf(_lock_file, fcntl.LOCK_UN, 1, self._byte)
