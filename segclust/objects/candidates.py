@@ -60,15 +60,19 @@ class Patch:
     def candidates(self, edge: float | None, levels: Sequence[float]) -> Iterator[Candidates]:
         """The foreground cut at its necks; then by the image, given the `edge` of its outline; then at `levels`."""
         inside, depth = self.filled, self._depth(self.filled)
-        yield self._judged(inside, depth, depth)
+        yield self._cut(inside, depth, depth)
         if edge is not None:
             for parting in (self.edges >= PARTING_EDGE * edge, self.creases >= PARTING_CREASE * edge):
-                yield self._judged(inside, depth, self._depth(inside & ~parting) + 0.1 * depth, LEAST_SLACK)
+                yield self._cut(inside, depth, self._depth(inside & ~parting) + 0.1 * depth, LEAST_SLACK)
         for index, level in enumerate(levels):
             # Every second level fills all holes: only the result can tell a hollow object from a ring of objects.
             inside = self._filled((self.smooth > level) & self.valid, -np.inf if index % 2 else level)
             depth = self._depth(inside)
-            yield self._judged(inside, depth, depth)
+            yield self._cut(inside, depth, depth)
+
+    def uncut(self, fill: bool) -> Candidates:
+        inside = self.filled if fill else self.foreground
+        return self._judged(inside, self._depth(inside), connected(inside))
 
     def _derivative(self, axis: int, taps: list[int], per: float) -> Array:
         return separable(
@@ -92,8 +96,13 @@ class Patch:
         gap = (shapes.pixels > GAP_PIXELS) & (shapes.misfit > GAP_MISFIT) & (shade < dark)
         return inside | (hole & ~gap & (shapes.length < self.reach)).take(around)
 
-    def _judged(self, inside: Array, depth: Array, heights: Array, slack: float = SLACK) -> Candidates:
-        pieces, count = cut_at_necks(inside, heights, self.spacing, NECK_PER_REACH * self.reach, slack)
+    def _cut(self, inside: Array, depth: Array, heights: Array, slack: float = SLACK) -> Candidates:
+        return self._judged(
+            inside, depth, cut_at_necks(inside, heights, self.spacing, NECK_PER_REACH * self.reach, slack)
+        )
+
+    def _judged(self, inside: Array, depth: Array, pieces: Array) -> Candidates:
+        count = pieces.max() + 1
         shapes, at = Shapes.of(pieces, self.spacing, count), np.flatnonzero(inside)
         flat, edges, smooth, valid = (plane.ravel() for plane in (pieces, self.edges, self.smooth, self.valid))
         owner = flat[at].astype(np.intp)

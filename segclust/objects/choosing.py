@@ -28,6 +28,8 @@ WEIGHTS = {
     "smaller": -1.6,  # than the usual object
     "larger": -2.7,
 }
+MOST_SMALLER, MOST_LARGER = 1.8, 0.5  # so that size alone never rules out a well-formed object
+GOOD, LOUDEST = 1, 4  # in what is usual, no object has more say than so many well-formed ones
 LIKELY = -1.1  # the least merit with which a piece is worth counting
 BELOW, LOWEST = 2.7, -2.5  # in a poor image, that is this far below the usual merit, down to a limit
 TRUST = 0.4  # the lead that the foreground's own pieces have over their rivals
@@ -61,11 +63,13 @@ class Usual:
         columns = []
         for contest in contests:
             traits, merit = contest.traits, contest.merit(None)
-            # The radius is a middle way: by number the specks would decide, and by area one clump.
-            say = expit(merit) ** 3 * contest.radius * np.where(traits["cut_off"], 0.3, 1) + 1e-30
-            every = np.array([say, contest.radius, traits["clipped"], traits["distinctness"], merit])
+            every = np.array([traits["cut_off"], contest.radius, traits["clipped"], traits["distinctness"], merit])
             columns.append(every[:, contest.first_choice()])
-        say, radius, *others = np.hstack(columns)
+        cut_off, radius, *others = np.hstack(columns)
+        # Each counts by its radius: by number the specks would decide, and by area one clump.
+        good = radius[others[-1] > GOOD]
+        most = LOUDEST * np.median(good) if len(good) else np.inf
+        say = expit(others[-1]) ** 3 * radius.clip(max=most) * np.where(cut_off, 0.3, 1) + 1e-30
         radii = np.quantile(radius, [0.25, 0.5, 0.75], weights=say, method="inverted_cdf")
         medians = np.quantile(others, 0.5, axis=1, weights=say, method="inverted_cdf")
         return cls(*np.hstack([radii, medians, say @ radius**-0.5]).tolist())
@@ -98,8 +102,8 @@ class Contest:
         traits = self.traits | {"always": np.ones(len(self.own))}
         if usual:
             traits["clipped"] = (traits["clipped"] - usual.clipped).clip(min=0)
-            traits["smaller"] = np.log(usual.middle / self.radius).clip(min=0)
-            traits["larger"] = np.log(self.radius / usual.large).clip(0, 0.5)
+            traits["smaller"] = np.log(usual.middle / self.radius).clip(0, MOST_SMALLER)
+            traits["larger"] = np.log(self.radius / usual.large).clip(0, MOST_LARGER)
         return traits
 
     def merit(self, usual: Usual | None) -> Array:

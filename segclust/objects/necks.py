@@ -55,8 +55,8 @@ def borders(pieces: Array) -> tuple[Array, Array]:
     return one, other
 
 
-def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float, slack: float) -> tuple[Array, int]:
-    """The pieces, and the number after the last. No neck counts that is deeper than `widest`."""
+def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float, slack: float) -> Array:
+    """Numbers for the pieces. No neck counts that is deeper than `widest`."""
     basins, peaks = _basins(inside, depth, spacing)
     one, other = borders(basins)
     flat, depths = basins.ravel(), depth.ravel()
@@ -79,7 +79,7 @@ def cut_at_necks(inside: Array, depth: Array, spacing: Array, widest: float, sla
         apart = pairs[0] != pairs[1]
         pairs, saddles = pairs[:, apart], saddles[apart]
     left = owner == np.arange(len(owner))
-    return (np.cumsum(left, dtype=np.int32) - 1)[owner].take(basins), int(left.sum())
+    return (np.cumsum(left, dtype=np.int32) - 1)[owner].take(basins)
 
 
 def grown_over(pieces: Array, left: Array, keep_crumbs: bool = False) -> Array:

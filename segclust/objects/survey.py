@@ -18,7 +18,7 @@ from segclust.objects.rules import ObjectRules
 from segclust.objects.shapes import runs
 
 PATCH_PIXELS = {2: 1_500_000, 3: 2_200_000}  # an image of up to so many is seen whole
-SAMPLES, SAMPLE_SIDE = 4, {2: 320, 3: 56}
+SAMPLES, TILES_A_SAMPLE, SAMPLE_SIDE = (4, 12), 16, {2: 320, 3: 56}
 SAMPLE_PIXELS = 1 << 16  # of a tile, for the classes' colours
 LARGEST_RADIUS = {2: 32, 3: 11}  # in a tiled image, larger objects are cut on a coarser grid
 LEVELS = (0.12, 0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 0 and the foreground 1
@@ -91,11 +91,15 @@ class Survey:
     edge: float | None
     levels: tuple[float, ...]
     contests: list[Contest]  # of the samples; there is one, of the whole image, if it fits
+    coarse: "Survey | None" = None  # where the usual object is too large for a tile
 
-    def objects(self, window: Window, reach: float) -> Array:
-        whole = extent(window) == self.reader.shape and self.reader.fits
-        patch = None if whole else self.reader.patch(window, reach)
-        contest = Contest(list(patch.candidates(self.edge, self.levels)), reach) if patch else self.contests[0]
+    def objects(self, window: Window, reach: float, within: Array | None = None) -> Array:
+        """Of a window's foreground, or of the part of it that is `within`."""
+        contest = self.contests[0]
+        if not self.reader.fits:
+            patch = self.reader.patch(window, reach)
+            patch = patch if within is None else replace(patch, foreground=within)
+            contest = _contest(patch, self.rules, self.edge, self.levels)
         pieces, left = contest.drawn(contest.winners(self.usual, self.rules))
         if not self.rules.side:
             inside = among(self.reader.classes_in(window), self.reader.classes)
@@ -137,12 +141,13 @@ def _sample_tiles(
     lengths, holds = np.zeros(len(tiles)), []
     for index, tile in enumerate(tiles):
         own = labels[placed(tile, box)]
-        found = own.ravel()[runs(own)[0]]
+        firsts = runs(own)[0]
+        found = own.ravel()[firsts]
         holds.append(set(np.flatnonzero(np.bincount(found)).tolist()))
-        if wanted:
-            found = found[among(found, wanted)]
-        lengths[index] = len(found) * (1 if len(holds[-1]) > 1 else 1e-6)
-    shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
+        counted = among(found, wanted) if wanted else found > 0
+        lengths[index] = np.count_nonzero(counted & (firsts % own.shape[-1] > 0)) + 1e-6 * counted.any()
+    count = int(np.clip(len(tiles) // TILES_A_SAMPLE, *SAMPLES))
+    shares = (np.arange(count) + 0.5) / count
     chosen = np.unique(np.searchsorted(np.cumsum(lengths), shares * lengths.sum())).tolist()
     known, more = set().union(*(holds[index] for index in chosen)), []
     for tile, held in zip(tiles, holds, strict=True):
@@ -177,28 +182,36 @@ def _shading(values: Array, inside: Array) -> tuple[Array, Array]:
 
 
 def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, plain: bool) -> Survey | None:
-    """`plain` tries only the foreground's own pieces."""
+    """`plain` tries only the foreground's own pieces, on the image's own grid."""
     patches = [reader.patch(window) for window in _sample_windows(reader, tiles)]
     if not any(patch.foreground.any() for patch in patches) or (rules.side and all(map(_only_noise, patches))):
         return None
     shades = np.hstack([patch.shade[patch.valid] for patch in patches])
-    noise, ndim = _noise(patches) * np.prod(reader.spacing) ** 0.5, len(reader.shape)
+    noise, ndim = _noise(patches) * np.prod(reader.spacing.clip(max=3.5)) ** 0.5, len(reader.shape)
     blur = float(np.clip((noise / QUIET) ** (2 / ndim) / (2 * np.pi**0.5), 1, MOST_BLUR))
     noise /= (2 * np.pi**0.5 * blur) ** (ndim / 2)
     reader = replace(reader, brightest=0.95 * float(np.quantile(shades, 0.9999)), blur=blur)
     patches = [replace(patch, brightest=reader.brightest, blur=blur) for patch in patches]
-    plain = plain or noise > 1.5 * QUIET
+    rivals = not plain and noise < 1.5 * QUIET
     rims = np.hstack([patch.edges.ravel()[np.hstack(borders(patch.foreground))] for patch in patches])
-    edge = None if plain or not len(rims) else float(np.median(rims))
-    levels = _distinct_levels(patches, ABOVE_NOISE * noise) if rules.side and not plain else ()
-    contests = [Contest(list(patch.candidates(edge, levels)), inf) for patch in patches]
+    edge = float(np.median(rims)) if rivals and len(rims) else None
+    levels = _distinct_levels(patches, ABOVE_NOISE * noise) if rules.side and rivals else ()
+    contests = [_contest(patch, rules, edge, levels) for patch in patches]
 
     survey = Survey(reader, rules, Usual.of(contests), edge, levels, contests)
-    if reader.fits:
+    if reader.fits or plain:
         return survey
-    if (large := survey.usual.large) > LARGEST_RADIUS[len(reader.shape)]:
-        return _survey(_coarser(reader, large / LARGEST_RADIUS[len(reader.shape)]), tiles, rules, plain)
-    return survey if _others_matter(survey) else replace(survey, edge=None, levels=())
+    alone = replace(survey, edge=None, levels=())
+    if (factor := survey.usual.large / LARGEST_RADIUS[ndim]) > 1:
+        coarse = _survey(_coarser(reader, factor), tiles, rules, plain)
+        return replace(alone, coarse=coarse and (coarse.coarse or coarse))
+    return survey if survey.edge and _others_matter(survey) else alone
+
+
+def _contest(patch: Patch, rules: ObjectRules, edge: float | None, levels: tuple[float, ...]) -> Contest:
+    return Contest(
+        list(patch.candidates(edge, levels)) if rules.split else [patch.uncut(bool(rules.side))], patch.reach
+    )
 
 
 def _sample_windows(reader: Reader, tiles: list[Window]) -> list[Window]:
@@ -212,7 +225,7 @@ def _sample_windows(reader: Reader, tiles: list[Window]) -> list[Window]:
     windows = []
     for tile in tiles:
         inside = among(reader.labels[placed(tile, reader.box)], reader.classes)
-        rim = borders(inside)[0]
+        rim = np.sort(borders(inside)[0])
         place = np.unravel_index(rim[len(rim) // 2] if len(rim) else inside.argmax(), inside.shape)
         starts = (np.add(place, [side.start for side in tile]) // reader.steps - sides // 2).clip(0, shape - sides)
         windows.append(tuple(slice(int(start), int(start + side)) for start, side in zip(starts, sides, strict=True)))

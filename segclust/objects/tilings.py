@@ -9,18 +9,22 @@ import numpy as np
 from scipy import ndimage
 
 from segclust.core.image import Array, Image, Window
-from segclust.core.tiles import extent, grid, tile_shape, within
+from segclust.core.tiles import extent, grid, grown, tile_shape, within
 from segclust.objects.canvas import Canvas, framed, placed
+from segclust.objects.necks import grown_over
 from segclust.objects.numbering import Numbers, Tiling
 from segclust.objects.rules import ObjectRules
-from segclust.objects.survey import LARGEST_RADIUS, Reader, Survey, among, surveyed
+from segclust.objects.survey import LARGEST_RADIUS, Survey, among, surveyed
 from segclust.parallel.workers import Workers
 
-REGION_BYTES, PATCH_BYTES, BYTES_PER_WAY = 40, 90, 8  # for a pixel
+REGION_BYTES, PATCH_BYTES, BYTES_PER_WAY = 40, 60, 5  # for a pixel
 TILE_PIXELS = {2: 1_000_000, 3: 2_200_000}  # with the halo
 HALO_RADII, LEAST_HALO = {2: 5, 3: 2.5}, {2: 64, 3: 16}
 SEEN_WHOLE = 0.8  # of the halo
-SPECK, UNSPLIT_SPECK = 0.08, 0.3  # of the usual radius; nothing smaller is an object, whatever it looks like
+SPECK, LARGEST_SPECK = 0.2, 4  # of the usual radius, and in pixels: a square of this side is too small to be an object
+THICK = 7  # pixels of the coarse grid; what is thinner is left to the fine one
+
+Cut = Callable[[Window, float], Array]  # a window's objects, given the length beyond which they may not be seen whole
 
 
 def region_tiling(labels: Canvas, images: Sequence[Image], box: Window) -> Tiling:
@@ -32,34 +36,31 @@ def region_tiling(labels: Canvas, images: Sequence[Image], box: Window) -> Tilin
 def object_tiling(labels: Canvas, seen: Image, box: Window, rules: ObjectRules, workers: Workers) -> Tiling:
     """`seen` is the image within `box`."""
     survey = surveyed(labels, seen, box, rules)
-    plain = region_tiling(labels, [seen], box)
     if survey is None:
-        tiling = replace(plain, view=lambda window: np.zeros(extent(framed(window)), np.uint8))
+        tiling = replace(
+            region_tiling(labels, [seen], box), view=lambda window: np.zeros(extent(framed(window)), np.uint8)
+        )
         return replace(tiling, min_size=rules.min_size or 0, classes=rules.classes)
-    reader, fine = survey.reader, replace(survey.reader, steps=np.ones(len(box), int))
-    if not rules.split:
-        tiling = _overlapping(fine, survey, partial(_unsplit, fine, rules), box)
-    elif reader.shape == fine.shape:
-        tiling = _overlapping(reader, survey, survey.objects, box)
-    else:
-        origin = tuple(slice(0, size) for size in reader.shape)
-        cuts = _overlapping(reader, survey, survey.objects, origin)
-        coarse = Numbers.of(cuts, labels, Canvas(np.uint32), 0, 1, workers)
-        tiling = replace(plain, view=partial(_refined, survey, coarse))
-    radius = survey.usual.small * (SPECK if rules.split else UNSPLIT_SPECK)
-    ball = (np.pi * radius**2 if len(box) == 2 else 4.19 * radius**3) / prod(reader.spacing)
-    least = round(max(ball, 1 if reader.shape == fine.shape else 4) * prod(reader.steps.tolist()))
-    size = least if rules.min_size is None else rules.min_size
-    return replace(tiling, min_size=size, drop_edge=rules.drop_edge, classes=reader.classes)
+    cut: Cut = survey.objects
+    if coarse := survey.coarse:
+        tiling = _overlapping(coarse, coarse.objects, tuple(slice(0, size) for size in coarse.reader.shape))
+        tiling = replace(tiling, min_size=THICK ** len(box))
+        cut = partial(_with_large, survey, Numbers.of(tiling, labels, Canvas(np.uint32), 0, 1, workers))
+    least = min(SPECK * survey.usual.small, LARGEST_SPECK) ** len(box) / prod(survey.reader.spacing)
+    size = max(round(least), 1) if rules.min_size is None else rules.min_size
+    tiling = _overlapping(survey, cut, box)
+    return replace(tiling, min_size=size, drop_edge=rules.drop_edge, classes=survey.reader.classes)
 
 
-def _overlapping(reader: Reader, survey: Survey, cut: Callable[[Window, float], Array], box: Window) -> Tiling:
+def _overlapping(survey: Survey, cut: Cut, box: Window) -> Tiling:
     """Tiles that look so far around them that they see most objects whole, and so agree on them."""
+    reader = survey.reader
     shape, ndim = np.array(reader.shape), len(reader.shape)
-    halo = max(HALO_RADII[ndim] * min(survey.usual.large, LARGEST_RADIUS[ndim]), LEAST_HALO[ndim])
+    radius = THICK / 2 * survey.coarse.reader.steps.max() if survey.coarse else survey.usual.large
+    halo = max(HALO_RADII[ndim] * min(radius, LARGEST_RADIUS[ndim]), LEAST_HALO[ndim])
     halos, counts = np.ceil(halo / reader.spacing).astype(int).clip(min=4), np.ones(ndim, int)
     outer = sides = shape
-    while not reader.fits and outer.prod() > TILE_PIXELS[ndim]:
+    while not reader.fits and outer.prod() > TILE_PIXELS[ndim] and (sides > halos).any():
         counts[np.argmax(sides / halos)] += 1
         sides = -(-shape // counts)
         outer = np.minimum(sides + 2 * halos, shape)
@@ -80,26 +81,32 @@ def _overlapping(reader: Reader, survey: Survey, cut: Callable[[Window, float], 
     )
 
 
-def _unsplit(reader: Reader, rules: ObjectRules, window: Window, reach: float) -> Array:
-    return reader.patch(window, reach).filled if rules.side else among(reader.classes_in(window), reader.classes)
-
-
-def _refined(survey: Survey, coarse: Numbers, window: Window) -> Array:
-    """Objects from a coarse grid. Wherever they follow the foreground, they take its finer outline."""
-    reader, frame = survey.reader, framed(window)
+def _with_large(survey: Survey, numbers: Numbers, window: Window, reach: float) -> Array:
+    """The objects of the coarse grid, and the small ones that it cannot see."""
+    assert survey.coarse
+    reader = survey.coarse.reader
     nearest = [
-        ((np.arange(s.start, s.stop) + step // 2) // step).clip(0, size - 1)
-        for s, step, size in zip(within(frame, reader.box), reader.steps, reader.shape, strict=True)
+        ((np.arange(side.start, side.stop) + step // 2) // step).clip(max=size - 1)
+        for side, step, size in zip(window, reader.steps, reader.shape, strict=True)
     ]
-    around = tuple(slice(max(at[0] - 1, 0), min(at[-1] + 2, n)) for at, n in zip(nearest, reader.shape, strict=True))
-    enlarged = np.ix_(*(at - side.start for at, side in zip(nearest, around, strict=True)))
-    numbers, labels = coarse[around], reader.labels[frame]
-    found, inside = numbers > 0, among(labels, reader.classes)
-    differs = ndimage.maximum_filter(found != among(reader.classes_in(around), reader.classes), 3)
-    if survey.rules.side:
-        inside = np.where(
-            (differs | ndimage.minimum_filter(found, 3))[enlarged], found[enlarged] & (labels > 0), inside
-        )
-    else:
-        inside &= (~differs | ndimage.maximum_filter(found, 3))[enlarged]
-    return (np.where(found, numbers, ndimage.maximum_filter(numbers, 3)) + 1)[enlarged] * inside
+    around = grown(tuple(slice(int(at[0]), int(at[-1]) + 1) for at in nearest), 2 * THICK, reader.shape)
+
+    def enlarged(values: Array) -> Array:
+        for axis, (at, side) in enumerate(zip(nearest, around, strict=True)):
+            values = values.take(at - side.start, axis)
+        return values
+
+    large, own = numbers[around].astype(np.int32), among(reader.classes_in(around), reader.classes)
+    found, labels = large > 0, survey.reader.classes_in(window)
+    near = enlarged(np.where(found, large, ndimage.maximum_filter(large, 3)))
+    inside = foreground = among(labels, reader.classes)
+    if survey.rules.side:  # wherever the objects follow the foreground, they take its finer outline
+        settled = ndimage.maximum_filter(found != own, 3) | ndimage.minimum_filter(found, 3)
+        inside = np.where(enlarged(settled), enlarged(found) & (labels > 0), foreground)
+    rejected = ndimage.maximum_filter(ndimage.minimum_filter(own & ~found, THICK), THICK + 2)
+    rest = foreground & (near == 0) & ~enlarged(rejected)
+    if not rest.any():
+        return near * inside
+    joined = grown_over(near * inside, rest, keep_crumbs=True)
+    small = survey.objects(window, reach, rest & (joined == 0))
+    return np.where(joined > 0, joined, (small + large.max()) * (small > 0))

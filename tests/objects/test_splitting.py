@@ -179,6 +179,16 @@ def test_large_objects_are_cut_on_a_coarse_grid_and_keep_their_outline(small_til
     assert np.mean((found.labels > 0) != (truth > 0)) < 1e-4
 
 
+@pytest.mark.parametrize("tiled", [False, True])
+def test_one_huge_object_does_not_hide_the_small_ones(tiled, request):
+    if tiled:
+        request.getfixturevalue("small_tiles")
+    truth = balls((330, 300), [(185, 150, 135), (18, 30, 7), (18, 43, 7), *((20, x, 8) for x in range(90, 290, 30))])
+    values = photographed(truth > 0)
+    assert_finds(objects(values), truth)
+    assert objects(values, split=False, min_size=20).count == truth.max() - 1
+
+
 def test_a_tiled_volume(small_tiles):
     centres = [(z, y, x + dx) for z in (9, 24, 39) for y in (10, 28, 46) for x in (8, 32, 56) for dx in (0, 9)]
     truth = balls((48, 56, 76), [(*centre, 4.9) for centre in centres])
