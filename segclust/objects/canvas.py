@@ -1,5 +1,6 @@
 """Scratch room for a label image of any size."""
 
+import os
 import threading
 from io import BytesIO
 from pathlib import Path
@@ -14,6 +15,8 @@ from segclust.core.tiles import extent, grid, within
 
 CHUNK_SIDES = (32, 256, 256)
 IN_MEMORY = 8 << 20  # compressed bytes, beyond which a canvas moves to disk
+
+Packed = list[tuple[Window, bytes | bytearray]]
 
 
 class Canvas:
@@ -30,12 +33,22 @@ class Canvas:
         self._bounds: Array = np.zeros(0, int)
 
     def __setitem__(self, window: Window, values: Array) -> None:
-        for part in grid(values.shape, (1, *CHUNK_SIDES)[-values.ndim :]):
-            if (chunk := values[part]).any():
-                data = imagecodecs.lz4_encode(chunk.astype(self.dtype, copy=False).tobytes(), header=True)
-                with self._lock:
-                    self._chunks.append((placed(part, window), self._file.seek(0, 2), len(data)))
-                    self._file.write(data)
+        self.keep(self.packed(window, values))
+
+    def packed(self, window: Window, values: Array) -> Packed:
+        """The costly half of writing, which any worker may do."""
+        return [
+            (placed(part, window), imagecodecs.lz4_encode(chunk.astype(self.dtype, copy=False).tobytes(), header=True))
+            for part in grid(values.shape, (1, *CHUNK_SIDES)[-values.ndim :])
+            if (chunk := values[part]).any()
+        ]
+
+    def keep(self, packed: Packed) -> None:
+        with self._lock:
+            for place, data in packed:
+                self._chunks.append((place, self._file.seek(0, 2), len(data)))
+                self._file.write(data)
+            self._file.flush()
 
     def __getitem__(self, window: Window) -> Array:
         """What was never written is 0, and so is what lies outside the image."""
@@ -51,8 +64,8 @@ class Canvas:
     def close(self) -> None:
         self._file.close()
 
-    def _overlapping(self, window: Window) -> list[tuple[Window, bytes]]:
-        found = []
+    def _overlapping(self, window: Window) -> Packed:
+        found: Packed = []
         with self._lock:
             if len(self._bounds) < len(self._chunks):
                 added = [[(s.start, s.stop) for s in place] for place, *_ in self._chunks[len(self._bounds) :]]
@@ -61,9 +74,14 @@ class Canvas:
             overlap = (bounds[..., 0] < [s.stop for s in window]) & (bounds[..., 1] > [s.start for s in window])
             for index in np.flatnonzero(overlap.all(axis=1)):
                 place, offset, length = self._chunks[index]
-                self._file.seek(offset)
-                found.append((place, self._file.read(length)))
+                found.append((place, self._stored(offset, length)))
         return found
+
+    def _stored(self, offset: int, length: int) -> bytes:
+        if getattr(self._file, "name", None) and hasattr(os, "pread"):  # forked workers share a file's position
+            return os.pread(self._file.fileno(), length, offset)
+        self._file.seek(offset)
+        return self._file.read(length)
 
 
 def placed(part: Window, window: Window) -> Window:

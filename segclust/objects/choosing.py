@@ -28,8 +28,8 @@ WEIGHTS = {
     "smaller": -1.6,  # than the usual object
     "larger": -2.7,
 }
-MOST_SMALLER, MOST_LARGER = 1.8, 0.5  # so that size alone never rules out a well-formed object
-GOOD, LOUDEST = 1, 4  # in what is usual, no object has more say than so many well-formed ones
+MOST_SMALLER, MOST_LARGER = 2, 0.5  # so that size alone never rules out a well-formed object
+GOOD, LOUDEST = 1, 6  # in what is usual, no object has more say than so many well-formed ones
 LIKELY = -1.1  # the least merit with which a piece is worth counting
 BELOW, LOWEST = 2.7, -2.5  # in a poor image, that is this far below the usual merit, down to a limit
 TRUST = 0.4  # the lead that the foreground's own pieces have over their rivals

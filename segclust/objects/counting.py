@@ -44,7 +44,7 @@ def objects_of(
     classes[whole] = labels
     with own_threads_only():
         numbers = Numbers.of(object_tiling(classes, seen, whole, rules, workers), classes, canvas, 0, 1, workers)
-        parts = [columns for columns, _ in measured(numbers, classes, gauge, False, workers)]
+        parts = list(measured(numbers, classes, gauge, False, workers, lambda columns, _: columns))
         drawn = np.empty(labels.shape, np.min_scalar_type(numbers.bounds[-1] - 1))
         for window in numbers.windows:
             drawn[window] = numbers[window]

@@ -1,7 +1,7 @@
 """The table of objects or of regions. Rows are given out as they become whole, so few are held at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from math import prod
 
@@ -13,10 +13,11 @@ from segclust.objects.canvas import Canvas, framed, placed
 from segclust.objects.hulls import group_starts, hull_sizes
 from segclust.objects.numbering import Numbers
 from segclust.objects.sums import Gauge, Sums, class_votes
-from segclust.parallel.workers import Workers
+from segclust.parallel.workers import Outcome, Workers
 
 Columns = dict[str, Array]
 BYTES, BYTES_PER_CHANNEL = 150, 24  # for a pixel of a tile
+BATCH_BYTES = 16 << 20  # of sums, which the workers then turn into rows
 
 
 def column_names(gauge: Gauge, timed: bool) -> list[str]:
@@ -33,10 +34,26 @@ def column_names(gauge: Gauge, timed: bool) -> list[str]:
 
 
 def measured(
-    numbers: Numbers, labels: Canvas, gauge: Gauge, timed: bool, workers: Workers
-) -> Iterator[tuple[Columns, Array | None]]:
-    """Some rows at a time in the order of their numbers, with their outlines' corners if the gauge takes those."""
+    numbers: Numbers, labels: Canvas, gauge: Gauge, timed: bool, workers: Workers, finish: Callable[..., Outcome]
+) -> Iterator[Outcome]:
+    """What `finish` makes of some rows at a time and their outlines' corners, in the order of their numbers."""
     names = column_names(gauge, timed)
+
+    def finished(parts: list[Sums]) -> Outcome:
+        whole = Sums.pooled(parts)
+        return finish(dict(zip(names, _columns(whole, numbers, gauge, timed), strict=True)), whole.lists.get("corners"))
+
+    batch, held = [], 0
+    for parts in _whole_sums(numbers, labels, gauge, workers):
+        batch.append(parts)
+        if (held := held + sum(part.nbytes for part in parts)) > BATCH_BYTES:
+            yield from workers.map(finished, batch, BATCH_BYTES)
+            batch, held = [], 0
+    yield from workers.map(finished, batch, BATCH_BYTES)
+
+
+def _whole_sums(numbers: Numbers, labels: Canvas, gauge: Gauge, workers: Workers) -> Iterator[list[Sums]]:
+    """After each window, all the parts of the objects that end in it."""
     sides = min((tile_shape(image, 0) for image in gauge.images), key=prod)
     parts = [[placed(part, window) for part in grid(extent(window), sides)] for window in numbers.windows]
     made = workers.map(
@@ -51,8 +68,7 @@ def measured(
             for last in np.unique(np.searchsorted(bounds, sums.rows["number"], side="right")).tolist():
                 waiting[last - 1].append(sums.between(bounds[last - 1], bounds[last]))
         if index in waiting:
-            whole = Sums.pooled(waiting.pop(index))
-            yield dict(zip(names, _columns(whole, numbers, gauge, timed), strict=True)), whole.lists.get("corners")
+            yield waiting.pop(index)
 
 
 def _columns(sums: Sums, numbers: Numbers, gauge: Gauge, timed: bool) -> Iterator[Array]:

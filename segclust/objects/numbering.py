@@ -3,7 +3,7 @@
 Only the pieces that run on into another tile are held, so memory grows with the seams and not with the objects.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
 from segclust.core.image import Array, Window
-from segclust.objects.canvas import Canvas, beside, framed
+from segclust.objects.canvas import Canvas, Packed, beside, framed
 from segclust.parallel.workers import Workers
 
 
@@ -44,11 +44,17 @@ class Numbers:
     @classmethod
     def of(cls, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers) -> "Numbers":
         """Draws them on `canvas`. `labels` is 0 beyond the edge."""
-        bounds = [first]
-        for window, numbers, end in _numbered(tiling, labels, first, workers):
-            canvas[slice(frame, frame + 1), *window] = numbers[None]
-            bounds.append(end)
-        return cls(canvas, frame, tiling.windows, bounds, tiling.classes)
+        with closing(Canvas(np.uint32, labels.folder)) as ids:
+            joined, wholes, ends = _joined(tiling, labels, ids, first, workers)
+
+            def renumbered(index: int) -> Packed:
+                window, end = tiling.windows[index], ends[index]
+                numbers = np.hstack([0, joined[index], np.arange(end - wholes[index], end)]).astype(np.uint32)
+                return canvas.packed((slice(frame, frame + 1), *window), numbers.take(ids[window])[None])
+
+            for packed in workers.map(renumbered, range(len(ends)), tiling.tile_bytes // 3):
+                canvas.keep(packed)
+        return cls(canvas, frame, tiling.windows, [first, *ends], tiling.classes)
 
     def __getitem__(self, window: Window) -> Array:
         return self.canvas[slice(self.frame, self.frame + 1), *window][0]
@@ -58,38 +64,36 @@ class Numbers:
 class _Pieces:
     """A tile's connected pieces. Those that run on into another tile come first, from 1."""
 
-    ids: Array
+    ids: Packed
     faces: list[Array]  # the first and the last of each axis, 0 where nothing runs on
     sizes: Array  # of those that run on
     cut_off: Array  # likewise
     whole: int  # how many others there are
 
 
-def _numbered(tiling: Tiling, labels: Canvas, first: int, workers: Workers) -> Iterator[tuple[Window, Array, int]]:
-    """Each tile's numbers, and the number below which all objects are now whole."""
-    with closing(Canvas(np.uint32, labels.folder)) as ids:
-        seams, sizes, cut_off, wholes = _Seams(), [], [], []
-        made = workers.map(partial(_pieces, tiling, labels), tiling.windows, tiling.tile_bytes)
-        for window, pieces in zip(tiling.windows, made, strict=True):
-            ids[window] = pieces.ids
-            seams.add(window, pieces)
-            sizes.append(pieces.sizes)
-            cut_off.append(pieces.cut_off)
-            wholes.append(pieces.whole)
+def _joined(
+    tiling: Tiling, labels: Canvas, ids: Canvas, first: int, workers: Workers
+) -> tuple[list[Array], list[int], list[int]]:
+    """Draws pieces on `ids`. By tile: the numbers of those that run on, how many do not, and the next number."""
+    seams, sizes, cut_off, wholes = _Seams(), [], [], []
+    made = workers.map(partial(_pieces, tiling, labels, ids), tiling.windows, tiling.tile_bytes)
+    for window, pieces in zip(tiling.windows, made, strict=True):
+        ids.keep(pieces.ids)
+        seams.add(window, pieces)
+        sizes.append(pieces.sizes)
+        cut_off.append(pieces.cut_off)
+        wholes.append(pieces.whole)
 
-        count, owner = seams.objects()
-        running_on = [len(each) for each in sizes]
-        last_tile = np.zeros(count, int)
-        np.maximum.at(last_tile, owner, np.repeat(np.arange(len(sizes)), running_on))
-        kept = np.flatnonzero(tiling.keeps(*(np.bincount(owner, np.hstack(each), count) for each in (sizes, cut_off))))
-        kept = kept[np.argsort(last_tile[kept], kind="stable")]
-        ends = first + np.cumsum(np.bincount(last_tile[kept], minlength=len(wholes)) + wholes)
-        numbers = np.zeros(count, np.uint32)
-        numbers[kept] = first + np.arange(len(kept)) + (np.cumsum(wholes) - wholes)[last_tile[kept]]
-
-        joined = np.split(numbers[owner], np.cumsum(running_on)[:-1])
-        for window, own, whole, end in zip(tiling.windows, joined, wholes, ends.tolist(), strict=True):
-            yield window, np.hstack([0, own, np.arange(end - whole, end)]).astype(np.uint32).take(ids[window]), end
+    count, owner = seams.objects()
+    running_on = [len(each) for each in sizes]
+    last_tile = np.zeros(count, int)
+    np.maximum.at(last_tile, owner, np.repeat(np.arange(len(sizes)), running_on))
+    kept = np.flatnonzero(tiling.keeps(*(np.bincount(owner, np.hstack(each), count) for each in (sizes, cut_off))))
+    kept = kept[np.argsort(last_tile[kept], kind="stable")]
+    ends = first + np.cumsum(np.bincount(last_tile[kept], minlength=len(wholes)) + wholes)
+    numbers = np.zeros(count, np.uint32)
+    numbers[kept] = first + np.arange(len(kept)) + (np.cumsum(wholes) - wholes)[last_tile[kept]]
+    return np.split(numbers[owner], np.cumsum(running_on)[:-1]), wholes, ends.tolist()
 
 
 def at_edge(labels: Array) -> Array:
@@ -98,7 +102,7 @@ def at_edge(labels: Array) -> Array:
     return np.logical_or.reduce([beside(missing, step) for step in (*steps, *-steps)])
 
 
-def _pieces(tiling: Tiling, labels: Canvas, window: Window) -> _Pieces:
+def _pieces(tiling: Tiling, labels: Canvas, canvas: Canvas, window: Window) -> _Pieces:
     view = tiling.view(window)
     ids, count = label(beside(view), connectivity=1, return_num=True)
     sizes, cut_off = np.bincount(ids.ravel(), minlength=count + 1), np.zeros(count + 1, bool)
@@ -115,7 +119,8 @@ def _pieces(tiling: Tiling, labels: Canvas, window: Window) -> _Pieces:
     order = np.hstack([np.flatnonzero(runs_on), np.flatnonzero(whole)])
     renamed = np.zeros(count + 1, np.uint32)
     renamed[order] = np.arange(len(order)) + 1
-    return _Pieces(renamed.take(ids), [renamed[f] for f in faces], sizes[runs_on], cut_off[runs_on], int(whole.sum()))
+    packed = canvas.packed(window, renamed.take(ids))
+    return _Pieces(packed, [renamed[f] for f in faces], sizes[runs_on], cut_off[runs_on], int(whole.sum()))
 
 
 class _Seams:

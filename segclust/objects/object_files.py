@@ -13,11 +13,11 @@ from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import extent, grid, tile_shape
 from segclust.io import Source
 from segclust.io.files import whole_file, writing
-from segclust.objects.canvas import IN_MEMORY, Canvas, placed
+from segclust.objects.canvas import IN_MEMORY, Canvas, Packed, placed
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import Columns, column_names, measured
 from segclust.objects.numbering import Numbers
-from segclust.objects.polygons import PolygonFile
+from segclust.objects.polygons import COLLECTION_END, collection_head, feature_texts
 from segclust.objects.rules import ObjectRules
 from segclust.objects.sums import Gauge
 from segclust.objects.survey import PATCH_PIXELS
@@ -59,11 +59,9 @@ class ObjectFiles:
             for kind, path in self.paths.items():
                 draft = stack.enter_context(whole_file(path))
                 self._files[kind] = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
-            self._polygons = None
-            if "polygons" in self._files:
-                kind = "detection" if self.rules else "annotation"
-                self._polygons = PolygonFile(self._files["polygons"], self.geometry.drawing(), self.source.crs, kind)
-                stack.callback(self._polygons.finish)
+            if polygons := self._files.get("polygons"):
+                polygons.write(collection_head(self.source.crs))
+                stack.callback(polygons.write, COLLECTION_END)
             with writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
             self._objects = stack.enter_context(closing(Canvas(np.uint32, self.folder)))
@@ -76,7 +74,14 @@ class ObjectFiles:
         self._open.__exit__(*error)
 
     def write_labels(self, window: Window, labels: Array) -> None:
-        self._labels[window] = labels
+        self.keep_labels(self.packed_labels(window, labels))
+
+    def packed_labels(self, window: Window, labels: Array) -> Packed:
+        """Any worker may do this."""
+        return self._labels.packed(window, labels)
+
+    def keep_labels(self, packed: Packed) -> None:
+        self._labels.keep(packed)
 
     def finish_frame(self, frame: int, seen: Image, images: Sequence[Image], workers: Workers) -> dict[str, Any]:
         """`seen` is what was clustered, within the box. `images` are measured, and have the file's shape."""
@@ -85,19 +90,20 @@ class ObjectFiles:
             tiling = object_tiling(self._labels, seen, self.box, self.rules, workers)
             self._frames.append(Numbers.of(tiling, self._labels, self._objects, frame, self.count + 1, workers))
             self._settled = self._settled or {"min_size": tiling.min_size, "classes": list(tiling.classes)}
-            sizes = [np.zeros(0)]
-            gauge = Gauge(self.geometry, images, True, bool(self._polygons))
-            for columns in self._written("measurements", self._frames[-1], gauge, workers):
-                sizes.append(columns[self.geometry.size_name].copy())
-                self._touching += int(columns["touches_edge"].sum())
-            self._sizes.append(np.hstack(sizes))
+            gauge = Gauge(self.geometry, images, True, "polygons" in self.paths)
+            sizes, touching = np.hstack(
+                [np.zeros((2, 0)), *self._write("measurements", self._frames[-1], gauge, workers)]
+            )
+            self._sizes.append(sizes)
+            self._touching += int(touching.sum())
             summary = self._summary(self._sizes[-1])
-        gauge = Gauge(self.geometry, images, False, bool(self._polygons) and not self.rules)
+        gauge = Gauge(self.geometry, images, False, "polygons" in self.paths and not self.rules)
         if "regions" in self.paths or gauge.polygons:
             with closing(Canvas(np.uint32, self.folder)) as canvas:
                 tiling = region_tiling(self._labels, images, self.box)
                 regions = Numbers.of(tiling, self._labels, canvas, frame, self._regions + 1, workers)
-                self._regions += sum(len(rows["region"]) for rows in self._written("regions", regions, gauge, workers))
+                self._write("regions", regions, gauge, workers)
+                self._regions = regions.bounds[-1] - 1
         self._labels.close()
         self._labels = Canvas(np.uint16, self.folder)
         return summary
@@ -114,33 +120,45 @@ class ObjectFiles:
     def report(self) -> dict[str, Any]:
         return self._summary(np.hstack(self._sizes)) | {"touching_edge": self._touching} | self._settled
 
-    def tiles(self) -> Iterator[tuple[int, Window, Array]]:
-        """The objects' numbers within the box, with the time point and the window."""
+    def places(self) -> list[tuple[int, Window]]:
+        """Time points and windows that cover the box."""
         parts = grid(extent(self.box), tile_shape(self.source.frames[0], 0))
-        for numbers in self._frames:
-            for window in (placed(part, self.box) for part in parts):
-                yield numbers.frame, window, numbers[window].astype(self.dtype)
+        return [(frame, placed(part, self.box)) for frame in range(len(self._frames)) for part in parts]
+
+    def numbers(self, frame: int, window: Window) -> Array:
+        return self._frames[frame][window].astype(self.dtype)
+
+    def tiles(self) -> Iterator[tuple[int, Window, Array]]:
+        return ((*place, self.numbers(*place)) for place in self.places())
 
     def _summary(self, sizes: Array) -> dict[str, Any]:
         medians = [float(np.median(each)) if len(sizes) else None for each in (sizes, self.geometry.diameter(sizes))]
         return {"count": len(sizes), f"median_{self.geometry.size_name}": medians[0], "median_diameter": medians[1]}
 
-    def _written(self, kind: str, numbers: Numbers, gauge: Gauge, workers: Workers) -> Iterator[Columns]:
-        file = self._files.get(kind)
-        if file and not file.tell():
-            file.write(",".join(column_names(gauge, self.timed)) + "\r\n")
-        for columns, corners in measured(numbers, self._labels, gauge, self.timed, workers):
-            if file:
-                _write_rows(file, columns)
-            if self._polygons and corners is not None:
-                self._polygons.add(columns, corners)
-            yield columns
+    def _write(self, kind: str, numbers: Numbers, gauge: Gauge, workers: Workers) -> list[Array]:
+        """Gives the objects' sizes, and whether they touch the edge."""
+        table, drawing = self._files.get(kind), self.geometry.drawing() if gauge.polygons else None
+        if table and not table.tell():
+            table.write(",".join(column_names(gauge, self.timed)) + "\r\n")
+
+        def texts(columns: Columns, corners: Array) -> tuple[dict[str, list[str]], list[Array]]:
+            made = {kind: list(_row_texts(columns))} if table else {}
+            if drawing is not None:
+                made["polygons"] = list(feature_texts(columns, corners, drawing))
+            return made, [np.array([columns[self.geometry.size_name], columns["touches_edge"]])] if gauge.shapes else []
+
+        figures = []
+        for made, own in measured(numbers, self._labels, gauge, self.timed, workers, texts):
+            for name, text in made.items():
+                self._files[name].writelines(text)
+            figures += own
+        return figures
 
 
-def _write_rows(file: TextIO, columns: Columns) -> None:
+def _row_texts(columns: Columns) -> Iterator[str]:
     *numeric, unit = columns.values()
     row = ",".join(["%.12g" if column.dtype.kind == "f" else "%d" for column in numeric] + [unit[0]]) + "\r\n"
     step = 1 + CELLS_AT_ONCE // len(numeric)
     for start in range(0, len(unit), step):
         cells = np.column_stack([column[start : start + step] for column in numeric])
-        file.write((row * len(cells) % tuple(cells.ravel().tolist())).replace(",nan", ","))
+        yield (row * len(cells) % tuple(cells.ravel().tolist())).replace(",nan", ",")

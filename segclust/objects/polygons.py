@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, TextIO
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from segclust.objects.canvas import beside
 
 # A corner is a row: number, y, x, and which way its two edges go.
 DOWN, RIGHT, LEAVES_SIDEWAYS = 1, 2, 4
+COLLECTION_END = "\n]}\n"
 
 
 def outline_corners(frame: Array, window: Window) -> Array:
@@ -57,33 +57,22 @@ def outlines(corners: Array) -> Iterator[list[Array]]:
         yield rings
 
 
-class PolygonFile:
-    """One feature a line, with its row of the table as its properties."""
+def collection_head(crs: str | None) -> str:
+    name = crs and crs.replace("EPSG:", "urn:ogc:def:crs:EPSG::")
+    named = f'"crs":{json.dumps({"type": "name", "properties": {"name": name}})},' if crs else ""
+    return f'{{"type":"FeatureCollection",{named}"features":['
 
-    def __init__(self, file: TextIO, affine: Array, crs: str | None, kind: str) -> None:
-        self.file, self.affine, self.kind, self.separator = file, affine, kind, "\n"
-        self.mirrored = np.linalg.det(affine[:, :2]) > 0  # rings come as (y, x)
-        crs = crs and crs.replace("EPSG:", "urn:ogc:def:crs:EPSG::")
-        named = f'"crs":{json.dumps({"type": "name", "properties": {"name": crs}})},' if crs else ""
-        file.write(f'{{"type":"FeatureCollection",{named}"features":[')
 
-    def add(self, columns: dict[str, Array], corners: Array) -> None:
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        for row, rings in zip(rows, outlines(corners), strict=True):
-            properties: dict[str, Any] = {
-                name: value if value == value else None for name, value in zip(columns, row, strict=True)
-            }
-            plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
-            self.file.write(f'{self.separator}{{"type":"Feature","geometry":{{"type":"Polygon","coordinates":')
-            self.file.writelines(("," if index else "[") + self._ring_text(ring) for index, ring in enumerate(rings))
-            text = json.dumps(properties | {"objectType": self.kind}, separators=(",", ":"))
-            self.file.write(f']{plane}}},"properties":{text}}}')
-            self.separator = ",\n"
-
-    def finish(self) -> None:
-        self.file.write("\n]}\n")
-
-    def _ring_text(self, ring: Array) -> str:
-        ring = ring @ self.affine[:, :2].T + self.affine[:, 2]
-        numbers = (ring[::-1] if self.mirrored else ring).ravel().tolist()
-        return "[" + ("[%.15g,%.15g]," * len(ring) % tuple(numbers))[:-1] + "]"
+def feature_texts(columns: dict[str, Array], corners: Array, affine: Array) -> Iterator[str]:
+    """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list."""
+    kind = "detection" if "object" in columns else "annotation"  # QuPath's words
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    order = -1 if np.linalg.det(affine[:, :2]) > 0 else 1  # rings come as (y, x)
+    for row, rings in zip(rows, outlines(corners), strict=True):
+        properties = {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
+        plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
+        yield "," * (row[0] > 1) + '\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":'
+        for index, ring in enumerate(rings):
+            points = (ring[::order] @ affine[:, :2].T + affine[:, 2]).ravel().tolist()
+            yield (",[" if index else "[[") + ("[%.15g,%.15g]," * len(ring) % tuple(points))[:-1] + "]"
+        yield f']{plane}}},"properties":{json.dumps(properties | {"objectType": kind}, separators=(",", ":"))}}}'

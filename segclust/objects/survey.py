@@ -16,9 +16,11 @@ from segclust.objects.choosing import Contest, Usual
 from segclust.objects.necks import borders, grown_over
 from segclust.objects.rules import ObjectRules
 from segclust.objects.shapes import runs
+from segclust.parallel.workers import Workers
 
 PATCH_PIXELS = {2: 1_500_000, 3: 2_200_000}  # an image of up to so many is seen whole
 SAMPLES, TILES_A_SAMPLE, SAMPLE_SIDE = (4, 12), 16, {2: 320, 3: 56}
+SAMPLE_BYTES = 24 << 20
 SAMPLE_PIXELS = 1 << 16  # of a tile, for the classes' colours
 LARGEST_RADIUS = {2: 32, 3: 11}  # in a tiled image, larger objects are cut on a coarser grid
 LEVELS = (0.12, 0.2, 0.3, 0.45, 0.65, 0.9, 1.2, 1.6)  # where the background is 0 and the foreground 1
@@ -27,6 +29,7 @@ MOST_CUTS = 4  # the foregrounds that are tried when there are many classes
 MOST_CORRELATED = 64  # channels
 QUIET, MOST_BLUR = 0.1, 4  # the noise that a blur may leave, and its width in pixels
 ABOVE_NOISE = 2  # a level that is lower cuts only noise
+NEARLY = 0.98
 NOISY = 0.3  # the spread of a background that may be just one half of the noise
 NOISE_SIGMA, WHITE, SIGNIFICANT = 1.5, 1.12, 6
 
@@ -111,7 +114,7 @@ def among(labels: Array, classes: tuple[int, ...]) -> Array:
     return np.logical_or.reduce([labels == label for label in classes])
 
 
-def surveyed(labels: Canvas, seen: Image, box: Window, rules: ObjectRules) -> Survey | None:
+def surveyed(labels: Canvas, seen: Image, box: Window, rules: ObjectRules, workers: Workers) -> Survey | None:
     """None if there are no objects."""
     tiles, more = _sample_tiles(labels, seen, box, rules.classes)
     classes, values = _sample_pixels(labels, seen, box, tiles + more)
@@ -128,9 +131,9 @@ def surveyed(labels: Canvas, seen: Image, box: Window, rules: ObjectRules) -> Su
         if among(classes, own).any()
     ]
     if len(readers) > 1:
-        trials = [_survey(reader, tiles, rules, plain=True) for reader in readers]
+        trials = [_survey(reader, tiles, rules, workers, plain=True) for reader in readers]
         readers = [readers[int(np.argmax([trial.usual.worth if trial else 0 for trial in trials]))]]
-    return _survey(readers[0], tiles, rules, plain=not rules.split) if readers else None
+    return _survey(readers[0], tiles, rules, workers, plain=not rules.split) if readers else None
 
 
 def _sample_tiles(
@@ -181,29 +184,28 @@ def _shading(values: Array, inside: Array) -> tuple[Array, Array]:
     return direction / (direction @ apart or 1), background
 
 
-def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, plain: bool) -> Survey | None:
+def _survey(reader: Reader, tiles: list[Window], rules: ObjectRules, workers: Workers, plain: bool) -> Survey | None:
     """`plain` tries only the foreground's own pieces, on the image's own grid."""
     patches = [reader.patch(window) for window in _sample_windows(reader, tiles)]
     if not any(patch.foreground.any() for patch in patches) or (rules.side and all(map(_only_noise, patches))):
         return None
-    shades = np.hstack([patch.shade[patch.valid] for patch in patches])
     noise, ndim = _noise(patches) * np.prod(reader.spacing.clip(max=3.5)) ** 0.5, len(reader.shape)
     blur = float(np.clip((noise / QUIET) ** (2 / ndim) / (2 * np.pi**0.5), 1, MOST_BLUR))
     noise /= (2 * np.pi**0.5 * blur) ** (ndim / 2)
-    reader = replace(reader, brightest=0.95 * float(np.quantile(shades, 0.9999)), blur=blur)
+    reader = replace(reader, brightest=_brightest(patches), blur=blur)
     patches = [replace(patch, brightest=reader.brightest, blur=blur) for patch in patches]
     rivals = not plain and noise < 1.5 * QUIET
     rims = np.hstack([patch.edges.ravel()[np.hstack(borders(patch.foreground))] for patch in patches])
     edge = float(np.median(rims)) if rivals and len(rims) else None
     levels = _distinct_levels(patches, ABOVE_NOISE * noise) if rules.side and rivals else ()
-    contests = [_contest(patch, rules, edge, levels) for patch in patches]
+    contests = list(workers.map(lambda patch: _contest(patch, rules, edge, levels), patches, SAMPLE_BYTES))
 
     survey = Survey(reader, rules, Usual.of(contests), edge, levels, contests)
     if reader.fits or plain:
         return survey
     alone = replace(survey, edge=None, levels=())
     if (factor := survey.usual.large / LARGEST_RADIUS[ndim]) > 1:
-        coarse = _survey(_coarser(reader, factor), tiles, rules, plain)
+        coarse = _survey(_coarser(reader, factor), tiles, rules, workers, plain)
         return replace(alone, coarse=coarse and (coarse.coarse or coarse))
     return survey if survey.edge and _others_matter(survey) else alone
 
@@ -242,6 +244,14 @@ def _only_noise(patch: Patch) -> bool:
     expected = shade[patch.valid].std() / (2 * np.pi**0.5 * NOISE_SIGMA) ** (shade.ndim / 2)
     spread_out = np.square(inner).sum() < (WHITE * expected) ** 2 * inner.size * patch.valid.mean()
     return bool(spread_out and inner.max() < SIGNIFICANT * expected)
+
+
+def _brightest(patches: list[Patch]) -> float:
+    """The shade from which a pixel may be ink. In a drawing or a mask, whose background is flat, none is."""
+    background = np.hstack([[0], *(patch.shade[patch.valid & ~patch.foreground] for patch in patches)])
+    if not np.ptp(np.quantile(background, [0.1, 0.75])):
+        return inf
+    return NEARLY * float(np.quantile(np.hstack([patch.shade[patch.valid] for patch in patches]), 0.9999))
 
 
 def _noise(patches: list[Patch]) -> float:

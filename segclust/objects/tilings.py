@@ -35,7 +35,7 @@ def region_tiling(labels: Canvas, images: Sequence[Image], box: Window) -> Tilin
 
 def object_tiling(labels: Canvas, seen: Image, box: Window, rules: ObjectRules, workers: Workers) -> Tiling:
     """`seen` is the image within `box`."""
-    survey = surveyed(labels, seen, box, rules)
+    survey = surveyed(labels, seen, box, rules, workers)
     if survey is None:
         tiling = replace(
             region_tiling(labels, [seen], box), view=lambda window: np.zeros(extent(framed(window)), np.uint8)
@@ -56,7 +56,7 @@ def _overlapping(survey: Survey, cut: Cut, box: Window) -> Tiling:
     """Tiles that look so far around them that they see most objects whole, and so agree on them."""
     reader = survey.reader
     shape, ndim = np.array(reader.shape), len(reader.shape)
-    radius = THICK / 2 * survey.coarse.reader.steps.max() if survey.coarse else survey.usual.large
+    radius = THICK * survey.coarse.reader.steps.max() if survey.coarse else survey.usual.large
     halo = max(HALO_RADII[ndim] * min(radius, LARGEST_RADIUS[ndim]), LEAST_HALO[ndim])
     halos, counts = np.ceil(halo / reader.spacing).astype(int).clip(min=4), np.ones(ndim, int)
     outer = sides = shape
@@ -89,7 +89,7 @@ def _with_large(survey: Survey, numbers: Numbers, window: Window, reach: float) 
         ((np.arange(side.start, side.stop) + step // 2) // step).clip(max=size - 1)
         for side, step, size in zip(window, reader.steps, reader.shape, strict=True)
     ]
-    around = grown(tuple(slice(int(at[0]), int(at[-1]) + 1) for at in nearest), 2 * THICK, reader.shape)
+    around = grown(tuple(slice(int(at[0]), int(at[-1]) + 1) for at in nearest), 3 * THICK, reader.shape)
 
     def enlarged(values: Array) -> Array:
         for axis, (at, side) in enumerate(zip(nearest, around, strict=True)):
@@ -103,7 +103,7 @@ def _with_large(survey: Survey, numbers: Numbers, window: Window, reach: float) 
     if survey.rules.side:  # wherever the objects follow the foreground, they take its finer outline
         settled = ndimage.maximum_filter(found != own, 3) | ndimage.minimum_filter(found, 3)
         inside = np.where(enlarged(settled), enlarged(found) & (labels > 0), foreground)
-    rejected = ndimage.maximum_filter(ndimage.minimum_filter(own & ~found, THICK), THICK + 2)
+    rejected = ndimage.maximum_filter(ndimage.minimum_filter(own & ~found, 2 * THICK + 1), 2 * THICK + 3)
     rest = foreground & (near == 0) & ~enlarged(rejected)
     if not rest.any():
         return near * inside

@@ -25,7 +25,7 @@ def regions(labels, values=None, sides=None, geometry=None, polygons=False, **ru
         classes[whole] = labels
         tiling = Tiling(grid(labels.shape, sides or labels.shape), lambda window: classes[framed(window)], 1, **rules)
         numbers = Numbers.of(tiling, classes, canvas, 0, 1, Workers())
-        parts = list(measured(numbers, classes, gauge, False, Workers()))
+        parts = list(measured(numbers, classes, gauge, False, Workers(), lambda *made: made))
         table = {name: np.hstack([columns[name] for columns, _ in parts]) for name in parts[0][0]}
         return numbers[whole], table, [rings for _, corners in parts if polygons for rings in outlines(corners)]
 

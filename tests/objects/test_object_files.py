@@ -18,9 +18,9 @@ def write(path, kinds=("measurements", "regions", "polygons"), which="bright"):
     box, paths = tuple(slice(0, size) for size in source.shape), {kind: path.with_name(kind) for kind in kinds}
     with ObjectFiles(source, box, which and ObjectRules.parse(which), paths, path.parent) as files:
         for frame, image in enumerate(source.frames):
-            files.write_labels(box, 1 + (image.read_all().values[..., 0] > 100).astype(np.uint8))
+            files.keep_labels(files.packed_labels(box, np.uint8(1 + (image.read_all().values[..., 0] > 100))))
             files.finish_frame(frame, image, [image], Workers())
-        return files, [numbers for _, _, numbers in files.tiles()]
+        return files, [files.numbers(*place) for place in files.places()]
 
 
 def rows(path):
