@@ -11,7 +11,7 @@ from segclust.batch.opened import Opened
 from segclust.batch.products import Products, centre_table
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
-from segclust.core.image import Image
+from segclust.core.image import Array, Image, Window
 from segclust.io import Output
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_bytes
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from segclust.objects.object_files import ObjectFiles
 
 ASSUMED_CLASSES = 8  # for the memory that outputs take, before a fit has chosen the count
+NUMBERING_BYTES = 8 << 20  # for a tile of objects' numbers
 OBJECT_FILES = {"measurements": "measurements.csv", "regions": "regions.csv", "polygons": "polygons.geojson"}
 
 
@@ -88,12 +89,13 @@ class Outputs:
         """Any of this machine's workers may do this. Returns what is left to `add`."""
         for kind, values in products.layers.items():
             self.rasters[kind].write(frame, products.window, values)
-        return replace(products, layers={"labels": products.layers["labels"]} if self._found else {})
+        packed = self._found.packed_labels(products.window, products.layers["labels"]) if self._found else None
+        return replace(products, layers={}, packed=packed)
 
     def add(self, products: Products) -> None:
         self.thumbnails.add(products.cuts)
-        if self._found:
-            self._found.write_labels(products.window, products.layers["labels"])
+        if self._found and products.packed:
+            self._found.keep_labels(products.packed)
 
     @property
     def counts_objects(self) -> bool:
@@ -121,11 +123,16 @@ class Outputs:
             return {}
         if not self.rules:
             return {"measured": self.opened.measured_names()}
-        numbers = self._open.enter_context(self._objects_output(self._found.dtype))
-        for frame, window, values in self._found.tiles():
-            numbers.write(frame, window, values)
-            if not frame:
-                self.thumbnails.add_objects(window, values)
+        found, views = self._found, self.thumbnails.views
+        output = self._open.enter_context(self._objects_output(found.dtype))
+
+        def draw(place: tuple[int, Window]) -> dict[int, tuple[Window, Array]]:
+            frame, window = place
+            output.write(frame, window, numbers := found.numbers(frame, window))
+            return {} if frame else {view: (at, numbers[part].copy()) for view, at, part in views.through(window)}
+
+        for cuts in self.workers.map(draw, found.places(), NUMBERING_BYTES):
+            self.thumbnails.add_objects(cuts)
         return {"objects": self._found.report, "measured": self.opened.measured_names()}
 
     def write_overviews(self, report: Report, signature: bytes) -> Report:

@@ -16,6 +16,7 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally
 
 if TYPE_CHECKING:
+    from segclust.objects.canvas import Packed
     from segclust.scores.contingency import Contingency
 
 
@@ -26,6 +27,7 @@ class Products:
     tally: Tally
     cuts: dict[int, Cut]
     tables: list["Contingency"]  # one for each truth
+    packed: "Packed | None" = None  # the labels, for finding objects in
 
 
 class TileWork:

@@ -144,7 +144,7 @@ class Single:
                 tally = tally + products.tally if tally else products.tally
                 tables = list(map(add, tables, products.tables)) if tables else products.tables
         assert tally
-        outputs.find_objects(frame, labeller.image, here.local)
+        outputs.find_objects(frame, labeller.image, here)
         drift = {"gain": labeller.drift.gain, "offset": labeller.drift.offset} if labeller.drift else None
         return labeller, Labelled(tally, tables, drift, doubts)
 

@@ -1,10 +1,7 @@
 """Scratch room for a label image of any size."""
 
-import os
 import threading
-from io import BytesIO
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 
 import imagecodecs
 import numpy as np
@@ -12,9 +9,9 @@ from numpy.typing import DTypeLike
 
 from segclust.core.image import Array, Window
 from segclust.core.tiles import extent, grid, within
+from segclust.objects.spool import Span, Spool
 
 CHUNK_SIDES = (32, 256, 256)
-IN_MEMORY = 8 << 20  # compressed bytes, beyond which a canvas moves to disk
 
 Packed = list[tuple[Window, bytes | bytearray]]
 
@@ -27,9 +24,9 @@ class Canvas:
 
     def __init__(self, dtype: DTypeLike, folder: Path | None = None) -> None:
         self.dtype, self.folder = np.dtype(dtype), folder
-        self._file = SpooledTemporaryFile(IN_MEMORY, dir=str(folder), prefix=".") if folder else BytesIO()  # noqa: SIM115
+        self._spool = Spool(folder)
         self._lock = threading.Lock()
-        self._chunks: list[tuple[Window, int, int]] = []  # with its offset and length in the file
+        self._chunks: list[tuple[Window, Span]] = []
         self._bounds: Array = np.zeros(0, int)
 
     def __setitem__(self, window: Window, values: Array) -> None:
@@ -45,10 +42,7 @@ class Canvas:
 
     def keep(self, packed: Packed) -> None:
         with self._lock:
-            for place, data in packed:
-                self._chunks.append((place, self._file.seek(0, 2), len(data)))
-                self._file.write(data)
-            self._file.flush()
+            self._chunks += [(place, self._spool.add(data)) for place, data in packed]
 
     def __getitem__(self, window: Window) -> Array:
         """What was never written is 0, and so is what lies outside the image."""
@@ -62,26 +56,17 @@ class Canvas:
         return values
 
     def close(self) -> None:
-        self._file.close()
+        self._spool.close()
 
     def _overlapping(self, window: Window) -> Packed:
-        found: Packed = []
         with self._lock:
             if len(self._bounds) < len(self._chunks):
-                added = [[(s.start, s.stop) for s in place] for place, *_ in self._chunks[len(self._bounds) :]]
+                added = [[(s.start, s.stop) for s in place] for place, _ in self._chunks[len(self._bounds) :]]
                 self._bounds = np.append(self._bounds, added).reshape(-1, len(window), 2)
             bounds = self._bounds.reshape(-1, len(window), 2)
             overlap = (bounds[..., 0] < [s.stop for s in window]) & (bounds[..., 1] > [s.start for s in window])
-            for index in np.flatnonzero(overlap.all(axis=1)):
-                place, offset, length = self._chunks[index]
-                found.append((place, self._stored(offset, length)))
-        return found
-
-    def _stored(self, offset: int, length: int) -> bytes:
-        if getattr(self._file, "name", None) and hasattr(os, "pread"):  # forked workers share a file's position
-            return os.pread(self._file.fileno(), length, offset)
-        self._file.seek(offset)
-        return self._file.read(length)
+        chunks = (self._chunks[index] for index in np.flatnonzero(overlap.all(axis=1)))
+        return [(place, self._spool[span]) for place, span in chunks]
 
 
 def placed(part: Window, window: Window) -> Window:

@@ -1,7 +1,9 @@
 """The table of objects or of regions. Rows are given out as they become whole, so few are held at a time."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import combinations
 from math import prod
 
@@ -12,12 +14,13 @@ from segclust.core.tiles import extent, grid, tile_shape
 from segclust.objects.canvas import Canvas, framed, placed
 from segclust.objects.hulls import group_starts, hull_sizes
 from segclust.objects.numbering import Numbers
+from segclust.objects.spool import Span, Spool
 from segclust.objects.sums import Gauge, Sums, class_votes
 from segclust.parallel.workers import Outcome, Workers
 
 Columns = dict[str, Array]
 BYTES, BYTES_PER_CHANNEL = 150, 24  # for a pixel of a tile
-BATCH_BYTES = 16 << 20  # of sums, which the workers then turn into rows
+ROW_COPIES = 8  # of the sums, while they are turned into rows
 
 
 def column_names(gauge: Gauge, timed: bool) -> list[str]:
@@ -39,17 +42,13 @@ def measured(
     """What `finish` makes of some rows at a time and their outlines' corners, in the order of their numbers."""
     names = column_names(gauge, timed)
 
-    def finished(parts: list[Sums]) -> Outcome:
-        whole = Sums.pooled(parts)
+    def finished(span: Span) -> Outcome:
+        whole = Sums.pooled(pickle.loads(spool[span]))
         return finish(dict(zip(names, _columns(whole, numbers, gauge, timed), strict=True)), whole.lists.get("corners"))
 
-    batch, held = [], 0
-    for parts in _whole_sums(numbers, labels, gauge, workers):
-        batch.append(parts)
-        if (held := held + sum(part.nbytes for part in parts)) > BATCH_BYTES:
-            yield from workers.map(finished, batch, BATCH_BYTES)
-            batch, held = [], 0
-    yield from workers.map(finished, batch, BATCH_BYTES)
+    with closing(Spool(labels.folder)) as spool:  # so that the workers have one task at a time
+        spans = [spool.add(pickle.dumps(parts)) for parts in _whole_sums(numbers, labels, gauge, workers)]
+        yield from workers.map(finished, spans, ROW_COPIES * max((length for _, length in spans), default=1))
 
 
 def _whole_sums(numbers: Numbers, labels: Canvas, gauge: Gauge, workers: Workers) -> Iterator[list[Sums]]:
@@ -69,6 +68,7 @@ def _whole_sums(numbers: Numbers, labels: Canvas, gauge: Gauge, workers: Workers
                 waiting[last - 1].append(sums.between(bounds[last - 1], bounds[last]))
         if index in waiting:
             yield waiting.pop(index)
+    made.close()
 
 
 def _columns(sums: Sums, numbers: Numbers, gauge: Gauge, timed: bool) -> Iterator[Array]:

@@ -13,12 +13,13 @@ from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import extent, grid, tile_shape
 from segclust.io import Source
 from segclust.io.files import whole_file, writing
-from segclust.objects.canvas import IN_MEMORY, Canvas, Packed, placed
+from segclust.objects.canvas import Canvas, Packed, placed
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import Columns, column_names, measured
 from segclust.objects.numbering import Numbers
 from segclust.objects.polygons import COLLECTION_END, collection_head, feature_texts
 from segclust.objects.rules import ObjectRules
+from segclust.objects.spool import IN_MEMORY
 from segclust.objects.sums import Gauge
 from segclust.objects.survey import PATCH_PIXELS
 from segclust.objects.tilings import object_tiling, region_tiling
@@ -51,7 +52,7 @@ class ObjectFiles:
     def memory(source: Source, box: Window) -> int:
         """The bytes that it takes beside its tiles. An image that is seen whole has none."""
         pixels = prod(extent(box))
-        return LIBRARIES + 4 * IN_MEMORY + (pixels * WHOLE_BYTES if pixels <= PATCH_PIXELS[len(box)] else 0)
+        return LIBRARIES + 5 * IN_MEMORY + (pixels * WHOLE_BYTES if pixels <= PATCH_PIXELS[len(box)] else 0)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -72,9 +73,6 @@ class ObjectFiles:
 
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
-
-    def write_labels(self, window: Window, labels: Array) -> None:
-        self.keep_labels(self.packed_labels(window, labels))
 
     def packed_labels(self, window: Window, labels: Array) -> Packed:
         """Any worker may do this."""
@@ -127,9 +125,6 @@ class ObjectFiles:
 
     def numbers(self, frame: int, window: Window) -> Array:
         return self._frames[frame][window].astype(self.dtype)
-
-    def tiles(self) -> Iterator[tuple[int, Window, Array]]:
-        return ((*place, self.numbers(*place)) for place in self.places())
 
     def _summary(self, sizes: Array) -> dict[str, Any]:
         medians = [float(np.median(each)) if len(sizes) else None for each in (sizes, self.geometry.diameter(sizes))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations
+from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
@@ -53,10 +53,6 @@ class Sums:
     rows: dict[str, Array]
     moments: dict[str, Moments]
     lists: dict[str, Array]
-
-    @property
-    def nbytes(self) -> int:
-        return sum(each.nbytes for each in chain(self.rows.values(), self.lists.values(), *self.moments.values()))
 
     def between(self, first: int, end: int) -> "Sums":
         own = slice(*np.searchsorted(self.rows["number"], [first, end]))

@@ -89,10 +89,11 @@ class Thumbnails:
         self.valid = [np.ones(shape, bool) for shape in shapes]
         self.objects: list[Array] = []
 
-    def add_objects(self, window: Window, numbers: Array) -> None:
+    def add_objects(self, cuts: dict[int, tuple[Window, Array]]) -> None:
+        """By view: a place in it, and the objects' numbers there."""
         self.objects = self.objects or [np.zeros(labels.shape, np.int32) for labels in self.labels]
-        for view, place, part in self.views.through(window):
-            self.objects[view][place] = numbers[part]
+        for view, (place, numbers) in cuts.items():
+            self.objects[view][place] = numbers
 
     def add(self, cuts: dict[int, Cut]) -> None:
         for view, (place, values, labels, valid) in cuts.items():
