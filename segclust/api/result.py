@@ -96,8 +96,11 @@ class Model(FittedModel):
         write_text(Path(path), json.dumps(self.to_dict(), allow_nan=False) + "\n")
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
-        """Read what `save` or `--save-model` wrote, in this release or an earlier one."""
+    def load(cls, path: FilePath, weights: FilePath | None = None) -> Self:
+        """Read what `save` or `--save-model` wrote, in this release or an earlier one.
+
+        For a model that was taught with the feature `deep`, `weights` is a folder that holds its network.
+        """
         try:
             stored = json.loads(Path(path).read_bytes()) if Path(path).stat().st_size <= LARGEST_MODEL else None
         except OSError as error:
@@ -105,9 +108,12 @@ class Model(FittedModel):
         except (ValueError, RecursionError):
             stored = None
         try:
-            return cls.from_dict(stored)
+            model = cls.from_dict(stored)
         except SegclustError as error:
             raise SegclustError(f"{path}: {error}") from error
+        if weights is None or not model.settings.deep:
+            return model
+        return replace(model, fit=replace(model.fit, parameters={**model.fit.parameters, "weights": str(weights)}))
 
 
 class Result:
@@ -226,7 +232,9 @@ class Result:
         rules = ObjectRules.parse(which, min_size, split, drop_edge)
         seen = [labeller.image for labeller in self._labellers]
         others = measure if isinstance(measure, list | tuple) else [measure]
-        return objects_in(self._frames, seen, self._given, self._model.settings.nodata, others, rules, self._workers)
+        return objects_in(
+            self._frames, seen, self._given, self._model.settings.nodata, others, rules, self._workers.over(seen[0])
+        )
 
 
 def _labelled(labeller: Labeller, window: Window) -> tuple[Array, tuple[float, float]]:

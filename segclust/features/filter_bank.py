@@ -22,7 +22,7 @@ Plane = tuple[str, int]  # the name of a method of Pyramid, and an octave
 
 # Each feature is one plane of the pyramid, less another.
 KINDS: dict[str, Callable[[int], tuple[Plane, Plane | None]]] = {
-    "value": lambda octave: (("blur", -1), None),
+    **dict.fromkeys(("value", "given"), lambda octave: (("blur", -1), None)),  # no exposure changes a given plane
     **{
         name: lambda octave, name=name: ((name, octave), None)
         for name in ("blur", "opening", "closing", "valley", "ridge")
@@ -59,6 +59,11 @@ class Feature:
     def is_level(self) -> bool:
         return self.kind in LEVELS
 
+    @property
+    def is_near(self) -> bool:
+        """A pixel's own value, or its blur with its nearest neighbours."""
+        return self.is_level and not self.octave
+
 
 class Pyramid:
     """The filtered copies of one plane, each made when it is first needed.
@@ -66,12 +71,9 @@ class Pyramid:
     `grids` is (octaves, axes): the side of an octave's cells in pixels, or 0 along an axis that it does not filter.
     """
 
-    def __init__(self, plane: Array, valid: Array | None, grids: Array) -> None:
+    def __init__(self, plane: Array, masks: Sequence[Array | None], grids: Array) -> None:
         self.grids, self._made = grids, {("blur", -1): plane}
-        self._valid = {-1: valid}
-        for octave in range(len(grids)):
-            step = self._step(octave)
-            self._valid[octave] = shrunk_valid(self._valid[octave - 1], step) if octave else valid
+        self._valid = masks  # of each octave's cells
 
     def __getitem__(self, plane: Plane) -> Array:
         if plane not in self._made:
@@ -164,23 +166,25 @@ def reach(grids: Array) -> tuple[int, ...]:
     return tuple((2 * grids.sum(0) + 2 * grids[-1] + 2).tolist())
 
 
-def chosen_features(planes: int, octaves: int) -> list[Feature]:
-    """All kinds for the first plane, fewer for the next two, and little more than blurs for the rest."""
+def chosen_features(planes: int, octaves: int) -> tuple[Feature, ...]:
+    """All kinds for the first plane, fewer for the next two, and mostly blurs for the rest. Near ones come first."""
     banks = [MAIN, TINT, TINT, *[MINOR] * planes][:planes]
-    return [
+    features = [
         Feature(plane, kind, octave)
         for plane, bank in enumerate(banks)
         for kind, own in bank.items()
         for octave in own
         if octave < octaves
     ]
+    return tuple(sorted(features, key=lambda feature: not feature.is_near))
 
 
 class Bank:
     """The features of the planes of one tile."""
 
     def __init__(self, planes: Array, valid: Array | None, grids: Array, features: Sequence[Feature]) -> None:
-        self._pyramids = {index: Pyramid(planes[index], valid, grids) for index in {f.plane for f in features}}
+        masks = [shrunk_valid(valid, sides) for sides in np.maximum(grids, 1).tolist()]
+        self._pyramids = {index: Pyramid(planes[index], masks, grids) for index in {f.plane for f in features}}
         self._parts = [[(f.plane, part) for part in KINDS[f.kind](f.octave) if part] for f in features]
 
     def strips(self, window: Window) -> Iterator[Window]:

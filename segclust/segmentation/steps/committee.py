@@ -34,9 +34,10 @@ class Network:
         hidden = self.hidden(squashed(rows[: len(self.centres)], self.centres, self.units))
         return self.output(np.maximum(hidden, 0, out=hidden))
 
-    def exposed(self, gain: float, offsets: Array) -> "Network":
-        """For an image whose features are `gain` x those taught + `offsets`."""
-        return replace(self, centres=gain * self.centres + offsets[: len(self.centres)], units=gain * self.units)
+    def exposed(self, gains: Array, offsets: Array) -> "Network":
+        """For an image whose features are `gains` x those taught + `offsets`."""
+        gains, offsets = gains[: len(self.centres)], offsets[: len(self.centres)]
+        return replace(self, centres=gains * self.centres + offsets, units=gains * self.units)
 
 
 def squashed(rows: Array, centres: Array, units: Array) -> Array:

@@ -1,6 +1,6 @@
 """Between a model's parts and its JSON, with the checks that span several fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage
-from segclust.features.steps import Linear, run_steps
+from segclust.features.steps import Linear, Step, run_steps
 from segclust.segmentation.engine import Fit
-from segclust.segmentation.methods.seeded.familiarity import Look
+from segclust.segmentation.methods.seeded.familiarity import PLANES
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.steps.committee import Committee
@@ -96,10 +96,8 @@ def _by_label(stored: dict[str, Any], name: str, field: Field) -> dict[int, Any]
 
 def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
     fit: Fit = schema.FIT.read(stored, sizes, "fit")
-    if settings.algo == "auto":
-        trial = run_steps(fit.steps, np.ones((sizes["planes"], *(TRIAL_SIDE,) * sizes["axes"]), np.float32), None)
-        if not fit.steps or len(trial) != sizes["classes"] or not np.isfinite(trial).all():
-            raise Damaged("fit.steps", "a list that ends in a score for each class")
+    if settings.algo == "auto" and not settings.marks:
+        _try_steps(fit.steps, sizes["planes"], sizes)
     parameters = dict(fit.parameters)
     for name, default in settings.method.defaults.items():
         if parameters[name] is not None or default is not None:
@@ -113,13 +111,22 @@ def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
     return fit
 
 
+def _try_steps(steps: Sequence[Step], planes: int, sizes: Sizes) -> None:
+    trial = run_steps(steps, np.ones((planes, *(TRIAL_SIDE,) * sizes["axes"]), np.float32), None)
+    if not steps or len(trial) != sizes["classes"] or not np.isfinite(trial).all():
+        raise Damaged("fit.steps", "a list that ends in a score for each class")
+
+
 def _check_taught(fit: Fit, sizes: Sizes) -> None:
-    tones, committee, exposure = fit.steps[0], fit.steps[-1], fit.state["exposure"]
-    if not (isinstance(tones, Linear) and isinstance(committee, Committee)):
-        raise Damaged("fit.steps", "a list from linear to committee")
+    match fit.steps:
+        case (Linear() as tones, Committee() as committee):
+            _try_steps([committee], len(tones.matrix) + sizes.get("deep", 0), sizes)
+        case _:
+            raise Damaged("fit.steps", "linear and then committee")
     if len(fit.state["held_out"]) != sizes["classes"]:
         raise Damaged("fit.state.held_out", "a list with an item for each class")
-    exposure.adapted(committee, Look(np.ones((len(tones.matrix), 1)), np.ones(1)))  # raises if their sizes disagree
+    if sizes["taught tones"] != len(tones.matrix) or sizes["traits"] != min(len(tones.matrix), PLANES) + 1:
+        raise Damaged("fit.state.exposure", "of as many planes as the first step gives")
 
 
 def _state(settings: Settings) -> Record:

@@ -7,6 +7,7 @@ from segclust.core.image import MAX_CHANNELS
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import KINDS, Feature
 from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
+from segclust.features.pretrained import NAME
 from segclust.features.space import FeatureSpace
 from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
 from segclust.features.texture.descriptors import DESCRIPTORS
@@ -15,6 +16,7 @@ from segclust.features.tones import Tones
 from segclust.features.transforms import TRANSFORMS
 from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Fit
+from segclust.segmentation.methods.seeded.deep_planes import Deep
 from segclust.segmentation.methods.seeded.familiarity import Exposure
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
@@ -163,6 +165,19 @@ STATES = {
         dict,
         held_out=Items(Maybe(_shares()), MAX_CLUSTERS),
         marks=POSITIVE,
+        deep=Maybe(
+            Record(
+                Deep,
+                name=OneOf([NAME]),
+                digest=Plain(str),
+                colours=Numbers(3, "planes"),
+                bounds=Numbers(2),
+                side=_count(2, 64),
+                components=Record(Linear, matrix=Numbers("deep", "tokens"), offsets=Numbers("deep")),
+                span=_count(1, 64),
+                margin=_count(0, 8),
+            )
+        ),
         exposure=Record(
             Exposure,
             means=Numbers("taught tones"),

@@ -15,12 +15,13 @@ from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import Feature
 from segclust.features.lattice import window_steps
-from segclust.features.steps import Step
+from segclust.features.steps import Linear
 from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.steps.committee import Committee
 
 POINTS, PLANES, CODEWORDS = 2000, 3, 16
+VALUES = 2**19
 TAIL = 0.002  # of the values at each end, which do not count towards the spread
 LEAST_GAP = 0.02  # in spreads; a drawing without noise is no more familiar than this
 KEENNESS = 6  # a reading's share falls with this power of its strangeness
@@ -34,22 +35,26 @@ class Look:
 
     levels: Array  # (planes, n) their means
     grain: Array  # (n,) their standard deviations in the first plane
+    channels: Array  # (channels, n) their middle pixels, on the 0..1 scale
 
     @classmethod
-    def of(cls, image: Image, scale: Scale, tones: Step, workers: Workers) -> "Look | None":
+    def of(cls, image: Image, scale: Scale, tones: Linear, workers: Workers) -> "Look | None":
         """None if the image has no valid pixel."""
         excerpt = take_excerpt([image], workers)
         if not excerpt.size:
             return None
         block = excerpt.block
-        places = np.column_stack(np.unravel_index(excerpt.positions(POINTS), block.shape))
+        places = np.column_stack(
+            np.unravel_index(excerpt.positions(min(POINTS, VALUES // image.channels)), block.shape)
+        )
         steps = np.pad(window_steps(3, 2), [(0, 0), (len(block.shape) - 2, 0)])
         around = np.clip(places + steps[:, None], 0, np.subtract(block.shape, 1))
         if block.valid is not None:
             around = np.where(block.valid[*around.T].T[..., None], around, places)
-        squares = tones(scale.apply(block.values[*around.T].T), None)
-        levels = squares.mean(1)
-        return cls(np.clip(levels, *np.quantile(levels, [TAIL, 1 - TAIL], axis=1, keepdims=True)), squares[0].std(0))
+        values = scale.apply(block.values[*around.T].T)
+        squares = tones(values)
+        ends = np.quantile(levels := squares.mean(1), [TAIL, 1 - TAIL], axis=1, keepdims=True)
+        return cls(np.clip(levels, *ends), squares[0].std(0), values[:, len(steps) // 2].copy())
 
     @property
     def means(self) -> Array:
@@ -79,19 +84,20 @@ class Exposure:
         codewords = np.array([np.resize(kmeans(points, CODEWORDS), (CODEWORDS, len(points))) for points in readings])
         return replace(bare, codewords=codewords, gaps=np.array(list(map(_gap, readings, codewords))))
 
-    def drift(self, look: Look, features: Sequence[Feature]) -> tuple[float, Array]:
-        """The gain, and each feature's offset, that take the taught images' exposure to this one's."""
+    def drift(self, look: Look, features: Sequence[Feature]) -> tuple[Array, Array]:
+        """Each feature's gain and offset, which take the taught images' exposure to this one's."""
         gain = look.spread / self.spread
         offsets = look.means - gain * self.means
-        return gain, np.array([offsets[feature.plane] * feature.is_level for feature in features])
+        gains = np.array([1 if feature.kind == "given" else gain for feature in features])
+        return gains, np.array([offsets[feature.plane] if feature.is_level else 0 for feature in features])
 
     def is_usual(self, look: Look) -> bool:
         return max(abs(look.spread - self.spread), *abs(look.means - self.means)) < SAME * self.spread
 
     def undone(self, look: Look, features: Sequence[Feature], rows: Array) -> Array:
         """An image's (features, n) as they would be at the taught exposure."""
-        gain, offsets = self.drift(look, features)
-        return ((rows - offsets[:, None]) / gain).astype(np.float32)
+        gains, offsets = self.drift(look, features)
+        return ((rows - offsets[:, None]) / gains[:, None]).astype(np.float32)
 
     def adapted(self, committee: Committee, look: Look) -> tuple[Committee, float]:
         """With the image's strangeness in its better reading: 1 if it is as familiar as those taught, or more."""
@@ -109,7 +115,9 @@ class Exposure:
             for network, share in zip(committee.networks, (shares / shares.sum()).tolist(), strict=True)
             if share
         )
-        smoothing = committee.smoothing and replace(committee.smoothing, edge=committee.smoothing.edge * drift[0])
+        smoothing = committee.smoothing and replace(
+            committee.smoothing, edge=committee.smoothing.edge * look.spread / self.spread
+        )
         return replace(committee, networks=networks, smoothing=smoothing), float(strangeness.min())
 
     def _points(self, look: Look, relative: bool) -> Array:

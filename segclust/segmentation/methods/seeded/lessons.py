@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -12,19 +13,30 @@ from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.tiles import read_tile, windows
 from segclust.features.filter_bank import Bank, Feature, reach
-from segclust.features.steps import Step, run_steps
+from segclust.features.steps import Linear
 from segclust.parallel.workers import Workers
+from segclust.segmentation.methods.seeded.deep_planes import DeepPlanes
+from segclust.segmentation.methods.seeded.familiarity import Look
 from segclust.segmentation.methods.seeded.marked_pixels import Sample
 
 UNMARKED_TILES = 6
 TILE_WEIGHT = 5  # the bank takes the memory of this many classes
+NEIGHBOURS = 12
 LINK = 2.5  # sampled pixels of one stroke lie within this many times their usual distance
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    sample: Sample
+    rows: Array  # (features, n) of the sample
+    look: Look
+    deep: DeepPlanes | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Describer:
     scale: Scale
-    steps: tuple[Step, ...]
+    tones: Linear
     grids: Array
     features: tuple[Feature, ...]
 
@@ -52,7 +64,7 @@ class Describer:
         sides = np.maximum(self.grids[-1], 1)
         ends = np.minimum((places.max(0) // sides + 1) * sides, image.shape)
         tile = read_tile(image, tuple(map(slice, (places.min(0) // sides * sides).tolist(), ends.tolist())), self._halo)
-        planes = run_steps(self.steps, self.scale.planes(tile.block), tile.block.valid)
+        planes = self.tones(self.scale.planes(tile.block))
         return Bank(planes, tile.block.valid, self.grids, self.features).at(places - [s.start for s in tile.outer])
 
 
@@ -62,7 +74,9 @@ def strokes_of(sample: Sample) -> Array:
     strokes = np.zeros(len(places), int)
     for index in np.unique(classes):
         tree = KDTree(places[classes == index])
-        near = tree.sparse_distance_matrix(tree, LINK * sample.thinning[index] ** 0.5, output_type="coo_matrix")
+        beside = tree.query(tree.data, NEIGHBOURS, distance_upper_bound=LINK * sample.thinning[index] ** 0.5)[1]
+        first, rank = np.nonzero(beside < tree.n)
+        near = coo_array((np.ones(len(first)), (first, beside[first, rank])), shape=(tree.n, tree.n))
         strokes[classes == index] = strokes.max() + 1 + connected_components(near, directed=False)[1]
     return strokes
 

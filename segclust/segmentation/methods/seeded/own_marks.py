@@ -32,7 +32,7 @@ def follow(fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
     values, model = marked_values(scene), fitted.fit
     rows, centres, own, locality, say = np.searchsorted(fitted.mark_values, values), model.centres.copy(), None, 0.0, 0
     if len(values) > 1:
-        deep = len(model.steps) > 2
+        deep = model.state["deep"] is not None
         taught = scene.once(("taught", deep), lambda: teach(_own_job(fitted, scene, workers, deep)))
         own, means = _blend(taught, fitted.parameters["locality"])
         centres[rows], locality = fitted.scale.from_file(taught.job.scale.to_file(means)), own.locality
@@ -69,7 +69,7 @@ def _blend(taught: Taught, locality: float | None) -> tuple["Blend", Array]:
             locality = estimate_locality(graph, rows, contrasts, cells, sample, odds, by_region, held_out)
         regions = Regions.of(small, memberships, projection, job.scale) if locality else None
         odds = (1 - locality) * odds + locality * by_region
-    blend = Blend(Recogniser(job.scale, taught.fit.steps[:-1], committee), regions, locality)
+    blend = Blend(Recogniser(job.scale, taught.tones, committee, lesson.deep), regions, locality)
     return blend, sample.centres(largest(odds))
 
 
