@@ -11,10 +11,10 @@ from segclust.core.image import Array
 FINE_BINS, BINS = 4096, 96
 TAIL = 0.0005  # the share of the values at each end that is put in the end bins
 FENCE = 1.5  # gaps beyond an outer class's mean; what lies farther out, such as lint, counts as lying there
-VALLEY = 0.5  # the weight of the valley's depth against the variance within classes, both as logarithms
+VALLEY = 0.7  # the weight of the valley's depth against the variance within classes, both as logarithms
 EMPTY = 0.02  # a valley's density counts as at least this
 REACH = 0.3  # of the gap between two classes: how far their threshold may move from Otsu's
-SMOOTHING = 1.5  # bins
+SMOOTHING = 2.5  # bins
 
 _STEPS = np.linspace(0, 1, BINS + 1)
 _POWERS = (np.arange(BINS) + 0.5) ** np.arange(3)[:, None]
@@ -39,7 +39,7 @@ class Split:
 
 
 def distinctness(unexplained: Array | float, valley: Array | float) -> Array:
-    """From the share of the variance that is left within classes. It is 0.5 for the halves of a normal curve."""
+    """From the share of the variance that is left within classes. It is 0.4 for the halves of a normal curve."""
     return -np.log(unexplained) - VALLEY * np.log(valley + EMPTY)
 
 

@@ -81,7 +81,7 @@ def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any]
     if reading and not any(value is not None for value in job.parameters.values()) and is_flat(reading):
         model, steps, sample, scores = fit_flat(reading, raw, despike, small)
         return Choice(model, steps, _centres(sample, largest(scores), len(scores)), reading), count
-    if count and (plain := max(2, sum(height < PLAIN_VALLEY for height in count["values"].values()))) < clusters:
+    if count and (plain := max(2, _plain_modes(count))) < clusters:
         reading = chooser.reading(plain)
     if reading is None:
         return _by_value(raw, clusters), count
@@ -103,11 +103,17 @@ def _smoothed(reading: Reading, despike: list[Step], shift: float, texture: floa
 
 
 def _counted(survey: Survey, as_it_is: bool) -> dict[str, Any]:
-    counts, sample = [choose_count(survey.excerpt, survey.scale, only_modes=True)], survey.sample(0)
+    count, sample = choose_count(survey.excerpt, survey.scale, only_modes=True), survey.sample(0)
     if not as_it_is and survey.channels > 1 and (step := balancing(sample.points(sample.planes, POINTS))):
         balanced = Survey.of_planes(step(sample.planes), sample.valid, sample.counted, survey)
-        counts.append(choose_count(balanced.excerpt, balanced.scale, only_modes=True))
-    return max(counts, key=lambda count: count["chosen"])
+        other = choose_count(balanced.excerpt, balanced.scale, only_modes=True)
+        if (plain := _plain_modes(other) + other["small_classes"]) > count["chosen"]:
+            return other | {"chosen": plain}
+    return count
+
+
+def _plain_modes(count: dict[str, Any]) -> int:
+    return sum(height < PLAIN_VALLEY for height in count["values"].values())
 
 
 def _few_values(survey: Survey, count: int) -> bool:

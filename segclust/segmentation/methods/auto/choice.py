@@ -23,11 +23,11 @@ SPECKLE, SPECKLE_RANGE = 0.12, 4  # the median deviation as a share of the level
 HIGHLIGHTS = 0.1  # a smaller class in a speckled image is only its strong reflectors
 CLOSE, ALIKE = 0.15, 0.7  # a rival's merit is this close, and its classes less alike than this
 UNEQUAL = 3  # the ratio of two channels' ranges from which they are also tried on one scale
-STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.1  # of merit
+STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.05  # of merit
 BACKGROUND_LEVEL = 3  # its window is 9 of that level's pixels
 WIDENING = 0.85  # a blur is worth it if the classes thicken by more than this power of its width
 AS_GOOD = 0.3  # of that score: the finest blur that comes this close to the best is taken
-SMOOTHNESS, SMOOTHEST = 0.05, 3.0  # a blur of this share of the classes' thickness tidies them, up to so many pixels
+SMOOTHNESS, SMOOTHEST = 0.065, 3.0  # a blur of this share of the classes' thickness tidies them, up to so many pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ class Chooser:
 
 def _sees_only_highlights(reading: Reading) -> bool:
     two = replace(reading, count=2).attempt
-    return bool(two and two.shares.min() < HIGHLIGHTS)
+    return bool(two and (two.by_ratio or two.shares.min() < HIGHLIGHTS))
 
 
 def _is_speckled(reading: Reading) -> bool:

@@ -97,7 +97,10 @@ def _with_small_class(start: Start, sample: Sample, where: Sample, blur: float) 
     level = _level_pixels(where, planes)
     if (group := distinct_group(at(planes, level).T, start.centres, faint=True)) is None:
         return None
-    centres = np.vstack([start.centres, np.median(at(where.planes, level[group]), axis=1)])
+    blurred, own = (np.median(at(each, level[group]), axis=1) for each in (planes, where.planes))
+    if np.linalg.norm(start.centres - own, axis=1).min() < np.linalg.norm(start.centres - blurred, axis=1).min() / 2:
+        return None  # only the blur sets it apart: it lines a border
+    centres = np.vstack([start.centres, own])
     classes, rescued = start.classes.astype(np.intp), np.zeros(start.classes.shape, bool)
     if where is sample:
         rescued.flat[level[group]], classes.flat[level[group]] = True, len(start.centres)
