@@ -53,6 +53,25 @@ class Median:
 
 
 @dataclass(frozen=True, eq=False)
+class Static:
+    """Gives one `level` to the areas of a single plane that are rougher than `limit`."""
+
+    limit: float
+    level: float
+    window: int = 5
+
+    @property
+    def halo(self) -> int:
+        return self.window // 2 + 1
+
+    def __call__(self, planes: Array, valid: Array | None) -> Array:
+        return np.where(self.roughness(planes[0], valid) > self.limit, np.float32(self.level), planes)
+
+    def roughness(self, plane: Array, valid: Array | None) -> Array:
+        return box(np.abs(plane - median(plane, 3, valid)), self.window, valid)
+
+
+@dataclass(frozen=True, eq=False)
 class HalfHeight:
     """Lowers one plane beside its bright objects, so that a low threshold cuts each at half its own height."""
 

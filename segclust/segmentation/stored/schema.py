@@ -21,7 +21,7 @@ from segclust.segmentation.methods.seeded.familiarity import Exposure
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
 from segclust.segmentation.steps.committee import Committee, Guided, Network
-from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter
+from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter, Static
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov
@@ -71,6 +71,7 @@ STEPS = {
     "top_hat": Record(TopHat, bright=FLAG, factors=FACTORS, radius=_count(1, 16), sigma=Numbers(least=0, most=8)),
     "despike": Record(Despike, ends=Numbers("in", 2), window=OneOf(range(3, 32, 2)), sigma=SIGMA),
     "median": Record(Median, window=OneOf((3, 5)), tolerances=Numbers("in", least=0)),
+    "static": Record(Static, limit=POSITIVE, level=NUMBER, window=OneOf(range(3, 32, 2))),
     "half_height": Record(HalfHeight, ground=NUMBER, threshold=NUMBER, radius=_count(1, 32)),
     "mixed_filter": Record(MixedFilter, sigmas=_sigmas("blurs"), weights=Numbers("details")),
     "diffusion": Record(Diffusion, along=NUMBER, across=NUMBER, variance=POSITIVE, sigma=SIGMA),

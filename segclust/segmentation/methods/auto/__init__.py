@@ -17,7 +17,7 @@ from segclust.segmentation.methods.auto.blank import is_blank
 from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
 from segclust.segmentation.methods.auto.choice import Chooser, balancing
 from segclust.segmentation.methods.auto.flat import fit_flat, is_flat
-from segclust.segmentation.methods.auto.impulses import impulse_filter
+from segclust.segmentation.methods.auto.impulses import impulse_filter, static_filter
 from segclust.segmentation.methods.auto.multiscale import PIXELS, Sample, Survey
 from segclust.segmentation.methods.auto.partition import POINTS
 from segclust.segmentation.methods.auto.points import medians, variance_about
@@ -53,7 +53,12 @@ def fit(job: Job) -> Fit:
             images = Lazily(lambda scene: scene.image, job.scenes)
             wide = take_excerpt(images, job.workers, WIDE_RIM[raw.ndim], patches=WIDE_PATCHES)
             excerpt = wide if wide.size else excerpt
-        found, count = _chosen(job, raw, raw if excerpt is job.excerpt else Survey(excerpt, job.scale))
+        survey = raw if excerpt is job.excerpt else Survey(excerpt, job.scale)
+        if raw.excerpt.size >= LEAST_PIXELS and (static := static_filter(raw)):
+            found, count = _chosen(job, raw.through([static]), survey.through([static]))
+            found = replace(found, steps=[raw.clip, static, *found.steps], centres=found.centres * np.nan)
+        else:
+            found, count = _chosen(job, raw, survey)
     count = count and count | {"chosen": len(found.centres)}
     return Fit(
         found.centres,
@@ -107,8 +112,8 @@ def _counted(survey: Survey, as_it_is: bool) -> dict[str, Any]:
     if not as_it_is and survey.channels > 1 and (step := balancing(sample.points(sample.planes, POINTS))):
         balanced = Survey.of_planes(step(sample.planes), sample.valid, sample.counted, survey)
         other = choose_count(balanced.excerpt, balanced.scale, only_modes=True)
-        if (plain := _plain_modes(other) + other["small_classes"]) > count["chosen"]:
-            return other | {"chosen": plain}
+        if _plain_modes(other) > _plain_modes(count):
+            return other | {"chosen": _plain_modes(other) + other["small_classes"]}
     return count
 
 

@@ -40,7 +40,7 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     It `may_add` so many small classes.
     """
     own = reading.view in ("values", "log") and raw.channels <= OWN_CHANNELS
-    transform = [] if own else list(reading.transform)
+    transform = list(reading.transform[: reading.view == "log"] if own else reading.transform)
     spiky = raw.sample(0, PIXELS[raw.ndim], wide=True)
     planes = run_steps(despike, spiky.planes, spiky.valid)
     spiky, sample = (replace(spiky, planes=run_steps(transform, each, None)) for each in (spiky.planes, planes))

@@ -1,17 +1,18 @@
-"""Salt and pepper, and other wild values that stand alone. A blur would only spread them."""
+"""Wild values, alone as in salt and pepper, or over a whole area. A blur would make them look like a class's."""
 
 import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.filters import box, median
-from segclust.segmentation.methods.auto.multiscale import Survey
+from segclust.segmentation.methods.auto.multiscale import USUAL, Survey
 from segclust.segmentation.methods.auto.points import robust_sigma
-from segclust.segmentation.steps.denoising import Median
+from segclust.segmentation.steps.denoising import Median, Static
 
 PIXELS, POINTS = 2**14, 2**11
 WILD = 5.0  # standard deviations from the local median
 JUMP = 0.2  # and at least this share of the range
 FREQUENT, DENSE = 0.003, 0.15  # shares of the pixels: lone wild ones that call for a median; all, for a wide one
+ROUGH, AREA = 0.12, 0.1  # half the roughness of noise that fills the range; the least share of a rough or a calm area
 
 
 def impulse_filter(survey: Survey) -> Median | None:
@@ -26,6 +27,20 @@ def impulse_filter(survey: Survey) -> Median | None:
     if sample.points(np.array([stands_alone(each, sample.valid) for each in wild])).mean() < FREQUENT:
         return None
     return Median(5 if share > DENSE and sample.inside.ndim == 2 else 3, np.full(len(sample.planes), tolerance))
+
+
+def static_filter(survey: Survey) -> Static | None:
+    """For a ratio or a phase, as in MP2RAGE, which takes any value at random where there is no signal."""
+    if survey.channels > 1:
+        return None
+    sample, step = survey.sample(0, PIXELS), Static(ROUGH, USUAL[0])
+    roughness = step.roughness(sample.planes[0], sample.valid)
+    rough, calm = sample.inside & (roughness > 1.25 * ROUGH), sample.inside & (roughness < ROUGH / 2)
+    if min(rough.sum(), calm.sum()) < AREA * len(sample.positions):
+        return None
+    values, means = sample.planes[0][rough], box(sample.planes[0], 3, sample.valid)[rough]
+    fills_the_range = np.histogram(values, 5, (0, 1))[0].min() > len(values) / 10
+    return step if fills_the_range and means.var() < 1.5 * values.var() / 3**survey.ndim else None
 
 
 def stands_alone(marked: Array, valid: Array | None) -> Array:
