@@ -1,6 +1,8 @@
 """Time segclust beside its peers, in one run. Needs Linux or macOS, and `pip install ".[peers]"`.
 
     python scripts/benchmark.py                 the speed and memory targets
+    python scripts/benchmark.py real            the default method on real pictures, beside faiss
+    python scripts/benchmark.py cores           one large image on many cores; needs Linux
     python scripts/benchmark.py sweep           every command, method, feature, format and output, worst first
     python scripts/benchmark.py large           600-megapixel files in a 512 MB budget; needs 6 GB of disk
     python scripts/benchmark.py sweep -k glcm   only the rows whose name holds this text
@@ -13,10 +15,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import large, sweep, targets
+from timing import cores, large, objects, real, sweep, targets, teaching
 from timing.measure import Bench
 
-SUITES = {"targets": targets.run, "sweep": sweep.run, "large": large.run}
+SUITES = {
+    "targets": [targets.run, teaching.run, objects.run],
+    "real": [real.run],
+    "cores": [cores.run],
+    "sweep": [sweep.run],
+    "large": [large.run],
+}
 
 
 def main():
@@ -24,10 +32,11 @@ def main():
     parser.add_argument("suite", nargs="?", choices=SUITES, default="targets")
     parser.add_argument("-k", default="", metavar="TEXT", help="only rows whose name holds TEXT")
     parser.add_argument("--inputs", type=Path, metavar="DIR", help="keep the generated inputs here, and reuse them")
+    parser.add_argument("--pictures", type=Path, metavar="DIR", help="real: take one from each DIR/*/images")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench((arguments.inputs or Path(scratch)).resolve(), Path(scratch), arguments.k)
-        return 0 if SUITES[arguments.suite](bench) else 1
+        bench = Bench((arguments.inputs or Path(scratch)).resolve(), Path(scratch), arguments.k, arguments.pictures)
+        return 0 if all([run(bench) for run in SUITES[arguments.suite]]) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,11 @@ def test_imports_point_one_way(name):
     own = [module for module in MODULES if module != "segclust" and part(module) == name]
     used = {part(other) for module in own for other in imports(module) - {"segclust"}} - {name}
     assert {other for other in used if HEIGHT[other] >= HEIGHT[name]} == set()
+
+
+def test_no_imports_form_a_circle():
+    order = TopologicalSorter({module: imports(module) - {module} for module in MODULES}).static_order()
+    assert set(order) == set(MODULES)
 
 
 def test_every_part_has_its_layer():

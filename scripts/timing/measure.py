@@ -25,6 +25,7 @@ class Bench:
     inputs: Path
     scratch: Path
     only: str
+    pictures: Path | None = None
 
     def wants(self, name):
         return self.only in name

@@ -12,15 +12,16 @@ PROPERTIES = (
 )
 
 
-def run(bench=None):
+def run(bench):
     """Prints its row, and says whether the target is met. The arrays stay in a process of their own."""
-    from timing.measure import print_header, print_row
+    from timing.measure import print_row
 
+    job, against = "split and measure 10,000 objects, 5 MP", "watershed + regionprops_table"
+    if not bench.wants(f"{job} {against}"):
+        return True
     printed = subprocess.run([sys.executable, "-P", __file__], capture_output=True, text=True, check=True).stdout
     ours, peer = map(float, printed.split())
     met = peer >= LEAST_RATIO * ours
-    print_header("job", "seconds", "against", "seconds", "times faster", "target", "")
-    job, against = "split and measure 10,000 objects, 5 MP", "watershed + regionprops_table"
     print_row(job, f"{ours:.3g}", against, f"{peer:.3g}", f"{peer / ours:.3g}", LEAST_RATIO, "met" if met else "missed")
     return met
 

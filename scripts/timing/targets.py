@@ -75,5 +75,6 @@ def run(bench):
     if bench.wants("peak memory"):
         peak = bench.command(f"run @{PHOTO} -a kfcm_s2 -c 5").megabytes
         met.append(peak <= MOST_MEGABYTES)
-        print(f"\nPeak memory of the 4 MP command: {peak:.0f} MB; the target is {MOST_MEGABYTES}.")
+        verdict = "met" if met[-1] else "missed"
+        print_row("peak memory of the 4 MP command", f"{peak:.0f} MB", "", "", "", f"{MOST_MEGABYTES} MB", verdict)
     return all(met)

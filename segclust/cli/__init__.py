@@ -81,5 +81,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
     if isinstance(sys.stdout, io.TextIOWrapper):  # as on stderr, a name that the console cannot show stops nothing
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # loading the libraries makes many objects and little garbage
     atexit.register(gc.freeze)  # nothing is gained by collecting garbage on the way out
     cli(prog_name="segclust", windows_expand_args=False)

@@ -1,32 +1,25 @@
 """The pyramid of the 9/7 wavelet (Cohen, Daubechies and Feauveau 1992). Coarse sample k sits on pixel 2k."""
 
-from functools import cache
-
 import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.filters import MIRROR, separable
 
 HALO = 4  # of one level, in that level's pixels
-
-
-@cache
-def taps() -> tuple[Array, Array]:
-    """The low-pass and the high-pass filter, scaled so that the low band keeps the grey scale."""
-    import pywt
-
-    wavelet = pywt.Wavelet("bior4.4")
-    return np.array(wavelet.dec_lo[1:]) / np.sqrt(2), np.array(wavelet.dec_hi[1:8]) / np.sqrt(2)
+# The filters of JPEG 2000, each from its edge to its middle. The low band keeps the grey scale.
+_LOW = [0.026748757411, -0.016864118443, -0.078223266529, 0.266864118443, 0.602949018236]
+_HIGH = [-0.045635881557, 0.028771763114, 0.295635881557, -0.557543526228]
+LOW, HIGH = np.array(_LOW + _LOW[-2::-1]), np.array(_HIGH + _HIGH[-2::-1])
 
 
 def reduce(planes: Array, valid: Array | None = None) -> tuple[Array, Array | None]:
     """One level up from (channels, *spatial) planes that are 0 where invalid; each side becomes ceil(side / 2)."""
     ndim = planes.ndim - 1
     even = (slice(None, None, 2),) * ndim
-    low = np.stack([separable(plane, [taps()[0]] * ndim, MIRROR)[even] for plane in planes])
+    low = np.stack([separable(plane, [LOW] * ndim, MIRROR)[even] for plane in planes])
     if valid is None:
         return low, None
-    cover = separable(valid, [taps()[0]] * ndim, MIRROR)[even]
+    cover = separable(valid, [LOW] * ndim, MIRROR)[even]
     kept = cover > 0.5  # dividing by less would blow up the filter's negative taps
     return np.where(kept, low / np.maximum(cover, 0.5), 0), kept
 

@@ -18,17 +18,15 @@ from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe, re
 from segclust.segmentation.corrections.exposure import usual_range
 from segclust.segmentation.corrections.fill import Fill
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
-from segclust.segmentation.excerpt import Excerpt, take_excerpt
+from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
-from segclust.segmentation.methods.auto.blank import is_blank
-from segclust.segmentation.methods.auto.leaving_out import leave_out_fill
-from segclust.segmentation.methods.auto.multiscale import Survey
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.views import corrected, described, steadied
 
 SORTED_IMAGES, SORTED_TILES = 12, 4  # that are labelled to see whether a shared fit only tells its images apart
+TAUGHT_PIXELS = 2**16  # teaching from several images takes only their scale from the excerpt
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
 
 
@@ -44,6 +42,8 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
     with own_threads_only():
         fill = raw = None
         if settings.finds_fill:
+            from segclust.segmentation.methods.auto.leaving_out import leave_out_fill
+
             raw = _excerpt(scenes, settings, workers)
             fill, raw = leave_out_fill(Lazily(_image, scenes), raw, settings.clusters, workers)
         model = _fitted(scenes, settings, workers, marked, fill, raw)
@@ -103,6 +103,9 @@ def _sorts_images(model: Model, scenes: Sequence[Scene], workers: Workers) -> bo
     shares = shares[used, 1:] / shares[used, 1:].sum(1, keepdims=True)
     if len(shares) < 2 or np.mean([entropy_bits(row) for row in shares]) >= entropy_bits(shares.mean(0)) / 2:
         return False
+    from segclust.segmentation.methods.auto.blank import is_blank
+    from segclust.segmentation.methods.auto.multiscale import Survey
+
     excerpts = (take_excerpt([scene.image], workers) for scene in compress(scenes, used))
     return (
         sum(is_blank(Survey(excerpt, excerpt.scale)) or not excerpt.scale.variance for excerpt in excerpts)
@@ -115,7 +118,8 @@ def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Mo
     if model.drift or model.exposure is not None or not model.settings.method.portable:
         return model
     images = Lazily(lambda scene: corrected(scene, model.settings, model.fill).image, scenes)
-    return replace(model, drift=describe(take_excerpt(images, workers, 2, EXCERPT_PIXELS), model.centres))
+    pixels = TAUGHT_PIXELS if model.settings.taught and len(scenes) > 1 else EXCERPT_PIXELS
+    return replace(model, drift=describe(take_excerpt(images, workers, 2, pixels), model.centres))
 
 
 def _image(scene: Scene) -> Image:
@@ -123,7 +127,9 @@ def _image(scene: Scene) -> Image:
 
 
 def _excerpt(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Excerpt:
-    excerpt = take_excerpt(Lazily(_image, scenes), workers, max(2, settings.with_defaults().get("window", 0) // 2))
+    rim = max(2, settings.with_defaults().get("window", 0) // 2)
+    pixels = TAUGHT_PIXELS if settings.taught and len(scenes) > 1 else MOST_PIXELS
+    excerpt = take_excerpt(Lazily(_image, scenes), workers, rim, pixels)
     if not excerpt.size:
         raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the file.")
     return excerpt
@@ -164,7 +170,7 @@ def _class_means(model: Model, scenes: Sequence[Scene], workers: Workers) -> Arr
         most = max(1, MEAN_TILES // len(scenes))
         chosen = spread(len(labeller.windows), most)
         for tiles in (chosen, np.setdiff1d(np.arange(len(labeller.windows)), chosen)):
-            for piece in workers.local.map(labeller.label, [labeller.windows[tile] for tile in tiles]):
+            for piece in workers.over(scene.image).map(labeller.label, [labeller.windows[tile] for tile in tiles]):
                 inside = piece.labels > 0
                 rows = np.searchsorted(model.values, piece.labels[inside])
                 counts += np.bincount(rows, minlength=model.clusters)

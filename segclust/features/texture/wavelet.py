@@ -13,7 +13,7 @@ HALO = 11 + WINDOW // 2  # in cells: two reductions, then the filling and filter
 
 def detail_bands(plane: Array) -> list[Array]:
     """The horizontal, vertical and diagonal details at every pixel, so that energies ignore a pattern's phase."""
-    low, high = pyramid.taps()
+    low, high = pyramid.LOW, pyramid.HIGH
     return [separable(plane, taps, MIRROR) for taps in ((high, low), (low, high), (high, high))]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from segclust.clustering.starts import start
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array, Block, Image, View, Window
 from segclust.core.sampling import spread
@@ -89,6 +88,8 @@ def reference(images: Sequence[Image], clusters: int | None) -> dict[str, Array]
 
 
 def _own_phases(excerpt: Excerpt, values: Array, clusters: int | None) -> Phases:
+    from segclust.clustering.starts import start
+
     scale = Scale.of(excerpt.values(SAMPLE_VALUES))
     if clusters is None:
         from segclust.segmentation.count import choose_count
