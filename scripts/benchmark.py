@@ -36,7 +36,8 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((arguments.inputs or Path(scratch)).resolve(), Path(scratch), arguments.k, arguments.pictures)
-        return 0 if all([run(bench) for run in SUITES[arguments.suite]]) else 1
+        met = [run(bench) for run in SUITES[arguments.suite]]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

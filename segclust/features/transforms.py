@@ -13,6 +13,7 @@ from segclust.features.tones import Tones
 
 TRANSFORMS = ("chroma", "log", "dark", "bright", "stain")
 WINDOW_FACTORS = (2, 4, 8, 16)  # a background's window is 9 times this
+LOW = 10  # the logarithm levels off in the darkest such part of the values, whose noise it would magnify
 TRIAL_SIDE = 512
 AS_GOOD = 0.1  # the smallest window is taken whose detail comes this close to the most distinct
 
@@ -32,8 +33,8 @@ def fit_transform(name: str, tones: Tones, values: Array, image: Image) -> tuple
 def logarithm(points: Array) -> Log:
     """For (planes, n) points. Their own dark end stands in for zero, so an offset changes nothing."""
     ordered = np.sort(points[:, :: 1 + points.shape[1] // 4096])
-    zeros, quartiles, tops = ordered[:, [ordered.shape[1] // 1000, ordered.shape[1] // 4, -1]].T.astype(float)
-    return Log(zeros, max((quartiles - zeros).mean(), 1e-3 * (tops - zeros).max(), 1e-9))
+    zeros, lows, tops = ordered[:, [ordered.shape[1] // 1000, ordered.shape[1] // LOW, -1]].T.astype(float)
+    return Log(zeros, max((lows - zeros).mean(), 1e-3 * (tops - zeros).max(), 1e-9))
 
 
 def _detail(bright: bool, tones: Tones, image: Image) -> tuple[list[Step], Array]:

@@ -1,5 +1,6 @@
 """Whether an image holds nothing but noise, perhaps under uneven light. Any threshold would cut that into specks."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -18,6 +19,7 @@ DEGREE = 4  # of the polynomial that stands for the light
 MOST_SHADING = 40  # times the noise
 GRAIN, LUMPS = 1.8, 1.3  # how much less than white noise it may fade at the first halving, and over all later ones
 COMPRESSION, FAINTEST = 1.2, 0.06  # blotches below this many grey levels, and this share of the value, are JPEG's
+SHAPE = 0.1  # by which averaging may take noise further from a normal curve, as it does a crowd of small objects
 WILDEST = 7  # standard deviations
 
 
@@ -25,7 +27,7 @@ def is_blank(survey: Survey) -> bool:
     levels = [level for level in range(1, 12) if survey.size(level) >= COARSEST_PIXELS]
     if survey.excerpt.size < LEAST_PIXELS or not levels:
         return False
-    fine, top = survey.sample(0), survey.whole(levels[-1])
+    fine, top = survey.sample(0), _full_cells(survey, levels[-1])
     values, shades = fine.points(fine.planes, POINTS), top.points(top.planes)
     brightness = float(shades.mean() + survey.scale.low.mean() / survey.scale.span)
     rounding = min(COMPRESSION * survey.grey_level, FAINTEST * brightness)
@@ -49,14 +51,31 @@ def is_blank(survey: Survey) -> bool:
         return False
     most = GRAIN * noise
     for level in levels:
-        left, gain = unexplained(level, survey.whole(level)), _gain(survey, level)
+        left, gain = unexplained(level, _full_cells(survey, level)), _gain(survey, level)
         spread, chance = np.maximum(left.std(1), rounding), 1 + 2 / left.shape[1] ** 0.5
-        if (spread > np.maximum(most * chance / gain, rounding)).any() or (
-            np.abs(left).max(1) > WILDEST * spread
-        ).any():
+        too_strong = spread > np.maximum(most * chance / gain, rounding)
+        two_levels = (_bimodality(left) > _bimodality(pixels) + SHAPE + 5 * (chance - 1)) & (spread > rounding)
+        wild = np.abs(left).max(1) > (WILDEST + 4 * _bimodality(pixels) / gain) * spread  # few photons give a long tail
+        if (too_strong | two_levels | wild).any():
             return False
         most = LUMPS * left.std(1) * gain if level == 1 else most
     return True
+
+
+def _full_cells(survey: Survey, level: int) -> Sample:
+    """A level without its last pixels, where the image ends inside them."""
+    sample = survey.whole(level)
+    counted = sample.inside
+    for at, factor, size in zip(sample.places, survey.factors(level), survey.shape, strict=True):
+        counted = counted & ((at + 1) * factor <= size)
+    return replace(sample, counted=counted) if counted.any() and not counted.all() else sample
+
+
+def _bimodality(points: Array) -> Array:
+    """For each row, its skewness or its flatness: 0 for a normal curve, and at least 1 for two levels."""
+    scaled = (points - points.mean(1, keepdims=True)) / (points.std(1, keepdims=True) + 1e-12)
+    squares = np.square(scaled)
+    return np.maximum(np.abs((squares * scaled).mean(1)), (3 - np.square(squares).mean(1)) / 2)
 
 
 def _gain(survey: Survey, level: int) -> float:
@@ -65,9 +84,10 @@ def _gain(survey: Survey, level: int) -> float:
 
 
 def _is_lumpy(top: Sample, most: float) -> bool:
-    """A quick look that settles most images: smooth light has next to no second differences."""
-    bends = np.diff(top.planes, 2)[:, top.inside[..., 2:] & top.inside[..., 1:-1] & top.inside[..., :-2]]
-    return bool(bends.size and np.sqrt(np.square(bends).mean(1).max() / 6) > most)
+    """A quick look that settles most images: smooth light has next to no third differences."""
+    inside = top.inside[..., 1:] & top.inside[..., :-1]
+    bends = np.diff(top.planes, 3)[:, inside[..., 2:] & inside[..., :-2]]
+    return bool(bends.size and np.sqrt(np.square(bends).mean(1).max() / 20) > most)
 
 
 def _terms(survey: Survey, level: int, sample: Sample) -> Array:

@@ -15,6 +15,7 @@ from segclust.segmentation.methods.auto.partition import POINTS, Partition, part
 from segclust.segmentation.methods.auto.points import residuals
 
 LONGEST_GRAIN = 3  # pixels this far apart share no noise
+PLAIN = 3  # classes that are more distinct than this are no better for it
 
 Width = tuple[int, float]  # of a blur: a level of the survey, and a standard deviation in that level's pixels
 
@@ -72,7 +73,7 @@ class Reading:
     @property
     def merit(self) -> float:
         """Classes should be distinct, and keep their contrast: a view that loses most of it shows something minor."""
-        return self.attempt.distinctness + log(self.attempt.contrast) if self.attempt else -np.inf
+        return min(self.attempt.distinctness, PLAIN) + log(self.attempt.contrast) if self.attempt else -np.inf
 
     @cached_property
     def classes(self) -> Array:
