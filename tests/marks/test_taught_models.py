@@ -59,6 +59,13 @@ def test_another_exposure_is_recognised(model):
     assert right(model.label(0.3 * image + 500), 10 * truth) > 0.97
 
 
+def test_a_constant_frame_keeps_its_value_and_a_wild_pixel_stays_local(model):
+    assert [model.label(np.full((9, 9), value))[0, 0] for value in (60, 180, 120)] == [10, 20, 30]
+    image, truth = phases(4)
+    image[5, 5] = 1e30
+    assert right(model.label(image)[20:], 10 * truth[20:]) > 0.98
+
+
 def test_a_stored_model_gives_the_same_labels_and_names(model):
     stored, image = segclust.Model.from_dict(json.loads(json.dumps(model.to_dict(), allow_nan=False))), phases(5)[0]
     np.testing.assert_array_equal(stored.segment(image).memberships, model.segment(image).memberships)

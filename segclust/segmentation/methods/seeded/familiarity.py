@@ -15,7 +15,7 @@ from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import Feature
 from segclust.features.lattice import window_steps
-from segclust.features.steps import Linear
+from segclust.features.steps import Clip, Linear
 from segclust.parallel.workers import Workers
 from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.steps.committee import Committee
@@ -25,6 +25,8 @@ VALUES = 2**19
 TAIL = 0.002  # of the values at each end, which do not count towards the spread
 LEAST_GAP = 0.02  # in spreads; a drawing without noise is no more familiar than this
 KEENNESS = 6  # a reading's share falls with this power of its strangeness
+LEAST_SPREAD = 1e-6
+WILD, LEAST_ROOM = 30, 10  # in an image's spreads, and on the 0..1 scale
 SAME = 0.05  # in spreads
 NEGLIGIBLE = 0.04
 
@@ -62,7 +64,13 @@ class Look:
 
     @property
     def spread(self) -> float:
-        return float(self.levels[0].std()) + 1e-6
+        return float(self.levels[0].std()) + LEAST_SPREAD
+
+    @property
+    def clip(self) -> Clip:
+        """A wild value, such as an unmarked "no data", would swamp the wide blurs."""
+        room = np.maximum(WILD * self.levels.std(1), LEAST_ROOM)
+        return Clip(np.column_stack([self.means - room, self.means + room]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +110,8 @@ class Exposure:
     def adapted(self, committee: Committee, look: Look) -> tuple[Committee, float]:
         """With the image's strangeness in its better reading: 1 if it is as familiar as those taught, or more."""
         gaps = [_gap(self._points(look, relative), self.codewords[int(relative)]) for relative in (False, True)]
+        if look.spread < 2 * LEAST_SPREAD:  # a constant has no exposure of its own
+            gaps[1] = 1e6
         strangeness, drift = np.maximum(gaps / self.gaps, 1), self.drift(look, committee.features)
         trust = (strangeness.min() / strangeness) ** KEENNESS
         shares = np.array([network.share * trust[int(network.relative)] for network in committee.networks])

@@ -40,8 +40,8 @@ class Describer:
     grids: Array
     features: tuple[Feature, ...]
 
-    def __call__(self, image: Image, sample: Sample, workers: Workers) -> tuple[Sample, Array]:
-        """The sample's marked pixels and its unmarked ones in a few tiles, with their (features, n)."""
+    def __call__(self, image: Image, sample: Sample, look: Look, workers: Workers) -> Lesson:
+        """The sample's marked pixels and its unmarked ones in a few tiles, with their features."""
         tiles = windows(image, self._halo, TILE_WEIGHT)
         starts = [np.unique([tile[axis].start for tile in tiles]) for axis in range(len(image.shape))]
         cells = [own.searchsorted(along, "right") - 1 for own, along in zip(starts, sample.places.T, strict=True)]
@@ -50,21 +50,21 @@ class Describer:
         kept = sample.marked | np.isin(homes, others[spread(len(others), UNMARKED_TILES)])
         groups = [np.flatnonzero(kept & (homes == home)) for home in np.unique(homes[kept])]
         rows = np.empty((len(self.features), len(homes)), np.float32)
-        found = workers.local.map(partial(self._at, image), [sample.places[group] for group in groups])
+        found = workers.local.map(partial(self._at, image, look), [sample.places[group] for group in groups])
         for group, own in zip(groups, found, strict=True):
             rows[:, group] = own
-        return sample[kept], rows[:, kept]
+        return Lesson(sample[kept], rows[:, kept], look)
 
     @property
     def _halo(self) -> tuple[int, ...]:
         sides = np.maximum(self.grids[-1], 1)
         return tuple((-(-np.array(reach(self.grids)) // sides) * sides).tolist())
 
-    def _at(self, image: Image, places: Array) -> Array:
+    def _at(self, image: Image, look: Look, places: Array) -> Array:
         sides = np.maximum(self.grids[-1], 1)
         ends = np.minimum((places.max(0) // sides + 1) * sides, image.shape)
         tile = read_tile(image, tuple(map(slice, (places.min(0) // sides * sides).tolist(), ends.tolist())), self._halo)
-        planes = self.tones(self.scale.planes(tile.block))
+        planes = look.clip(self.tones(self.scale.planes(tile.block)))
         return Bank(planes, tile.block.valid, self.grids, self.features).at(places - [s.start for s in tile.outer])
 
 

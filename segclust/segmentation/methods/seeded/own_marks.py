@@ -7,7 +7,6 @@ import numpy as np
 from segclust.clustering.mixture import log_odds
 from segclust.core.classwise import largest, softmax
 from segclust.core.image import Array
-from segclust.core.scale import Scale
 from segclust.core.tiles import Tile, grown, within
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene
@@ -23,7 +22,6 @@ from segclust.segmentation.methods.seeded.teaching import Taught, teach
 from segclust.segmentation.miniature import shrink
 
 CELLS = {2: 30_000, 3: 100_000}  # in the miniature of a picture and of a volume
-SCALE_PIXELS = 2**14
 FEW = 0.25  # marks that are fewer than this share of a taught image's usual ones only correct the model
 
 
@@ -45,8 +43,9 @@ def follow(fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
 
 def _own_job(fitted: Fitted, scene: Scene, workers: Workers, deep: bool) -> Job:
     excerpt, values = take_excerpt([scene.image], workers), marked_values(scene)
-    scale = Scale.of(excerpt.values(SCALE_PIXELS))
-    return Job(fitted.method, fitted.parameters, len(values), None, [scene], excerpt, scale, workers, values, deep=deep)
+    return Job(
+        fitted.method, fitted.parameters, len(values), None, [scene], excerpt, excerpt.scale, workers, values, deep=deep
+    )
 
 
 def _blend(taught: Taught, locality: float | None) -> tuple["Blend", Array]:
@@ -69,7 +68,7 @@ def _blend(taught: Taught, locality: float | None) -> tuple["Blend", Array]:
             locality = estimate_locality(graph, rows, contrasts, cells, sample, odds, by_region, held_out)
         regions = Regions.of(small, memberships, projection, job.scale) if locality else None
         odds = (1 - locality) * odds + locality * by_region
-    blend = Blend(Recogniser(job.scale, taught.tones, committee, lesson.deep), regions, locality)
+    blend = Blend(Recogniser(job.scale, (taught.tones, lesson.look.clip), committee, lesson.deep), regions, locality)
     return blend, sample.centres(largest(odds))
 
 

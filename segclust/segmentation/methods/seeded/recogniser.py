@@ -9,7 +9,7 @@ from segclust.core.classwise import largest, softmax
 from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
 from segclust.core.tiles import Halo, Tile
-from segclust.features.steps import Linear, total_halo
+from segclust.features.steps import Linear, Step, run_steps, total_halo
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Fitted, Positions
 from segclust.segmentation.methods.seeded.deep_planes import DeepPlanes
@@ -20,7 +20,7 @@ from segclust.segmentation.steps.committee import Committee
 @dataclass(frozen=True, eq=False)
 class Recogniser:
     scale: Scale
-    tones: Linear
+    tones: tuple[Step, ...]
     committee: Committee
     deep: DeepPlanes | None = None
     strangeness: float = 1.0  # of the image, as `Exposure` measures it
@@ -37,7 +37,7 @@ class Recogniser:
         deep = state["deep"] and state["deep"].planes(
             image, fitted.scale, own, fitted.parameters["weights"], workers.jobs
         )
-        return cls(fitted.scale, tones, committee, deep, strangeness)
+        return cls(fitted.scale, (tones, look.clip) if look else (tones,), committee, deep, strangeness)
 
     @cached_property
     def halo(self) -> Halo:
@@ -49,7 +49,7 @@ class Recogniser:
 
     def odds(self, tile: Tile) -> Array:
         """(classes, *window) log-odds."""
-        planes = self.tones(self.scale.planes(tile.block))
+        planes = run_steps(self.tones, self.scale.planes(tile.block), None)
         if self.deep:
             planes = np.concatenate([planes, self.deep.on(tile.outer)])
         return self.committee(planes, tile.block.valid, tile.core)

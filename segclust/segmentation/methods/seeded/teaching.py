@@ -22,6 +22,7 @@ from segclust.segmentation.methods.seeded.marked_pixels import class_centres, ta
 from segclust.segmentation.steps.committee import Committee
 
 MOST_SCENES, MOST_PLANES = 24, 12
+UNEVEN = 8  # three channels whose spreads differ by more are no red, green and blue
 LESSON_BYTES = 100 << 20
 MARKED, UNMARKED = 12_000, 4000  # the most pixels, from all scenes together
 
@@ -65,8 +66,9 @@ def teach(job: Job) -> Taught:
 def _tones(job: Job) -> Linear:
     """The brightness, then the principal components of what it leaves. Bands count alike, whatever their ranges."""
     values = np.clip(job.scale.apply(job.excerpt.values(UNMARKED).T), -1, 2)
-    spreads = np.ones(len(values)) if job.excerpt.colour else values.std(1) + 1e-3 * values.std(1).max() + 1e-12
-    gains = spreads.mean() / spreads
+    spreads = values.std(1) + 1e-3 * values.std(1).max() + 1e-12
+    is_picture = job.excerpt.colour and spreads.max() < UNEVEN * spreads.min()
+    gains = np.ones(len(values)) if is_picture else spreads.mean() / spreads
     values *= gains[:, None]
     axes = principal_axes(values - values.mean(0), min(len(values), MOST_PLANES) - 1)[1]
     tints = (axes - axes.mean(1, keepdims=True)) / len(values) ** 0.5
@@ -88,4 +90,4 @@ def _lesson(job: Job, describer: Describer, among: int, index: int) -> Lesson:
     sample = take_sample(job, scene, MARKED // among, UNMARKED // among)
     look = Look.of(scene.image, job.scale, describer.tones, job.workers)
     assert look
-    return Lesson(*describer(scene.image, sample, job.workers), look)
+    return describer(scene.image, sample, look, job.workers)
