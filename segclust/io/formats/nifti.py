@@ -1,6 +1,5 @@
 """NIfTI-1 and NIfTI-2, with the axes in nibabel's order: x, y, z, time, channels."""
 
-import gzip
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 
 from segclust.core.image import Array
 from segclust.io.coding import Coding, picture_coding, rescaling
@@ -80,7 +80,7 @@ def write(canvas: Canvas) -> None:
     header.set_slope_inter(1, 0)
     header.set_data_offset(0)  # straight after the header
     with whole_file(canvas.path) as draft, draft.open("wb") as raw:
-        file: Any = gzip.GzipFile("", "wb", 1, raw, mtime=0) if draft.suffix.lower() == ".gz" else raw
+        file: Any = igzip.IGzipFile("", "wb", 1, raw, mtime=0) if draft.suffix.lower() == ".gz" else raw
         with file:
             header.write_to(file)
             canvas.copy_to(file)

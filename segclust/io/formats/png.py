@@ -1,11 +1,11 @@
 """PNG, of every depth."""
 
 import struct
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from segclust.core.image import Array
 from segclust.io.coding import picture_coding
@@ -93,8 +93,8 @@ def png_bytes(pixels: Array, palette: Array | None = None, comment: bytes = b"")
     chunks = [(b"IHDR", struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, kind, 0, 0, 0))]
     chunks += [(b"tEXt", b"Comment\0" + comment)] if comment else []
     chunks += [(b"PLTE", palette.tobytes())] if palette is not None and kind == PALETTE else []
-    chunks += [(b"IDAT", zlib.compress(rows, 1)), (b"IEND", b"")]
+    chunks += [(b"IDAT", isal_zlib.compress(rows, 1)), (b"IEND", b"")]
     parts = [SIGNATURE]
     for name, data in chunks:
-        parts += [struct.pack(">I", len(data)), name, data, zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]
+        parts += [struct.pack(">I", len(data)), name, data, isal_zlib.crc32(data, isal_zlib.crc32(name)).to_bytes(4)]
     return b"".join(parts)

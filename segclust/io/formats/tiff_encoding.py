@@ -1,10 +1,10 @@
 """A canvas as compressed TIFF tiles or strips, which the workers make side by side."""
 
-import zlib
 from collections.abc import Generator
 from math import prod
 
 import numpy as np
+from isal import isal_zlib
 
 from segclust.core.image import Window
 from segclust.core.tiles import extent, grid
@@ -28,6 +28,6 @@ def deflated(canvas: Canvas, rows: int, columns: int, tiled: bool) -> Generator[
         values = canvas.values[window]
         if tiled and values.shape != sides:
             values = np.pad(values, [(0, missing) for missing in np.subtract(sides, extent(window))])
-        return zlib.compress(values.tobytes(), 1)
+        return isal_zlib.compress(values.tobytes(), 1)
 
     return canvas.workers.map(encode, grid(shape, sides), COPIES * prod(sides) * canvas.dtype.itemsize)
