@@ -9,7 +9,7 @@ import segclust
 
 RNG = np.random.default_rng(0)
 FINE, BROAD = (ndimage.gaussian_filter(RNG.normal(size=(160, 160)), size) for size in (2, 12))
-SPOTS, LIGHT = FINE > FINE.std(), BROAD / BROAD.std()
+SPOTS, LIGHT = FINE.std() < FINE, BROAD / BROAD.std()
 SCENES = {
     "chroma": np.where(SPOTS[..., None], [0.3, 0.45, 0.2], [0.42, 0.35, 0.25]) * np.exp(0.25 * LIGHT)[..., None],
     "stain": color.hed2rgb(np.dstack([0.01 + 0.08 * SPOTS, 0.02 * (2 + LIGHT).clip(0), 0 * LIGHT])),
