@@ -18,7 +18,7 @@ def class_fields(model: Model, label: int) -> dict[str, Any]:
     return fields
 
 
-def taught_doubts(model: Model, entropy: float, of_shares: float = 1.0) -> dict[str, Any]:
+def taught_doubts(model: Model, entropy: float, of_shares: float) -> dict[str, Any]:
     """From the mean entropy of an image's memberships and that of its classes' shares, both in bits.
 
     A small class has few pixels to be unsure of, so the one is measured against the other.

@@ -23,6 +23,13 @@ def test_thin_lines_of_their_own_class_survive(lines, regions, rng):
     assert np.mean(labels == truth) > 0.99
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_faint_lines_take_in_nothing_else(seed, lines, regions):
+    truth = np.where(lines, 3, regions(2, lines.shape, 12, seed))
+    found = segclust.segment(np.random.default_rng(seed).normal(truth, 0.27), 3).labels == 3
+    assert np.sum(found & lines) > 0.9 * np.sum(found | lines)
+
+
 def test_thin_lines_of_a_common_class_survive(lines, regions, rng):
     around = regions(3, lines.shape, 12)
     truth = np.where(lines, around % 3 + 1, around)

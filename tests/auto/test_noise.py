@@ -46,6 +46,14 @@ def test_beats_the_best_filter_by_far(kind, regions, rng):
     np.testing.assert_allclose(result.centres[:, 0], LEVELS, atol=0.07)
 
 
+@pytest.mark.parametrize(("count", "share"), [(2, 0.1), (3, 0.01), (3, 0.08), (4, 0.08), (2, 0.5), (3, 0.5)])
+def test_salt_and_pepper_on_a_drawing(count, share, regions, rng):
+    truth = regions(count, size=10)
+    clean = np.linspace(51, 204, count).astype(np.uint8)[truth - 1]
+    image = np.where(rng.random(truth.shape) < share, rng.choice(np.uint8([0, 255]), truth.shape), clean)
+    assert np.mean(segclust.segment(image, count).labels != truth) < share / 20
+
+
 def test_memberships_are_probabilities(regions, rng):
     truth = regions(shape=(256, 256))
     result = segclust.segment(rng.normal(LEVELS[truth - 1], 0.2), 3)

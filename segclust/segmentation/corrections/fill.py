@@ -25,6 +25,7 @@ RING_PIXELS = 2**19  # of a larger image, the edge is judged in a band of rows
 FAINT = 0.05  # of the range: a smaller step is no edge
 AT_THE_EDGE = 0.2  # the share of the image's first and last row that padding covers, at least
 RAGGED = 1.5  # padding's border is at most this many times as long as the image's own
+STRUCK = 0.002  # the share of an area that impulses take, at least
 OVERLAY = 0.03  # the largest share of the image that a mark on it covers
 BAR_SHARE, BAR_ROWS = 0.3, 600  # the most that a data bar takes of the height
 BAR_TOLERANCE = 0.02  # of the range, for compression
@@ -85,6 +86,8 @@ def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill | None:
         padding = at_the_edge and _is_simple(equal, excerpt, images[0])
         if not (padding or (at_an_end and _share(equal, excerpt) < OVERLAY)):
             continue
+        if _is_struck(excerpt, value, equal):
+            continue
         near, next_near, far = _steps_away(excerpt, value, equal)
         if len(near) and len(far) and np.median(near) > max(FAINT, (ABRUPT if padding else CRISP) * np.median(far)):
             values.append(value)
@@ -121,7 +124,7 @@ def data_bars(image: Image) -> list[tuple[Array, slice]]:
 
 
 def _flat_values(excerpt: Excerpt) -> list[Array]:
-    """The commonest values of small, wholly even squares, unless most of the rest is even too, as in a drawing."""
+    """The commonest values of small, wholly even squares, unless the rest is even too, as in a drawing."""
     block, step = excerpt.block, max(2, round((excerpt.size / PROBES) ** 0.5))
     height, width = (size - 3 for size in block.shape[-2:])
     if min(height, width) < 1:
@@ -145,7 +148,18 @@ def _flat_values(excerpt: Excerpt) -> list[Array]:
     total = flat.size * excerpt.size / prod(block.shape)
     if len(counts) and counts.sum() - counts.max() > (total - counts.max()) / 2:
         return []
+    covered = [np.count_nonzero((own == found[firsts[index]]).all(-1)) for index in commonest]
+    if len(covered) > 1 and sum(covered[1:]) > 0.9 * (total - covered[0]):
+        return []
     return [found[firsts[index]].astype(float) for index in commonest if counts[index] >= LEAST_PROBES]
+
+
+def _is_struck(excerpt: Excerpt, value: Array, equal: Array) -> bool:
+    """Whether impulses lie in the value's areas. Noise strikes only what was measured."""
+    amid = equal[..., :-2, 1:-1] & equal[..., 2:, 1:-1] & equal[..., 1:-1, :-2] & equal[..., 1:-1, 2:]
+    holes = excerpt.block.values[..., 1:-1, 1:-1, :][amid & ~equal[..., 1:-1, 1:-1]]
+    wild = np.count_nonzero(np.abs(holes - value).max(-1) > FAINT * excerpt.scale.span)
+    return bool(wild > max(STRUCK * np.count_nonzero(amid), 2))
 
 
 def _is_simple(equal: Array, excerpt: Excerpt, image: Image) -> bool:

@@ -12,9 +12,10 @@ from segclust.features.filters import box, pairs
 from segclust.features.steps import Blur, CoarseBlur, Step, TopHat, run_steps
 from segclust.segmentation.methods.auto.multiscale import PIXELS, Sample, Survey
 from segclust.segmentation.methods.auto.partition import POINTS, Partition, partition
-from segclust.segmentation.methods.auto.points import residuals
+from segclust.segmentation.methods.auto.points import medians, residuals
 
 LONGEST_GRAIN = 3  # pixels this far apart share no noise
+GRAINY = 0.09  # a correlation that counts
 PLAIN = 3  # classes that are more distinct than this are no better for it
 
 Width = tuple[int, float]  # of a blur: a level of the survey, and a standard deviation in that level's pixels
@@ -110,8 +111,11 @@ class Reading:
         inside = self.sample.inside & (np.abs(box(self.classes, 3) - self.classes) < 1e-3)
         points, classes = (self.sample.points(each, POINTS) for each in (self.unblurred, self.classes[None]))
         kept = self.sample.points(inside[None], POINTS)[0]
-        centres = class_means(points[:, kept], classes[0, kept], self.partition.centres)
-        offsets = residuals(self.unblurred, centres, self.classes)
-        sizes = np.sort(np.abs(residuals(points, centres, classes[0])[:, kept]), axis=None)
+        points, classes = points[:, kept], classes[0, kept]
+        # Where there is little noise, a mean that some impulses have shifted would pass for a correlation.
+        centres = medians(points, classes, self.partition.centres)
+        left = residuals(points, centres, classes)
+        sizes = np.sort(np.abs(left), axis=None)
         limit = float(sizes[int(0.98 * len(sizes))]) if len(sizes) else 0.0
-        return np.clip(offsets, -limit, limit) * inside, inside
+        centres += class_means(left.clip(-limit, limit), classes, np.zeros_like(centres))
+        return np.clip(residuals(self.unblurred, centres, self.classes), -limit, limit) * inside, inside

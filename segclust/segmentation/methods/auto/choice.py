@@ -12,7 +12,7 @@ from segclust.features.colours import MOST_MIXED, chroma, has_haematoxylin, stai
 from segclust.features.filters import box
 from segclust.features.steps import Linear, Step, TopHat, run_steps
 from segclust.features.transforms import logarithm
-from segclust.segmentation.methods.auto.candidate import Reading, Width, sigma_of
+from segclust.segmentation.methods.auto.candidate import GRAINY, PLAIN, Reading, Width, sigma_of
 from segclust.segmentation.methods.auto.multiscale import PIXELS, Survey
 from segclust.segmentation.methods.auto.partition import POINTS
 
@@ -56,7 +56,7 @@ class Chooser:
         return final if final.attempt else reading
 
     def _views(self, count: int) -> list[Reading]:
-        plain, readings = Reading(self.survey, count), []
+        plain, readings = Reading(self.survey, count), list[Reading]()
         points = plain.sample.points(plain.sample.planes, POINTS)
         if self.free and not self.survey.excerpt.colour and _is_speckled(plain) and _sees_only_highlights(plain):
             plain = replace(plain, view="log", transform=(logarithm(points),))
@@ -64,6 +64,8 @@ class Chooser:
             return [plain]
         points = run_steps(plain.transform, points, None)
         for name, steps in {plain.view: [], **(self._other_views(points, count) if self.free else {})}.items():
+            if name == "chroma" and readings and _is_unshaded(readings[0]):
+                continue
             variances, axes = principal_axes(run_steps(steps, points, None), count + SPARE_AXES)
             if variances[0] > 1e-9:
                 kept = axes[variances > 1e-7 * variances[0]]
@@ -105,6 +107,10 @@ class Chooser:
             return [(level, self.blur / 2**level)]
         fitting = (blur for blur in BLURS if not blur[0] or self.survey.size(blur[0]) >= LEAST_PIXELS)
         return [blur for blur in fitting if not reading.top_hat or blur[0] < BACKGROUND_LEVEL - 1]
+
+
+def _is_unshaded(reading: Reading) -> bool:
+    return bool(reading.attempt and reading.attempt.distinctness > PLAIN and reading.far_correlation < GRAINY)
 
 
 def _sees_only_highlights(reading: Reading) -> bool:

@@ -9,18 +9,20 @@ import numpy as np
 from segclust.clustering.kmeans import kmeans, nearest
 from segclust.clustering.small_groups import distinct_group
 from segclust.core.image import Array
-from segclust.features.filters import pairs
+from segclust.features.filters import gradient_magnitude, pairs
 from segclust.features.steps import Clip, Step, run_steps
 from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
+from segclust.segmentation.methods.auto.impulses import stands_alone
 from segclust.segmentation.methods.auto.multiscale import Sample, Survey
 from segclust.segmentation.methods.auto.partition import DISTINCT, by_centres
-from segclust.segmentation.methods.auto.points import Start, at, medians, variance_about
+from segclust.segmentation.methods.auto.points import Start, at, medians, residuals, robust_sigma, variance_about
 
 POINTS = 2**14
-NO_VALLEY = 1.6  # two classes with this much between them are the halves of one
+NO_VALLEY = 1.4  # two classes with this much between them are the halves of one
 WIDER, WIDEST, WORTH_IT = 1.5, 4.0, 0.95  # each blur tried, the last, and the share that it must leave unexplained
 SEARCH_BLURS = (0, 0.7, 1.5)
 COARSE_PIXELS = 2**18
+STRAY, LEAST_STRAYS = 3.2, 24  # standard deviations from every centre; pixels
 RAMP = 4  # times what noise makes of `_ramps`
 
 
@@ -33,25 +35,41 @@ def first_classes(sample: Sample, reading: Reading, survey: Survey, transform: l
     blur, guide, centres = _best_blur(sample, reading)
 
     def with_small_class(start: Start) -> Start | None:
-        return next(
-            filter(None, (_with_small_class(start, sample, *at) for at in _places(sample, survey, transform))), None
-        )
+        places = _places(sample, survey, transform)
+        found = (_with_small_class(start, sample, *place) for place in places)
+        return next(found) or _with_strays(start, sample) or next(filter(None, found), None)
 
     def from_centres(centres: Array) -> Start:
         return Start(blur, centres, nearest(guide, centres))
 
-    start = from_centres(centres)
-    if reading.count == 2 and reading.partition.distinctness > DISTINCT:  # k-means would halve a large, noisy class
-        classes = reading.partition.classes(run_steps(reading.steps, sample.unclipped, sample.valid))
-        values, known = (sample.points(each, 4 * POINTS) for each in (sample.planes, classes[None]))
-        if known.any() and not known.all():
-            start = Start(blur, medians(values, known[0], np.tile(centres[0], (2, 1))), classes)
-    level = at(guide, _level_pixels(sample, guide)[:: 1 + guide[0].size // POINTS])
-    if np.array_equal(start.centres, centres) and _has_spare_class(level, centres, reading.count):
-        start = with_small_class(from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1))) or start
+    start, spare = from_centres(centres), _has_spare_class(_level_points(sample, guide), centres, reading.count)
+    if spare and (found := with_small_class(from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1)))):
+        start = found
+    elif reading.count == 2 and reading.partition.distinctness > DISTINCT:
+        start = _as_read(sample, reading, start)  # k-means would halve a large, noisy class
+    if spare and start.centres is centres:  # two classes may be so close that they part only under a wider blur
+        level = _level_points(sample, sample.blurred(sample.planes, 2 * blur), 0.5)
+        if not _has_spare_class(level, closer := kmeans(level, reading.count), reading.count):
+            start = from_centres(closer)
     for _ in range(may_add):
         start = with_small_class(start) or start
     return start
+
+
+def _as_read(sample: Sample, reading: Reading, start: Start) -> Start:
+    classes = reading.partition.classes(run_steps(reading.steps, sample.unclipped, sample.valid))
+    values, known = (sample.points(each, 4 * POINTS) for each in (sample.planes, classes[None]))
+    if len(np.unique(known)) < reading.count:
+        return start
+    return Start(start.blur, medians(values, known[0], np.zeros((reading.count, len(values)))), classes)
+
+
+def _level_points(sample: Sample, planes: Array, flattest: float = 1) -> Array:
+    level = _level_pixels(sample, planes)[:: 1 + planes[0].size // POINTS]
+    if flattest < 1:
+        slopes = np.sum([gradient_magnitude(plane, sample.valid).take(level) for plane in planes], 0)
+        level = level[slopes <= np.quantile(slopes, flattest)]
+    return at(planes, level)
 
 
 def _best_blur(sample: Sample, reading: Reading) -> tuple[float, Array, Array]:
@@ -100,10 +118,34 @@ def _with_small_class(start: Start, sample: Sample, where: Sample, blur: float) 
     blurred, own = (np.median(at(each, level[group]), axis=1) for each in (planes, where.planes))
     if np.linalg.norm(start.centres - own, axis=1).min() < np.linalg.norm(start.centres - blurred, axis=1).min() / 2:
         return None  # only the blur sets it apart: it lines a border
-    centres = np.vstack([start.centres, own])
+    return _with_class(start, own, level[group] if where is sample else level[:0])
+
+
+def _with_strays(start: Start, sample: Sample) -> Start | None:
+    """Faint lines and specks lie in the tail of a class, but their pixels touch more often than the tail's own do."""
+    points, hosts = sample.points(sample.planes, POINTS), sample.points(start.classes[None], POINTS)[0]
+    centres = medians(points, hosts, start.centres)
+    closest = nearest(sample.planes, centres)
+    sizes = np.linalg.norm(residuals(sample.planes, centres, closest), axis=0)
+    strays = sample.inside & (sizes > STRAY * robust_sigma(sample.points(sizes[None], POINTS)[0]))
+    if not strays.any():
+        return None
+    hosts = start.classes[strays]
+    rates = np.bincount(hosts).take(hosts) / np.bincount(start.classes[sample.inside]).take(hosts)
+    by_chance = (1 - (1 - rates) ** (3**strays.ndim - 1)).sum()
+    touching = np.flatnonzero(strays & ~stands_alone(strays, None) & (_ramps(sample.planes) < np.square(sizes) / 9))
+    if len(touching) < max(2 * by_chance, LEAST_STRAYS):
+        return None
+    values = at(sample.planes, touching)
+    centre = np.median(values, axis=1)
+    alike = np.linalg.norm(values - centre[:, None], axis=0) < np.linalg.norm(centres - centre, axis=1).min() / 2
+    return _with_class(start, centre, touching[alike]) if alike.mean() > 0.5 else None
+
+
+def _with_class(start: Start, centre: Array, members: Array) -> Start:
+    centres = np.vstack([start.centres, centre])
     classes, rescued = start.classes.astype(np.intp), np.zeros(start.classes.shape, bool)
-    if where is sample:
-        rescued.flat[level[group]], classes.flat[level[group]] = True, len(start.centres)
+    rescued.flat[members], classes.flat[members] = True, len(start.centres)
     return Start(start.blur, centres, classes, rescued if start.rescued is None else rescued | start.rescued)
 
 

@@ -10,7 +10,7 @@ from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.features.filters import box
 from segclust.features.steps import Clip, Step, run_steps
-from segclust.segmentation.methods.auto.candidate import LONGEST_GRAIN, Reading
+from segclust.segmentation.methods.auto.candidate import GRAINY, LONGEST_GRAIN, Reading
 from segclust.segmentation.methods.auto.first_classes import first_classes, usual_ranges
 from segclust.segmentation.methods.auto.graded import fit_graded
 from segclust.segmentation.methods.auto.multiscale import Sample, Survey
@@ -20,11 +20,12 @@ from segclust.segmentation.steps.classifiers import nearest_level
 
 PIXELS = {2: 2**17, 3: 2**18}
 POINTS = 2**15
-GRAINY, SHADED = 0.09, 0.2  # correlations that count
+SHADED = 0.2  # a correlation that counts even beside white noise
 CLEAR = 0.4  # of the gap to the next class: in a clean image, every pixel is this near its own
 SOFT = (0.2, 0.55)  # see `_softness`; under white noise, and under grain, which makes pixels lean by itself
 OWN_CHANNELS = 4  # up to this many are not mixed, because clipping and impulses strike channel by channel
 MOST_GROWTH = 1.25
+MANY = 0.1  # impulses, as a share of the pixels
 
 
 def is_flat(reading: Reading) -> bool:
@@ -43,13 +44,16 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     transform = list(reading.transform[: reading.view == "log"] if own else reading.transform)
     spiky = raw.sample(0, PIXELS[raw.ndim], wide=True)
     planes = run_steps(despike, spiky.planes, spiky.valid)
-    spiky, sample = (replace(spiky, planes=run_steps(transform, each, None)) for each in (spiky.planes, planes))
+    first = transform if own else [*despike, *transform]  # a mix of channels would spread their impulses
+    sample = replace(spiky, planes=run_steps(transform, planes, None))
+    spiky = replace(spiky, planes=run_steps(transform, spiky.planes, None)) if own else sample
+    sample = replace(sample, unclipped=planes) if despike else sample
     start = first_classes(sample, reading, raw.through(despike), transform, may_add)
     ranges = usual_ranges(sample, start.centres)
     usable = sample.inside & (spiky.planes == sample.planes).all(0)
     sample = replace(sample, planes=Clip(ranges)(sample.planes))
-    if clean := _fit_clean(spiky if despike else sample, start, strict=bool(despike)):
-        return "clean", [raw.clip, *transform, clean], sample, clean(spiky.planes, None)
+    if clean := _fit_clean(sample, spiky if despike else sample, start):
+        return "clean", [raw.clip, *first, clean], sample, clean(spiky.planes, None)
     lags = range(1, 1 if despike else LONGEST_GRAIN)
     grain = 1 + sum(reading.correlation(lag) > reading.far_correlation + GRAINY for lag in lags)
     steps = fit_sharp(spiky, start, ranges, np.full(raw.ndim, grain))
@@ -59,22 +63,27 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     # A class whose noise is not as modelled grows into its neighbours.
     steady = grain == 1 or np.abs(np.log((after + 1) / (before + 1))).max() < log(MOST_GROWTH)
     if steady and _softness(sample, classes, usable, start.centres) < SOFT[grain > 1]:
-        return "sharp", [raw.clip, *transform, *steps], sample, scores
+        return "sharp", [raw.clip, *first, *steps], sample, scores
     steps = fit_graded(sample, start)
     scores = run_steps(steps, sample.planes, sample.valid)
     return "graded", [raw.clip, *despike, *transform, Clip(ranges), *steps], sample, scores
 
 
-def _fit_clean(sample: Sample, start: Start, strict: bool) -> Step | None:
+def _fit_clean(sample: Sample, spiky: Sample, start: Start) -> Step | None:
     """The nearest level, if every pixel lies plainly in one class, so that neighbours have nothing to add.
 
-    If lone pixels stand out, `strict` asks that they have another class's very value, which impulses have not.
+    The lone pixels of `spiky` must be as near to another class as its own pixels are, which impulses are not.
     """
-    points = sample.points(sample.planes)
-    centres = medians(points, nearest(points, start.centres), start.centres)
+
+    def distances(points: Array, centres: Array) -> Array:
+        return np.linalg.norm(residuals(points, centres, nearest(points, centres)), axis=0)
+
+    calm, points = sample.points(sample.planes), spiky.points(spiky.planes)
+    centres, lone = medians(calm, nearest(calm, start.centres), start.centres), points[:, (points != calm).any(0)]
+    if lone.size and np.median(distances(lone, centres)) > 2 * np.median(distances(calm, centres)) + 1e-6:
+        return None
     classes = nearest(points, centres)
-    distances, limits = np.linalg.norm(residuals(points, centres, classes), axis=0), CLEAR * gaps(centres).min(1)
-    doubtful = distances > (np.minimum(limits, 8 * np.median(distances) + 1e-6) if strict else limits).take(classes)
+    doubtful = distances(points, centres) > CLEAR * gaps(centres).min(1).take(classes)
     return nearest_level(centres, variance_about(points, centres, classes)) if doubtful.mean() <= 1e-4 else None
 
 
@@ -82,7 +91,14 @@ def _softness(sample: Sample, classes: Array, usable: Array, centres: Array) -> 
     """How far pixels stray from their class's level towards their neighbours' levels: 0 if borders are sharp."""
     positions = sample.some(POINTS)
     positions = positions[usable.take(positions)]
-    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 1).T.astype(np.float32)
+    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 0.5).T.astype(np.float32)
     flat = levels.take(classes, axis=1)
-    pulls = np.array([box(plane, 3, sample.valid) - plane for plane in flat]) * usable
-    return float(((sample.planes - flat) * pulls).sum()) / max(float(np.square(pulls).sum()), 1e-12)
+    pulls = np.array([box(plane, 3, sample.valid) - plane for plane in flat])
+    strengths = np.square(pulls).sum(0)
+    border = np.flatnonzero(usable & (strengths > 1e-9))
+    if not len(border):
+        return 0.0
+    leans = ((at(sample.planes, border) - at(flat, border)) * at(pulls, border)).sum(0) / strengths.take(border)
+    if usable.sum() < (1 - MANY) * sample.inside.sum():  # impulses lie nearer the middle, and so seem to lean
+        return float(np.quantile(leans, 0.5, weights=strengths.take(border), method="inverted_cdf"))
+    return float(np.average(leans, weights=strengths.take(border)))

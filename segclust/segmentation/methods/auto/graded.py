@@ -69,8 +69,8 @@ def _steepest_slopes(sample: Sample, start: Start, levels: Array) -> Array:
     """
     if levels.shape[1] > 1 or len(levels) < 3:
         return np.zeros(len(levels))
-    positions = sample.some(POINTS)
-    slopes = gradient_magnitude(sample.blurred(sample.planes, start.blur)[0], sample.valid).take(positions)
+    positions, guide = sample.some(POINTS), sample.blurred(sample.planes, max(start.blur, WIDER * NARROWEST))[0]
+    slopes = gradient_magnitude(guide, sample.valid).take(positions)
     usual = medians(slopes[None], start.classes.take(positions), np.zeros_like(levels))[:, 0]
     widths = np.diff(bands(levels))[:, 0]
     steepest = np.maximum(widths / THICKEST_RIM, UNUSUAL * usual)

@@ -20,13 +20,23 @@ def impulse_filter(survey: Survey) -> Median | None:
     sample = survey.sample(0, PIXELS)
     planes = sample.planes[:: 1 + len(sample.planes) // 4]
     jumps = np.abs(planes - np.array([median(plane, 3, sample.valid) for plane in planes]))
-    tolerance = max(WILD * float(robust_sigma(sample.points(jumps, POINTS)).max()), JUMP, WILD * survey.grey_level)
+    pairs = zip(sample.points(jumps, POINTS), sample.points(planes, POINTS), strict=True)
+    noise = max(float(robust_sigma(_off_the_ends(sizes, values))) for sizes, values in pairs)
+    tolerance = max(WILD * noise, JUMP, WILD * survey.grey_level)
     wild = jumps > tolerance
     if (share := sample.points(wild).mean()) < FREQUENT:
         return None
-    if sample.points(np.array([stands_alone(each, sample.valid) for each in wild])).mean() < FREQUENT:
+    by_chance = share * (1 - share) ** (3**survey.ndim - 1)
+    alone = sample.points(np.array([stands_alone(each, sample.valid) for each in wild])).mean()
+    if alone < (FREQUENT if share < DENSE else min(FREQUENT, by_chance / 2)):
         return None
     return Median(5 if share > DENSE and sample.inside.ndim == 2 else 3, np.full(len(sample.planes), tolerance))
+
+
+def _off_the_ends(jumps: Array, values: Array) -> Array:
+    """Salt and pepper may be most of an image, so the noise is judged without the highest and the lowest value."""
+    between = (values > values.min()) & (values < values.max())
+    return jumps[between] if between.any() else jumps
 
 
 def static_filter(survey: Survey) -> Static | None:
