@@ -1,4 +1,4 @@
-"""How often the automatic count is right, on seeded 256 x 256 phantoms of 2 to 6 classes."""
+"""How often the automatic count is right, on 256 x 256 phantoms of 2 to 6 classes: figures of docs/methods.md."""
 
 from itertools import product
 
@@ -29,9 +29,9 @@ def right(algo, channels, sds, lead, draws):
     return f"{sum(found)} of {len(found)}"
 
 
-if __name__ == "__main__":
-    for (kind, channels), (sizes, lead) in product(
-        {"grey": 1, "colour": 3}.items(), {"equal": 0, "unequal": 1.5}.items()
-    ):
-        print(f"-c auto, {kind}, {sizes} sizes:", right("hcm", channels, (0.03, 0.055, 0.08), lead, DRAWS))
-    print("mrkfcm, colour, equal sizes, sd 0.03:", right("mrkfcm", 3, (0.03,), 0, 3 * DRAWS))
+def table(_):
+    yield "phantoms", "right"
+    kinds, leads = {"grey": 1, "colour": 3}, {"equal": 0, "unequal": 1.5}
+    for (kind, channels), (sizes, lead) in product(kinds.items(), leads.items()):
+        yield f"-c auto, {kind}, {sizes} sizes", right("hcm", channels, (0.03, 0.055, 0.08), lead, DRAWS)
+    yield "mrkfcm, colour, equal sizes, sd 0.03", right("mrkfcm", 3, (0.03,), 0, 3 * DRAWS)

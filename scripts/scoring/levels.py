@@ -1,13 +1,11 @@
-"""Compare the coarse-to-fine fit with `--levels 0` on a FOLDER of photographs, and print the table of docs/methods.md.
+"""The coarse-to-fine fit against `--levels 0` on photographs: the table of docs/methods.md.
 
 The photographs get 3, 4, 5 and 6 classes in turn. Enlarged ones are three times as wide; every other one gets noise.
 """
 
 import time
 from itertools import cycle, pairwise
-from pathlib import Path
 
-import click
 import cv2
 import numpy as np
 
@@ -44,7 +42,7 @@ def row(title, pictures, algo):
     others = ", ".join(f"{ratio:.3f}" for ratio in np.array(objectives)[~same]) or "none"
     faster = np.exp(np.diff(np.log(seconds))[::2].mean())
     least = f"{same.sum()} of {len(same)}, on {np.array(agreement)[same].min():.1%} or more"
-    return f"| {title} | `{algo}` | {sum(handed)} of {len(handed)} | {least} | {others} | {faster:.0f} |"
+    return title, f"`{algo}`", f"{sum(handed)} of {len(handed)}", least, others, round(faster)
 
 
 def enlarged(picture, seed):
@@ -52,19 +50,9 @@ def enlarged(picture, seed):
     return np.clip(large + np.random.default_rng(seed).normal(0, 15 * (seed % 2), large.shape), 0, 255).astype(np.uint8)
 
 
-@click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--algo", "algos", type=click.Choice(["fcm", "kfcm_s2"]), multiple=True, default=["fcm", "kfcm_s2"])
-def measure(folder, algos):
-    pictures = [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in sorted(folder.iterdir())]
-    click.echo(
-        "| photographs | method | levels started from above | the same labels | other objectives | times faster |"
-    )
-    click.echo("|---" * 6 + "|")
-    for algo in algos:
-        click.echo(row("as they are", pictures, algo))
-        click.echo(row("enlarged", [enlarged(picture, seed) for seed, picture in enumerate(pictures[::4])], algo))
-
-
-if __name__ == "__main__":
-    measure()
+def table(data):
+    pictures = [cv2.imread(path, cv2.IMREAD_COLOR_RGB) for path in sorted(data.glob("bsds500/images/*"))]
+    yield "photographs", "method", "levels started from above", "the same labels", "other objectives", "times faster"
+    for algo in ("fcm", "kfcm_s2"):
+        yield row("as they are", pictures, algo)
+        yield row("enlarged", [enlarged(picture, seed) for seed, picture in enumerate(pictures[::4])], algo)

@@ -1,9 +1,5 @@
-"""How often `segclust styles` puts the right school first, with the query's artist left out of the library.
+"""How often `segclust styles` puts the right school first, with the query's artist left out of the library."""
 
-Usage: python scripts/measure_styles.py LIBRARY, whose pictures are named SCHOOL/ARTIST_TITLE.jpg
-"""
-
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -50,16 +46,12 @@ def small_libraries(library, artists, sizes):
         yield known, asked
 
 
-def main(folder):
+def table(data):
+    yield "method", "single paintings", "an artist's as one set", "schools of 3 pictures", "of 2 to 32"
     for algo in RANKERS:
-        library, artists = load(folder, algo)
-        print(f"{algo}: single paintings {share_right(library, algo, each_artist(artists)):.1%}")
-        print(f"{algo}: an artist's paintings as one set {share_right(library, algo, each_artist(artists), 0):.1%}")
-        for sizes in ([3], [2, 4, 8, 16, 32, 32]):
-            right = share_right(library, algo, small_libraries(library, artists, sizes))
-            print(f"{algo}: schools of {sizes} pictures {right:.1%}")
-
-
-if __name__ == "__main__":
-    with own_threads_only():
-        main(Path(sys.argv[1]))
+        with own_threads_only():
+            library, artists = load(data / "paintings", algo)
+            shares = [share_right(library, algo, each_artist(artists), merge) for merge in (None, 0)]
+            for sizes in ([3], [2, 4, 8, 16, 32, 32]):
+                shares.append(share_right(library, algo, small_libraries(library, artists, sizes)))
+        yield algo, *(f"{share:.1%}" for share in shares)

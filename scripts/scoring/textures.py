@@ -1,26 +1,20 @@
-"""Measure the error of the texture features, with the default method, and print the table of docs/features.md.
-
-OUTEX is an optional folder of Outex_US_00000 mosaics: images/*.png, and their one layout as truth.png.
-"""
+"""The error of the texture features, with the default method: the table of docs/features.md."""
 
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
 
-import click
 import cv2
 import numpy as np
-from skimage import data
+from skimage.data import brick, grass, gravel
 
 import segclust
 from segclust.core.image import Array
-from segclust.scores.agreement import agreement
-from segclust.scores.contingency import Contingency
 
 Case = tuple[Array, Array]  # a picture and its truth
 
 FEATURES = ("glcm", "wavelet", "texture")
-TEXTURES = (data.brick(), data.grass(), data.gravel(), data.brick().T)
+TEXTURES = (brick(), grass(), gravel(), brick().T)
 MOSAICS = 12
 
 
@@ -56,26 +50,20 @@ def outex_mosaics(folder: Path) -> Iterator[Case]:
         yield cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), truth
 
 
-def row(title: str, cases: list[Case]) -> str:
+def row(title: str, cases: list[Case]) -> tuple[str, ...]:
     cells = []
     for name in FEATURES:
         found = ((segclust.segment(x, len(np.unique(truth)), features=name).labels, truth) for x, truth in cases)
-        errors = [100 * (1 - agreement([Contingency.count(labels, truth)])["accuracy"]) for labels, truth in found]
+        errors = [100 * (1 - segclust.score(labels, 1 + truth)["accuracy"]) for labels, truth in found]
         cells.append(f"{np.mean(errors):.1f} ({max(errors):.1f})")
     right = sum(len(segclust.segment(x, features="texture").centres) == len(np.unique(truth)) for x, truth in cases)
-    return f"| {title} | {' | '.join(cells)} | {right} of {len(cases)} |"
+    return title, *cells, f"{right} of {len(cases)}"
 
 
-@click.command(help=__doc__)
-@click.argument("outex", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False)
-def measure(outex: Path | None) -> None:
-    click.echo("| pictures | `glcm` | `wavelet` | `texture` | `texture` finds the count |\n|---|---|---|---|---|")
-    click.echo(row("two textures side by side, 128 to 512 pixels", list(pairs())))
-    click.echo(row("2 to 4 textures in Voronoi cells, 512 pixels", list(voronoi_mosaics(1))))
-    click.echo(row("the same, magnified to 1024 pixels", list(voronoi_mosaics(2))))
-    if outex:
-        click.echo(row("Outex, 5 textures, 512 pixels", list(outex_mosaics(outex))))
-
-
-if __name__ == "__main__":
-    measure()
+def table(data: Path | None) -> Iterator[tuple[str, ...]]:
+    yield "pictures", "`glcm`", "`wavelet`", "`texture`", "`texture` finds the count"
+    yield row("two textures side by side, 128 to 512 pixels", list(pairs()))
+    yield row("2 to 4 textures in Voronoi cells, 512 pixels", list(voronoi_mosaics(1)))
+    yield row("the same, magnified to 1024 pixels", list(voronoi_mosaics(2)))
+    if data:
+        yield row("Outex, 5 textures, 512 pixels", list(outex_mosaics(data / "texture_outex")))

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 
-from scripts.measure_styles import each_artist, load, share_right
+from scripts.scoring.schools import each_artist, load, share_right
 from segclust.cli import cli
 from segclust.styles.kernels import merge_sets
 from segclust.styles.library import Library

@@ -1,0 +1,105 @@
+"""Learning from marks: the tables of docs/marks.md."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.ndimage import binary_erosion
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from timing.peers import grabcut
+
+import segclust
+
+from . import rivals
+from .cases import Case, beside, cases_in, relative, sets_in
+
+STROKES, LENGTH = 6, 40
+TAUGHT = 3  # images, or all but one
+
+
+def drawn(truth, rng):
+    """Short straight strokes, kept off the borders where a class is wide enough for that."""
+    marks = np.zeros(truth.shape, np.uint8)
+    for label in np.unique(truth[truth > 0]):
+        core = binary_erosion(truth == label)
+        core, lines = core if core.any() else truth == label, np.zeros_like(marks)
+        for place in rng.choice(np.argwhere(core), STROKES)[:, ::-1]:
+            angle = rng.uniform(0, np.pi)
+            reach = np.int64(LENGTH / 2 * np.array([np.cos(angle), np.sin(angle)]))
+            cv2.line(lines, (place - reach).tolist(), (place + reach).tolist(), 1, 2)
+        marks[core & (lines > 0)] = label
+    return marks
+
+
+def marked_sets(data):
+    rng = np.random.default_rng(2027)
+    for name, cases in sets_in(data).items():
+        if len({(case.image.dtype, case.image.shape[-1]) for case in cases}) > 1:  # a model is for one kind of file
+            greys = (cv2.normalize(case.image.mean(-1), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U) for case in cases)
+            cases = [replace(case, image=grey[..., None]) for case, grey in zip(cases, greys, strict=True)]
+        yield name, [(case, drawn(case.truth, rng)) for case in cases]
+
+
+def on_the_others(pairs, learn):
+    taught = np.linspace(0, len(pairs) - 1, min(TAUGHT, len(pairs) - 1)).astype(int)
+    label = learn([pairs[index] for index in taught])
+    return np.mean([case.loss(label(case), False) for index, (case, _) in enumerate(pairs) if index not in taught])
+
+
+def teach(pairs, features=None):
+    images, marks, masks = zip(*((case.image, marks, case.mask) for case, marks in pairs), strict=True)
+    model = segclust.teach(images, marks, masks=masks, channel_axis=-1, features=features)
+    return lambda case: model.label(case.image, mask=case.mask, channel_axis=-1)
+
+
+def strokes(data):
+    yield "set", "the marked image", "forest", "other images", "forest"
+    own, others = [], []
+    for name, pairs in marked_sets(data):
+        found = (
+            (case, (case.segment(marks=marks).labels, rivals.forest([(case, marks)])(case))) for case, marks in pairs
+        )
+        own.append(np.mean([[case.loss(labels, False) for labels in both] for case, both in found], 0))
+        others.append([on_the_others(pairs, learn) for learn in (teach, rivals.forest)])
+        yield name, *own[-1], *others[-1]
+    yield "as a share of the forest's", *relative(own), *relative(others)
+
+
+def deep(data):
+    """Needs the extra `deep`."""
+    yield "set", "other images, `--features deep`", "forest"
+    rows = []
+    for name, pairs in marked_sets(data):
+        rows.append([on_the_others(pairs, learn) for learn in (lambda some: teach(some, "deep"), rivals.forest)])
+        yield name, *rows[-1]
+    yield "as a share of the forest's", *relative(rows)
+
+
+def scribbles(data):
+    yield "photographs", "`auto`", "GrabCut"
+    for kind, title in (("scribbles1", "sparse strokes"), ("scribbles2", "denser strokes")):
+        errors = []
+        for case in cases_in(data / "grabcut_scribbles"):
+            case, marks = replace(case, truth=(case.truth == 255) + 2 * (case.truth == 0)), beside(case.path, kind)
+            both = case.segment(marks=marks).labels, 2 - grabcut(case.image, marks) % 2
+            errors.append([case.wrong(labels, False) for labels in both])
+        yield title, *np.mean(errors, 0)
+
+
+def points(data):
+    yield "scene", "points a class", "`auto`", "SVM"
+    for folder in sorted(path.parent for path in data.glob("hyperspectral/*/cube.tif")):
+        cube, truth = (segclust.read(folder / name).values for name in ("cube.tif", "truth.png"))
+        for count in (10, 2):
+            errors = []
+            for rng in map(np.random.default_rng, range(10)):
+                marks = np.zeros_like(truth)
+                for label in np.unique(truth[truth > 0]):
+                    marks.flat[rng.choice(np.flatnonzero(truth == label), count, replace=False)] = label
+                case = Case(cube, truth * (marks == 0))
+                svm = make_pipeline(StandardScaler(), SVC(C=100)).fit(cube[marks > 0], marks[marks > 0])
+                both = case.segment(marks=marks).labels, svm.predict(np.vstack(cube)).reshape(truth.shape)
+                errors.append([case.wrong(labels, False) for labels in both])
+            yield folder.name, count, *np.mean(errors, 0)
