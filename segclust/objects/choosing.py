@@ -92,6 +92,9 @@ class Contest:
         self.pixels, self.radius, length = np.hstack([(each.pixels, each.radius, each.length) for each in shapes])
         self.own = np.arange(sum(counts)) < counts[0]
         self.oversize = length >= reach
+        self.unseen = np.ones(len(self.own), bool)  # by the labels, so it must be as well-formed as the others
+        for pieces in self.ways:
+            self.unseen[pieces[self.ways[0] > 0]] = False
 
     def first_choice(self) -> Array:
         """The best pieces while nothing is known of the usual object."""
@@ -116,7 +119,8 @@ class Contest:
             doubtful |= self.traits["clipped"] > usual.clipped + INK
         if rules.side and usual.distinctness > SHADING:  # in heavy noise nothing is distinct
             doubtful |= self.traits["distinctness"] < SHADING * usual.distinctness
-        gain = self.merit(usual) - np.clip(usual.merit - BELOW, LOWEST, LIKELY)
+        least = np.clip(usual.merit - BELOW, LOWEST, LIKELY)
+        gain = self.merit(usual) - np.where(self.unseen, max(least, usual.merit - BELOW), least)
         kept = self.own & (~doubtful | (gain > 0) | (rules.min_size is not None))
         return self._fused(np.where(kept, gain.clip(min=0) + TRUST, gain), kept, ways)
 

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import color
+from skimage import color, data
+from skimage.filters import threshold_sauvola
 
 import segclust
 from segclust.core import tiles
@@ -134,3 +135,9 @@ def test_an_empty_field_is_one_class(kind, side, rng):
 def test_a_crowd_of_small_objects_is_not_an_empty_field(rng):
     truth = (np.square(np.indices(SHAPE) % 10 - 5).sum(0) <= 9) + 1
     assert np.mean(segclust.segment(rng.normal(truth, 0.7), 2).labels == truth) > 0.9
+
+
+def test_print_is_found_on_a_page_that_is_half_in_shadow():
+    page = data.page()
+    ink = page < threshold_sauvola(page, 25)
+    assert np.mean((segclust.segment(page, 2).labels == 1) == ink) > 0.93

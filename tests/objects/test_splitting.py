@@ -208,3 +208,7 @@ def test_real_objects(shared_data, folder, index, which):
 def test_wrong_rules_are_refused(arguments):
     with pytest.raises(UsageError, match="Give"):
         ObjectRules.parse(*arguments)
+
+
+def test_a_bright_corner_is_no_coin(sample_images):
+    assert segclust.segment(segclust.read(sample_images / "coins.png"), 2).objects("bright").count == 24

@@ -35,6 +35,7 @@ class Reading:
     top_hat: TopHat | None = None
     blur: Width = (0, 0.8)
     pixels: int = PIXELS
+    bonus: float = 0.0  # of merit, for what only a comparison with another reading shows
     rival: "Reading | None" = None  # another view that was nearly as good, and parts the pixels otherwise
 
     @property

@@ -23,7 +23,8 @@ SPECKLE, SPECKLE_RANGE = 0.12, 4  # the median deviation as a share of the level
 HIGHLIGHTS = 0.1  # a smaller class in a speckled image is only its strong reflectors
 CLOSE, ALIKE = 0.15, 0.7  # a rival's merit is this close, and its classes less alike than this
 UNEQUAL = 3  # the ratio of two channels' ranges from which they are also tried on one scale
-STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.05  # of merit
+STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.2  # of merit
+SHADING = 2.0  # merit for each unit by which taking off the background lowers the correlation within classes
 BACKGROUND_LEVEL = 3  # its window is 9 of that level's pixels
 WIDENING = 0.85  # a blur is worth it if the classes thicken by more than this power of its width
 AS_GOOD = 0.3  # of that score: the finest blur that comes this close to the best is taken
@@ -86,7 +87,12 @@ class Chooser:
         if not self.free or len(reading.planes) > 1 or min(self.survey.shape[-2:]) < 16 * factors.max():
             return []
         best = max((replace(reading, top_hat=TopHat(bright, factors)) for bright in (True, False)), key=_handicapped)
-        return [best] if _handicapped(best) > _handicapped(reading) else []
+        lead = _handicapped(best) - _handicapped(reading)
+        if lead + SHADING * reading.far_correlation <= 0:
+            return []
+        # Shading adds to the contrast of classes that follow it, but leaves them uneven.
+        best = replace(best, bonus=SHADING * (reading.far_correlation - best.far_correlation))
+        return [best] if lead + best.bonus > 0 else []
 
     def _scaled(self, reading: Reading) -> Reading | None:
         """Noise makes borders ragged, and blurring it away shortens them fast. A real border keeps its length."""
@@ -137,7 +143,8 @@ def balancing(points: Array) -> Linear | None:
 
 
 def _handicapped(reading: Reading) -> float:
-    return reading.merit + STAIN_BONUS * (reading.view == "stain") - BACKGROUND_HANDICAP * bool(reading.top_hat)
+    bonus = reading.bonus + STAIN_BONUS * (reading.view == "stain") - BACKGROUND_HANDICAP * bool(reading.top_hat)
+    return reading.merit + bonus
 
 
 def _differ(one: Reading, other: Reading) -> bool:
