@@ -64,6 +64,7 @@ class Workers:
     ) -> Generator[Outcome, None, None]:
         room = self.jobs if self.memory is None else self.memory // bytes_each
         count = min(self.jobs, len(items), room)
+        cores = max(os.cpu_count() or 1, 2)  # more workers than that only take turns
         if self.cluster:
             yield from self.cluster.map(work, items, room if self.memory is not None else len(items))
         elif count <= 1:
@@ -72,11 +73,11 @@ class Workers:
             from segclust.parallel.processes import map_in_processes
 
             yield from map_in_processes(work, items, count)
-        elif self.forks and (children := min(count, self._room_for_processes(bytes_each))) > 1:
+        elif self.forks and (children := min(count, cores, self._room_for_processes(bytes_each))) > 1:
             yield from _begin_then_fork(work, items, children)
         else:
             most = MOST_TILE_THREADS if self.forks else count
-            yield from map_in_threads(work, items, min(count, most, max(os.cpu_count() or 1, 2)))
+            yield from map_in_threads(work, items, min(count, most, cores))
 
     def _room_for_processes(self, bytes_each: int) -> int:
         """The caller only waits meanwhile, so one of them has the room that is kept for its fit and its files."""

@@ -86,10 +86,9 @@ def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill | None:
         padding = at_the_edge and _is_simple(equal, excerpt, images[0])
         if not (padding or (at_an_end and _share(equal, excerpt) < OVERLAY)):
             continue
-        if _is_struck(excerpt, value, equal):
-            continue
         near, next_near, far = _steps_away(excerpt, value, equal)
-        if len(near) and len(far) and np.median(near) > max(FAINT, (ABRUPT if padding else CRISP) * np.median(far)):
+        least = max(FAINT, (ABRUPT if padding else CRISP) * np.median(far)) if len(far) else np.inf
+        if len(near) and np.median(near) > least and not _is_struck(excerpt, value, equal):
             values.append(value)
             margin = max(margin, int(np.quantile(near, 0.1) < np.quantile(next_near, 0.1) / 2))
     return Fill(tuple(values), margin, bool(bars)) if values or bars else None

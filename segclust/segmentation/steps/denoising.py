@@ -7,7 +7,6 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.filters import box, gaussian, gaussian_halo, median, minimum, second_differences
-from segclust.features.steps import per_plane
 
 NEVER = 1e9  # an end of the range that no value reaches
 
@@ -48,8 +47,11 @@ class Median:
         return self.window // 2
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
-        medians = np.array([median(plane, self.window, valid) for plane in planes])
-        return np.where(np.abs(planes - medians) > per_plane(self.tolerances, planes), medians, planes)
+        calm = np.array(planes, order="C")
+        for plane, tolerance in zip(calm, self.tolerances.tolist(), strict=True):
+            medians = median(plane, self.window, valid)
+            np.copyto(plane, medians, where=np.maximum(plane, medians) - np.minimum(plane, medians) > tolerance)
+        return calm
 
 
 @dataclass(frozen=True, eq=False)

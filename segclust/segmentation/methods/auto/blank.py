@@ -31,8 +31,9 @@ def is_blank(survey: Survey) -> bool:
     values, shades = fine.points(fine.planes, POINTS), top.points(top.planes)
     brightness = float(shades.mean() + survey.scale.low.mean() / survey.scale.span)
     rounding = min(COMPRESSION * survey.grey_level, FAINTEST * brightness)
-    if _is_lumpy(top, GRAIN * LUMPS**2 * values.std(1).max() / _gain(survey, levels[-1]) + rounding):
-        return False
+    for level in reversed(levels[1:]):
+        if _is_lumpy(survey.sample(level), GRAIN * LUMPS**2 * values.std(1).max() / _gain(survey, level) + rounding):
+            return False
     variances, axes = principal_axes(values, AXES)
     if not variances[0]:
         return False
@@ -83,10 +84,10 @@ def _gain(survey: Survey, level: int) -> float:
     return prod(survey.factors(level).tolist()) ** 0.5
 
 
-def _is_lumpy(top: Sample, most: float) -> bool:
+def _is_lumpy(sample: Sample, most: float) -> bool:
     """A quick look that settles most images: smooth light has next to no third differences."""
-    inside = top.inside[..., 1:] & top.inside[..., :-1]
-    bends = np.diff(top.planes, 3)[:, inside[..., 2:] & inside[..., :-2]]
+    inside = sample.inside[..., 1:] & sample.inside[..., :-1]
+    bends = np.diff(sample.planes, 3)[:, inside[..., 2:] & inside[..., :-2]]
     return bool(bends.size and np.sqrt(np.square(bends).mean(1).max() / 20) > most)
 
 

@@ -23,6 +23,7 @@ WIDER, WIDEST, WORTH_IT = 1.5, 4.0, 0.95  # each blur tried, the last, and the s
 SEARCH_BLURS = (0, 0.7, 1.5)
 COARSE_PIXELS = 2**18
 STRAY, LEAST_STRAYS = 3.2, 24  # standard deviations from every centre; pixels
+FLATTEST = 0.5  # the share of the pixels that are surely off the borders
 RAMP = 4  # times what noise makes of `_ramps`
 
 
@@ -42,15 +43,18 @@ def first_classes(sample: Sample, reading: Reading, survey: Survey, transform: l
     def from_centres(centres: Array) -> Start:
         return Start(blur, centres, nearest(guide, centres))
 
-    start, spare = from_centres(centres), _has_spare_class(_level_points(sample, guide), centres, reading.count)
-    if spare and (found := with_small_class(from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1)))):
-        start = found
-    elif reading.count == 2 and reading.partition.distinctness > DISTINCT:
-        start = _as_read(sample, reading, start)  # k-means would halve a large, noisy class
-    if spare and start.centres is centres:  # two classes may be so close that they part only under a wider blur
-        level = _level_points(sample, sample.blurred(sample.planes, 2 * blur), 0.5)
-        if not _has_spare_class(level, closer := kmeans(level, reading.count), reading.count):
-            start = from_centres(closer)
+    def under_wider_blur() -> Start | None:
+        """Two classes may be so close that only this parts them."""
+        level = _level_points(sample, sample.blurred(sample.planes, 2 * blur), FLATTEST)
+        found = kmeans(level, reading.count)
+        return None if _has_spare_class(level, found, reading.count) else from_centres(found)
+
+    start = from_centres(centres)
+    if reading.count == 2 and reading.partition.distinctness > DISTINCT:  # k-means would halve a large, noisy class
+        start = _as_read(sample, reading, start)
+    if start.centres is centres and _has_spare_class(_level_points(sample, guide), centres, reading.count):
+        fewer = from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1))
+        start = with_small_class(fewer) or under_wider_blur() or start
     for _ in range(may_add):
         start = with_small_class(start) or start
     return start

@@ -91,14 +91,15 @@ def _softness(sample: Sample, classes: Array, usable: Array, centres: Array) -> 
     """How far pixels stray from their class's level towards their neighbours' levels: 0 if borders are sharp."""
     positions = sample.some(POINTS)
     positions = positions[usable.take(positions)]
-    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 0.5).T.astype(np.float32)
-    flat = levels.take(classes, axis=1)
+    struck = usable.sum() < (1 - MANY) * sample.inside.sum()  # impulses pull a mean to the middle, and so seem to lean
+    levels = medians(at(sample.planes, positions), classes.take(positions), centres, 0.5 if struck else 1)
+    flat = levels.T.astype(np.float32).take(classes, axis=1)
     pulls = np.array([box(plane, 3, sample.valid) - plane for plane in flat])
     strengths = np.square(pulls).sum(0)
     border = np.flatnonzero(usable & (strengths > 1e-9))
     if not len(border):
         return 0.0
     leans = ((at(sample.planes, border) - at(flat, border)) * at(pulls, border)).sum(0) / strengths.take(border)
-    if usable.sum() < (1 - MANY) * sample.inside.sum():  # impulses lie nearer the middle, and so seem to lean
+    if struck:
         return float(np.quantile(leans, 0.5, weights=strengths.take(border), method="inverted_cdf"))
     return float(np.average(leans, weights=strengths.take(border)))

@@ -1,6 +1,6 @@
 """An excerpt at several resolutions, each seen through a bounded number of patches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import log2, prod
 
@@ -14,6 +14,7 @@ from segclust.core.scale import Scale
 from segclust.features.filters import gaussian, pairs, shrunk, shrunk_valid
 from segclust.features.steps import Clip, Step, run_steps, stacked
 from segclust.segmentation.excerpt import Excerpt
+from segclust.segmentation.steps.denoising import Median
 
 PIXELS = 2**16  # of a sample, unless it is asked for more
 MOST_CHANNELS = 32  # with more, a sample has fewer pixels
@@ -96,6 +97,11 @@ class Survey:
         if not steps:
             return self
         block = self.excerpt.block
+        if block.values.dtype == np.uint8 and len(steps) == 1 and isinstance(step := steps[0], Median):  # far faster
+            calm = replace(step, tolerances=step.tolerances * self.scale.span)(
+                np.moveaxis(block.values, -1, 0), block.valid
+            )
+            return Survey(replace(self.excerpt, block=Block(np.stack(list(calm), -1), block.valid)), self.scale)
         planes = run_steps([self.clip, *steps], self.scale.planes(block), block.valid)
         return Survey.of_planes(planes, block.valid, self.excerpt.counted, self)
 
