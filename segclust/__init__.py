@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from segclust.api import ImageData, Model, Result, read, score, segment, teach
     from segclust.estimator import FuzzyCMeans as FuzzyCMeans
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ImageData", "Model", "Result", "SegclustError", "SegclustWarning", "read", "score", "segment", "teach"]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.

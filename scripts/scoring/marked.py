@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from PIL import Image
 from scipy.ndimage import binary_erosion
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,7 +14,7 @@ from timing.peers import grabcut
 import segclust
 
 from . import rivals
-from .cases import Case, beside, cases_in, relative, sets_in
+from .cases import Case, cases_in, relative, sets_in
 
 STROKES, LENGTH = 6, 40
 TAUGHT = 3  # images, or all but one
@@ -82,7 +83,8 @@ def scribbles(data):
     for kind, title in (("scribbles1", "sparse strokes"), ("scribbles2", "denser strokes")):
         errors = []
         for case in cases_in(data / "grabcut_scribbles"):
-            case, marks = replace(case, truth=(case.truth == 255) + 2 * (case.truth == 0)), beside(case.path, kind)
+            case = replace(case, truth=(case.truth == 255) + 2 * (case.truth == 0))
+            marks = np.asarray(Image.open(case.path.parents[1] / kind / f"{case.path.stem}.png"))  # palette indices
             both = case.segment(marks=marks).labels, 2 - grabcut(case.image, marks) % 2
             errors.append([case.wrong(labels, False) for labels in both])
         yield title, *np.mean(errors, 0)
