@@ -1,4 +1,4 @@
-"""Write docs/results.png: real pictures from scikit-image's free samples, above what the default method makes of them."""
+"""Write docs/results.png: some of scikit-image's free samples, above what the default method makes of them."""
 
 from pathlib import Path
 
