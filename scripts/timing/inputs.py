@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 
 import cv2
+import mrcfile
 import nibabel
+import nrrd
 import numpy as np
 import tifffile
 from peers import strokes
@@ -36,6 +38,8 @@ def make(kind, shape, generator):
     if kind in ("colour", "cube"):
         spectra = generator.uniform(0.15, 0.85, (5, 3 if kind == "colour" else 200)).astype(np.float32)
         return noisy(spectra[layout(shape, 5, generator)], 0.08, generator, np.uint8 if kind == "colour" else np.uint16)
+    if kind == "coins":
+        return np.pad(data.coins(), [(0, size) for size in shape], "reflect")[: shape[0], : shape[1]]
     if kind == "mosaic":
         layers = [np.pad(f(), [(0, size) for size in shape], "reflect") for f in (data.grass, data.gravel, data.brick)]
         thirds = np.arange(shape[1]) * 3 // shape[1]
@@ -64,8 +68,27 @@ def write_dicom(path, image):
     scan.save_as(path, enforce_file_format=True)
 
 
+def write_zarr(path, image):
+    import zarr
+
+    scales = [{"axes": [{"name": name, "type": "space"} for name in "yx"], "datasets": [{"path": "0"}]}]
+    zarr.create_group(path, zarr_format=2, attributes={"multiscales": scales}).create_array("0", data=image)
+
+
 def write(path, image, kind):
-    if path.suffix == ".tif":
+    if path.name.endswith((".geo.tif", ".jp2")):
+        import rasterio
+
+        place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500000, 0, -10, 5000000)}
+        with rasterio.open(path, "w", None, *image.shape[::-1], 1, dtype=image.dtype, **place) as file:
+            file.write(image, 1)
+    elif path.suffix == ".nrrd":
+        nrrd.write(str(path), image)
+    elif path.suffix == ".mrc":
+        mrcfile.write(path, image)
+    elif path.suffix == ".zarr":
+        write_zarr(path, image)
+    elif path.suffix == ".tif":
         axes = {"cube": "YXS"}.get(kind, "ZYX"[-image.ndim :])
         planar = "contig" if kind == "cube" else None
         tifffile.imwrite(path, image, photometric="minisblack", planarconfig=planar, metadata={"axes": axes})

@@ -51,21 +51,26 @@ def _cases():
         masked = f"segment(4, {algo!r}, mask=np.indices(image.shape[:2]).sum(0) % 150 > 40)"
         yield Case(f"{algo}, masked", "photo_{}.png", f"-a {algo} -c 4 --mask @mask_{{}}.png", masked)
     yield _segment("kfcm_s2, --levels 0", "photo_{}.png", "kfcm_s2", levels=0)
-    for feature in FEATURES:
+    for feature in sorted(set(FEATURES) - {"deep"}):
         yield _segment(f"--features {feature}", "photo_{}.png", features=feature)
     for suffix in ("jpg", "bmp", "gif", "webp", "ppm"):
         yield Case(f"format {suffix}", f"photo_{{}}.{suffix}", "-a fcm -c 4")
-    for suffix in ("png", "tif", "hdr", "nii", "nii.gz", "dcm", "npy"):
+    for suffix in ("png", "tif", "hdr", "nii", "nii.gz", "dcm", "npy", "nrrd", "mrc", "jp2", "geo.tif", "zarr"):
         yield Case(f"format {suffix}, 16-bit", f"deep_{{}}.{suffix}", "-a fcm -c 4")
-    for output in ("segmented", "memberships", "uncertainty", "regions"):
+    for output in ("segmented", "memberships", "uncertainty", "regions", "polygons"):
         call = "segment(4, 'kfcm_s2').memberships" if output == "memberships" else None
         yield Case(f"--save {output}", "grey_{}.png", f"-a kfcm_s2 -c 4 --save {output}", call)
+    yield Case("try", "photo_{}.png", "try @photo_{}.png -c 3")
+    for source, sizes in (("coins_{}.png", PICTURES), ("deep_{}.tif", VOLUMES)):
+        call = "segment(2).objects('bright').table"
+        yield Case(f"--objects, {sizes[0].count('x') + 1}-D", source, "--objects bright", call, sizes)
     yield Case("--truth", "grey_{}.png", "-a kfcm_s2 -c 4 --truth @labels_{}.png")
     yield Case("score", "labels_{}.png", "score @labels_{}.png @mask_{}.png")
     yield Case("bench, one case", "grey_{}.png", "bench @grey_{}.png -c 4 -a kfcm_s2 --noise gaussian:0.01 --repeats 1")
     folders = ("3x301x407", "30x301x407")
     yield Case("folder, auto", "folder_{}", "-c 4", sizes=folders)
     yield Case("folder, --shared --normalize", "folder_{}", "-c 4 --shared --normalize", sizes=folders)
+    yield Case("folder, with its page", "folder_{}", "-c 4 -a hcm", sizes=("100x64x64", "1000x64x64"))
     yield Case("styles", "library_{}", "styles @library_{} @photo_301x407.png", sizes=("30x224x224", "300x224x224"))
     for algo in ("fcm", "svc", "single"):
         name = f"cluster {algo} (per million cells)"

@@ -9,7 +9,7 @@ from segclust import io
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
 from segclust.core.image import Block, Image, Masked, View, Window
-from segclust.core.tiles import extent
+from segclust.core.tiles import extent, placed
 from segclust.io.companion import for_each_frame, open_companion
 from segclust.io.selected import channel_indices, channel_names, selected
 from segclust.io.source import Frame
@@ -23,12 +23,7 @@ class Cropped(View):
         self.thickness = None if source.thickness is None else source.thickness[box[0]]
 
     def read(self, window: Window) -> Block:
-        return self.source.read(shifted(window, self.box))
-
-
-def shifted(window: Window, box: Window) -> Window:
-    """From the coordinates of `box` to those of the image around it."""
-    return tuple(slice(s.start + b.start, s.stop + b.start) for s, b in zip(window, box, strict=True))
+        return self.source.read(placed(window, self.box))
 
 
 def open_input(task: Task, request: Request) -> "io.Source":

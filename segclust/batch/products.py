@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segclust.batch.opened import Opened, shifted
+from segclust.batch.opened import Opened
 from segclust.core.image import Array, Block, Image, Window
 from segclust.core.lookup import look_up
-from segclust.core.tiles import extent, grid, tile_shape, within
+from segclust.core.tiles import extent, grid, placed, tile_shape, within
 from segclust.plots.thumbnails import Cut, Views
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model
@@ -41,7 +41,7 @@ class TileWork:
 
     def windows(self) -> list[Window]:
         """The labeller's tiles, then those around the crop."""
-        return [*(shifted(window, self.box) for window in self.labeller.windows), *self._around_crop()]
+        return [*(placed(window, self.box) for window in self.labeller.windows), *self._around_crop()]
 
     def __call__(self, window: Window) -> Products:
         inside = all(b.start <= s.start < b.stop for s, b in zip(window, self.box, strict=True))
@@ -92,7 +92,7 @@ class TileWork:
         for axis, (kept, size) in enumerate(zip(self.box, self.image.shape, strict=True)):
             for side in (slice(0, kept.start), slice(kept.stop, size)):
                 margin = (*self.box[:axis], side, *whole[axis + 1 :])
-                yield from (shifted(window, margin) for window in grid(extent(margin), tile_shape(self.image, 0)))
+                yield from (placed(window, margin) for window in grid(extent(margin), tile_shape(self.image, 0)))
 
 
 def centre_table(model: Model, dtype: np.dtype) -> Array:

@@ -53,6 +53,11 @@ def within(window: Window, outer: Window) -> Window:
     return tuple(slice(s.start - o.start, s.stop - o.start) for s, o in zip(window, outer, strict=True))
 
 
+def placed(part: Window, window: Window) -> Window:
+    """From the coordinates of `window` to those of the image around it."""
+    return tuple(slice(p.start + w.start, p.stop + w.start) for p, w in zip(part, window, strict=True))
+
+
 def extent(window: Window) -> tuple[int, ...]:
     return tuple(s.stop - s.start for s in window)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from segclust.core.image import Array, Window
-from segclust.core.tiles import extent, grid, within
+from segclust.core.tiles import extent, grid, placed, within
 from segclust.objects.spool import Span, Spool
 
 CHUNK_SIDES = (32, 256, 256)
@@ -67,11 +67,6 @@ class Canvas:
             overlap = (bounds[..., 0] < [s.stop for s in window]) & (bounds[..., 1] > [s.start for s in window])
         chunks = (self._chunks[index] for index in np.flatnonzero(overlap.all(axis=1)))
         return [(place, self._spool[span]) for place, span in chunks]
-
-
-def placed(part: Window, window: Window) -> Window:
-    """From the coordinates of `window` to those of the image around it."""
-    return tuple(slice(p.start + w.start, p.stop + w.start) for p, w in zip(part, window, strict=True))
 
 
 def framed(window: Window) -> Window:

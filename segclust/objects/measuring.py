@@ -10,8 +10,8 @@ from math import prod
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.core.tiles import extent, grid, tile_shape
-from segclust.objects.canvas import Canvas, framed, placed
+from segclust.core.tiles import extent, grid, placed, tile_shape
+from segclust.objects.canvas import Canvas, framed
 from segclust.objects.hulls import group_starts, hull_sizes
 from segclust.objects.numbering import Numbers
 from segclust.objects.spool import Span, Spool

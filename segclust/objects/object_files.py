@@ -10,10 +10,10 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Image, Window
-from segclust.core.tiles import extent, grid, tile_shape
+from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.io import Source
 from segclust.io.files import whole_file, writing
-from segclust.objects.canvas import Canvas, Packed, placed
+from segclust.objects.canvas import Canvas, Packed
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import Columns, column_names, measured
 from segclust.objects.numbering import Numbers

@@ -8,10 +8,10 @@ import numpy as np
 
 from segclust.core.image import LUMA, Array, Image, Window
 from segclust.core.sampling import spread
-from segclust.core.tiles import extent, grid, tile_shape
+from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.features.filters import gaussian
 from segclust.objects.candidates import Patch
-from segclust.objects.canvas import Canvas, placed
+from segclust.objects.canvas import Canvas
 from segclust.objects.choosing import Contest, Usual
 from segclust.objects.necks import borders, grown_over
 from segclust.objects.rules import ObjectRules

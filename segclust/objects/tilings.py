@@ -9,8 +9,8 @@ import numpy as np
 from scipy import ndimage
 
 from segclust.core.image import Array, Image, Window
-from segclust.core.tiles import extent, grid, grown, tile_shape, within
-from segclust.objects.canvas import Canvas, framed, placed
+from segclust.core.tiles import extent, grid, grown, placed, tile_shape, within
+from segclust.objects.canvas import Canvas, framed
 from segclust.objects.necks import grown_over
 from segclust.objects.numbering import Numbers, Tiling
 from segclust.objects.rules import ObjectRules

@@ -8,8 +8,6 @@ import numpy as np
 from segclust.core.image import Array
 from segclust.features.filters import box, gaussian, gaussian_halo, median, minimum, second_differences
 
-NEVER = 1e9  # an end of the range that no value reaches
-
 
 @dataclass(frozen=True, eq=False)
 class Despike:
