@@ -7,14 +7,25 @@ from segclust.core.errors import SegclustError, SegclustWarning
 
 if TYPE_CHECKING:
     from segclust.api import ImageData, Model, Result, read, score, segment, teach
-    from segclust.estimator import FuzzyCMeans as FuzzyCMeans
+    from segclust.estimator import FuzzyCMeans
 
 __version__ = "0.2.0"
-__all__ = ["ImageData", "Model", "Result", "SegclustError", "SegclustWarning", "read", "score", "segment", "teach"]
+__all__ = [
+    "FuzzyCMeans",
+    "ImageData",
+    "Model",
+    "Result",
+    "SegclustError",
+    "SegclustWarning",
+    "read",
+    "score",
+    "segment",
+    "teach",
+]
 
 # Resolved on first use, so that `segclust --help` does not wait for NumPy.
 _HOMES = dict.fromkeys(("ImageData", "Model", "Result", "read", "score", "segment", "teach"), "api")
-_HOMES["FuzzyCMeans"] = "estimator"  # not in __all__, since it needs scikit-learn
+_HOMES["FuzzyCMeans"] = "estimator"
 
 
 def __getattr__(name: str) -> Any:

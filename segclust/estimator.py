@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from segclust.clustering.acceleration import nesterov
 from segclust.clustering.cmeans import Sweep, objective
@@ -14,14 +18,6 @@ from segclust.clustering.samples import plain
 from segclust.clustering.starts import weighted_start
 from segclust.clustering.validity import run_together
 from segclust.core.image import Array
-
-try:
-    from sklearn.base import BaseEstimator, ClusterMixin
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.utils import check_array, check_random_state, check_scalar
-    from sklearn.utils.validation import check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError('FuzzyCMeans needs scikit-learn 1.6 or later: pip install "segclust[sklearn]"') from error
 
 STARTS = {"auto": "auto", "k-means++": "kmeans++", "kmeans++": "kmeans++", "random": "random"}
 
@@ -54,7 +50,7 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
 
     Examples
     --------
-    >>> model = FuzzyCMeans(n_clusters=2).fit([[0, 0], [0, 1], [9, 9], [9, 10]])
+    >>> model = segclust.FuzzyCMeans(n_clusters=2).fit([[0, 0], [0, 1], [9, 9], [9, 10]])
     >>> model.labels_
     array([0, 0, 1, 1])
     >>> model.cluster_centers_.round(2)

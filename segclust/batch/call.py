@@ -11,6 +11,7 @@ from pathlib import Path
 from segclust.batch.companions import named_as_marks
 from segclust.batch.inputs import DEFAULT_OUT, by_scene, find_inputs
 from segclust.batch.kept_model import check_model_path, save_model
+from segclust.batch.ledger import OBJECT_RULES
 from segclust.batch.many import segment_all
 from segclust.batch.protection import files_read, guarded
 from segclust.batch.report_file import Report
@@ -45,7 +46,8 @@ class Call:
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
         workers = replace(workers, may_fork=False) if request.settings.deep else workers  # PyTorch cannot
-        origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": request.given}
+        fitted_by = {name: value for name, value in request.given.items() if name not in OBJECT_RULES}
+        origin = {"sources": sorted(map(os.path.realpath, self.arguments)), "settings": fitted_by}
         if self.save_model:
             _require_writable(self.save_model.parent)
             check_model_path(self.save_model, origin, files_read(tasks, request), request.force)

@@ -8,6 +8,7 @@ from pathlib import Path
 from segclust.batch.all_objects import ALL_OBJECTS, HEADER_START, Table, write_all_objects
 from segclust.batch.failures import failed
 from segclust.batch.inputs import source_text
+from segclust.batch.ledger import OTHER_SETTINGS
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
@@ -39,7 +40,11 @@ class Gathered:
 
 
 def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -> Gathered:
-    """From every report in and below `folder`. A failure takes the place of its input's earlier report."""
+    """From every report in and below `folder`.
+
+    A failure takes the place of its input's earlier report, unless it is a refusal to replace that.
+    """
+    failures = [report for report in failures if OTHER_SETTINGS not in report["error"]]
     with locked(folder / LOCK) as lock:  # so that the last process to write has seen every report
         lock.truncate(0)
         path = folder / SUMMARY

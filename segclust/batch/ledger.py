@@ -18,6 +18,7 @@ from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
+OTHER_SETTINGS = "were made with other settings"
 JUDGES = ("truth", "reference", "ignore", "class_field")  # these change a report and no other output
 OBJECT_RULES = ("objects", "min_size", "no_split", "drop_edge")
 
@@ -110,7 +111,7 @@ class Ledger:
         then, now = earlier["settings"], self._settings_beside(earlier)
         if changed := [name for name in then | now if then.get(name) != now.get(name)]:
             differences = "; ".join(f"{name} was {then.get(name, 'not given')}" for name in changed)
-            raise SegclustError(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
+            raise SegclustError(f"{self.base}_* {OTHER_SETTINGS} ({differences}). {REMEDY} them.")
 
     def _settings_beside(self, earlier: dict[str, Any]) -> dict[str, Any]:
         """To count objects where none were counted replaces nothing, so then their rules are no difference."""

@@ -32,10 +32,9 @@ def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
     for numbers in batches.values():
         for number, (doubt, sentence) in zip(numbers, _unlikeness([reports[n] for n in numbers]), strict=True):
             report = reports[number]
-            judged[number] = report | {
-                "doubt": round(1 - (1 - doubt) * (1 - (report.get("doubt") or 0)), 3),
-                "doubts": [*report.get("doubts", ()), *[sentence] * (doubt >= DOUBTFUL)],
-            }
+            joint, reasons = round(1 - (1 - doubt) * (1 - (report.get("doubt") or 0)), 3), report.get("doubts", [])
+            is_a_reason = bool(sentence) and (doubt >= DOUBTFUL or (joint >= DOUBTFUL and not reasons))
+            judged[number] = report | {"doubt": joint, "doubts": [*reasons, *[sentence] * is_a_reason]}
     return judged
 
 

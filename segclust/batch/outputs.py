@@ -69,13 +69,17 @@ class Outputs:
         if self._object_paths:
             from segclust.objects import object_files
 
-            self._found = object_files.ObjectFiles(source, opened.box, self.rules, self._object_paths, base.parent)
+            self._found = object_files.ObjectFiles(
+                source, opened.box, self.rules, self._object_paths, base.parent, model.names if model else {}
+            )
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
         self._objects: dict[int, Report] = {}  # by time point
         self._frame_rows: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:
-        self.thumbnails = Thumbnails(self.opened.images[0], self.opened.source.axes, self.rasters["labels"].dtype)
+        source = self.opened.source
+        rises = source.world_axes == "xyz" and source.affine is not None and source.affine[2, 0] > 0
+        self.thumbnails = Thumbnails(self.opened.images[0], source.axes, self.rasters["labels"].dtype, bool(rises))
         with ExitStack() as stack:
             for output in (*self.rasters.values(), *filter(None, [self._found])):
                 stack.enter_context(output)  # type: ignore[arg-type]

@@ -32,6 +32,7 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally, describe
 
 Watch = Callable[[Iterator[Products], int], Iterator[Products]]  # sees an image's tiles go by, given their number
+FEW_PAGES = 8  # that may be channels
 _CATCHING = threading.Lock()  # catching warnings is global, and a cluster's worker may have several threads
 
 
@@ -59,7 +60,13 @@ class Single:
             self.kept = None  # an image of another kind learns from its own marks alone
         self.planned = Outputs(self.opened, task.base, request)
         self.needs = Needs.of(self.opened, self.planned, request.settings)
-        self.warnings = list(self.opened.source.warnings)
+        source = self.opened.source
+        self.warnings = list(source.warnings)
+        is_thin = source.axes == "ZYX" and source.shape[0] <= FEW_PAGES and not source.spacing
+        if request.settings.channel and source.channels == 1 and is_thin and not (request.axes or request.stack):
+            self.warnings.append(
+                f"its {source.shape[0]} pages are read as depth. If they are channels, give --axes CYX."
+            )
 
     def segment(self, workers: Workers, watch: Watch | None = None) -> dict[str, Any]:
         """`workers.memory` is the whole budget."""

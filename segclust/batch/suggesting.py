@@ -70,7 +70,7 @@ class Trial:
         call = Call(self.arguments, self.request_for(suggestion.options))
         call.tasks = [replace(self.task, base=self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}"))]
         ((_, report),) = call.run(workers)
-        return report | {"suggestion": suggestion.title, "added": list(suggestion.options)}
+        return report | {"suggestion": suggestion.title, "name": suggestion.name, "added": list(suggestion.options)}
 
     def show(self, reports: Sequence[Report]) -> list[Path]:
         """The contact sheet and the page, of reports whose `options` are complete."""

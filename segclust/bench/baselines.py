@@ -1,13 +1,12 @@
 """The baselines that reviewers ask for, from their libraries. Each clusters (n, channels) values on the 0..1 scale."""
 
 import warnings
-from importlib.util import find_spec
 from math import comb
 from typing import Any
 
 import numpy as np
 
-from segclust.core.errors import SegclustError, UsageError
+from segclust.core.errors import SegclustError
 from segclust.core.image import LUMA, Array
 
 SOURCES = {"otsu": "Otsu 1979, by scikit-image", "gmm": "Gaussian mixture, by scikit-learn"}
@@ -15,11 +14,6 @@ MOST_BINS, MOST_OTSU_CLASSES = 256, 12
 MOST_SEARCHED = comb(MOST_BINS, 4)  # sets of thresholds: a few seconds' work
 
 Clustered = tuple[Array, Array | None, dict[str, Any]]  # labels (n,), memberships (clusters, n), cells of results.csv
-
-
-def require_library(name: str) -> None:
-    if name == "gmm" and not find_spec("sklearn"):
-        raise UsageError("gmm needs scikit-learn. Install it with: pip install scikit-learn")
 
 
 def brightness(values: Array) -> Array:

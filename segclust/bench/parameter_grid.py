@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from segclust.bench.baselines import SOURCES, require_library
+from segclust.bench.baselines import SOURCES
 from segclust.bench.own_method import OwnMethod, is_own
 from segclust.core.errors import SegclustWarning, UsageError
 from segclust.segmentation.methods.table import METHODS, method_name
@@ -122,7 +122,6 @@ def _titles(names: Sequence[str]) -> dict[str, str]:
 
 def _unsupervised(name: str) -> str:
     if (baseline := name.lower()) in SOURCES:
-        require_library(baseline)
         return baseline
     try:
         algo = method_name(name)

@@ -62,7 +62,9 @@ def _teaching(reports: list[Report]) -> str | None:
 
 
 def _class(entry: dict[str, Any]) -> str:
-    return one_line(f"{entry['name']} ({entry['label']})") if "name" in entry else f"class {entry['label']}"
+    if "name" in entry:
+        return one_line(f"{entry['name']} ({entry['label']})")
+    return f"class {entry['label']}" + (f" ({entry['colour']})" if "colour" in entry else "")
 
 
 def _name(report: Report) -> str:

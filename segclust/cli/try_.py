@@ -62,7 +62,8 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
         return
     room = max(len(report["suggestion"]) for report in reports)
     for number, report in enumerate(reports, 1):
-        line = shlex.join(["segclust", "run", click.format_filename(image), *report["options"]])
+        own = ["-o", str(Path(DEFAULT_OUT, report["name"]))] if report["added"] else []  # the default may be taken
+        line = shlex.join(["segclust", "run", click.format_filename(image), *report["options"], *own])
         messages.echo(f"{number}. {report['suggestion']:{room}}  {line}")
     messages.echo("\n".join(["", *map(click.format_filename, (sheet, page))]))
 

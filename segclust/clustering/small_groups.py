@@ -39,7 +39,7 @@ def distinct_group(points: Array, centres: Array, windows: Windows | None = None
     A `faint` one may lie in the tail of a class, if a valley parts the two.
     """
     gaps = point_distances(points, centres).min(0)
-    least = max(12, int(SMALLEST_GROUP / 4 * len(points))) if faint else max(3, int(SMALLEST_GROUP * len(points)))
+    least = max(12, int(SMALLEST_GROUP / 16 * len(points))) if faint else max(3, int(SMALLEST_GROUP * len(points)))
     typical = np.minimum(gaps, 9 * gaps.mean()).mean()  # so that the group cannot hide behind its own distance
     typical = np.minimum(gaps, 9 * typical).mean()
     far = np.flatnonzero(gaps > max((FAINT if faint else FAR) ** 2 * typical, 1e-4 * points.var(0).sum()))

@@ -78,6 +78,6 @@ def _turn_by_format(companion: Source, source: Source, shape: tuple[int, ...], r
 
 def _other_size(companion: Source, source: Source, role: str) -> SegclustError:
     own, wanted = (size_text(each.layout.only("T").shape + each.shape) for each in (companion, source))
-    return SegclustError(
-        f"{companion.path}: the {role} is {own} but {source.path.name} is {wanted}. Export it at the image's size."
-    )
+    is_slice = len(companion.shape) > len(source.shape)
+    remedy = "If that is a slice, give its folder with --stack." if is_slice else "Export it at the image's size."
+    return SegclustError(f"{companion.path}: the {role} is {own} but {source.path.name} is {wanted}. {remedy}")

@@ -37,12 +37,18 @@ class ObjectFiles:
     """
 
     def __init__(
-        self, source: Source, box: Window, rules: ObjectRules | None, paths: Mapping[str, Path], folder: Path
+        self,
+        source: Source,
+        box: Window,
+        rules: ObjectRules | None,
+        paths: Mapping[str, Path],
+        folder: Path,
+        names: Mapping[int, str] | None = None,
     ) -> None:
         if "polygons" in paths and len(box) == 3:
             raise SegclustError("a volume has no polygons. Leave polygons out of --save.")
         self.source, self.box, self.rules, self.paths, self.folder = source, box, rules, paths, folder
-        self.geometry, self.timed = Geometry.of(source), len(source.frames) > 1
+        self.geometry, self.timed, self.names = Geometry.of(source), len(source.frames) > 1, names or {}
         self._frames: list[Numbers] = []
         self._sizes: list[Array] = []
         self._settled: dict[str, Any] = {}
@@ -139,7 +145,7 @@ class ObjectFiles:
         def texts(columns: Columns, corners: Array) -> tuple[dict[str, list[str]], list[Array]]:
             made = {kind: list(_row_texts(columns))} if table else {}
             if drawing is not None:
-                made["polygons"] = list(feature_texts(columns, corners, drawing))
+                made["polygons"] = list(feature_texts(columns, corners, drawing, self.names))
             return made, [np.array([columns[self.geometry.size_name], columns["touches_edge"]])] if gauge.shapes else []
 
         figures = []

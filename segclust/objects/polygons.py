@@ -1,7 +1,7 @@
 """Outlines along the pixels' edges, as GeoJSON. A tile finds the corners, and they are linked once all are known."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 
 import numpy as np
@@ -63,13 +63,14 @@ def collection_head(crs: str | None) -> str:
     return f'{{"type":"FeatureCollection",{named}"features":['
 
 
-def feature_texts(columns: dict[str, Array], corners: Array, affine: Array) -> Iterator[str]:
+def feature_texts(columns: dict[str, Array], corners: Array, affine: Array, names: Mapping[int, str]) -> Iterator[str]:
     """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list."""
     kind = "detection" if "object" in columns else "annotation"  # QuPath's words
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     order = -1 if np.linalg.det(affine[:, :2]) > 0 else 1  # rings come as (y, x)
     for row, rings in zip(rows, outlines(corners), strict=True):
         properties = {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
+        properties |= {"class_name": names.get(properties["class"] or 0)} if names else {}
         plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
         yield "," * (row[0] > 1) + '\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":'
         for index, ring in enumerate(rings):

@@ -81,7 +81,9 @@ def _overlap(positions: range, side: slice) -> tuple[slice, slice]:
 
 
 class Thumbnails:
-    def __init__(self, image: Image, axes: str, label_type: np.dtype) -> None:
+    def __init__(self, image: Image, axes: str, label_type: np.dtype, rises: bool = False) -> None:
+        """If a volume `rises`, its first slice is the lowest, as in a scan from the feet up."""
+        self.rises = rises
         self.image, self.axes, self.views = image, axes, Views.of(image)
         shapes = [tuple(map(len, indices)) for indices in self.views.indices]
         self.values = [np.zeros((*shape, len(self.views.bands)), image.dtype) for shape in shapes]
@@ -118,13 +120,16 @@ class Thumbnails:
                 del size[view]
             if self.axes[0] == "X":  # NIfTI's axes run to the right and upwards
                 planes, size = [np.rot90(plane) for plane in planes], size[::-1]
+            elif self.rises and view:
+                planes = [plane[::-1] for plane in planes]
             panels.append(_resized(planes[0], planes[1:], (size[1], size[0])))
         return panels
 
     def _display_range(self) -> tuple[Array, Array]:
         """Low and high, for each band."""
         samples = []
-        for values, valid in zip(self.values, self.valid, strict=True):
+        for values, labels in zip(self.values, self.labels, strict=True):
+            valid = labels > 0  # a data bar would wash out the rest
             step = max(1, valid.size // RANGE_SAMPLE) | 1  # odd, so that it does not keep to a few columns
             samples.append(values.reshape(valid.size, -1)[::step][valid.ravel()[::step]])
         ordered = np.sort(np.concatenate(samples).astype(float), axis=0)

@@ -32,7 +32,7 @@ class ValueRange:
     def nominal(self, dtype: np.dtype) -> tuple[float, float]:
         """Black and white: the bit depth in use for counts, 0 and 1 for floats in that range, else the data's ends."""
         low, high = (self.low, self.high) if self.low <= self.high else (0.0, 0.0)
-        if low >= 0 and (dtype.kind in "iu" or (high > 1 and self.whole)):
+        if dtype.kind == "u" or (low >= 0 and (dtype.kind == "i" or (high > 1 and self.whole))):
             top = 2 ** max(8, int(high).bit_length()) - 1
             return 0.0, float(min(top, np.iinfo(dtype).max) if dtype.kind in "iu" else top)
         if low >= 0 and DIM_SHARE < high <= 1:

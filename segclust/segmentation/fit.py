@@ -16,7 +16,7 @@ from segclust.parallel.workers import Workers, own_threads_only
 from segclust.scores.fidelity import entropy_bits
 from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe, reference
 from segclust.segmentation.corrections.exposure import usual_range
-from segclust.segmentation.corrections.fill import Fill
+from segclust.segmentation.corrections.fill import ONLY_BARS, Fill, data_bars
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
@@ -46,6 +46,8 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
 
             raw = _excerpt(scenes, settings, workers)
             fill, raw = leave_out_fill(Lazily(_image, scenes), raw, settings.clusters, workers)
+        elif settings.taught and settings.nodata != "none" and not any(map(_marks_a_bar, scenes)):
+            fill = ONLY_BARS
         model = _fitted(scenes, settings, workers, marked, fill, raw)
         if len(scenes) > 1 and (settings.normalize or settings.algo == "auto") and not settings.marks:
             some = [scenes[index] for index in spread(len(scenes), SORTED_IMAGES)]
@@ -55,6 +57,12 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         if reusable or settings.normalize:
             model = made_reusable(model, scenes, workers)
     return replace(model, warnings=_warnings(model))
+
+
+def _marks_a_bar(scene: Scene) -> bool:
+    """Then the user wants it labelled."""
+    marks, columns = scene.marks, slice(0, scene.image.shape[-1])
+    return bool(marks and any(marks.read((rows, columns)).values.any() for _, rows in data_bars(scene.image)))
 
 
 def _fitted(

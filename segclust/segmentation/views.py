@@ -29,7 +29,12 @@ def corrected(scene: Scene, settings: Settings, fill: Fill | None, exposure: Arr
 
 
 def without_fill(scene: Scene, fill: Fill | None) -> Scene:
-    return scene.once(("without", fill), lambda: Scene(Unfilled(scene.image, fill), scene.marks)) if fill else scene
+    if fill is None:
+        return scene
+    unfilled = scene.once(("unfilled", fill), lambda: Unfilled(scene.image, fill))
+    if not (fill.values or unfilled.bars):
+        return scene
+    return scene.once(("without", fill), lambda: Scene(unfilled, scene.marks))
 
 
 def illumination(scene: Scene, settings: Settings) -> Image:

@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -141,3 +142,32 @@ def test_print_is_found_on_a_page_that_is_half_in_shadow():
     page = data.page()
     ink = page < threshold_sauvola(page, 25)
     assert np.mean((segclust.segment(page, 2).labels == 1) == ink) > 0.93
+
+
+def test_a_few_counts_above_a_cameras_offset_are_not_an_empty_field(rng):
+    truth = texture(rng, 8) > 1
+    image = np.rint(rng.normal(3000 + 2 * truth, 0.8)).astype(np.uint16)
+    assert np.mean(segclust.segment(image, 2).labels == 1 + truth) > 0.98
+
+
+def test_clean_print_keeps_its_weight():
+    page = np.full((200, 400), 255, np.uint8)
+    for row in range(20, 200, 18):
+        cv2.putText(page, "Sphinx of black quartz, judge my vow", (5, row), 0, 0.5, 0, 1, cv2.LINE_AA)
+    assert np.sum(segclust.segment(page, 2).labels == 1) == pytest.approx(np.sum(page < 128), rel=0.25)
+
+
+@pytest.mark.parametrize(("shape", "count"), [((512, 512), 3), ((24, 96, 96), 12)])
+def test_sparse_bright_spots_keep_their_size(shape, count, rng):
+    empty = np.ones(shape, bool)
+    empty[*rng.integers(5, np.subtract(shape, 5), (count, len(shape))).T] = False
+    spots = ndimage.distance_transform_edt(empty) <= 3
+    image = rng.poisson(20 + 400 * ndimage.gaussian_filter(1.0 * spots, 0.6)).astype(np.uint16)
+    assert np.sum(segclust.segment(image, 2).labels == 2) == pytest.approx(spots.sum(), rel=0.25)
+
+
+def test_a_wide_blur_inside_a_mask():
+    mask = np.zeros(data.coins().shape, bool)
+    mask[70:190, 100:230] = True
+    labels = segclust.segment(data.coins(), 2, mask=mask, blur=5).labels
+    np.testing.assert_array_equal(labels > 0, mask)

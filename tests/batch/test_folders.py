@@ -194,3 +194,17 @@ def test_each_scene_of_a_file_is_an_input(run, monkeypatch):
     assert [(report["scene"], report["shape"][0]) for report in run("wells.tif -a fcm")] == [("1", 8), ("2", 12)]
     assert [row["scene"] for row in summary()] == ["1", "2"]
     assert run("wells.tif -a fcm --scene B1 --resume")[0]["status"] == "skipped"
+
+
+def test_a_refused_run_leaves_the_tables_as_they_were(segclust, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    segclust("run in -c 3 --objects 3 -o out -j 1")
+    before = [Path("out", name).read_bytes() for name in ("summary.csv", "objects.csv")]
+    assert "other settings" in segclust("run in -c 2 --objects 2 -o out -j 1", 1).stderr
+    assert [Path("out", name).read_bytes() for name in ("summary.csv", "objects.csv")] == before
+
+
+def test_objects_may_be_added_to_a_call_that_saves_its_model(run, stripes):
+    stripes("a.png")
+    run("a.png -c 3 --save-model m.json")
+    assert run("a.png -c 3 --save-model m.json --objects 3")[0]["objects"]["count"] == 1

@@ -215,7 +215,8 @@ def test_the_time_points_of_a_long_series_go_to_processes(run, mosaic, contents,
 
 
 @only_linux
-def test_the_budget_counts_every_process(run, mosaic, forking):
+def test_the_budget_counts_every_process(run, mosaic, forking, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 16)
     run("mosaic.tif -c 3 -j 16 --memory 512M")
     assert max(forking) == 3  # of 130 MB each, beside the program
 

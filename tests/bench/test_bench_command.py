@@ -412,8 +412,3 @@ def test_with_neither_truth_nor_noise_nothing_is_scored_against_itself():
         ("xie_beni", False),
     ]
     assert "needs a truth" in bench("scan.png", "--score", "dice", small=AS_IT_IS, status=2).stderr
-
-
-def test_gmm_without_its_library_is_refused_before_the_sweep(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn", None)
-    assert "pip install scikit-learn" in bench("-a", "fcm,gmm", status=2).stderr

@@ -5,6 +5,7 @@ import re
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from skimage.metrics import peak_signal_noise_ratio
 
@@ -208,3 +209,11 @@ def test_scores_are_those_of_the_command(tmp_path):
     assert segclust.score(labels, truth, ignore=2) == segclust.score(*paths, ignore=[2]) == printed
     assert segclust.score(labels, np.where(truth == 2, np.nan, truth)) == printed
     assert segclust.score(labels, [truth, truth], ignore=2) == printed | {"truths": 2}
+
+
+def test_the_labels_of_a_map_read_back_as_numbers(tmp_path):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500000, 0, -10, 5000000)}
+    with rasterio.open(tmp_path / "map.tif", "w", None, 8, 6, 1, dtype="uint8", **place) as file:
+        file.write(np.kron([[10, 200]], np.ones((6, 4))), 1)
+    segclust.segment(segclust.read(tmp_path / "map.tif"), 2).save(tmp_path / "labels.tif")
+    np.testing.assert_array_equal(segclust.read(tmp_path / "labels.tif").values, np.kron([[1, 2]], np.ones((6, 4))))

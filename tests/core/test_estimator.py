@@ -1,7 +1,3 @@
-import doctest
-import importlib
-import sys
-
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine
@@ -10,18 +6,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from segclust import estimator
 from segclust.estimator import FuzzyCMeans
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_it_passes_scikit_learns_checks():
     check_estimator(FuzzyCMeans())
-
-
-def test_its_example():
-    failed, attempted = doctest.testmod(estimator)
-    assert attempted > 0 == failed
 
 
 @pytest.mark.parametrize("m", [1.3, 2.0, 3.0])
@@ -57,10 +47,3 @@ def test_centres_that_run_together_are_reported(rows):
 def test_a_wrong_parameter_is_named(wrong):
     with pytest.raises(ValueError, match=f"^{next(iter(wrong))} "):
         FuzzyCMeans(**wrong).fit(load_iris().data)
-
-
-def test_without_scikit_learn_it_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.base", None)
-    monkeypatch.delitem(sys.modules, "segclust.estimator")
-    with pytest.raises(ImportError, match=r"segclust\[sklearn\]"):
-        importlib.import_module("segclust.estimator")

@@ -66,7 +66,7 @@ def read_bands(file: Any, path: Path, kept: Sequence[int] | None = None) -> Rast
     if structure.get("MINISWHITE") == "YES":
         bits = int(file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * dtype.itemsize))
         coding = Coding(inverted={"f": 0, "i": -1}.get(dtype.kind, 2**bits - 1))
-    elif file.colorinterp[0] == ColorInterp.palette and len(bands) == 1:
+    elif file.colorinterp[0] == ColorInterp.palette and len(bands) == 1 and file.tags().get("CONTENT") != "labels":
         coding = palette_coding(np.array(list(file.colormap(1).values()), np.uint8)[:, :3])
     if len(bands) < file.count:
         chosen = slice(len(bands)) if bands[-1] < len(bands) else bands  # a slice is no copy

@@ -70,6 +70,7 @@ def write(canvas: Canvas) -> None:
     with rasterio.Env(GDAL_PAM_ENABLED=False), rasterio.MemoryFile() as tags, whole_file(canvas.path) as draft:
         with tags.open(driver="GTiff", **canvas.source.raster.place.profile, **options) as file:
             if coloured:
+                file.update_tags(CONTENT="labels")  # so the colours are only for display
                 file.write_colormap(1, {0: (0, 0, 0)} | dict(canvas.colours))
             if planar and len(axes) == 4 and canvas.channels == 1:
                 file.update_tags(**{BAND_AXIS: axes[0]})

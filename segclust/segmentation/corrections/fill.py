@@ -29,6 +29,7 @@ STRUCK = 0.002  # the share of an area that impulses take, at least
 OVERLAY = 0.03  # the largest share of the image that a mark on it covers
 BAR_SHARE, BAR_ROWS = 0.3, 600  # the most that a data bar takes of the height
 BAR_TOLERANCE = 0.02  # of the range, for compression
+INK, LETTERING = 10, 0.002  # lettering stands out by so many tolerances, on at least this share of a bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,9 @@ class Fill:
     values: tuple[Array, ...]  # each (channels,) in the file's units
     margin: int = 0  # pixels beyond them that are blends, as after a rotation
     bars: bool = False  # each image's data bar is sought too
+
+
+ONLY_BARS = Fill((), bars=True)
 
 
 class Unfilled(View):
@@ -74,16 +78,15 @@ class Unfilled(View):
         return block[core], parts
 
 
-def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill | None:
+def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill:
     """What looks like fill in an excerpt, of which these are some of the images."""
     values, margin = [], 0
-    bars = [bar for image in images for bar in data_bars(image)]
     for value in _flat_values(excerpt):
         at_an_end = np.abs(excerpt.scale.from_file(value) - 0.5).max() > 0.499
         if not ((at_the_edge := _lines_an_edge(value, images, excerpt.whole)) or at_an_end):
             continue
         equal = _equal(excerpt.block, value)
-        padding = at_the_edge and _is_simple(equal, excerpt, images[0])
+        padding = at_the_edge and _is_simple(equal, excerpt, images[0]) and not _is_a_ground(equal, excerpt)
         if not (padding or (at_an_end and _share(equal, excerpt) < OVERLAY)):
             continue
         near, next_near, far = _steps_away(excerpt, value, equal)
@@ -91,7 +94,7 @@ def find_fill(excerpt: Excerpt, images: list[Image]) -> Fill | None:
         if len(near) and np.median(near) > least and not _is_struck(excerpt, value, equal):
             values.append(value)
             margin = max(margin, int(np.quantile(near, 0.1) < np.quantile(next_near, 0.1) / 2))
-    return Fill(tuple(values), margin, bool(bars)) if values or bars else None
+    return Fill(tuple(values), margin, bars=True)
 
 
 def share_of(fill: Fill, excerpt: Excerpt) -> float:
@@ -100,7 +103,7 @@ def share_of(fill: Fill, excerpt: Excerpt) -> float:
 
 
 def data_bars(image: Image) -> list[tuple[Array, slice]]:
-    """The value and the rows of a band along the top or bottom, mostly of one value, that ends in a straight line."""
+    """The value and the rows of a band of even rows along the top or bottom, with lettering and a straight edge."""
     height, found = image.shape[0], []
     if len(image.shape) > 2 or (depth := min(int(BAR_SHARE * height), BAR_ROWS)) < 8:
         return []
@@ -114,10 +117,12 @@ def data_bars(image: Image) -> list[tuple[Array, slice]]:
         level = np.flatnonzero(np.ptp(plane[:-3], axis=1) <= tolerance)
         if len(level) < 2 or not tolerance:
             continue
-        value = np.median(values[: level[-1] + 1], axis=(0, 1))
-        shares = (np.abs(plane - value[0]) <= tolerance).mean(1)
-        ends = level[-1] + 1
-        if shares[:ends].mean() > 0.6 and shares[ends + 2] < 0.3 and np.abs(np.diff(plane[ends + 2 :], axis=1)).mean():
+        ends, offsets = level[-1] + 1, np.abs(plane - np.median(plane, axis=1, keepdims=True))
+        is_even = (offsets[:ends] <= tolerance).mean() > 0.6
+        is_lettered = (offsets[:ends] > INK * tolerance).mean() > LETTERING
+        goes_on = (np.abs(plane[ends + 2] - plane[ends - 1]) <= tolerance).mean() >= 0.3
+        if is_even and is_lettered and not goes_on and np.abs(np.diff(plane[ends + 2 :], axis=1)).mean():
+            value = np.median(values[:ends], axis=(0, 1))
             found.append((value, slice(0, ends) if inwards == 1 else slice(height - ends, height)))
     return found
 
@@ -165,6 +170,14 @@ def _is_simple(equal: Array, excerpt: Excerpt, image: Image) -> bool:
     """Whether the outline is short, as that of padding is. That of pores which reach the edge is not."""
     *_, height, width = image.shape
     return _share(_grown(equal, 1) & ~equal, excerpt) <= RAGGED * 2 * (height + width) / (height * width)
+
+
+def _is_a_ground(equal: Array, excerpt: Excerpt) -> bool:
+    """Whether separate objects lie on it. Padding surrounds one field."""
+    if not excerpt.whole or equal.ndim > 2 or _share(equal, excerpt) < 0.5:
+        return False
+    sizes = cv2.connectedComponentsWithStats((~equal).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    return bool(sizes.max(initial=0) < 0.6 * sizes.sum())
 
 
 def _lines_an_edge(value: Array, images: list[Image], sides_too: bool) -> bool:

@@ -1,6 +1,7 @@
 """The default method. It chooses what to cluster, and smooths to suit (see docs/auto.md)."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,12 @@ from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.methods.auto.blank import is_blank
 from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
 from segclust.segmentation.methods.auto.choice import Chooser, balancing
-from segclust.segmentation.methods.auto.flat import fit_flat, is_flat
+from segclust.segmentation.methods.auto.flat import SHADED, fit_flat, is_flat
 from segclust.segmentation.methods.auto.impulses import impulse_filter, static_filter
-from segclust.segmentation.methods.auto.multiscale import PIXELS, Sample, Survey
-from segclust.segmentation.methods.auto.partition import POINTS
+from segclust.segmentation.methods.auto.multiscale import PIXELS, USUAL, Sample, Survey
+from segclust.segmentation.methods.auto.partition import DISTINCT, POINTS
 from segclust.segmentation.methods.auto.points import medians, variance_about
+from segclust.segmentation.methods.auto.spots import around_spots
 from segclust.segmentation.methods.auto.wording import notes
 from segclust.segmentation.steps.classifiers import nearest_level
 from segclust.segmentation.steps.denoising import HalfHeight
@@ -31,6 +33,7 @@ __all__ = ["fit", "labeller"]
 LEAST_PIXELS = 256  # fewer teach nothing about neighbours
 WIDE_RIM = {2: 16, 3: 6}  # a large image is judged on a few large patches, which show wide blurs and backgrounds
 WIDE_PATCHES = 64
+HEADROOM = 3  # times the level of a class beyond the usual values
 PLAIN_VALLEY = 0.4  # classes that vary in themselves have modes of their own, so only deeper valleys part them
 
 
@@ -44,21 +47,14 @@ class Choice:
 
 
 def fit(job: Job) -> Fit:
-    raw, count = Survey(job.excerpt, job.scale), None
-    if job.clusters == 1 or not job.scale.variance:
-        found = _by_value(raw, 1)
-    else:
-        excerpt = job.excerpt
-        if not excerpt.whole:
-            images = Lazily(lambda scene: scene.image, job.scenes)
-            wide = take_excerpt(images, job.workers, WIDE_RIM[raw.ndim], patches=WIDE_PATCHES)
-            excerpt = wide if wide.size else excerpt
-        survey = raw if excerpt is job.excerpt else Survey(excerpt, job.scale)
-        if raw.excerpt.size >= LEAST_PIXELS and (static := static_filter(raw)):
-            found, count = _chosen(job, raw.through([static]), survey.through([static]))
-            found = replace(found, steps=[raw.clip, static, *found.steps], centres=found.centres * np.nan)
-        else:
-            found, count = _chosen(job, raw, survey)
+    found, count = _within(job, USUAL)
+    if _may_be_noise(found, job) and (near := around_spots(Survey(job.excerpt, job.scale))):
+        found, count = _within(job := replace(job, excerpt=near), USUAL)
+    ends = np.nan_to_num(found.centres, nan=0.5)
+    if found.reading and (ends.min() < USUAL[0] or ends.max() > USUAL[1]):
+        # A sparse class lies beyond the usual values. Clipped to those, it would be cut far below half its height.
+        again = _within(job, (min(USUAL[0], HEADROOM * ends.min()), max(USUAL[1], HEADROOM * ends.max())))
+        found, count = again if len(again[0].centres) == len(found.centres) else (found, count)
     count = count and count | {"chosen": len(found.centres)}
     return Fit(
         found.centres,
@@ -69,6 +65,28 @@ def fit(job: Job) -> Fit:
         steps=tuple(found.steps),
         notes=notes(found.model, found.reading, found.texture, job.features),
     )
+
+
+def _may_be_noise(found: Choice, job: Job) -> bool:
+    reading = found.reading
+    if not (job.excerpt.whole and reading and reading.count == 2):
+        return False
+    return reading.partition.distinctness < DISTINCT and reading.far_correlation < SHADED
+
+
+def _within(job: Job, bounds: tuple[float, float]) -> tuple[Choice, dict[str, Any] | None]:
+    """Values are clipped to `bounds` on the 0..1 scale, so that wild ones do no harm."""
+    raw = survey = Survey(job.excerpt, job.scale, bounds)
+    if job.clusters == 1 or not job.scale.variance:
+        return _by_value(raw, 1), None
+    if not job.excerpt.whole:
+        images = Lazily(lambda scene: scene.image, job.scenes)
+        wide = take_excerpt(images, job.workers, WIDE_RIM[raw.ndim], patches=WIDE_PATCHES)
+        survey = Survey(wide, job.scale, bounds) if wide.size else raw
+    if raw.excerpt.size < LEAST_PIXELS or not (static := static_filter(raw)):
+        return _chosen(job, raw, survey)
+    found, count = _chosen(job, raw.through([static]), survey.through([static]))
+    return replace(found, steps=[raw.clip, static, *found.steps], centres=found.centres * np.nan), count
 
 
 def _chosen(job: Job, raw: Survey, wide: Survey) -> tuple[Choice, dict[str, Any] | None]:
@@ -99,7 +117,7 @@ def _smoothed(reading: Reading, despike: list[Step], shift: float, texture: floa
         fine = replace(reading, blur=(0, sigma_of(reading.blur)), pixels=PIXELS) if reading.blur[0] else reading
         sample, classes = fine.sample, partition.classes(fine.planes)
     else:
-        sample, whole = survey.sample(0), replace(reading, pixels=survey.excerpt.size * survey.channels)
+        sample, whole = survey.sample(0), replace(reading, pixels=prod(survey.shape) * survey.channels)
         classes = sample.cut_from(partition.classes(whole.planes), survey.factors(reading.blur[0]))
     steps = [survey.clip, *despike, *reading.steps[1:], partition.classifier]
     if partition.by_ratio and partition.thresholds is not None and reading.count == 2 and not reading.blur[0]:

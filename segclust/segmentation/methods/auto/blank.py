@@ -9,6 +9,7 @@ from numpy.polynomial.legendre import legvander
 from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.sampling import GOLDEN
+from segclust.features.filters import shrunk
 from segclust.features.steps import Linear
 from segclust.segmentation.methods.auto.multiscale import Sample, Survey
 from segclust.segmentation.methods.auto.partition import DISTINCT, POINTS, partition
@@ -19,6 +20,7 @@ DEGREE = 4  # of the polynomial that stands for the light
 MOST_SHADING = 40  # times the noise
 GRAIN, LUMPS = 1.8, 1.3  # how much less than white noise it may fade at the first halving, and over all later ones
 COMPRESSION, FAINTEST = 1.2, 0.06  # blotches below this many grey levels, and this share of the value, are JPEG's
+SMOOTHED = 1.25  # the squared differences of pixels three apart, over those of adjacent ones
 SHAPE = 0.1  # by which averaging may take noise further from a normal curve, as it does a crowd of small objects
 WILDEST = 7  # standard deviations
 
@@ -30,7 +32,7 @@ def is_blank(survey: Survey) -> bool:
     fine, top = survey.sample(0), _full_cells(survey, levels[-1])
     values, shades = fine.points(fine.planes, POINTS), top.points(top.planes)
     brightness = float(shades.mean() + survey.scale.low.mean() / survey.scale.span)
-    rounding = min(COMPRESSION * survey.grey_level, FAINTEST * brightness)
+    rounding = min(COMPRESSION * survey.grey_level, FAINTEST * brightness) * _is_smoothed(fine)
     for level in reversed(levels[1:]):
         if _is_lumpy(survey.sample(level), GRAIN * LUMPS**2 * values.std(1).max() / _gain(survey, level) + rounding):
             return False
@@ -63,10 +65,17 @@ def is_blank(survey: Survey) -> bool:
     return True
 
 
+def _is_smoothed(fine: Sample) -> bool:
+    """Whether neighbours share their noise, as after compression. A sensor's own is white."""
+    inside = fine.inside[..., 3:] & fine.inside[..., :-3] & fine.inside[..., 1:-2]
+    near, far = (np.square(fine.planes[..., at] - fine.planes[..., :-3])[:, inside].sum() for at in np.s_[1:-2, 3:])
+    return bool(far > SMOOTHED * near)
+
+
 def _full_cells(survey: Survey, level: int) -> Sample:
-    """A level without its last pixels, where the image ends inside them."""
-    sample = survey.whole(level)
-    counted = sample.inside
+    """A level without its last pixels, where the image ends inside them, or those that a mask cuts."""
+    sample, valid = survey.whole(level), survey.excerpt.block.valid
+    counted = sample.inside if valid is None else sample.inside & (shrunk(valid, survey.factors(level).tolist()) > 0.99)
     for at, factor, size in zip(sample.places, survey.factors(level), survey.shape, strict=True):
         counted = counted & ((at + 1) * factor <= size)
     return replace(sample, counted=counted) if counted.any() and not counted.all() else sample

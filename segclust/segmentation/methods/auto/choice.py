@@ -27,6 +27,7 @@ STAIN_BONUS, BACKGROUND_HANDICAP = 0.6, 0.2  # of merit
 SHADING = 2.0  # merit for each unit by which taking off the background lowers the correlation within classes
 BACKGROUND_LEVEL = 3  # its window is 9 of that level's pixels
 WIDENING = 0.85  # a blur is worth it if the classes thicken by more than this power of its width
+THIN, QUIET = 5, 0.1  # classes of this thickness in pixels need no blur under so little noise
 AS_GOOD = 0.3  # of that score: the finest blur that comes this close to the best is taken
 SMOOTHNESS, SMOOTHEST = 0.065, 3.0  # a blur of this share of the classes' thickness tidies them, up to so many pixels
 
@@ -54,7 +55,9 @@ class Chooser:
         if self.blur is None and wanted > sigma_of(blur):
             blur = min(self._blurs(reading), key=lambda each: abs(log(sigma_of(each) / wanted)))
         final = replace(reading, blur=blur, pixels=4 * PIXELS)
-        return final if final.attempt else reading
+        # Blurred borders may outweigh a small class, and take its place.
+        kept = final.attempt and final.attempt.shares.min() < 2 * reading.partition.shares.min()
+        return final if kept else reading
 
     def _views(self, count: int) -> list[Reading]:
         plain, readings = Reading(self.survey, count), list[Reading]()
@@ -88,6 +91,8 @@ class Chooser:
             return []
         best = max((replace(reading, top_hat=TopHat(bright, factors)) for bright in (True, False)), key=_handicapped)
         lead = _handicapped(best) - _handicapped(reading)
+        if reading.attempt and reading.attempt.distinctness > PLAIN:
+            return [best] if lead > 0 else []
         if lead + SHADING * reading.far_correlation <= 0:
             return []
         # Shading adds to the contrast of classes that follow it, but leaves them uneven.
@@ -96,6 +101,9 @@ class Chooser:
 
     def _scaled(self, reading: Reading) -> Reading | None:
         """Noise makes borders ragged, and blurring it away shortens them fast. A real border keeps its length."""
+        if self.blur is None and reading.attempt and reading.thickness < THIN and _is_quiet(reading):
+            sharp = replace(reading, blur=(0, 0.0))  # any blur would thicken the strokes
+            return sharp if sharp.attempt else reading
         scores: dict[Reading, float] = {}
         for blur in self._blurs(reading):
             other = reading if blur == reading.blur else replace(reading, blur=blur)
@@ -113,6 +121,14 @@ class Chooser:
             return [(level, self.blur / 2**level)]
         fitting = (blur for blur in BLURS if not blur[0] or self.survey.size(blur[0]) >= LEAST_PIXELS)
         return [blur for blur in fitting if not reading.top_hat or blur[0] < BACKGROUND_LEVEL - 1]
+
+
+def _is_quiet(reading: Reading) -> bool:
+    """Whether adjacent pixels differ little beside the classes' contrast, and not as counts of a few photons do."""
+    planes, sample = reading.unblurred, reading.sample
+    steps = np.linalg.norm(sample.points(np.diff(planes, append=planes[..., -1:]), POINTS), axis=0)
+    is_smooth = np.square(steps).mean() < 1.4 * sample.points(planes, POINTS).var(1).sum()  # white noise gives 2
+    return bool(is_smooth and np.median(steps) < QUIET * reading.partition.contrast)
 
 
 def _is_unshaded(reading: Reading) -> bool:

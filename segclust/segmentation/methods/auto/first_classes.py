@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from segclust.clustering.kmeans import kmeans, nearest
+from segclust.clustering.kmeans import kmeans, lloyd, nearest
 from segclust.clustering.small_groups import distinct_group
 from segclust.core.image import Array
 from segclust.features.filters import gradient_magnitude, pairs
@@ -24,6 +24,7 @@ SEARCH_BLURS = (0, 0.7, 1.5)
 COARSE_PIXELS = 2**18
 STRAY, LEAST_STRAYS = 3.2, 24  # standard deviations from every centre; pixels
 FLATTEST = 0.5  # the share of the pixels that are surely off the borders
+MOST_HALO, SMALL = 1.25, 0.1  # times a class, which has at most this share
 RAMP = 4  # times what noise makes of `_ramps`
 
 
@@ -51,7 +52,7 @@ def first_classes(sample: Sample, reading: Reading, survey: Survey, transform: l
 
     start = from_centres(centres)
     if reading.count == 2 and reading.partition.distinctness > DISTINCT:  # k-means would halve a large, noisy class
-        start = _as_read(sample, reading, start)
+        start = _without_halo(sample, _as_read(sample, reading, start))
     if start.centres is centres and _has_spare_class(_level_points(sample, guide), centres, reading.count):
         fewer = from_centres(kmeans(sample.points(guide, POINTS), reading.count - 1))
         start = with_small_class(fewer) or under_wider_blur() or start
@@ -66,6 +67,17 @@ def _as_read(sample: Sample, reading: Reading, start: Start) -> Start:
     if len(np.unique(known)) < reading.count:
         return start
     return Start(start.blur, medians(values, known[0], np.zeros((reading.count, len(values)))), classes)
+
+
+def _without_halo(sample: Sample, start: Start) -> Start:
+    """Under a wide blur, small objects take in the faint halo round them. k-means under a narrow one leaves it."""
+    guide = sample.blurred(sample.planes, SEARCH_BLURS[1])
+    centres = lloyd(sample.points(guide, 4 * POINTS), start.centres, 10)
+    classes = nearest(guide, centres)
+    before, after = (np.bincount(each[sample.inside], minlength=2).min() for each in (start.classes, classes))
+    return (
+        Start(start.blur, centres, classes) if 0 < MOST_HALO * after < before < SMALL * len(sample.positions) else start
+    )
 
 
 def _level_points(sample: Sample, planes: Array, flattest: float = 1) -> Array:

@@ -52,7 +52,8 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     ranges = usual_ranges(sample, start.centres)
     usable = sample.inside & (spiky.planes == sample.planes).all(0)
     sample = replace(sample, planes=Clip(ranges)(sample.planes))
-    if clean := _fit_clean(sample, spiky if despike else sample, start):
+    are_counts = np.ptp(start.centres, axis=0).max() < 2 * raw.grey_level  # of a few photons, which only look clean
+    if not are_counts and (clean := _fit_clean(sample, spiky if despike else sample, start)):
         return "clean", [raw.clip, *first, clean], sample, clean(spiky.planes, None)
     lags = range(1, 1 if despike else LONGEST_GRAIN)
     grain = 1 + sum(reading.correlation(lag) > reading.far_correlation + GRAINY for lag in lags)
@@ -61,7 +62,8 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     classes = largest(scores)
     before, after = (np.bincount(each[sample.inside], minlength=len(scores)) for each in (start.classes, classes))
     # A class whose noise is not as modelled grows into its neighbours.
-    steady = grain == 1 or np.abs(np.log((after + 1) / (before + 1))).max() < log(MOST_GROWTH)
+    is_tested = grain > 1 or (reading.blur == (0, 0) and not despike)
+    steady = not is_tested or np.abs(np.log((after + 1) / (before + 1))).max() < log(MOST_GROWTH)
     if steady and _softness(sample, classes, usable, start.centres) < SOFT[grain > 1]:
         return "sharp", [raw.clip, *first, *steps], sample, scores
     steps = fit_graded(sample, start)

@@ -3,6 +3,8 @@
 A pixel that mixes two classes goes to the one that fills more of it, so borders fall half-way between their levels.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from segclust.clustering.kmeans import nearest
@@ -10,7 +12,16 @@ from segclust.core.image import Array
 from segclust.features.filters import gradient_magnitude
 from segclust.features.steps import Step
 from segclust.segmentation.methods.auto.multiscale import Sample
-from segclust.segmentation.methods.auto.points import Start, at, class_sigmas, gaps, medians, variance_about
+from segclust.segmentation.methods.auto.points import (
+    Start,
+    at,
+    class_sigmas,
+    gaps,
+    medians,
+    residuals,
+    robust_sigma,
+    variance_about,
+)
 from segclust.segmentation.steps.classifiers import Rimless, Vote, bands, nearest_level
 from segclust.segmentation.steps.denoising import Diffusion, MixedFilter, details
 
@@ -30,15 +41,17 @@ NEIGHBOURS_SAY = 2.0  # nats, when all agree
 def fit_graded(sample: Sample, start: Start) -> list[Step]:
     """Learn the linear filter under which the image looks most like its own segmentation (Fisher's criterion)."""
     positions = sample.some(POINTS // len(sample.planes))
-    blurs = np.clip(start.blur, NARROWEST, WIDEST) * np.array([[1], [WIDER]]) / sample.steps
     points, classes = at(sample.planes, positions), start.classes.take(positions)
+    levels = medians(points, classes, start.centres)
+    if robust_sigma(residuals(points, levels, classes)).max() < QUIET * gaps(levels).min():
+        start = replace(start, blur=min(start.blur, NARROWEST))  # a wider one would only swell small objects
+    blurs = np.clip(start.blur, NARROWEST, WIDEST) * np.array([[1], [WIDER]]) / sample.steps
     added = np.array([[d.take(positions) for d in details(p, sample.valid, blurs)] for p in sample.planes])
     added = added.swapaxes(0, 1)
     terms = np.concatenate([points[None], added]).astype(float)
     terms = (terms - terms.mean(-1, keepdims=True)).reshape(len(terms), -1)
     products = terms @ terms.T
     products += 1e-6 * products[0, 0] * np.eye(len(terms))
-    levels = medians(points, classes, start.centres)
     most = MOST_GROWTH * np.bincount(classes, minlength=len(levels)) + 1
     for _ in range(ROUNDS):
         weights = np.linalg.solve(products, terms @ levels.T.take(classes, axis=1).ravel())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from segclust.core.image import Image
 from segclust.core.sampling import spread
 from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.fill import Fill, Unfilled, find_fill, share_of
+from segclust.segmentation.corrections.fill import ONLY_BARS, Fill, Unfilled, data_bars, find_fill, share_of
 from segclust.segmentation.count import CLEAR, choose_count
 from segclust.segmentation.engine import Lazily
 from segclust.segmentation.excerpt import Excerpt, take_excerpt
@@ -19,12 +19,20 @@ LEAST_PIXELS = 256
 def leave_out_fill(
     images: Sequence[Image], excerpt: Excerpt, clusters: int | None, workers: Workers
 ) -> tuple[Fill | None, Excerpt]:
-    """The fill, and the excerpt without it."""
-    if clusters != 1 and (fill := find_fill(excerpt, [images[index] for index in spread(len(images), IMAGES)])):
-        rest = take_excerpt(Lazily(lambda image: Unfilled(image, fill), images), workers)
+    """The fill, and the excerpt without it. A data bar is never a class, and any later image may have one."""
+    if clusters == 1:
+        return None, excerpt
+    some = [images[index] for index in spread(len(images), IMAGES)]
+    if (fill := find_fill(excerpt, some)).values:
+        rest = _without(fill, images, workers)
         if not _is_a_class(rest, 1 - share_of(fill, excerpt), clusters):
             return fill, rest
-    return None, excerpt
+    has_bars = len(images) > IMAGES or any(map(data_bars, some))
+    return ONLY_BARS, _without(ONLY_BARS, images, workers) if has_bars else excerpt
+
+
+def _without(fill: Fill, images: Sequence[Image], workers: Workers) -> Excerpt:
+    return take_excerpt(Lazily(lambda image: Unfilled(image, fill), images), workers)
 
 
 def _is_a_class(rest: Excerpt, share: float, clusters: int | None) -> bool:

@@ -1,5 +1,6 @@
 """An excerpt at several resolutions, each seen through a bounded number of patches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import log2, prod
@@ -70,13 +71,13 @@ class Sample:
 class Survey:
     """Level l has pixels 2**l times as long as the image's shortest side of a pixel."""
 
-    def __init__(self, excerpt: Excerpt, scale: Scale) -> None:
+    def __init__(self, excerpt: Excerpt, scale: Scale, bounds: Sequence[float] = USUAL) -> None:
         self.excerpt, self.scale, self.shape = excerpt, scale, excerpt.block.shape
         self.ndim, self.channels = len(self.shape), len(scale.low)
         self.steps = np.divide(excerpt.spacing or 1, np.min(excerpt.spacing or 1)) * np.ones(self.ndim)
         self.zero = scale.common_zero
         self.grey_level = 1 / scale.span if excerpt.block.values.dtype.kind in "iu" else 0.0  # on the 0..1 scale
-        self.clip = Clip(np.tile(USUAL, (self.channels, 1)))
+        self.clip = Clip(np.tile(bounds, (self.channels, 1)))
         self._levels: dict[int, tuple[Block, Scale | None, Array | None]] = {0: (excerpt.block, scale, excerpt.counted)}
         self._samples: dict[tuple[int, int, bool], Sample] = {}
         if self.ndim == 3 and self.steps.max() == 1:
@@ -89,7 +90,7 @@ class Survey:
         excerpt = Excerpt(
             Block(np.stack(list(planes), -1), valid), counted, tuple(like.steps), like.excerpt.colour, False
         )
-        survey = cls(excerpt, Scale(np.zeros(len(planes)), 1, like.scale.variance))
+        survey = cls(excerpt, Scale(np.zeros(len(planes)), 1, like.scale.variance), like.clip.bounds[0].tolist())
         survey.zero, survey.grey_level = like.zero, like.grey_level
         return survey
 
@@ -101,7 +102,11 @@ class Survey:
             calm = replace(step, tolerances=step.tolerances * self.scale.span)(
                 np.moveaxis(block.values, -1, 0), block.valid
             )
-            return Survey(replace(self.excerpt, block=Block(np.stack(list(calm), -1), block.valid)), self.scale)
+            return Survey(
+                replace(self.excerpt, block=Block(np.stack(list(calm), -1), block.valid)),
+                self.scale,
+                self.clip.bounds[0].tolist(),
+            )
         planes = run_steps([self.clip, *steps], self.scale.planes(block), block.valid)
         return Survey.of_planes(planes, block.valid, self.excerpt.counted, self)
 

@@ -18,7 +18,7 @@ MOST_THRESHOLDS = 8  # more classes than this are left to k-means
 POINTS = 4096
 BORDERLAND = 0.1  # of the gap between two centres, on each side of their border
 LOG_HANDICAP = 0.5  # by which the logarithm must make classes more distinct
-DEBRIS = 0.01  # the most that it covers of an image
+DEBRIS = 0.02  # the most that it covers, as a share of the average class
 DISTINCT = 1.2
 
 
@@ -80,7 +80,7 @@ def partition(points: Array, count: int) -> Partition | None:
 def _without_debris(values: Distribution, plain: Split, count: int) -> Split | None:
     """If an outer class is only a speck or a thread, and the rest holds distinct classes."""
     for end, rest in ((-1, (-np.inf, plain.thresholds[-1])), (0, (plain.thresholds[0], np.inf))):
-        cut = values.between(*rest).split(count) if plain.shares[end] < DEBRIS else None
+        cut = values.between(*rest).split(count) if plain.shares[end] < DEBRIS / count else None
         if cut and cut.distinctness > DISTINCT and cut.shares.min() > 2 * plain.shares[end]:
             return cut
     return None
