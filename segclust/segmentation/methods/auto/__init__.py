@@ -49,9 +49,9 @@ class Choice:
 def fit(job: Job) -> Fit:
     found, count = _within(job, USUAL)
     if _may_be_noise(found, job) and (near := around_spots(Survey(job.excerpt, job.scale))):
-        found, count = _within(job := replace(job, excerpt=near), USUAL)
-    ends = np.nan_to_num(found.centres, nan=0.5)
-    if found.reading and (ends.min() < USUAL[0] or ends.max() > USUAL[1]):
+        low, high = np.quantile(job.scale.apply(near.values(near.size).T), [0.001, 0.999]).tolist()
+        found, count = _within(replace(job, excerpt=near), (min(USUAL[0], low), max(USUAL[1], high)))
+    elif found.reading and ((ends := np.nan_to_num(found.centres, nan=0.5)).min() < USUAL[0] or ends.max() > USUAL[1]):
         # A sparse class lies beyond the usual values. Clipped to those, it would be cut far below half its height.
         again = _within(job, (min(USUAL[0], HEADROOM * ends.min()), max(USUAL[1], HEADROOM * ends.max())))
         found, count = again if len(again[0].centres) == len(found.centres) else (found, count)

@@ -11,7 +11,7 @@ from segclust.features.filter_bank import Feature
 from segclust.parallel.workers import Workers
 from segclust.segmentation.methods.seeded.familiarity import Exposure
 from segclust.segmentation.methods.seeded.lessons import Lesson, halves, strokes_of
-from segclust.segmentation.methods.seeded.training import Recipe, train
+from segclust.segmentation.methods.seeded.training import ENOUGH, Recipe, train
 from segclust.segmentation.steps.committee import Committee, Guided, Network
 
 # One network sees a pixel and its nearest neighbours, and draws sharp borders. The other sees the whole bank.
@@ -39,7 +39,9 @@ def fit_committee(
     weights /= np.bincount(classes, weights)[classes]
     draws = np.array([weights, weights * (folds != 0), weights * (folds != 1)])
     spreads = np.mean([lesson.look.levels.std(1) for lesson in lessons], 0) + 1e-6
-    near = np.minimum(spreads / (FAINT * spreads.max()), 1)[[f.plane for f in features if f.is_near]]
+    # A few points cannot tell a faint tint, or a pixel's surroundings, from chance.
+    plenty = min(len(classes) / (ENOUGH * (classes.max() + 1)), 1)
+    near = np.minimum(spreads / (FAINT**plenty * spreads.max()), 1)[[f.plane for f in features if f.is_near]]
     wide, deep = np.ones(len(features)), np.array([feature.kind == "given" for feature in features])
     if deep.any():
         spreads = np.hstack([lesson.rows[deep] for lesson in lessons]).std(1) + 1e-6
@@ -62,7 +64,7 @@ def fit_committee(
 
     tested = weights * (folds >= 0)
     errors = np.array([tested @ (largest(odds) != classes) for odds in votes]) / (tested.sum() or 1)
-    shares = np.tile([PIXEL_SHARE, 1], 2) / np.square(errors + SLACK)
+    shares = np.tile([PIXEL_SHARE, plenty**2], 2) / np.square(errors + SLACK)
     shares /= shares.sum()
     right = largest(np.tensordot(shares, votes, 1)) == classes
     totals, hits = np.bincount(classes, tested), np.bincount(classes, tested * right)

@@ -17,6 +17,7 @@ DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
 LEAST_SPREAD = 0.1  # a variance, in units of the noise
 # A logistic regression on the signs below gives the log-odds that the classes are regions.
 WEIGHTS, INTERCEPT = np.array([-0.6, -4.4, -3.1]), -0.6
+FAILING, FORGIVEN = 5, 0.25  # log-odds for the share of held-out marks that appearance misses, beyond this
 ODDS, LOCALITIES = (-5, -1.5, 0, 0.8), (0, 0.2, 0.45, 1)
 
 
@@ -40,13 +41,16 @@ def estimate_locality(
     next_nearest = _next_nearest(graph, graph.costs(contrasts), cells[marked], strokes)
     testable = (np.bincount(owners) > 2)[owners]  # two marks tend to lie at the far ends of one region
     missed_by_path = (next_nearest < 0) | (owners[next_nearest] != owners)
-    leads = (missed_by_path - (1 - np.nan_to_num(np.array(held_out, float), nan=1))[owners])[testable]
+    missed_by_look = (1 - np.nan_to_num(np.array(held_out, float), nan=1))[owners]
+    leads = (missed_by_path - missed_by_look)[testable]
+    # Where paths cannot be tested, appearance can still be seen to fail.
+    failing = max(float((missed_by_look * ~testable).mean()) - FORGIVEN, 0) * (np.bincount(owners).min() > 1)
     signs = [
         np.log(_denied(by_look[:, ~marked], by_region[:, ~marked]) + 0.01),
         leads.sum() / np.sqrt(len(leads) + DOUBTED_STROKES) * testable.mean(),  # appearance's lead over paths
         _volume(rows[:, cells], by_region) - _volume(rows[:, cells], by_look),
     ]
-    return round(float(np.interp(WEIGHTS @ signs + INTERCEPT, ODDS, LOCALITIES)), 2)
+    return round(float(np.interp(WEIGHTS @ signs + INTERCEPT + FAILING * failing, ODDS, LOCALITIES)), 2)
 
 
 def _denied(by_look: Array, by_region: Array) -> float:
