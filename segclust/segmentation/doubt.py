@@ -20,8 +20,8 @@ def doubts(model: Model, entropy: float, share_entropy: float, mean_square: floa
     trust = 1 - unsure if notes.get("doubt") is None else (1 - notes["doubt"]) * (1 - unsure / 2)
     reasons = list(notes.get("doubts", []))
     if trust <= 1 - UNSURE and not reasons:
-        reasons.append("the classes overlap, so their borders are a matter of judgement.")
+        reasons.append("The classes overlap, so their borders are a matter of judgement.")
     if mean_square and not model.features and mean_square > (FAR_OFF * scale.span) ** 2 * scale.variance > 0:
         trust *= 0.2
-        reasons.append("its values lie far from the classes' centres, as if the model were for other images.")
+        reasons.append("Its values lie far from the classes' centres, as if the model were for other images.")
     return {"doubt": 1 - trust, "doubts": reasons}

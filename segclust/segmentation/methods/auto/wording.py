@@ -24,7 +24,7 @@ RIVAL = 1.3  # times the risk
 def notes(model: str, reading: Reading | None, texture: float, features: bool) -> dict[str, Any]:
     """`texture` is the correlation within the classes."""
     if model == "blank":
-        return {"reading": MODELS[model], "doubt": 0.5, "doubts": ["it seems to be empty."]}
+        return {"reading": MODELS[model], "doubt": 0.5, "doubts": ["It seems to be empty."]}
     how = MODELS.get(model) or f"smoothed over {sigma_of(reading.blur) if reading else 0:.2g} px"
     found: dict[str, Any] = {
         "reading": f"{'the features' if features else subject(reading)}, {how}",
@@ -37,7 +37,7 @@ def notes(model: str, reading: Reading | None, texture: float, features: bool) -
     risk = float(reading.partition.valleys.max()) * exp(texture)
     if reading.rival:
         risk *= RIVAL
-        found["doubts"] = [f"{subject(reading.rival)} gives other classes that are as distinct: see 'segclust try'."]
+        found["doubts"] = [f"{subject(reading.rival).capitalize()} gives other classes that are as distinct: see 'segclust try'."]
     return found | {"doubt": risk / (risk + EVEN_ODDS)}
 
 
