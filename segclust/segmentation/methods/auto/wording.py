@@ -37,7 +37,9 @@ def notes(model: str, reading: Reading | None, texture: float, features: bool) -
     risk = float(reading.partition.valleys.max()) * exp(texture)
     if reading.rival:
         risk *= RIVAL
-        found["doubts"] = [f"{subject(reading.rival).capitalize()} gives other classes that are as distinct: see 'segclust try'."]
+        found["doubts"] = [
+            f"{subject(reading.rival).capitalize()} gives other classes that are as distinct: see 'segclust try'."
+        ]
     return found | {"doubt": risk / (risk + EVEN_ODDS)}
 
 
