@@ -123,5 +123,9 @@ def _do_in_child(item: Any) -> Any:
             raise _Stopped
         with own_threads_only():
             return _work(item)
+    except SegclustError as error:
+        # Once Dask is imported, causes are pickled too, and a codec's error that cannot be loaded breaks the pool.
+        error.__cause__ = error.__context__ = None
+        raise
     finally:
         _is_working = False

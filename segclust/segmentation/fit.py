@@ -14,16 +14,17 @@ from segclust.core.image import LUMA, Array, Image
 from segclust.core.sampling import spread
 from segclust.parallel.workers import Workers, own_threads_only
 from segclust.scores.fidelity import entropy_bits
-from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, describe, reference
+from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, Corrected, describe, normalized, reference
 from segclust.segmentation.corrections.exposure import usual_range
 from segclust.segmentation.corrections.fill import ONLY_BARS, Fill, data_bars
+from segclust.segmentation.corrections.histogram_match import Drift
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.views import corrected, described, steadied
+from segclust.segmentation.views import corrected, described
 
 SORTED_IMAGES, SORTED_TILES = 12, 4  # that are labelled to see whether a shared fit only tells its images apart
 TAUGHT_PIXELS = 2**16  # teaching from several images takes only their scale from the excerpt
@@ -79,7 +80,7 @@ def _fitted(
     first, phases, space = lit[0].image, {}, None
     if settings.normalize and len(lit) > 1 and exposure is None:
         phases = reference(Lazily(_image, lit), settings.clusters)
-        lit = Lazily(partial(steadied, phases=phases), lit)
+        lit = _steadied(lit, phases)
     if weights := settings.space_features:
         from segclust.features.space import fit_space
 
@@ -98,6 +99,19 @@ def _fitted(
     if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
         model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, scenes, workers), centres))
     return model if marked else _dark_to_bright(model, first.colour)
+
+
+def _steadied(scenes: Sequence[Scene], phases: Mapping[str, Array]) -> Lazily[Scene]:
+    """A fit passes over its scenes more than once, and to match one takes longer than to read it."""
+    drifts: dict[int, Drift] = {}
+
+    def scene(index: int) -> Scene:
+        own = scenes[index]
+        if index not in drifts:
+            drifts[index] = normalized(own.image, phases).drift
+        return Scene(Corrected(own.image, drifts[index]), own.marks)
+
+    return Lazily(scene, range(len(scenes)))
 
 
 def _sorts_images(model: Model, scenes: Sequence[Scene], workers: Workers) -> bool:
