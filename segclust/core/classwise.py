@@ -1,5 +1,9 @@
 """Fast arithmetic on (classes, ...) scores, which are a few long rows."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
+
 import cv2
 import numpy as np
 
@@ -45,3 +49,8 @@ def softmax_into(odds: Array, out: Array) -> Array:
 def softmax(odds: Array) -> Array:
     shares = odds.copy()
     return softmax_into(shares, shares)
+
+
+def thresholded(plane: Array, thresholds: Sequence[float]) -> Array:
+    """How many of the thresholds each pixel exceeds, as bytes."""
+    return reduce(iadd, ((plane > threshold).view(np.uint8) for threshold in thresholds))

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
-import cv2
 import numpy as np
 
 from segclust.core.image import Array, Window
 from segclust.core.tiles import extent
-from segclust.features.filters import enlarged, shrunk, shrunk_valid, weighted_mean
+from segclust.features.filters import enlarged, extreme, shrunk, shrunk_valid, weighted_mean
 
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16  # a Gaussian with a standard deviation of 1
 FAR = np.float32(1e30)
@@ -124,15 +123,8 @@ class Pyramid:
         return finer if max(step) == 1 else shrunk(finer, step, self._valid[octave - 1])
 
     def _extreme(self, plane: Array, octave: int, size: int, least: bool) -> Array:
-        valid, operation = self._valid[octave], cv2.erode if least else cv2.dilate
-        sizes = [size if side else 1 for side in self.grids[octave]]
-        found = plane if valid is None else np.where(valid, plane, FAR if least else -FAR)
-        square = np.ones(sizes[-2:], np.uint8)
-        if plane.ndim == 2:
-            found = operation(found, square)
-        else:
-            rows = np.array([operation(part, square) for part in found]).reshape(len(plane), -1)
-            found = operation(rows, np.ones((sizes[0], 1), np.uint8)).reshape(plane.shape)
+        valid, sizes = self._valid[octave], [size if side else 1 for side in self.grids[octave]]
+        found = extreme(plane if valid is None else np.where(valid, plane, FAR if least else -FAR), sizes, least)
         return found if valid is None else np.where(np.abs(found) < FAR, found, np.float32(0))
 
 

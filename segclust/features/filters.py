@@ -54,10 +54,16 @@ def median(plane: Array, size: int, valid: Array | None = None) -> Array:
 
 def minimum(plane: Array, size: int) -> Array:
     """The least value of each window."""
-    least = np.stack([cv2.erode(part, np.ones((size, size), np.uint8)) for part in _slices(plane)])
+    return extreme(plane, (size,) * plane.ndim, least=True)
+
+
+def extreme(plane: Array, sizes: Sequence[int], least: bool) -> Array:
+    """The least or the greatest value of each window, which has these sides."""
+    operation, square = cv2.erode if least else cv2.dilate, np.ones(sizes[-2:], np.uint8)
     if plane.ndim == 2:
-        return least[0]
-    return cv2.erode(least.reshape(len(least), -1), np.ones((size, 1), np.uint8)).reshape(plane.shape)
+        return operation(plane, square)
+    rows = np.array([operation(part, square) for part in plane]).reshape(len(plane), -1)
+    return (rows if sizes[0] == 1 else operation(rows, np.ones((sizes[0], 1), np.uint8))).reshape(plane.shape)
 
 
 def _slices(plane: Array) -> Array:

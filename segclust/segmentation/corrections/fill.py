@@ -13,6 +13,7 @@ import numpy as np
 
 from segclust.core.image import Array, Block, Image, View, Window, both
 from segclust.core.tiles import grown, within
+from segclust.features.filters import extreme
 from segclust.segmentation.excerpt import Excerpt
 
 PROBES = 2**14
@@ -71,9 +72,8 @@ class Unfilled(View):
             parts.append((value, np.broadcast_to((rows >= bar.start) & (rows < bar.stop), block[core].shape)))
         for value in self.fill.values:
             equal = _equal(block, value)
-            alike = np.array([cv2.blur(9 * part.view(np.uint8), (3, 3)) for part in _slices(equal)]).reshape(
-                equal.shape
-            )
+            slices = np.ascontiguousarray(equal).view(np.uint8).reshape(-1, *equal.shape[-2:])
+            alike = np.array([cv2.blur(9 * part, (3, 3)) for part in slices]).reshape(equal.shape)
             parts.append((value, _grown(equal & (alike > 2), self.fill.margin)[core]))
         return block[core], parts
 
@@ -221,9 +221,5 @@ def _equal(block: Block, value: Array) -> Array:
 
 
 def _grown(mask: Array, reach: int) -> Array:
-    square = np.ones((2 * reach + 1,) * 2, np.uint8)
-    return np.array([cv2.dilate(part.view(np.uint8), square) for part in _slices(mask)]).view(bool).reshape(mask.shape)
-
-
-def _slices(mask: Array) -> Array:
-    return np.ascontiguousarray(mask).reshape(-1, *mask.shape[-2:])
+    sides = (1, 2 * reach + 1, 2 * reach + 1)[-mask.ndim :]
+    return extreme(np.ascontiguousarray(mask).view(np.uint8), sides, least=False).view(bool)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import box, gaussian, gaussian_halo, median, minimum, second_differences
+from segclust.features.filters import box, extreme, gaussian, gaussian_halo, median, second_differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class HalfHeight:
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         known = planes[0] if valid is None else np.where(valid, planes[0], np.float32(self.ground))
-        heights = -minimum(-known, 2 * self.radius + 1)
+        heights = extreme(known, (2 * self.radius + 1,) * known.ndim, least=False)
         return planes - np.maximum((heights + self.ground) / 2 - self.threshold, 0)
 
 

@@ -1,14 +1,13 @@
 """Labels tiles by running a fit's steps, the last of which gives each class's log-odds."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 
-from segclust.core.classwise import largest, softmax
+from segclust.core.classwise import largest, softmax, thresholded
 from segclust.core.image import Array, Block
 from segclust.core.scale import Scale
 from segclust.core.tiles import Halo, Tile
@@ -35,7 +34,8 @@ class StepLabeller:
         planes = run_steps(steps[:-1], planes, tile.block.valid)[:, *tile.core]
         at: Any = (soft,) * len(tile.core) if isinstance(soft, slice) else np.unravel_index(soft, planes.shape[1:])
         points = planes[:, *at].reshape(len(planes), -1)
-        return self._thresholded(planes[0]) if self._thresholds else largest(last(planes)), softmax(last(points))
+        classes = thresholded(planes[0], self._thresholds) if self._thresholds else largest(last(planes))
+        return classes, softmax(last(points))
 
     def _started(self, block: Block) -> tuple[Array, tuple[Step, ...]]:
         """Planes, and the steps that they still need. Bytes go through their first steps by table."""
@@ -61,9 +61,6 @@ class StepLabeller:
         rises = np.diff(last.matrix[:, 0])
         found = -np.diff(last.offsets) / np.where(rises > 0, rises, np.nan)
         return found.tolist() if (rises > 0).all() and (np.diff(found) > 0).all() else []
-
-    def _thresholded(self, plane: Array) -> Array:
-        return reduce(iadd, ((plane > threshold).view(np.uint8) for threshold in self._thresholds))
 
 
 def labeller(fitted: Fitted, scene: Scene) -> StepLabeller:

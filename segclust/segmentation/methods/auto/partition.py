@@ -1,14 +1,14 @@
 """Classes of a sample's values, and how distinct they are."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from segclust.clustering.distance import separations
 from segclust.clustering.kmeans import closeness, kmeans
 from segclust.clustering.thresholds import Distribution, Split, distinctness
-from segclust.core.classwise import largest
+from segclust.core.classwise import largest, thresholded
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.features.steps import Linear
@@ -60,7 +60,7 @@ class Partition:
     def classes(self, planes: Array) -> Array:
         if self.thresholds is None:
             return largest(self.classifier(planes))
-        return reduce(np.add, ((planes[0] > threshold).view(np.uint8) for threshold in self.thresholds.tolist()))
+        return thresholded(planes[0], self.thresholds.tolist())
 
 
 def partition(points: Array, count: int) -> Partition | None:
