@@ -36,7 +36,7 @@ class Excerpt:
     spacing: tuple[float, ...] | None
     colour: bool
     whole: bool  # the block is the one image itself
-    _lattices: dict[int, Lattice] = field(default_factory=dict, repr=False)
+    _lattices: dict[int, Lattice] = field(default_factory=dict, init=False, repr=False)  # so a copy has its own
 
     def lattice(self, window: int) -> Lattice:
         """The block laid out for looking at windows; `lattice.places(positions)` finds the counted pixels in it."""

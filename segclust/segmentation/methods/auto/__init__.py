@@ -13,7 +13,7 @@ from segclust.core.image import Array
 from segclust.features.steps import Step
 from segclust.segmentation.count import choose_count
 from segclust.segmentation.engine import Fit, Job, Lazily
-from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.excerpt import Excerpt, take_excerpt
 from segclust.segmentation.methods.auto.blank import is_blank
 from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
 from segclust.segmentation.methods.auto.choice import Chooser, balancing
@@ -47,13 +47,15 @@ class Choice:
 
 
 def fit(job: Job) -> Fit:
-    found, count = _within(job, USUAL)
+    wide = _wide_excerpt(job)
+    found, count = _within(job, wide, USUAL)
+    ends = np.nan_to_num(found.centres, nan=0.5)
     if _may_be_noise(found, job) and (near := around_spots(Survey(job.excerpt, job.scale))):
         low, high = np.quantile(job.scale.apply(near.values(near.size).T), [0.001, 0.999]).tolist()
-        found, count = _within(replace(job, excerpt=near), (min(USUAL[0], low), max(USUAL[1], high)))
-    elif found.reading and ((ends := np.nan_to_num(found.centres, nan=0.5)).min() < USUAL[0] or ends.max() > USUAL[1]):
+        found, count = _within(replace(job, excerpt=near), wide, (min(USUAL[0], low), max(USUAL[1], high)))
+    elif found.reading and (ends.min() < USUAL[0] or ends.max() > USUAL[1]):
         # A sparse class lies beyond the usual values. Clipped to those, it would be cut far below half its height.
-        again = _within(job, (min(USUAL[0], HEADROOM * ends.min()), max(USUAL[1], HEADROOM * ends.max())))
+        again = _within(job, wide, (min(USUAL[0], HEADROOM * ends.min()), max(USUAL[1], HEADROOM * ends.max())))
         found, count = again if len(again[0].centres) == len(found.centres) else (found, count)
     count = count and count | {"chosen": len(found.centres)}
     return Fit(
@@ -74,15 +76,21 @@ def _may_be_noise(found: Choice, job: Job) -> bool:
     return reading.partition.distinctness < DISTINCT and reading.far_correlation < SHADED
 
 
-def _within(job: Job, bounds: tuple[float, float]) -> tuple[Choice, dict[str, Any] | None]:
+def _wide_excerpt(job: Job) -> Excerpt | None:
+    """None if the job's own serves, or there is nothing to choose."""
+    if job.excerpt.whole or job.clusters == 1 or not job.scale.variance:
+        return None
+    images = Lazily(lambda scene: scene.image, job.scenes)
+    wide = take_excerpt(images, job.workers, WIDE_RIM[len(job.excerpt.block.shape)], patches=WIDE_PATCHES)
+    return wide if wide.size else None
+
+
+def _within(job: Job, wide: Excerpt | None, bounds: tuple[float, float]) -> tuple[Choice, dict[str, Any] | None]:
     """Values are clipped to `bounds` on the 0..1 scale, so that wild ones do no harm."""
-    raw = survey = Survey(job.excerpt, job.scale, bounds)
+    raw = Survey(job.excerpt, job.scale, bounds)
     if job.clusters == 1 or not job.scale.variance:
         return _by_value(raw, 1), None
-    if not job.excerpt.whole:
-        images = Lazily(lambda scene: scene.image, job.scenes)
-        wide = take_excerpt(images, job.workers, WIDE_RIM[raw.ndim], patches=WIDE_PATCHES)
-        survey = Survey(wide, job.scale, bounds) if wide.size else raw
+    survey = Survey(wide, job.scale, bounds) if wide else raw
     if raw.excerpt.size < LEAST_PIXELS or not (static := static_filter(raw)):
         return _chosen(job, raw, survey)
     found, count = _chosen(job, raw.through([static]), survey.through([static]))

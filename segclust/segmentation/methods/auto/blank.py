@@ -52,13 +52,13 @@ def is_blank(survey: Survey) -> bool:
     halves = partition(unrounded.astype(np.float32), 2)
     if (np.ptp(turn(shades), axis=1) > MOST_SHADING * noise).any() or not halves or halves.distinctness > DISTINCT:
         return False
-    most = GRAIN * noise
+    most, own_shape = GRAIN * noise, _bimodality(pixels)
     for level in levels:
         left, gain = unexplained(level, _full_cells(survey, level)), _gain(survey, level)
         spread, chance = np.maximum(left.std(1), rounding), 1 + 2 / left.shape[1] ** 0.5
         too_strong = spread > np.maximum(most * chance / gain, rounding)
-        two_levels = (_bimodality(left) > _bimodality(pixels) + SHAPE + 5 * (chance - 1)) & (spread > rounding)
-        wild = np.abs(left).max(1) > (WILDEST + 4 * _bimodality(pixels) / gain) * spread  # few photons give a long tail
+        two_levels = (_bimodality(left) > own_shape + SHAPE + 5 * (chance - 1)) & (spread > rounding)
+        wild = np.abs(left).max(1) > (WILDEST + 4 * own_shape / gain) * spread  # few photons give a long tail
         if (too_strong | two_levels | wild).any():
             return False
         most = LUMPS * left.std(1) * gain if level == 1 else most

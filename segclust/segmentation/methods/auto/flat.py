@@ -48,7 +48,8 @@ def fit_flat(reading: Reading, raw: Survey, despike: list[Step], may_add: int) -
     sample = replace(spiky, planes=run_steps(transform, planes, None))
     spiky = replace(spiky, planes=run_steps(transform, spiky.planes, None)) if own else sample
     sample = replace(sample, unclipped=planes) if despike else sample
-    start = first_classes(sample, reading, raw.through(despike), transform, may_add)
+    despiked = reading.survey if raw.excerpt.whole else raw.through(despike)
+    start = first_classes(sample, reading, despiked, transform, may_add)
     ranges = usual_ranges(sample, start.centres)
     usable = sample.inside & (spiky.planes == sample.planes).all(0)
     sample = replace(sample, planes=Clip(ranges)(sample.planes))
