@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -65,15 +66,26 @@ def collection_head(crs: str | None) -> str:
 
 def feature_texts(columns: dict[str, Array], corners: Array, affine: Array, names: Mapping[int, str]) -> Iterator[str]:
     """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list."""
-    kind = "detection" if "object" in columns else "annotation"  # QuPath's words
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     order = -1 if np.linalg.det(affine[:, :2]) > 0 else 1  # rings come as (y, x)
     for row, rings in zip(rows, outlines(corners), strict=True):
         properties = {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
+        properties |= _qupath_properties(properties, names)
         properties |= {"class_name": names.get(properties["class"] or 0)} if names else {}
         plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
         yield "," * (row[0] > 1) + '\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":'
         for index, ring in enumerate(rings):
             points = (ring[::order] @ affine[:, :2].T + affine[:, 2]).ravel().tolist()
             yield (",[" if index else "[[") + ("[%.15g,%.15g]," * len(ring) % tuple(points))[:-1] + "]"
-        yield f']{plane}}},"properties":{json.dumps(properties | {"objectType": kind}, separators=(",", ":"))}}}'
+        yield f']{plane}}},"properties":{json.dumps(properties, separators=(",", ":"))}}}'
+
+
+def _qupath_properties(row: dict[str, Any], names: Mapping[int, str]) -> dict[str, Any]:
+    """The row in the form that QuPath reads. It ignores the flat properties, which are for QGIS."""
+    properties: dict[str, Any] = {
+        "objectType": "detection" if "object" in row else "annotation",
+        "measurements": {name: value for name, value in row.items() if isinstance(value, int | float)},
+    }
+    if number := row["class"]:
+        properties["classification"] = {"name": names.get(number) or f"Class {number}"}
+    return properties

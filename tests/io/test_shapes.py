@@ -129,3 +129,15 @@ def test_shapes_that_cannot_be_meant_for_the_image(tmp_path, scene, slide):
     ):
         with pytest.raises(SegclustError, match=rf"m\.geojson: .*{cause}"):
             read_marks(saved(tmp_path / "m.geojson", shapes, classes, **members), source)
+
+
+@pytest.mark.parametrize(("names", "wanted"), [({}, "Class 2"), ({2: "Tumor"}, "Tumor")])
+def test_polygons_have_the_properties_that_qupath_reads(names, wanted):
+    from segclust.objects.polygons import feature_texts, outline_corners
+
+    corners = outline_corners(np.pad(np.ones((2, 3), "u4"), 1), (slice(0, 2), slice(0, 3)))
+    row = {"object": 1, "class": 2, "area": 6.0, "mean": np.nan, "unit": "px"}
+    columns = {name: np.array([value]) for name, value in row.items()}
+    properties = json.loads("".join(feature_texts(columns, corners, np.eye(2, 3), names)))["properties"]
+    assert properties["classification"] == {"name": wanted} and properties["objectType"] == "detection"
+    assert properties["measurements"] == {"object": 1, "class": 2, "area": 6}
