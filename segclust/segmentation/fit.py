@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,7 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import LUMA, Array, Image
 from segclust.core.sampling import spread
 from segclust.parallel.workers import Workers, own_threads_only
-from segclust.scores.fidelity import entropy_bits
 from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, Corrected, describe, normalized, reference
-from segclust.segmentation.corrections.exposure import usual_range
 from segclust.segmentation.corrections.fill import ONLY_BARS, Fill, data_bars
 from segclust.segmentation.corrections.histogram_match import Drift
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
@@ -26,7 +23,6 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.views import corrected, described
 
-SORTED_IMAGES, SORTED_TILES = 12, 4  # that are labelled to see whether a shared fit only tells its images apart
 TAUGHT_PIXELS = 2**16  # teaching from several images takes only their scale from the excerpt
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
 
@@ -50,11 +46,6 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         elif settings.taught and settings.nodata != "none" and not any(map(_marks_a_bar, scenes)):
             fill = ONLY_BARS
         model = _fitted(scenes, settings, workers, marked, fill, raw)
-        if len(scenes) > 1 and (settings.normalize or settings.algo == "auto") and not settings.marks:
-            some = [scenes[index] for index in spread(len(scenes), SORTED_IMAGES)]
-            if _sorts_images(model, some, workers):
-                usual = usual_range([corrected(scene, settings, fill).image for scene in some])
-                model = _fitted(scenes, settings, workers, marked, fill, exposure=usual)
         if reusable or settings.normalize:
             model = made_reusable(model, scenes, workers)
     return replace(model, warnings=_warnings(model))
@@ -73,20 +64,17 @@ def _fitted(
     marked: tuple[int, ...],
     fill: Fill | None,
     raw: Excerpt | None = None,
-    exposure: Array | None = None,
 ) -> Model:
     """`raw` is the excerpt of the scenes without their fill, if that has been taken."""
-    lit = Lazily(partial(corrected, settings=settings, fill=fill, exposure=exposure), scenes)
+    lit = Lazily(partial(corrected, settings=settings, fill=fill), scenes)
     first, phases, space = lit[0].image, {}, None
-    if settings.normalize and len(lit) > 1 and exposure is None:
+    if settings.normalize and len(lit) > 1:
         phases = reference(Lazily(_image, lit), settings.clusters)
         lit = _steadied(lit, phases)
     if weights := settings.space_features:
         from segclust.features.space import fit_space
 
-        space = fit_space(
-            weights, Lazily(_image, lit), settings.clusters, workers, settings.marks, exposure is not None
-        )
+        space = fit_space(weights, Lazily(_image, lit), settings.clusters, workers, settings.marks)
     seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
     excerpt = raw if raw and not (space or phases or settings.bias) else _excerpt(seen, settings, workers)
     job = _job(seen, excerpt, settings, workers, marked)
@@ -95,7 +83,7 @@ def _fitted(
     centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
     found = replace(found, centres=np.nan_to_num(found.centres))
     model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space, phases)
-    model = replace(model, fill=fill, exposure=exposure)
+    model = replace(model, fill=fill)
     if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
         model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, scenes, workers), centres))
     return model if marked else _dark_to_bright(model, first.colour)
@@ -112,27 +100,6 @@ def _steadied(scenes: Sequence[Scene], phases: Mapping[str, Array]) -> Lazily[Sc
         return Scene(Corrected(own.image, drifts[index]), own.marks)
 
     return Lazily(scene, range(len(scenes)))
-
-
-def _sorts_images(model: Model, scenes: Sequence[Scene], workers: Workers) -> bool:
-    """Whether a pixel's class says mostly which image it is from, though the images are not blank."""
-    shares = np.zeros((len(scenes), model.clusters + 1))
-    for row, scene in zip(shares, scenes, strict=True):
-        labeller = Labeller(model, Scene(scene.image), workers, bool(model.drift))
-        for tile in spread(len(labeller.windows), SORTED_TILES):
-            row += np.bincount(labeller.label(labeller.windows[tile]).labels.ravel(), minlength=len(row))
-    used = shares[:, 1:].sum(1) > 0
-    shares = shares[used, 1:] / shares[used, 1:].sum(1, keepdims=True)
-    if len(shares) < 2 or np.mean([entropy_bits(row) for row in shares]) >= entropy_bits(shares.mean(0)) / 2:
-        return False
-    from segclust.segmentation.methods.auto.blank import is_blank
-    from segclust.segmentation.methods.auto.multiscale import Survey
-
-    excerpts = (take_excerpt([scene.image], workers) for scene in compress(scenes, used))
-    return (
-        sum(is_blank(Survey(excerpt, excerpt.scale)) or not excerpt.scale.variance for excerpt in excerpts)
-        < len(shares) / 4
-    )
 
 
 def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:

@@ -10,10 +10,10 @@ from segclust.core.image import Array, ArrayImage, Image
 from segclust.core.tiles import read_tile, windows
 from segclust.parallel.workers import Workers
 from segclust.segmentation.corrections.drift import normalized
-from segclust.segmentation.corrections.exposure import exposed_like
 from segclust.segmentation.corrections.fill import Fill, Unfilled
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
+from segclust.segmentation.legacy.range_stretch import exposed_like
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:

@@ -34,13 +34,6 @@ def test_a_folder_is_refused(segclust, stripes):
     assert "this is 2 images" in segclust("try in", 1).stderr
 
 
-def test_a_shared_fit_finds_phases_under_very_different_exposure(run, stripes, read):
-    for index, levels in enumerate([(20, 50), (180, 225), (170, 230), (30, 60)]):
-        truth = stripes(f"in/{index}.png", (64, 64), levels, index)
-    for report in run("in -a auto -c 2 --shared"):
-        assert np.mean(read(report["outputs"]["labels"]) == truth) > 0.98
-
-
 def test_each_printed_line_runs_beside_the_others(segclust, sample_images):
     Image.open(sample_images / "coffee.png").resize((90, 60)).save("cup.png")
     lines = [line.partition(" segclust ")[2] for line in segclust("try cup.png -c 2 -j 1").stdout.splitlines()[:3]]

@@ -9,7 +9,10 @@ from segclust.core.errors import SegclustWarning
 from segclust.core.image import ArrayImage
 from segclust.parallel.workers import Workers
 from segclust.segmentation.corrections.drift import describe, normalized, reference
+from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import take_excerpt
+from segclust.segmentation.fit import fit
+from segclust.segmentation.settings import Settings
 
 GREYS = np.array([[60.0], [120.0], [180.0]])
 COLOURS = np.array([[50.0, 60, 40], [150, 90, 80], [140, 170, 190]])
@@ -94,3 +97,11 @@ def test_a_series_is_brought_to_one_scale_though_its_first_image_lacks_a_phase(c
     description = reference(images, clusters)
     for image, original in zip(images, originals, strict=True):
         assert error(normalized(image, description), original) < 1.5
+
+
+def test_a_phase_that_grows_from_nearly_none_to_nearly_all_is_not_taken_for_a_change_of_exposure():
+    shares = [0.01, 0.03, 0.1, 0.5, 0.9, 0.97, 0.99]
+    images = [specimen((1 - share, share), GREYS[::2], seed=seed)[..., 0] for seed, share in enumerate(shares)]
+    scenes = [Scene(ArrayImage(image[..., None])) for image in images]
+    model = segclust.Model(**vars(fit(scenes, Settings(clusters=2), Workers(1))))
+    np.testing.assert_allclose([np.mean(model.label(image) == 2) for image in images], shares, atol=0.005)

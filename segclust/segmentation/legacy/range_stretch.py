@@ -1,6 +1,4 @@
-"""Bring images of very different exposure to one range, where their classes overlap too much to be matched."""
-
-from collections.abc import Sequence
+"""Map an image's 2nd and 98th percentiles onto a stored range, as a model of format 2 with `exposure` asks."""
 
 import numpy as np
 
@@ -18,10 +16,6 @@ def value_range(image: Image) -> Array | None:
     """(2, channels) in the file's units; None if no pixel is valid."""
     excerpt = take_excerpt([image], Workers(1), most_pixels=PIXELS)
     return np.quantile(excerpt.values(VALUES), [TAIL, 1 - TAIL], axis=0) if excerpt.size else None
-
-
-def usual_range(images: Sequence[Image]) -> Array:
-    return np.median([found for image in images if (found := value_range(image)) is not None], axis=0)
 
 
 def exposed_like(image: Image, usual: Array) -> Corrected:
