@@ -1,6 +1,7 @@
-"""Models that format 1 stored, with the labels that they gave then. These files are never made again."""
+"""Models that releases stored, with the labels that they gave then. These files are never made again."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -8,9 +9,12 @@ import numpy as np
 import pytest
 
 import segclust
+from segclust.segmentation.stored import schema
 
 STORED = Path(__file__).with_name("format_1")
 ENGINES = STORED / "engines"
+FORMAT_2 = STORED.with_name("format_2")
+NEEDS_THE_NETWORK = pytest.mark.skipif(not find_spec("transformers"), reason="the extra named deep is not installed")
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.json")))
@@ -30,6 +34,49 @@ def test_every_engine_labels_noisy_images_as_it_did(name):
         assert np.mean(np.abs(255 * found.memberships.max(0).ravel()[::13] - results[f"{name}.sure"]) < 2) > 0.995
 
 
+def frozen(name):
+    return json.loads((FORMAT_2 / f"{name}.json").read_text())
+
+
+def names_in(folder):
+    return sorted(path.stem for path in folder.glob("*.json"))
+
+
+def test_no_frozen_model_is_missing():
+    assert [len(names_in(folder)) for folder in (STORED, ENGINES, FORMAT_2)] == [10, 53, 47]
+    steps = {step["step"] for name in names_in(FORMAT_2) for step in frozen(name)["fit"]["steps"]}
+    assert len(steps) == 18  # all that format 2 has
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[NEEDS_THE_NETWORK] if "deep" in name else []) for name in names_in(FORMAT_2)]
+)
+def test_a_model_of_format_2_labels_as_it_did_even_when_stored_again(name):
+    again = json.loads(json.dumps(segclust.Model.from_dict(frozen(name)).to_dict(), allow_nan=False))
+    with np.load(ENGINES / "images.npz") as older, np.load(FORMAT_2 / "images.npz") as images:
+        key = name.partition("-")[0]
+        image = images[key] if key in images else older[key]
+    found = segclust.Model.from_dict(again).segment(image, normalize="normalize" in name, jobs=1)
+    with np.load(FORMAT_2 / "results.npz") as results:
+        # Fill, exposure and a gain are estimated anew on each image, by the release that is running.
+        estimated = name in ("bar-auto", "dim-normalize", "dim-taught", "lamp-bias")
+        assert np.mean(found.labels == results[name]) >= (0.99 if estimated else 0.999)
+        sure = np.abs(255 * found.memberships.max(0).ravel()[::13] - results[f"{name}.sure"]) < 2
+        assert estimated or sure.mean() > 0.995
+
+
+@pytest.mark.parametrize("name", names_in(FORMAT_2))
+def test_steps_and_settings_keep_their_stored_names(name):
+    """A name that changed on both sides of the codec would pass any round trip."""
+    old = frozen(name)
+    new = json.loads(json.dumps(segclust.Model.from_dict(old).to_dict()))
+    assert new["settings"].items() >= old["settings"].items()
+    assert all(a.items() >= b.items() for a, b in zip(new["fit"]["steps"], old["fit"]["steps"], strict=True))
+    assert [new[part] for part in ("scale", "labels", "centres", "names")] == [
+        old[part] for part in ("scale", "labels", "centres", "names")
+    ]
+
+
 def stored(name):
     return segclust.Model.from_dict(json.loads((ENGINES / f"{name}.json").read_text())).to_dict()
 
@@ -37,7 +84,7 @@ def stored(name):
 @pytest.mark.parametrize("name", ["salt-auto", "blur-auto", "weave-mix", "salt-sffcm", "salt-mrkfcm", "lamp-bias"])
 def test_a_migrated_model_is_stored_again_unchanged(name):
     first = json.loads(json.dumps(stored(name), allow_nan=False))
-    assert first["format"] == 2
+    assert first["format"] == schema.FORMAT
     assert segclust.Model.from_dict(first).to_dict() == first
 
 

@@ -15,8 +15,8 @@ CHUNK = 2048
 class Lines:
     reach: int  # a stroke has this many pixels on each side of its middle
     surprise: float = 20.0  # strokes are tried through pixels that are this many times likelier in another class
-    most_say: float = 4.5  # of one pixel, in nats, so that no stroke stands on a few wild values
-    least_say: float = 14.0  # of a whole stroke
+    most_evidence: float = 4.5  # of one pixel, in nats, so that no stroke stands on a few wild values
+    least_evidence: float = 14.0  # of a whole stroke
     odds: float = 8.0  # of its class there
 
     def favour(self, prior: Array, likelihoods: Array) -> None:
@@ -51,11 +51,13 @@ class Lines:
             offsets = steps @ strides
             for start in range(0, len(seeds), CHUNK):
                 part = seeds[start : start + CHUNK]
-                say = np.clip(np.log(ratios.take(part[:, None] + offsets)), -self.most_say, self.most_say)
-                hopeful = np.maximum(say, 0).sum(1) > self.least_say
-                scores = say[hopeful] @ members
+                evidence = np.clip(
+                    np.log(ratios.take(part[:, None] + offsets)), -self.most_evidence, self.most_evidence
+                )
+                hopeful = np.maximum(evidence, 0).sum(1) > self.least_evidence
+                scores = evidence[hopeful] @ members
                 best = scores.argmax(1)
-                convincing = scores[np.arange(len(best)), best] > self.least_say
+                convincing = scores[np.arange(len(best)), best] > self.least_evidence
                 found.append((part[hopeful][convincing, None] + offsets[strokes[best[convincing]]]).ravel())
         return np.concatenate(found)
 

@@ -1,7 +1,7 @@
 """Between a model's parts and its JSON, with the checks that span several fields."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ from segclust.segmentation.methods.seeded.familiarity import PLANES
 from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.steps.committee import Committee
-from segclust.segmentation.stored import schema
+from segclust.segmentation.stored import format_1, format_2, schema
 from segclust.segmentation.stored.fields import Damaged, Field, Items, Maybe, Numbers, Plain, Record, Sizes
-from segclust.segmentation.stored.format_1 import migrated
 
 TRIAL_SIDE = 4
+MIGRATIONS = {1: format_1.migrated, 2: format_2.migrated}  # each to the next format
 
 
 def write_model(model: Any) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def write_model(model: Any) -> dict[str, Any]:
     return {
         "format": schema.FORMAT,
         "kind": schema.KIND,
-        "settings": Plain().write(asdict(model.settings)),
+        "settings": schema.SETTINGS.write(model.settings),
         **schema.IMAGE.write(model),
         **schema.CLASSES.write(model),
         "colours": _per_class(model.colours, model.labels),
@@ -48,17 +48,19 @@ def read_model(stored: Any) -> dict[str, Any]:
     """The fields of a Model."""
     if not isinstance(stored, dict) or stored.get("kind") != schema.KIND:
         raise SegclustError("this is not a segclust model. Make one with --save-model.")
-    if stored.get("format") not in (1, schema.FORMAT):
+    if stored.get("format") not in (*MIGRATIONS, schema.FORMAT):
         raise SegclustError(f"the model has format {stored.get('format')}, not {schema.FORMAT}. Upgrade segclust.")
     try:
-        return _parts(migrated(stored) if stored["format"] == 1 else stored)
+        while stored["format"] in MIGRATIONS:
+            stored = MIGRATIONS[stored["format"]](stored)
+        return _parts(stored)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split(". ")[0].rstrip(".")
         raise SegclustError(f"the model is damaged ({cause}). Make it again with --save-model.") from error
 
 
 def _parts(stored: dict[str, Any]) -> dict[str, Any]:
-    settings, image = Settings.parse(**stored["settings"]), schema.IMAGE.read(stored, {}, "")
+    settings, image = schema.SETTINGS.read(stored["settings"], {}, "settings"), schema.IMAGE.read(stored, {}, "")
     sizes = {"channels": image["channels"], "in": image["channels"], "axes": image["dimensions"]}
     classes = schema.CLASSES.read(stored, sizes, "")
     ranks = np.unique(classes["labels"])

@@ -113,20 +113,39 @@ class Apart:
         return self.field.write(value)
 
 
-class Record:
-    """An object with all of these fields, from which `make` builds a value that has them as attributes or keys."""
+@dataclass(frozen=True)
+class Attribute:
+    """A field of a record whose name in the code differs from its stored name."""
 
-    def __init__(self, make: Callable[..., Any], /, **fields: Field) -> None:
-        self.make, self.fields = make, fields
+    name: str
+    field: Field
+
+
+class Record:
+    """An object with all of these fields, from which `make` builds a value that has them as attributes or keys.
+
+    The keywords are the stored names, and belong to the format. To rename one in the code, wrap it in `Attribute`.
+    """
+
+    def __init__(self, make: Callable[..., Any], /, **fields: Field | Attribute) -> None:
+        self.make = make
+        self.attributes = {
+            stored: field if isinstance(field, Attribute) else Attribute(stored, field)
+            for stored, field in fields.items()
+        }
 
     def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
-        if missing := [name for name in self.fields if not isinstance(stored, dict) or name not in stored]:
+        if missing := [name for name in self.attributes if not isinstance(stored, dict) or name not in stored]:
             raise Damaged(f"{path}.{missing[0]}", "there")
-        return self.make(**{n: field.read(stored[n], sizes, f"{path}.{n}") for n, field in self.fields.items()})
+        values = {
+            attribute.name: attribute.field.read(stored[name], sizes, f"{path}.{name}")
+            for name, attribute in self.attributes.items()
+        }
+        return self.make(**values)
 
     def write(self, value: Any) -> dict[str, Any]:
         get = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name)
-        return {name: field.write(get(name)) for name, field in self.fields.items()}
+        return {name: attribute.field.write(get(attribute.name)) for name, attribute in self.attributes.items()}
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ def migrated(old: Json) -> Json:
         features = features | {"groups": [_group(group) for group in features["groups"]]}
     return (
         old
+        | {"settings": {"channel": None, "nodata": None} | old["settings"]}
         | {"format": 2, "fill": None, "exposure": None, "fit": fit, "features": features, "drift": old["drift"] or None}
         | UNNAMED
     )

@@ -1,6 +1,7 @@
-"""Format 2 of a model, field by field. docs/models.md says what each means.
+"""Format 3 of a model, field by field. docs/models.md says what each means.
 
-A change here, or in what a step does with its fields, needs a new format number and a migration.
+Every stored name is spelt out here, and none comes from a class. Once a format is released, a change to those names,
+or to what a step does with its fields, needs a new format number and a migration.
 """
 
 from segclust.core.image import MAX_CHANNELS
@@ -19,15 +20,16 @@ from segclust.segmentation.engine import Fit
 from segclust.segmentation.methods.seeded.deep_planes import Deep
 from segclust.segmentation.methods.seeded.familiarity import Exposure
 from segclust.segmentation.parameters import MAX_CLUSTERS
+from segclust.segmentation.settings import Settings
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
 from segclust.segmentation.steps.committee import Committee, Guided, Network
 from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter, Static
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov
-from segclust.segmentation.stored.fields import Apart, Items, Maybe, Numbers, OneOf, Plain, Record, Tagged
+from segclust.segmentation.stored.fields import Apart, Attribute, Items, Maybe, Numbers, OneOf, Plain, Record, Tagged
 
-FORMAT = 2
+FORMAT = 3
 KIND = "segclust model"
 WIDEST = 256  # pixels; bounds the halo, and so the memory that a model can ask for
 HUGE = 1e308
@@ -105,7 +107,14 @@ STEPS = {
         weights=Numbers("sweeps", 2, 3),
         specks=Numbers("in", least=1e-30),
         strides=_count(1, 8, "axes"),
-        lines=Record(Lines, reach=_count(1, 8), surprise=POSITIVE, most_say=POSITIVE, least_say=NUMBER, odds=POSITIVE),
+        lines=Record(
+            Lines,
+            reach=_count(1, 8),
+            surprise=POSITIVE,
+            most_say=Attribute("most_evidence", POSITIVE),
+            least_say=Attribute("least_evidence", NUMBER),
+            odds=POSITIVE,
+        ),
         blend=SIGMA,
         floor=POSITIVE,
     ),
@@ -141,6 +150,20 @@ GROUPS = {
 }
 
 SPAN = Numbers(least=1e-308, most=HUGE)
+OPTION = Plain(object)  # checked as if a user had typed it
+SETTINGS = Record(
+    Settings.parse,
+    algo=OPTION,
+    clusters=OPTION,
+    features=OPTION,
+    levels=OPTION,
+    bias=FLAG,
+    marks=FLAG,
+    normalize=FLAG,
+    parameters=Plain(dict),
+    channel=OPTION,
+    nodata=OPTION,
+)
 IMAGE = Record(dict, channels=_count(1, MAX_CHANNELS), dimensions=OneOf((2, 3)))
 FEATURES = Record(
     FeatureSpace,

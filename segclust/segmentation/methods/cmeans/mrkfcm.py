@@ -122,4 +122,5 @@ class TwoLevelLabeller:
 
 def labeller(fitted: Fitted, scene: Scene) -> WindowLabeller | TwoLevelLabeller:
     fine = WindowLabeller(Variant(fitted.method, fitted.parameters, fitted.scale), fitted.fit.centres)
-    return TwoLevelLabeller(fine, fitted.fit.state["coarse"]) if "coarse" in fitted.fit.state else fine
+    coarse = fitted.fit.state.get("coarse")  # a small image has no coarse level
+    return fine if coarse is None else TwoLevelLabeller(fine, coarse)
