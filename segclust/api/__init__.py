@@ -40,6 +40,7 @@ def segment(
     levels: int | str | None = "auto",
     bias: bool = False,
     jobs: int | None = None,
+    processes: bool = False,
     **parameters: Any,
 ) -> Result:
     """Segment a picture, a volume or a series, which is never changed.
@@ -71,6 +72,9 @@ def segment(
         Estimate and remove uneven illumination.
     jobs : int
         How many cores to use; all by default. Labels do not depend on it.
+    processes : bool
+        On Linux, share a large image's tiles among forked processes, which is faster on more than four cores. It is
+        safe only while no other thread of the program, or of a library such as PyTorch, is at work.
     **parameters
         The method's own, such as `m`, `alpha`, `sigma` (in the image's units) or `init` (a name, or the centres).
 
@@ -84,9 +88,10 @@ def segment(
     >>> segclust.segment(np.repeat([[10, 200]], 3, axis=1), clusters=2, algo="fcm").labels
     array([[1, 1, 1, 2, 2, 2]], dtype=uint8)
     """
-    started, workers = time.perf_counter(), Workers(jobs or usable_cores())
+    started = time.perf_counter()
     choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata}
     settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, **choices)
+    workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
     given = Given.of(image, channel_axis, spacing)
     drawn = GivenMarks.of([given], [marks])
     scenes = given.scenes(settings, mask, drawn.images[0])

@@ -67,11 +67,13 @@ class Model(FittedModel):
         nodata: float | str | None = None,
         normalize: bool = False,
         jobs: int | None = None,
+        processes: bool = False,
     ) -> "Result":
         """Segment an array, or what `read` returns, into these classes.
 
-        `mask`, `channel_axis`, `spacing` and `jobs` are those of `segclust.segment`, and `normalize` undoes a drift in
-        gain and offset. Without `channel_axis`, an axis beyond those of the model's images is the last, of channels.
+        `mask`, `channel_axis`, `spacing`, `jobs` and `processes` are those of `segclust.segment`, and `normalize`
+        undoes a drift in gain and offset.
+        Without `channel_axis`, an axis beyond those of the model's images is the last, of channels.
         The `channel` and `nodata` that the model was fitted with apply here too, and so does the fill that
         `auto` found; `nodata="none"` keeps every pixel.
         """
@@ -89,7 +91,8 @@ class Model(FittedModel):
                 channel_indices(given, settings.channel)
             except SegclustError:  # the caller has taken them out already
                 settings = replace(settings, channel=None)
-        return Result(model, given.scenes(settings, mask), Workers(jobs or usable_cores()), started, normalize, given)
+        workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
+        return Result(model, given.scenes(settings, mask), workers, started, normalize, given)
 
     def save(self, path: FilePath) -> None:
         """Write the JSON that `--model` and `load` read."""

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from segclust.batch.summary_table import header_of, keep_copy
 from segclust.core.errors import SegclustWarning
 from segclust.io.files import whole_file
 from segclust.io.text import csv_cell
 from segclust.plots.review import BINS_PER_DOUBLING
 
-ALL_OBJECTS, HEADER_START = "objects.csv", ("input,object,", "input,scene,object,")
+ALL_OBJECTS = "objects.csv"
 
 
 class Table(NamedTuple):
@@ -23,8 +24,12 @@ class Table(NamedTuple):
     path: Path
 
 
-def write_all_objects(path: Path, tables: Mapping[int, Table]) -> dict[int, Counter[int]]:
-    """Returns a histogram of each table's diameters."""
+def is_all_objects(path: Path) -> bool:
+    return {"input", "object", "equivalent_diameter"} <= set(header_of(path))
+
+
+def write_all_objects(path: Path, tables: Mapping[int, Table], force: bool) -> dict[int, Counter[int]]:
+    """Join the tables, and return a histogram of each one's diameters. Without `force`, no column is lost."""
     headers, histograms = {}, {}
     for number, table in tables.items():
         try:
@@ -37,6 +42,8 @@ def write_all_objects(path: Path, tables: Mapping[int, Table]) -> dict[int, Coun
         "unit",
     ]
     names = ["input", "scene"] if any(table.scene for table in tables.values()) else ["input"]
+    if not force and (lost := [name for name in header_of(path) if name not in (*names, *columns)]):
+        keep_copy(path, f"the column {lost[0]!r}, which the new one lacks")
     encoding = "utf-8" if all(table.input.isascii() for table in tables.values()) else "utf-8-sig"  # for Excel
     with whole_file(path) as draft, draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as out:
         out.write(",".join([*names, *columns]) + "\r\n")

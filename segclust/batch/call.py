@@ -3,18 +3,21 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from segclust.batch.companions import named_as_marks
+from segclust.batch.failure_log import update_log
+from segclust.batch.failures import NameTaken, SettingsConflict
 from segclust.batch.inputs import DEFAULT_OUT, by_scene, find_inputs
 from segclust.batch.kept_model import check_model_path, save_model
 from segclust.batch.ledger import OBJECT_RULES
 from segclust.batch.many import segment_all
 from segclust.batch.protection import files_read, guarded
-from segclust.batch.report_file import Report
+from segclust.batch.refreshing import folders_above
+from segclust.batch.report_file import REPORT_ENDING, Report
 from segclust.batch.request import Request, plan
 from segclust.batch.single import Watch
 from segclust.core.errors import SegclustError, SegclustWarning
@@ -68,6 +71,30 @@ class Call:
         if workers.cluster:  # its workers have working directories of their own
             tasks = [task.absolute() for task in tasks]
         return segment_all(tasks, request, workers, watch)
+
+    def failures(self, reports: Mapping[int, Report]) -> dict[str, Report]:
+        """The failures that a summary should list, by source. Results that were not replaced keep their rows."""
+        harmless = SettingsConflict if self.is_batch else NameTaken
+        return {
+            self.tasks[number].source(self.request.as_channels): report
+            for number, report in reports.items()
+            if report["status"] == "failed" and not issubclass(report["kind"], harmless)
+        }
+
+    def log_failures(self, reports: Mapping[int, Report]) -> bool:
+        """Note in the output folder which tasks failed, and which no longer do. Returns whether that is news."""
+        out, failures = self.request.out.resolve(), self.failures(reports)
+        done = [self.tasks[number] for number, report in reports.items() if report["status"] != "failed"]
+        if failures and not (self.is_batch or self.request.resume or any(out.glob(f"*{REPORT_ENDING}"))):
+            failures = {}  # no batch could look complete without this input
+        changed = False
+        for folder in {out, *folders_above(done)}:
+            sources = (task.source(self.request.as_channels) for task in done)
+            try:
+                changed |= update_log(folder, sources, failures if folder == out else {})
+            except SegclustError as error:
+                warnings.warn(str(error), SegclustWarning, stacklevel=2)
+        return changed
 
 
 def _require_writable(folder: Path) -> None:

@@ -35,10 +35,18 @@ class Companions:
         for key, files in self.files.items() if stack and self.files else ():
             self.slices[key.rpartition("/")[0]] += files
 
-    def of(self, *keys: str) -> Location:
-        if found := self.find(*keys):
-            return found
-        raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / keys[-1]}.png (or .tif).")
+    def of(self, item: Input) -> Location:
+        """The companion that `item` must have."""
+        found = self.find(item.name, item.key)
+        if not found:
+            raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / item.key}.png (or .tif).")
+        files = [found] if isinstance(found, Path) else found
+        if self.files is not None and _real(files) == _real(item.slices or [item.path]):
+            raise SegclustError(
+                f"--{self.role} {self.path} matches it with itself. "
+                "Give a folder that holds another image under the same name, or one file."
+            )
+        return found
 
     def find(self, *keys: str) -> Location | None:
         """The companion of an input, which may go by several keys: the first that matches counts."""
@@ -48,6 +56,10 @@ class Companions:
         if len(matches) > 1:
             raise SegclustError(f"{' and '.join(map(str, matches))} could each be its {self.role}. Keep one.")
         return matches[0] if matches else next((self.slices[key] for key in (*keys, "") if key in self.slices), None)
+
+
+def _real(paths: Sequence[Path]) -> set[str]:
+    return set(map(os.path.realpath, paths))
 
 
 def named_as_marks(path: Path) -> list[Path]:

@@ -7,6 +7,15 @@ from pathlib import Path
 from segclust.batch.report_file import REPORT_FORMAT, Report
 from segclust.core.errors import SegclustError
 
+
+class NameTaken(SegclustError):
+    """A result would replace a file that it must not."""
+
+
+class SettingsConflict(NameTaken):
+    """Earlier results of the same input were made with other settings. They stay, and so do their rows."""
+
+
 REMEDIES = {
     errno.ENOSPC: "Free some space, or choose another folder with -o.",
     errno.EROFS: "Choose a folder that you can write to with -o.",
@@ -28,13 +37,14 @@ def explain(error: BaseException) -> str:
 
 
 def failed(path: Path, error: Exception) -> Report:
-    """The report of an input that failed. Its traceback rides along, since it may come from another process."""
+    """The report of an input that failed. `kind` and `traceback` are for the calling process, not for print."""
     text = explain(error)
     return {
         "format": REPORT_FORMAT,
         "input": str(path),
         "status": "failed",
         "error": text if text.startswith(f"{one_line(str(path))}:") else one_line(f"{path}: {text}"),
+        "kind": type(error) if isinstance(error, SegclustError) else Exception,
         "traceback": "".join(traceback.format_exception(error)),
     }
 

@@ -1,14 +1,15 @@
 """What describes a whole output folder, gathered from the reports in it."""
 
+import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from segclust.batch.all_objects import ALL_OBJECTS, HEADER_START, Table, write_all_objects
+from segclust.batch.all_objects import ALL_OBJECTS, Table, is_all_objects, write_all_objects
+from segclust.batch.failure_log import logged_failures
 from segclust.batch.failures import failed
-from segclust.batch.inputs import source_text
-from segclust.batch.ledger import OTHER_SETTINGS
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
@@ -16,7 +17,7 @@ from segclust.batch.summary_table import (
     SUMMARY,
     Row,
     is_summary,
-    starts_with,
+    keep_copy,
     summary_columns,
     summary_rows,
     write_summary,
@@ -25,7 +26,8 @@ from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
 
-LOCK = f".{SUMMARY}.lock"  # it also holds a mark for each time in a row that a large summary was refreshed
+LOCK = f".{SUMMARY}.lock"
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -39,33 +41,58 @@ class Gathered:
         return sum((report.get("doubt") or 0) >= DOUBTFUL for report in self.reports)
 
 
-def gather(folder: Path, failures: Sequence[Report] = (), force: bool = False) -> Gathered:
-    """From every report in and below `folder`.
+def gather(folder: Path, failures: Mapping[str, Report] | None = None, force: bool = False) -> Gathered:
+    """Write the summary, the table of objects and the page, from every report and failure in and below `folder`.
 
-    A failure takes the place of its input's earlier report, unless it is a refusal to replace that.
+    `failures` are those of the running call, by source. A failure takes the place of its input's earlier report.
     """
-    failures = [report for report in failures if OTHER_SETTINGS not in report["error"]]
-    with locked(folder / LOCK) as lock:  # so that the last process to write has seen every report
-        lock.truncate(0)
+    with locked(folder / LOCK):  # so that the last process to write has seen every report
         path = folder / SUMMARY
         if path.exists() and not force and not is_summary(path):
             raise SegclustError(f"{path}: it is not a summary of segclust's, so it is kept. Add --force to replace it.")
-        failed_inputs = {source_text(Path(report["input"]), report.get("scene") or None) for report in failures}
-        found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failed_inputs]
-        if not (reports := with_batch_doubts([*found, *failures])):
+        failures = {**dict(logged_failures(folder)), **(failures or {})}
+        found = [report for report in _reports(folder) if report.get("origin", {}).get("source") not in failures]
+        found = [report for report in found if not _state(report).get("trial")] or found
+        if not (reports := with_batch_doubts([*_without_renamed(found, folder), *failures.values()])):
             raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
         write_summary(path, rows := summary_rows(reports))
         others = _write_objects_and_page(folder, reports, rows, force)
     return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path, *others])
 
 
-def withdraw(folder: Path) -> None:
-    """Remove the files that `gather` wrote."""
-    starts: dict[str, str | tuple[str, ...]] = {PAGE: PAGE_START, ALL_OBJECTS: HEADER_START}
-    with locked(folder / LOCK) as lock:
-        lock.truncate(0)
-        for name in [*(name for name, start in starts.items() if starts_with(folder / name, start)), SUMMARY]:
-            (folder / name).unlink(missing_ok=True)
+def _without_renamed(reports: Sequence[Report], folder: Path) -> list[Report]:
+    """Leave out the reports of images that are gone, but have a report under their new names too.
+
+    Other images that are gone still count, since people clear away inputs that are done. They get a warning if images
+    beside them remain.
+    """
+    paths = {
+        number: path for number, report in enumerate(reports) if isinstance(path := _state(report).get("path"), str)
+    }
+    gone = [number for number, path in paths.items() if not os.path.lexists(path)]
+    present = paths.keys() - gone
+    contents = {_content(reports[number]) for number in present}
+    folders = {Path(paths[number]).parent for number in present} if gone else set()
+    renamed = {number for number in gone if _content(reports[number]) in contents}
+    removed = [number for number in gone if number not in renamed and Path(paths[number]).parent in folders]
+    for numbers, text in (
+        (sorted(renamed), "these images were renamed, so their earlier results in {} are left out of the summary"),
+        (removed, "these images are gone, but count in the summary until you delete their results from {}"),
+    ):
+        if numbers:
+            names = ", ".join(reports[number]["input"] for number in numbers[:MOST_NAMED])
+            more = f" and {len(numbers) - MOST_NAMED} more" if len(numbers) > MOST_NAMED else ""
+            warnings.warn(f"{text.format(folder)}: {names}{more}.", SegclustWarning, stacklevel=3)
+    return [report for number, report in enumerate(reports) if number not in renamed]
+
+
+def _state(report: Report) -> dict[str, Any]:
+    return report.get("origin", {}).get("state", {})
+
+
+def _content(report: Report) -> str:
+    """Equal for the reports of one image, whatever it is called."""
+    return f"{_state(report).get('fingerprint')} {report.get('scene')}"
 
 
 def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:
@@ -75,23 +102,31 @@ def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Seque
         for number, report in enumerate(reports)
         if (table := _output(report, "measurements"))
     }
-    if not tables and starts_with(folder / ALL_OBJECTS, HEADER_START):
-        (folder / ALL_OBJECTS).unlink()
-    elif tables and _may_replace(folder / ALL_OBJECTS, HEADER_START, force):
-        diameters = write_all_objects(folder / ALL_OBJECTS, tables)
-        written.append(folder / ALL_OBJECTS)
-    if _may_replace(folder / PAGE, PAGE_START, force):
+    objects, page = folder / ALL_OBJECTS, folder / PAGE
+    if not tables and is_all_objects(objects):
+        if not force:
+            keep_copy(objects, "objects that no report accounts for")
+        objects.unlink()
+    elif tables and (force or _may_replace(objects, is_all_objects)):
+        diameters = write_all_objects(objects, tables, force)
+        written.append(objects)
+    if force or _may_replace(page, _is_page):
         cards = [
             Card(_title(report), report, _output(report, "preview"), row, diameters.get(number, {}))
             for number, (report, row) in enumerate(zip(reports, rows, strict=True))
         ]
-        write_page(folder / PAGE, folder.resolve().name, cards, summary_columns(rows))
-        written.append(folder / PAGE)
+        write_page(page, folder.resolve().name, cards, summary_columns(rows))
+        written.append(page)
     return written
 
 
-def _may_replace(path: Path, start: str | tuple[str, ...], force: bool) -> bool:
-    if force or not path.exists() or starts_with(path, start):
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(PAGE_START)) == PAGE_START.encode()
+
+
+def _may_replace(path: Path, is_ours: Callable[[Path], bool]) -> bool:
+    if not path.exists() or is_ours(path):
         return True
     text = f"{path} is not segclust's, so it is kept. Move it, and run 'segclust summary {path.parent}'."
     warnings.warn(text, SegclustWarning, stacklevel=2)

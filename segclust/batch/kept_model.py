@@ -16,6 +16,8 @@ from segclust.segmentation.model import Model
 if TYPE_CHECKING:
     from segclust.io import Legend
 
+PATH_SETTINGS = ("mask", "marks", "outlines", "objects_from", "weights")
+
 
 @dataclass(frozen=True, eq=False)
 class KeptModel:
@@ -57,7 +59,7 @@ def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path],
     from segclust.api.result import LARGEST_MODEL
 
     stored = parsed(path.read_bytes()) if path.stat().st_size <= LARGEST_MODEL else None
-    if not force and not (isinstance(stored, dict) and stored.get("origin") == origin):
+    if not force and not (isinstance(stored, dict) and stored.get("origin") in (origin, _without_folders(origin))):
         raise SegclustError(
             f"{path}: it is there already, and is not the model of these inputs and settings. "
             "Give --save-model another name, or add --force to replace it."
@@ -65,4 +67,16 @@ def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path],
 
 
 def save_model(path: Path, kept: KeptModel, origin: dict[str, Any]) -> None:
-    write_text(path, report_text(kept.model.to_dict() | {"origin": origin}))
+    write_text(path, report_text(kept.model.to_dict() | {"origin": _without_folders(origin)}))
+
+
+def _without_folders(origin: dict[str, Any]) -> dict[str, Any]:
+    """People share models, so these name files without their folders. A checksum tells namesakes apart."""
+    settings = {
+        name: Path(value).name if name in PATH_SETTINGS else value for name, value in origin["settings"].items()
+    }
+    return {
+        "sources": [Path(source).name for source in origin["sources"]],
+        "settings": settings,
+        "checksum": f"{zlib.crc32(json.dumps(origin, sort_keys=True).encode()):08x}",
+    }

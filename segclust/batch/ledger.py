@@ -12,15 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from segclust.batch.failures import NameTaken, SettingsConflict
 from segclust.batch.locks import locked
 from segclust.batch.report_file import ORIGIN, REPORT_ENDING, misfit, parsed, read_report, report_text
 from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
-OTHER_SETTINGS = "were made with other settings"
 JUDGES = ("truth", "reference", "ignore", "class_field")  # these change a report and no other output
 OBJECT_RULES = ("objects", "min_size", "no_split", "drop_edge")
+FINGERPRINT_BYTES = 1 << 16
 
 Files = Mapping[str, list[Path]]  # by kind of output
 
@@ -44,6 +45,18 @@ def stamp(paths: Sequence[Path]) -> list[int]:
     facts = [(path.name, path.stat()) for path in paths]
     marks = [(name, fact.st_size, fact.st_mtime_ns, len(paths) > 1 and fact.st_ino) for name, fact in facts]
     return [sum(fact.st_size for _, fact in facts), zlib.crc32(json.dumps(marks).encode())]
+
+
+def fingerprint(paths: Sequence[Path]) -> int:
+    """A checksum that survives renaming: of the files' sizes and times, and of a part of the largest one."""
+    facts = {path: path.stat() for path in paths}
+    largest = max(paths, key=lambda path: facts[path].st_size)
+    with largest.open("rb") as file:
+        file.seek(max(facts[largest].st_size - FINGERPRINT_BYTES, 0) // 2)
+        checksum = zlib.crc32(file.read(FINGERPRINT_BYTES))
+    return zlib.crc32(
+        json.dumps(sorted((fact.st_size, fact.st_mtime_ns) for fact in facts.values())).encode(), checksum
+    )
 
 
 class Ledger:
@@ -71,9 +84,9 @@ class Ledger:
         ours |= {self.report_path} if self.earlier else set()
         for path in (*_all(files), self.report_path):
             if path.name in self.inputs:
-                raise SegclustError(f"its result would overwrite the input {path}. Choose another folder with -o.")
+                raise NameTaken(f"its result would overwrite the input {path}. Choose another folder with -o.")
             if path not in ours and not self.force and path.exists() and not self._signed(files["preview"][0]):
-                raise SegclustError(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
+                raise NameTaken(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
 
     def make_way(self, files: Files) -> None:
         """Call this just before `files` take their names: it removes what they make stale."""
@@ -107,11 +120,11 @@ class Ledger:
 
     def _check_owner(self, earlier: dict[str, Any]) -> None:
         if earlier["source"] != self.origin.source:
-            raise SegclustError(f"{self.base}_* are the results of {earlier['source']}. {REMEDY} them.")
+            raise NameTaken(f"{self.base}_* are the results of {earlier['source']}. {REMEDY} them.")
         then, now = earlier["settings"], self._settings_beside(earlier)
         if changed := [name for name in then | now if then.get(name) != now.get(name)]:
             differences = "; ".join(f"{name} was {then.get(name, 'not given')}" for name in changed)
-            raise SegclustError(f"{self.base}_* {OTHER_SETTINGS} ({differences}). {REMEDY} them.")
+            raise SettingsConflict(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
 
     def _settings_beside(self, earlier: dict[str, Any]) -> dict[str, Any]:
         """To count objects where none were counted replaces nothing, so then their rules are no difference."""

@@ -1,5 +1,6 @@
 """All the inputs of a call: small ones side by side, large ones in turn with their tiles side by side."""
 
+import gc
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -61,6 +62,7 @@ def _attempt(
     task: Task, request: Request, workers: Workers, only_small: bool = False, watch: Watch | None = None
 ) -> Report | None:
     """None if the input is left for all the workers together."""
+    gc.collect(1)  # the collector counts objects, not bytes, and so would leave earlier inputs' arrays in any cycle
     try:
         single = Single(task, request)
         tiled = not single.needs.whole_method and single.opened.images[0].pixels >= LARGE

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from segclust.batch.companions import Companions, Location, marks_of
 from segclust.batch.crop import Crop
-from segclust.batch.inputs import Input
+from segclust.batch.inputs import Input, source_text
 from segclust.batch.kept_model import KeptModel
 from segclust.core.errors import SegclustError
 from segclust.io.pixel_size import parse_pixel_size
@@ -84,6 +84,11 @@ class Task:
     problem: str | None = None
     slices: tuple[Path, ...] = ()  # in the folder `path`; with --as-channels, its channels
     scene: str | None = None
+    is_trial: bool = False  # one of the results of `segclust try`, which a batch's summary leaves out
+
+    def source(self, as_channels: bool) -> str:
+        """What tells this input from any other, whatever the working directory."""
+        return source_text(self.path, self.scene, self.slices, as_channels)
 
     @property
     def identity(self) -> dict[str, str]:
@@ -107,7 +112,7 @@ def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     for item, own_marks in zip(inputs, marks, strict=True):
         roles, problem = {"marks": own_marks} if own_marks else {}, item.problem
         try:
-            roles |= {} if problem else {role: finder.of(item.name, item.key) for role, finder in finders.items()}
+            roles |= {} if problem else {role: finder.of(item) for role, finder in finders.items()}
         except SegclustError as error:
             problem = str(error)
         if not (problem or own_marks) and request.settings.marks and not request.settings.taught:

@@ -1,5 +1,6 @@
 """One input, from its file to its report."""
 
+import os
 import threading
 import time
 import warnings
@@ -13,9 +14,8 @@ from typing import Any, NamedTuple
 
 from segclust import __version__
 from segclust.batch.budget import Needs, memory_text
-from segclust.batch.inputs import source_text
 from segclust.batch.kept_model import with_legend
-from segclust.batch.ledger import Origin, claimed, stamp
+from segclust.batch.ledger import Origin, claimed, fingerprint, stamp
 from segclust.batch.opened import Opened
 from segclust.batch.outputs import Outputs
 from segclust.batch.products import Products, TileWork
@@ -201,7 +201,10 @@ class Single:
         state |= {"version": __version__, "model": request.model and request.model.digest}
         state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore), "class_field": request.class_field}
         task = self.task
-        return Origin(source_text(task.path, task.scene, task.slices, request.as_channels), request.given, state)
+        state |= {"path": os.path.realpath(task.path), "fingerprint": fingerprint(self.opened.files["input"])}
+        if task.is_trial:
+            state["trial"] = True
+        return Origin(task.source(request.as_channels), request.given, state)
 
 
 def _placed(

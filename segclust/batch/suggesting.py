@@ -8,6 +8,7 @@ from segclust.batch.call import Call
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
 from segclust.batch.single import Single
+from segclust.batch.summary_table import SUMMARY
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array
 from segclust.core.sampling import spread
@@ -35,7 +36,9 @@ class Trial:
                 f"{arguments[0]}: this is {len(call.tasks)} images. Try one, and run the rest as you chose."
             )
         self.task, self.request = call.tasks[0], call.request
-        self.sheet, self.page = self.task.base.with_name(f"{self.task.base.name}_try.png"), self.request.out / PAGE
+        self.sheet = self.task.base.with_name(f"{self.task.base.name}_try.png")
+        has_batch = (self.request.out / SUMMARY).exists()  # whose page must stay
+        self.page = self.request.out / (f"{self.task.base.name}_try.html" if has_batch else PAGE)
 
     def run(self, workers: Workers) -> Iterator[Report]:
         """Each reading's report, with its `suggestion` and the options that it has `added`."""
@@ -68,7 +71,8 @@ class Trial:
 
     def _segment(self, suggestion: Suggestion, workers: Workers) -> Report:
         call = Call(self.arguments, self.request_for(suggestion.options))
-        call.tasks = [replace(self.task, base=self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}"))]
+        base = self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}")
+        call.tasks = [replace(self.task, base=base, is_trial=True)]
         ((_, report),) = call.run(workers)
         return report | {"suggestion": suggestion.title, "name": suggestion.name, "added": list(suggestion.options)}
 

@@ -1,13 +1,19 @@
 """summary.csv: a row for each image, from the reports in a folder."""
 
 import csv
+import io
+import re
+import warnings
 from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from segclust.batch.report_file import Report
+from segclust.core.errors import SegclustWarning
+from segclust.io.files import write_bytes
 from segclust.io.suffixes import natural_order
-from segclust.io.text import write_csv
+from segclust.io.text import csv_cell, write_csv
 
 Row = dict[str, Any]
 SUMMARY = "summary.csv"
@@ -15,6 +21,15 @@ FIRST_COLUMNS = ["input", "status", "algo", "clusters"]
 FIGURES = ("psnr_db", "psnr_reference", "entropy_bits", "seconds")
 SCORES = ("accuracy", "ari", "kappa")
 OBJECT_COLUMNS = ("median_area", "median_volume", "median_diameter")
+CLASS_COLUMNS = ("name", "share", "area", "volume", "centre")  # each with the label after it
+# After those of the classes, in this order. A column that is not listed here is taken for the user's.
+LAST_COLUMNS = (
+    *("objects", *OBJECT_COLUMNS, "marked", "time_points", "unit", *FIGURES, *SCORES),
+    *("report", "error", "note", "doubt", "doubts"),
+)
+ALWAYS_PRESENT = {"unit", *FIGURES, "report", "error", "note", "doubt", "doubts"}
+OF_A_CLASS = re.compile(rf"({'|'.join(CLASS_COLUMNS)})_\d+(_\d+)?")
+LONGEST_HEADER = 1 << 20
 MOST_CENTRE_COLUMNS = 16  # for each class; a longer centre shares one cell
 NOT_COMPARABLE = "Class numbers are not comparable between images that were fitted one by one; --shared fits them once."
 
@@ -25,23 +40,55 @@ def summary_rows(reports: Sequence[Report]) -> list[Row]:
 
 
 def write_summary(path: Path, rows: Sequence[Row]) -> None:
-    columns = summary_columns(rows)
+    """Write the rows, with what the user has added to the summary that they replace."""
+    earlier = read_summary(path) if is_summary(path) else []
+    added = [name for name in (earlier[0] if earlier else ()) if name and not _is_own_column(name)]
+    rows = [dict(row) for row in rows]
+    by_report = {_key(row): row for row in rows}
+    by_input = {_key(row | {"report": None}): row for row in rows}  # a row may fail, or be mended
+    is_lost = False
+    for old in earlier:
+        cells = {name: old[name] for name in added if old[name]}
+        if old.get("note") not in (None, "", NOT_COMPARABLE):
+            cells["note"] = old["note"]
+        row = by_report.get(_key(old)) or by_input.get(_key(old | {"report": None}))
+        if row:
+            row |= cells
+        is_users_row = old["status"] not in ("ok", "failed") and any(old.values())
+        has_unnamed_cells = any(old.get("", ""))
+        is_lost |= is_users_row or has_unnamed_cells or bool(cells and not row)
+    if is_lost:
+        keep_copy(path, "cells of yours that have no place in the new one")
+    columns = [*summary_columns(rows), *added]
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
-def starts_with(path: Path, start: str | tuple[str, ...]) -> bool:
-    """Whether the file is one of ours, even after a spreadsheet has saved it."""
-    return _first_line(path).replace(";", ",").replace('"', "").startswith(start)
+def keep_copy(path: Path, what: str) -> None:
+    """Copy a table that is about to be replaced to a free name beside it, and say that it has `what`."""
+    copy = next(name for n in count(1) if not (name := path.with_stem(f"{path.stem}_earlier_{n}")).exists())
+    write_bytes(copy, path.read_bytes())
+    warnings.warn(f"{path} had {what}, so it is kept as {copy.name}.", SegclustWarning, stacklevel=2)
+
+
+def header_of(path: Path) -> list[str]:
+    """The columns of a table, even after a spreadsheet has saved it. There are none if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            line = _decoded(file.readline(LONGEST_HEADER))
+        return next(csv.reader(io.StringIO(line, newline=""), delimiter=_delimiter(line)), [])
+    except (OSError, csv.Error):
+        return []
 
 
 def is_summary(path: Path) -> bool:
-    return starts_with(path, ",".join(FIRST_COLUMNS))
+    return set(FIRST_COLUMNS) <= set(header_of(path))
 
 
 def read_summary(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        delimiter = ";" if "input;" in _first_line(path).replace('"', "") else ","
-        return list(csv.DictReader(file, delimiter=delimiter, restval=""))
+    """Its rows as text. Cells that have no column are under the empty name."""
+    text = _decoded(path.read_bytes())
+    delimiter = _delimiter(text.partition("\n")[0])
+    return list(csv.DictReader(io.StringIO(text, newline=""), restkey="", restval="", delimiter=delimiter))
 
 
 def comparable(reports: Iterable[Report]) -> bool:
@@ -55,12 +102,24 @@ def comparable(reports: Iterable[Report]) -> bool:
     return len({report["model"] or number for number, report in enumerate(done)}) <= 1
 
 
-def _first_line(path: Path) -> str:
+def _decoded(data: bytes) -> str:
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.readline(100)
-    except OSError:
-        return ""
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:  # as Excel saves it on Western Windows
+        return data.decode("cp1252", errors="replace")
+
+
+def _delimiter(header: str) -> str:
+    return max(",;\t", key=header.count)
+
+
+def _is_own_column(name: str) -> bool:
+    return name in (*FIRST_COLUMNS, "scene", *LAST_COLUMNS) or bool(OF_A_CLASS.fullmatch(name))
+
+
+def _key(row: Row) -> tuple[str, ...]:
+    """What finds a row again, both as it is made and as it is read back."""
+    return tuple(csv_cell(row.get(name) or "") for name in (["report"] if row.get("report") else ["input", "scene"]))
 
 
 def _row(report: Report, note: str | None) -> Row:
@@ -95,13 +154,7 @@ def _row(report: Report, note: str | None) -> Row:
 
 def summary_columns(rows: Sequence[Row]) -> list[str]:
     present = {name for row in rows for name in row}
-    last = [
-        *(name for name in ("objects", *OBJECT_COLUMNS, "marked", "time_points") if name in present),
-        "unit",
-        *FIGURES,
-    ]
-    last += [*(name for name in SCORES if name in present), "report", "error", "note", "doubt", "doubts"]
-    kinds = ("name", "share", "area", "volume", "centre")
-    first = FIRST_COLUMNS + ["scene"] * ("scene" in present)
-    by_class = sorted(present - {*first, *last}, key=natural_order)
-    return [*first, *(name for kind in kinds for name in by_class if name.startswith(kind)), *last]
+    first = [*FIRST_COLUMNS, "scene"] if "scene" in present else FIRST_COLUMNS
+    by_class = sorted(filter(OF_A_CLASS.fullmatch, present), key=natural_order)
+    middle = [name for kind in CLASS_COLUMNS for name in by_class if name.startswith(kind)]
+    return [*first, *middle, *(name for name in LAST_COLUMNS if name in present or name in ALWAYS_PRESENT)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from segclust.batch.report_file import Report
 from segclust.cli import messages, options, run_text
 from segclust.core.errors import UsageError
 from segclust.objects.rules import ObjectRules
@@ -105,27 +106,30 @@ def command(
     from segclust.batch.refreshing import refresh
     from segclust.parallel.workers import workers
 
-    call, failures = Call(inputs, request, given["save_model"]), []
+    call = Call(inputs, request, given["save_model"])
+    outcomes: dict[int, Report] = {}  # by task; of a success only its status
     if len(call.tasks) > 1 and (lone := [path for path in given["measure"] if not path.is_dir()]):
         messages.warn(f"{lone[0]} is measured under every input. For a file of its own for each, give a folder.")
-    gathered = unchanged = False
+    gathered = False
     try:
         with workers(jobs, scheduler, memory=memory) as team:
             done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile", TILE_BAR_DELAY))
             with closing(done):
-                for report in in_input_order(messages.progress(done, len(call.tasks)) if call.is_batch else done):
+                numbered = messages.progress(done, len(call.tasks)) if call.is_batch else done
+                for number, report in enumerate(in_input_order(numbered)):
+                    outcomes[number] = report if report["status"] == "failed" else {"status": report["status"]}
                     run_text.show(report, as_json, brief=call.is_batch)
-                    failures += [report] if report["status"] == "failed" else []
-                    unchanged = not call.is_batch and report["status"] == "skipped"
         if call.is_batch:
             from segclust.batch.gathering import gather
 
-            run_text.show_summary(gather(request.out, failures, request.force), as_json)
+            call.log_failures(outcomes)
+            run_text.show_summary(gather(request.out, call.failures(outcomes), request.force), as_json)
             gathered = True
     finally:  # after an interrupt too
-        if not unchanged:
+        is_news = not gathered and call.log_failures(outcomes)
+        if is_news or call.is_batch or outcomes != {0: {"status": "skipped"}}:
             refresh(request.out, call.tasks, gathered)
-    if failures:
+    if any(report["status"] == "failed" for report in outcomes.values()):
         raise click.exceptions.Exit(1)
 
 

@@ -17,7 +17,8 @@ MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
 
 
 def show(report: Report, as_json: bool, brief: bool) -> None:
-    trace = report.pop("traceback", None)
+    trace = report.get("traceback")
+    report = {name: value for name, value in report.items() if name not in ("traceback", "kind")}
     if report["status"] == "failed":
         if trace and messages.is_set("verbose"):
             messages.echo(trace, err=True)

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -15,9 +16,17 @@ BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THR
 _counting, _holders, _limits = threading.Lock(), 0, ExitStack()
 
 
-def map_in_threads(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
-    from concurrent.futures import ThreadPoolExecutor
+def _renew_lock() -> None:
+    """Another thread may have held it at the moment of a fork."""
+    global _counting
+    _counting = threading.Lock()
 
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def map_in_threads(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
     pool = ThreadPoolExecutor(count)
     try:
         yield from in_order(lambda item: pool.submit(work, item), items, 2 * count)
@@ -52,7 +61,18 @@ def _limit_libraries() -> None:
     _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
     cv2.setNumThreads(1)
     if any(os.environ.get(name) != "1" for name in BLAS_THREAD_VARIABLES):
-        _limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        limiter = _in_own_thread(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+        _limits.callback(_in_own_thread, limiter.restore_original_limits)
+
+
+def _in_own_thread(call: Callable[[], Any]) -> Any:
+    """Call this in a thread that then ends.
+
+    threadpoolctl lets only one living thread change OpenBLAS's limit, and ties other libraries' limits to the thread
+    that set them. The caller's thread that restores a limit need not be the one that set it.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call).result()
 
 
 @cache

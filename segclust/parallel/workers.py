@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -39,7 +38,7 @@ class Workers:
     memory: int | None = None  # bytes that the items in flight may take together
     processes: bool = False  # for many small items, whose Python would hold each other up as threads
     cluster: "Cluster | None" = None
-    may_fork: bool | None = None  # None in somebody else's program, where it depends on what else is running
+    may_fork: bool = False  # only the owner of the process knows that no other thread holds a lock
     forks: bool = False  # see `over`
     decoding_bytes: int = 0  # what each further process takes to decode the files
 
@@ -55,7 +54,7 @@ class Workers:
         unless it is shared (see sharing.py).
         """
         is_large = frames * image.pixels * image.channels >= FORKED_VALUES
-        if is_large and self.jobs > 1 and CAN_FORK and self._forking_is_safe():
+        if is_large and self.jobs > 1 and CAN_FORK and self.may_fork:
             return replace(self.local, forks=True)
         return replace(self.local, jobs=min(self.jobs, MOST_TILE_THREADS))
 
@@ -83,14 +82,6 @@ class Workers:
         """The caller only waits meanwhile, so one of them has the room that is kept for its fit and its files."""
         each = FORKED_BYTES + self.decoding_bytes + bytes_each
         return self.jobs if self.memory is None else (self.memory + FORKED_BYTES) // each
-
-    def _forking_is_safe(self) -> bool:
-        """A lock that another thread holds would stay locked in the child. A worker of a pool has its share already."""
-        if self.may_fork is not None:
-            return self.may_fork
-        pools = sys.modules.get("multiprocessing")
-        is_alone = len(sys._current_frames()) == 1 and threading.current_thread() is threading.main_thread()
-        return is_alone and "torch" not in sys.modules and not (pools and pools.parent_process())
 
 
 def _begin_then_fork(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:

@@ -66,7 +66,7 @@ def test_a_damaged_file_is_reported_and_the_rest_go_on(run, segclust, stripes):
     assert "--shared" in plain["note"]
     assert (bad["status"], bad["error"][:8]) == ("failed", "bad.png:")
     assert "--shared" in segclust("summary out").stderr
-    assert len(summary()) == 2
+    assert len(summary()) == 3
 
 
 @pytest.mark.parametrize("out", ["in", "in/results"])

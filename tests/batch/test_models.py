@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segclust import Model, teach
+
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
@@ -46,6 +48,15 @@ def test_resume_notices_that_the_shared_fit_has_changed(run, stripes):
     assert run("in -c 3 --shared --resume")[0]["status"] == "skipped"
     stripes("in/b.png", levels=(50, 130, 210))
     assert run("in -c 3 --shared --resume")[0]["status"] == "ok"
+
+
+def test_a_model_does_not_say_where_the_weights_of_a_network_lie(tmp_path):
+    image = np.kron([[10, 200]], np.ones((8, 8)))
+    marks = np.zeros(image.shape, int)
+    marks[:, 2], marks[:, 13] = 1, 2
+    teach([image], [marks], weights=str(tmp_path / "secret")).save("m.json")
+    assert "secret" not in Path("m.json").read_text()
+    assert np.array_equal(Model.load("m.json").label(image), 1 + (image > 10))
 
 
 def test_normalize_undoes_a_drift(run, stripes, read):

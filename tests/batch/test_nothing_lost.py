@@ -1,8 +1,10 @@
 import csv
 import errno
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import tifffile
 from segclust.batch.call import Call
 from segclust.batch.request import Request
 from segclust.parallel.workers import Workers
+from segclust.segmentation.fit import fit
 from segclust.segmentation.settings import Settings
 
 
@@ -106,7 +109,9 @@ def test_a_full_disk_leaves_nothing_half_written(run, stripes, monkeypatch):
 
 def test_resume_after_a_kill(run, stripes, read):
     script = """
+import gc
 import os
+import weakref
 from pathlib import Path
 from segclust.cli import main
 Path.replace = lambda draft, path: os._exit(9) if path.suffix == ".json" else draft.rename(path)
@@ -205,16 +210,130 @@ def test_a_summary_follows_an_image_that_is_done_again(run, stripes):
     assert statuses(summary()) == ["ok"] * 3
 
 
-def test_a_loop_of_calls_does_not_refresh_a_large_summary_for_ever(run, segclust, stripes, monkeypatch):
-    monkeypatch.setattr("segclust.batch.refreshing.ALWAYS_REFRESHED", 1)
-    stripes("in/a.png")
-    stripes("in/b.png")
+def test_a_long_summary_is_refreshed_only_now_and_then_and_never_removed(run, segclust, stripes, monkeypatch):
+    monkeypatch.setattr("segclust.batch.refreshing.ROWS_PER_INPUT", 1)
+    monkeypatch.setattr("segclust.batch.refreshing.ROWS_PER_SECOND", 0.01)
+    stripes("in/a.png"), stripes("in/b.png")
     run("in -c 3")
-    for count in (2, 3, 2):
-        run(f"in/a.png -c {count} --force")
-        assert summary()[0]["clusters"] == str(count)
-    assert "segclust summary" in segclust("run in/a.png -a fcm -c 3 --force -o out").stderr
-    assert {path.name[:2] for path in Path("out").iterdir()} == {"a_", "b_"}  # none is left stale
+    for _ in range(5):
+        assert "segclust summary" in segclust("run in/a.png -c 2 --force -o out").stderr
+    assert summary()[0]["clusters"] == "3"
+    os.utime("out/summary.csv", (0, 0))
+    run("in/a.png -c 2 --force")
+    assert summary()[0]["clusters"] == "2"
+
+
+@pytest.mark.parametrize("calls", [["in"], ["in/a.png", "in/bad.png"], ["in/bad.png --resume", "in/a.png"]])
+def test_a_failure_stays_in_the_summary_until_it_is_mended(run, segclust, stripes, calls, monkeypatch):
+    stripes("in/a.png")
+    Path("in/bad.png").touch()
+    for call in calls:
+        run(f"{call} -c 3", status=int(call != "in/a.png"))
+    with monkeypatch.context() as elsewhere:
+        elsewhere.chdir("out")
+        segclust("summary .")
+    assert [(row["input"], row["status"]) for row in summary()] == [("in/a.png", "ok"), ("in/bad.png", "failed")]
+    stripes("in/bad.png")
+    run("in/bad.png -c 3")
+    assert statuses(summary()) == ["ok", "ok"]
+    assert not list(Path("out").glob(".*"))
+
+
+def test_a_damaged_file_that_is_removed_leaves_the_summary(run, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    Path("in/bad.png").touch()
+    run("in -c 3", status=1)
+    Path("in/bad.png").unlink()
+    run("in -c 3")
+    assert statuses(summary()) == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "cp1252")])
+def test_the_users_columns_stay_with_their_rows(run, stripes, delimiter, encoding):
+    stripes("in/b.png"), stripes("in/=c.png")
+    Path("in/bad.png").touch()
+    run("in -c 3", status=1)
+    rows = [{"dose": f"µ {row['input']}"} | row | {"note": "seen"} for row in reversed(summary())]
+    with Path("out/summary.csv").open("w", encoding=encoding, newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=delimiter)
+        writer.writeheader(), writer.writerows(rows)
+    stripes("in/a.png"), stripes("in/bad.png")
+    run("in -c 2 --force")
+    rows = list(csv.DictReader(Path("out/summary.csv").read_text("utf-8-sig").splitlines()))
+    assert {row["input"]: row["dose"] for row in rows if row["note"] == "seen"} == {
+        f"in/{name}.png": f"µ in/{name}.png" for name in ("b", "=c", "bad")
+    }
+    assert len(rows) == 4 and "share_3" not in rows[0]
+    assert not list(Path("out").glob("*earlier*"))
+
+
+@pytest.mark.parametrize(
+    ("table", "old", "new"), [("summary", "\nin/b", "\nmean,1\nin/b"), ("objects", "unit", "unit,mine")]
+)
+def test_a_table_with_edits_that_have_no_place_is_kept(run, stripes, table, old, new):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3 --objects 3")
+    path = Path(f"out/{table}.csv")
+    path.write_text(edited := path.read_text().replace(old, new))
+    run("in -c 3 --objects 3"), run("in -c 3 --objects 3")
+    (kept,) = Path("out").glob("*earlier*")
+    assert kept.read_text() == edited != path.read_text()
+
+
+def test_a_renamed_image_counts_once_and_a_removed_one_is_named(segclust, stripes):
+    for seed, name in enumerate("abc"):
+        stripes(f"in/{name}.png", seed=seed)
+    line = "run in -c 3 --objects 3 -o out -j 1"
+    segclust(line)
+    Path("in/a.png").rename("in/d.png"), Path("in/b.png").unlink()
+    renamed, removed, *_ = segclust(line).stderr.splitlines()
+    assert "renamed" in renamed and "in/a.png" in renamed and "in/b.png" in removed
+    assert [row["input"] for row in summary()] == ["in/b.png", "in/c.png", "in/d.png"]
+    assert len(Path("out/objects.csv").read_text().splitlines()) == 1 + 3
+
+
+def test_try_leaves_a_batch_its_page_and_its_rows(run, segclust, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3")
+    page = Path("out/index.html").read_bytes()
+    segclust("try in/a.png -c 2 -o out -j 1")
+    assert Path("out/index.html").read_bytes() == page and Path("out/a_try.html").exists()
+    segclust("summary out")
+    assert [row["report"] for row in summary()] == ["a_report.json", "b_report.json"]
+
+
+@pytest.mark.parametrize("option", ["--objects 3 --measure", "--mask", "--truth"])
+def test_an_input_is_not_its_own_companion(run, stripes, option):
+    stripes("in/a.png")
+    assert "with itself" in run(f"in/a.png -c 3 {option} in", status=1)[0]["error"]
+
+
+def test_a_saved_model_names_no_folder(run, segclust, stripes, tmp_path):
+    for name in ("secret/a.png", "secret/mask.png", "other/a.png"):
+        stripes(name)
+    options = f"-c 3 --mask '{tmp_path}/secret/mask.png' --save-model m.json"
+    run(f"secret/a.png {options}"), run(f"secret/a.png {options}")
+    assert "secret" not in Path("m.json").read_text()
+    assert "--force" in segclust(f"run other/a.png {options}", status=1).stderr
+
+
+def test_an_inputs_garbage_does_not_outlast_it(run, stripes, monkeypatch):
+    def fit_with_a_cycle(scenes, *others):
+        alive.append(sum(image() is not None for image in images))
+        scenes[0].memo["cycle"] = scenes[0]
+        images.append(weakref.ref(scenes[0]))
+        return fit(scenes, *others)
+
+    alive, images = [], []
+    for name in "abc":
+        stripes(f"in/{name}.png")
+    monkeypatch.setattr("segclust.batch.single.fit", fit_with_a_cycle)
+    gc.disable()
+    try:
+        run("in -c 3")
+    finally:
+        gc.enable()
+    assert alive == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,9 @@ SETTINGS = {
     "GDAL_HTTP_PROXY": "none://none",
     "GDAL_HTTPS_PROXY": "none://none",
     "GDAL_VRT_ENABLE_PYTHON": False,
+    # A forked process would wait for ever on the threads of GDAL's pool, which it does not inherit.
+    "GDAL_NUM_THREADS": 1,
+    "VRT_NUM_THREADS": 1,
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # it would leave a file beside the input
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or a cut-off JPEG is filled in
     # Uncompressed windows bypass the block cache, and a strip is one block however large.

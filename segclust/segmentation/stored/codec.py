@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,15 @@ MIGRATIONS = {1: format_1.migrated, 2: format_2.migrated}  # each to the next fo
 
 
 def write_model(model: Any) -> dict[str, Any]:
-    fit = replace(model.fit, parameters=model.fitted.parameters, state=_state(model.settings).write(model.fit.state))
+    parameters, settings = model.fitted.parameters, model.settings
+    if parameters.get("weights") and Path(parameters["weights"]).is_absolute():  # people share models
+        parameters = {**parameters, "weights": None}
+        settings = replace(settings, parameters={k: v for k, v in settings.parameters.items() if k != "weights"})
+    fit = replace(model.fit, parameters=parameters, state=_state(settings).write(model.fit.state))
     return {
         "format": schema.FORMAT,
         "kind": schema.KIND,
-        "settings": schema.SETTINGS.write(model.settings),
+        "settings": schema.SETTINGS.write(settings),
         **schema.IMAGE.write(model),
         **schema.CLASSES.write(model),
         "colours": _per_class(model.colours, model.labels),

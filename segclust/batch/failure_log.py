@@ -1,0 +1,47 @@
+"""The inputs that failed, kept in their output folder until they succeed, so that no summary looks complete."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from segclust.batch.locks import locked
+from segclust.batch.report_file import Report, misfit, parsed
+from segclust.io.files import writing
+
+FAILURE_LOG = ".failures"
+ENTRY = {"input": str, "scene?": str, "error": str, "path": str}
+
+
+def update_log(folder: Path, mended: Iterable[str], failures: Mapping[str, Report]) -> bool:
+    """Forget the failures of the `mended` sources, and add these, by source. Returns whether the log changed."""
+    path = folder / FAILURE_LOG
+    if not failures and not path.exists():
+        return False
+    with writing(path), locked(path) as file:
+        before = _entries(file.read())
+        forgotten = set(mended)
+        entries = {source: entry for source, entry in before.items() if source not in forgotten}
+        for source, report in failures.items():
+            entries[source] = {name: report[name] for name in ("input", "scene", "error") if name in report}
+            entries[source]["path"] = os.path.realpath(report["input"])
+        file.truncate(0)
+        file.write(json.dumps(entries, indent=1) if entries else "")
+        file.flush()
+    return entries != before
+
+
+def logged_failures(folder: Path) -> Iterator[tuple[str, Report]]:
+    """The source and the report of each failure in and below `folder`, unless its file has since been removed."""
+    for path in sorted(folder.rglob(FAILURE_LOG)):
+        with locked(path) as file:
+            entries = _entries(file.read())
+        for source, entry in entries.items():
+            # A missing folder may be on another machine, which says nothing about the file.
+            if os.path.lexists(entry["path"]) or not os.path.lexists(Path(entry["path"]).parent):
+                yield source, entry | {"status": "failed"}
+
+
+def _entries(text: str) -> dict[str, Report]:
+    stored = parsed(text)
+    return stored if misfit(stored, {"*": ENTRY}) is None else {}
