@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from segclust.core.errors import SegclustError
-from segclust.io.suffixes import is_image, is_shapes, natural_order, stem, to_open
+from segclust.io.suffixes import is_image, is_shapes, is_zarr, natural_order, stem, to_open
 
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
@@ -78,7 +78,7 @@ def images_in(
     seen = set(skipped) | {os.path.realpath(folder)}
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=on_error):
         real_parent, present = os.path.realpath(parent), set(files)
-        for name in [name for name in folders if _is_store(name)]:
+        for name in [name for name in folders if is_zarr(Path(parent, name))]:
             folders.remove(name)
             files.append(name)
         for name in sorted(files, key=natural_order):
@@ -159,7 +159,8 @@ def _matches(root: Path, pattern: str, skipped: set[str], on_error: OnError) -> 
     for match in sorted(glob.glob(pattern, root_dir=root, recursive=True), key=natural_order):  # noqa: PTH207
         path, parts = root / match, Path(match).parts
         steps = (os.sep.join((real_root, *parts[: depth + 1])) for depth in range(len(parts)))  # noqa: PTH118
-        if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps) or any(map(_is_store, parts[:-1])):
+        in_store = any(is_zarr(root / folder) for folder in Path(match).parents[:-1])
+        if SYSTEM_FOLDERS.intersection(parts) or skipped.intersection(steps) or in_store:
             continue
         if is_folder(path):
             yield from images_in(path, skipped, results=False, on_error=on_error)
@@ -169,11 +170,7 @@ def _matches(root: Path, pattern: str, skipped: set[str], on_error: OnError) -> 
 
 def is_folder(path: Path) -> bool:
     """Of images, that is, and not itself an image."""
-    return path.is_dir() and not _is_store(path.name)
-
-
-def _is_store(folder: str) -> bool:
-    return folder.lower().endswith(".zarr")
+    return path.is_dir() and not is_zarr(path)
 
 
 def _is_hidden(folder: str) -> bool:

@@ -54,7 +54,9 @@ def _loaded(folder: str | None) -> Transformer:
         from transformers import Dinov2Model
         from transformers.utils import logging
     except ImportError as error:
-        raise SegclustError("the feature deep needs PyTorch. Install it: pip install 'segclust[deep]'") from error
+        raise SegclustError(
+            'the feature deep needs PyTorch. In segclust\'s folder, run: pip install ".[deep]"'
+        ) from error
     path, bars, verbosity = folder or _downloaded(), logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
     logging.set_verbosity_error()

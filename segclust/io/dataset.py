@@ -54,11 +54,14 @@ class Dataset:
             self.coding = self.coding.without_samples()
         pixel = self.coding.decode(np.zeros((1, self.layout.count("C"), self.layout.count("S")), raster.dtype)).values
         self.channels, self.dtype = pixel.shape[-1], pixel.dtype
-        declared = "C" in self.layout.axes and "C" not in raster.axes  # as channel_axis does in Python
+        # Three channels that the user declares are red, green and blue, as with channel_axis in Python.
+        overruled = axes is not None and not raster.names_its_channels
+        declared = "C" in self.layout.axes and ("C" not in raster.axes or overruled)
         self.colour = self.channels == 3 and (self.coding.colour or declared)
         names = raster.channel_names
         self.channel_names = names if len(names) == self.channels and any(names) else None
 
+        self.time_step = raster.time_step if self.layout.count("T") > 1 else None
         self.affine = self._affine()
         self.world_axes = "" if self.affine is None else "xyz"[: len(self.affine)]
         self._measure(parse_pixel_size(pixel_size) if pixel_size is not None else None)
@@ -67,6 +70,11 @@ class Dataset:
     def crs(self) -> str | None:
         """That of a map's world coordinates: an authority's code such as EPSG:32633, or else WKT."""
         return self.raster.place.crs if self.raster.place else None
+
+    @property
+    def warped_crs(self) -> str | None:
+        """That of its control points or RPCs, if they and no grid place it on a map."""
+        return self.raster.place.warped_crs if self.raster.place else None
 
     @property
     def may_have_gaps(self) -> bool:

@@ -1,5 +1,6 @@
 """What a source is opened from. An origin is small and hashable, so that a worker can open the source again."""
 
+import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -49,7 +50,8 @@ class File:
         return replace(raster, files=tuple(dict.fromkeys((self.path, *raster.files))))
 
     def scene_names(self) -> tuple[str, ...]:
-        if not suffixes.READERS.get(suffixes.suffix(self.path), "").startswith(MICROSCOPY):
+        reader = suffixes.READERS.get(suffixes.suffix(self.path), "")
+        if not (reader.startswith(MICROSCOPY) or (not reader and suffixes.is_zarr(self.path))):
             return ()
         with reading(self.path):
             names = self._reader()[1].scene_names(self.path)
@@ -62,6 +64,11 @@ class File:
         try:
             return reader, import_module(f"segclust.io.{reader}")
         except ModuleNotFoundError as error:
+            if error.name == "pylibCZIrw" and sys.version_info >= (3, 14):
+                raise BadFile(
+                    "this format needs pylibCZIrw, which has no wheel for this Python. "
+                    "Install segclust under Python 3.13, or export the file as OME-TIFF."
+                ) from error
             extra = "[microscopy]" * reader.startswith(MICROSCOPY)
             raise BadFile(
                 f'this format needs {error.name}. In segclust\'s folder, run: pip install ".{extra}"'

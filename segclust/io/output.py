@@ -17,6 +17,7 @@ from segclust.io.dataset import Dataset
 from segclust.io.files import write_bytes, writing
 from segclust.io.layout import SPATIAL
 from segclust.io.output_canvas import Canvas, Colours
+from segclust.io.quiet import quiet_libraries
 from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
 from segclust.io.sidecars import appended_sidecars
 from segclust.io.streaming.mapped import MappedFile, RawArray
@@ -51,7 +52,8 @@ class Output(Canvas):
         if source.raster.place and suffixes.READERS[suffixes.suffix(self.path)] in suffixes.PICTURES:
             from segclust.io.geo.geotiff import sidecars
 
-            self._sidecars = sidecars(self)
+            with quiet_libraries():
+                self._sidecars = sidecars(self)
         self.paths: tuple[Path, ...] = (*self._own, *self._sidecars)
         self._on_disk = self.size > SMALL and self._format.STREAMS
         self.memory = STREAMING_MEMORY if self._on_disk else 2 * self.size
@@ -65,7 +67,8 @@ class Output(Canvas):
     def __exit__(self, error_type: type | None, *_: object) -> None:
         try:
             if error_type is None:
-                self._format.write(self)
+                with quiet_libraries():
+                    self._format.write(self)
                 with writing(self.path):
                     for stale in appended_sidecars(self.path):  # a GIS would lay them over the new file
                         stale.unlink(missing_ok=True)
@@ -95,7 +98,8 @@ class Output(Canvas):
         self._own = suffixes.named(base, suffix)
         self.path = self._own[0]
         spatial = self.source.layout.only("T" + SPATIAL)
-        if self.source.raster.columns_first and writer not in ("formats.nifti", "formats.npy"):
+        turned = self.source.raster.columns_first and writer not in ("formats.nifti", "formats.npy")
+        if turned or (suffix.lower().startswith(".ome") and not spatial.axes.endswith("YX")):  # OME has no other order
             spatial = spatial.filled("".join(axis for axis in "TZYX" if axis in spatial.axes))
         self.layout = self._format.layout(self, spatial)
         return self.layout is not None

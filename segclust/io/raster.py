@@ -1,8 +1,8 @@
 """What every format's reader returns: a file's header, and the way to its samples."""
 
-import logging
 import math
 import mmap
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,9 @@ from segclust.core.errors import SegclustError, size_text
 from segclust.core.image import Array, Window
 from segclust.io.coding import Coding
 from segclust.io.pixel_size import PixelSize
+from segclust.io.quiet import quiet_libraries
 from segclust.io.streaming.mapped import PIECE, RESIDENT, MappedFile, RawArray
+from segclust.io.time_step import TimeStep
 
 MAX_PICTURE_PIXELS = 1 << 30  # PNG, JPEG and the like, which only decode whole
 MAX_DEFLATION = 1032  # no deflate stream expands further
@@ -23,11 +25,7 @@ MAX_EXPANSION = 1 << 16  # nor does a real image under any other compression
 SPARSEST = 1e-3  # the least share of an image that its stored tiles must cover
 SMALL = 32 << 20  # bytes up to which even a file that could stream is read whole
 STREAMING_MEMORY = RESIDENT + PIECE
-
-# These log what they work around. What they cannot work around they raise, and that reaches the user as one line.
-for library in ("imagecodecs", "tifffile"):
-    logging.getLogger(library).addHandler(logging.NullHandler())
-
+PLACEHOLDER_NAME = re.compile(r"(?i)(c|ch|channel)?[\W\d_]*|r|g|b|red|green|blue")
 
 ListedClass = tuple[int, str | None, tuple[int, ...] | None]  # its value, name and colour
 
@@ -52,6 +50,7 @@ class Raster:
     streams: bool = False
     coding: Coding = field(default_factory=Coding)
     scale: PixelSize | None = None
+    time_step: TimeStep | None = None
     uneven: UnevenSlices | None = None  # then `scale` and `affine` hold the mean step
     affine: Array | None = None  # from a pixel's corner (x, y, 1) to a map, or from its centre (x, y, z, 1) to RAS
     place: Any = None  # on a map: the rest of the georeference
@@ -74,6 +73,11 @@ class Raster:
         return self.coding.transparent and self.affine is None
 
     @property
+    def names_its_channels(self) -> bool:
+        """Whether any channel has a name, such as DAPI, and not only a number or a primary colour."""
+        return not all(map(PLACEHOLDER_NAME.fullmatch, self.channel_names))
+
+    @property
     def columns_first(self) -> bool:
         """NIfTI runs x, y, z and the other formats z, y, x."""
         return "XY" in self.axes
@@ -91,7 +95,8 @@ class NoImage(SegclustError):
 def reading(path: Path) -> Iterator[None]:
     """Whatever a format's library raises about `path` becomes one line."""
     try:
-        yield
+        with quiet_libraries():
+            yield
     except SegclustError:
         raise
     except BadFile as error:
@@ -107,6 +112,11 @@ def reading(path: Path) -> Iterator[None]:
 
 def damaged(detail: str) -> BadFile:
     return BadFile(f"damaged, or not the format that its suffix says ({detail}). Copy or export it again.")
+
+
+def stopped_early(whole: int, planned: int) -> str:
+    """The warning for a time-lapse of which only the whole time points are read."""
+    return f"the recording stopped after {whole:,} of its {planned:,} time points"
 
 
 def check_length(claimed: int, most: int) -> None:

@@ -1,5 +1,6 @@
 """Choosing one of the several images that a file, or a folder of DICOM series, may hold."""
 
+import re
 from collections.abc import Sequence
 
 from segclust.io.raster import BadFile
@@ -9,15 +10,15 @@ MOST_LISTED = 8
 
 def chosen_scene(names: Sequence[str], scene: str | None, kind: str = "scenes") -> int:
     """The position of `scene`, which is a number from 1 or a name. It may be None if there is no choice."""
-    numbers = [str(number) for number in range(1, len(names) + 1)]
     if scene is None and len(names) == 1:
         return 0
-    if scene in numbers:
-        return numbers.index(scene)
+    if scene is not None and re.fullmatch("[1-9][0-9]{0,9}", scene) and int(scene) <= len(names):
+        return int(scene) - 1
     if scene is not None and names.count(scene) == 1:
         return names.index(scene)
-    listed = "; ".join(f"{number}: {' '.join(name.split())}" for number, name in zip(numbers, names, strict=True))
-    listed = "; ".join(listed.split("; ")[:MOST_LISTED]) + "; ..." * (len(names) > MOST_LISTED)
+    listed = "; ".join(f"{number}: {' '.join(name.split())}" for number, name in enumerate(names[:MOST_LISTED], 1))
+    if len(names) > MOST_LISTED:
+        listed += "; ..."
     if len(names) == 1:
         raise BadFile(f"it holds one image, so --scene {scene} names none. Leave out --scene.")
     wrong = "" if scene is None else f"--scene {scene} names no single one: "

@@ -12,7 +12,7 @@ from segclust.core.image import Array, Block, Image, Window
 from segclust.io.dataset import Dataset, Turn
 from segclust.io.layout import Layout
 from segclust.io.origins import Channels, File, Origin, Slices
-from segclust.io.suffixes import is_image, is_shapes, natural_order, suffix
+from segclust.io.suffixes import is_image, is_shapes, is_zarr, natural_order
 
 Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
 REOPENED = 4  # a worker keeps an image open with its mask, truth and reference
@@ -78,7 +78,7 @@ class Frames(Sequence[Frame]):
 def origin_of(location: Location, scene: str | None = None) -> Origin:
     if isinstance(location, str | Path):
         folder = Path(location)
-        if not folder.is_dir() or suffix(folder).endswith(".zarr"):
+        if not folder.is_dir() or is_zarr(folder):
             return File(folder, scene)
         location = [path for path in folder.iterdir() if not path.name.startswith(".") and is_image(path)]
         if not location:

@@ -1,5 +1,6 @@
 """Which format a file has, and what its results are called. Both follow from its suffix, if it has one."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -32,6 +33,7 @@ WRITERS = {
 PICTURES = {"formats.png": "PNG", "formats.pictures": "JPEG", "formats.pnm": "PNM", "formats.tiff": "GTiff"}
 GDAL_DRIVERS = {".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP", ".jp2": "JP2OpenJPEG"}
 SHAPES = ".geojson"
+ZARR_METADATA = ("zarr.json", ".zattrs", ".zarray")
 ENVI_DATA = ".img"
 ENVI_ENDINGS = ("", ENVI_DATA, ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".envi", ".hyspex", ".sli")
 HEADER_START = 4096  # bytes
@@ -48,7 +50,12 @@ def suffix(path: str | PurePath) -> str:
 def is_image(path: Path) -> bool:
     if suffix(path) == ".hdr":  # ENVI also puts one beside each TIFF that it saves
         return not re.search(rb"(?i)file type\s*=\s*TIFF", start_of(path, HEADER_START))
-    return bool(suffix(path)) or (is_dicom(path) and not _is_dicom_index(path))
+    return bool(suffix(path)) or is_zarr(path) or (is_dicom(path) and not _is_dicom_index(path))
+
+
+def is_zarr(path: Path) -> bool:
+    """Whether it is a Zarr store, or a group within one, such as a series, a well or an image's labels."""
+    return path.name.lower().endswith(".zarr") or any(os.path.isfile(path / name) for name in ZARR_METADATA)  # noqa: PTH113
 
 
 def is_shapes(path: str | PurePath) -> bool:
@@ -100,6 +107,8 @@ def natural_order(path: str | PurePath) -> tuple[list[str | int], str]:
 
 
 def reader(path: Path) -> str:
+    if is_zarr(path):
+        return READERS[".zarr"]
     if is_image(path) or is_dicom(path):
         return READERS.get(suffix(path), READERS[".dcm"])
     if suffix(path):

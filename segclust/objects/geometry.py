@@ -1,5 +1,6 @@
 """Where an image's pixels lie, and how large they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -20,11 +21,13 @@ class Geometry:
     axes: str = ""  # the letter of each axis, if they are not ZYX
     thickness: Array | None = None  # of each slice along the first axis, where they differ
     source: "Source | None" = None  # if it lies in the world
+    warp: Callable[[Array], Array] | None = None  # from pixel corners to a map, by control points or RPCs
 
     @classmethod
     def of(cls, source: "Source") -> "Geometry":
         spacing, placed = source.spacing or (1.0,) * len(source.shape), source if source.world_axes else None
-        return cls(spacing, source.unit or "px", source.axes, source.thickness, placed)
+        warp = source.raster.place.warped if source.warped_crs else None
+        return cls(spacing, source.unit or "px", source.axes, source.thickness, placed, warp)
 
     @property
     def world_axes(self) -> str:
@@ -61,9 +64,11 @@ class Geometry:
         assert world is not None
         return world
 
-    def drawing(self) -> Array:
-        """The affine from the pixels' corners to where a viewer shows them: on the map, or else at their x and y."""
+    def drawn(self, corners: Array) -> Array:
+        """Where a viewer shows (n, 2) pixel corners: on the map, or else at their x and y."""
+        if self.warp:
+            return self.warp(corners)
         if self.world_axes != "xy":
-            return np.eye(3)[self.x_first]
+            return corners[:, self.x_first].astype(float)
         origin, *ends = self.world((np.array([[0, 0], [1, 0], [0, 1]]) * FAR - 0.5) * self.spacing)
-        return np.column_stack([*((ends - origin) / FAR), origin])
+        return corners @ ((ends - origin) / FAR) + origin

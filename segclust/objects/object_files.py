@@ -67,7 +67,7 @@ class ObjectFiles:
                 draft = stack.enter_context(whole_file(path))
                 self._files[kind] = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
             if polygons := self._files.get("polygons"):
-                polygons.write(collection_head(self.source.crs))
+                polygons.write(collection_head(self.source.crs or self.source.warped_crs))
                 stack.callback(polygons.write, COLLECTION_END)
             with writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -138,14 +138,14 @@ class ObjectFiles:
 
     def _write(self, kind: str, numbers: Numbers, gauge: Gauge, workers: Workers) -> list[Array]:
         """Gives the objects' sizes, and whether they touch the edge."""
-        table, drawing = self._files.get(kind), self.geometry.drawing() if gauge.polygons else None
+        table = self._files.get(kind)
         if table and not table.tell():
             table.write(",".join(column_names(gauge, self.timed)) + "\r\n")
 
         def texts(columns: Columns, corners: Array) -> tuple[dict[str, list[str]], list[Array]]:
             made = {kind: list(_row_texts(columns))} if table else {}
-            if drawing is not None:
-                made["polygons"] = list(feature_texts(columns, corners, drawing, self.names))
+            if gauge.polygons:
+                made["polygons"] = list(feature_texts(columns, corners, self.geometry.drawn, self.names))
             return made, [np.array([columns[self.geometry.size_name], columns["touches_edge"]])] if gauge.shapes else []
 
         figures = []

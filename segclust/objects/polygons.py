@@ -1,7 +1,7 @@
 """Outlines along the pixels' edges, as GeoJSON. A tile finds the corners, and they are linked once all are known."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -31,8 +31,12 @@ def outline_corners(frame: Array, window: Window) -> Array:
     return np.hstack(found).T.astype(np.uint32)
 
 
-def outlines(corners: Array) -> Iterator[list[Array]]:
-    """Each object's closed rings of (y, x): the outer one, anticlockwise if y is up, then the holes."""
+def outlines(corners: Array, places: Array | None = None) -> Iterator[list[Array]]:
+    """Each object's closed rings: the outer one, anticlockwise if y is up, then the holes.
+
+    A ring's points are the corners' (y, x), or their `places` if those are given.
+    """
+    places = corners[:, 1:3] if places is None else places
     number, y, x, ways = corners.T
     following = np.empty(len(corners), np.uint32)
     for keys, sideways in (((ways & DOWN, y, x, number), False), ((ways & RIGHT, x, y, number), True)):
@@ -53,7 +57,7 @@ def outlines(corners: Array) -> Iterator[list[Array]]:
             seen[at] = True
             ring.append(at)
             at = after[at]
-        rings.append(corners[[*ring, start], 1:3])
+        rings.append(places[[*ring, start]])
     if rings:
         yield rings
 
@@ -64,18 +68,26 @@ def collection_head(crs: str | None) -> str:
     return f'{{"type":"FeatureCollection",{named}"features":['
 
 
-def feature_texts(columns: dict[str, Array], corners: Array, affine: Array, names: Mapping[int, str]) -> Iterator[str]:
-    """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list."""
+def feature_texts(
+    columns: dict[str, Array], corners: Array, drawn: Callable[[Array], Array], names: Mapping[int, str]
+) -> Iterator[str]:
+    """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list.
+
+    `drawn` takes pixel corners (y, x) to the file's coordinates.
+    """
+    if not len(corners):
+        return
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    order = -1 if np.linalg.det(affine[:, :2]) > 0 else 1  # rings come as (y, x)
-    for row, rings in zip(rows, outlines(corners), strict=True):
+    origin, *ends = drawn(corners[0, 1:3] + np.array([[0, 0], [1, 0], [0, 1]]))
+    order = -1 if np.linalg.det(ends - origin) > 0 else 1  # rings come as (y, x)
+    for row, rings in zip(rows, outlines(corners, drawn(corners[:, 1:3])), strict=True):
         properties = {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
         properties |= _qupath_properties(properties, names)
         properties |= {"class_name": names.get(properties["class"] or 0)} if names else {}
         plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
         yield "," * (row[0] > 1) + '\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":'
         for index, ring in enumerate(rings):
-            points = (ring[::order] @ affine[:, :2].T + affine[:, 2]).ravel().tolist()
+            points = ring[::order].ravel().tolist()
             yield (",[" if index else "[[") + ("[%.15g,%.15g]," * len(ring) % tuple(points))[:-1] + "]"
         yield f']{plane}}},"properties":{json.dumps(properties, separators=(",", ":"))}}}'
 

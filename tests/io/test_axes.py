@@ -158,6 +158,16 @@ IMAGEJ = {"axes": "ZYX", "unit": "\\u00B5m", "spacing": 3}
         ((5, 9, 14), {"imagej": True, "resolution": (100, 100), "metadata": IMAGEJ | {"unit": "inch"}}, None, None),
         ((9, 512), {"extratags": [(34118, "B", len(OLD_ZEISS), OLD_ZEISS, True)]}, (10, 10), "nm"),
         ((9, 14), {"description": "Aperio Image Library v12|MPP = 0.4990", "metadata": None}, (0.499, 0.499), "um"),
+        ((9, 14), {"resolution": (0.01, 0.01), "resolutionunit": "centimeter"}, None, None),
+        ((9, 14), {"resolution": ((2**32 - 1, 1),) * 2, "resolutionunit": "centimeter"}, None, None),
+        ((9, 14), {"imagej": True, "resolution": (0.5, 0.5), "metadata": {"unit": "m"}}, (2, 2), "m"),
+        # As Micro-Manager writes it
+        (
+            (5, 9, 14),
+            {"imagej": True, "resolution": (4e4, 2e4), "resolutionunit": 3, "metadata": IMAGEJ},
+            (3, 0.5, 0.25),
+            "um",
+        ),
         ((9, 14), {"resolution": (20000, 10000), "resolutionunit": "centimeter"}, (1, 0.5), "um"),
         ((9, 14), {"extratags": [(34682, "s", 0, FEI, True)], "resolution": (96, 96)}, (12, 12), "nm"),
         ((9, 14), {"extratags": [(34118, "B", len(ZEISS), ZEISS, True)]}, (2.5, 2.5), "um"),

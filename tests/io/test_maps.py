@@ -16,6 +16,7 @@ from rasterio.transform import Affine
 from segclust.core.errors import SegclustError
 from segclust.io import open_channels, open_source, open_stack, read_labels, save_image
 from segclust.io.geo import bands
+from segclust.objects.geometry import Geometry
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 GCPS = [GroundControlPoint(row, column, 15 + column / 99, 36 - row / 99) for row, column in ((0, 0), (0, 9), (9, 0))]
@@ -160,3 +161,22 @@ def test_a_stack_of_maps_has_no_depth(tmp_path, noise, write_map):
     save_image(tmp_path / "b.tif", labels := noise((3, 9, 14)) | 1, source)
     assert place_of(tmp_path / "b.tif") == place_of(tmp_path / "0.tif")
     assert_array_equal(read_labels(tmp_path / "b.tif"), labels)
+
+
+@pytest.mark.parametrize("place", [{"gcps": GCPS, "crs": "EPSG:4326"}, {"rpcs": RPCS, "crs": None}])
+def test_a_scene_without_a_grid_keeps_its_fourth_band_and_has_polygons_on_the_map(tmp_path, noise, write_map, place):
+    source = open_source(write_map(tmp_path / "a.tif", noise((4, 9, 14)), transform=None, **place))
+    assert (source.channels, source.warped_crs) == (4, "EPSG:4326")
+    corners = np.array([[0, 0], [9, 0], [3, 14]])
+    # RPCs count from the first pixel's centre.
+    wanted = corners[:, ::-1] * (1, -1) / 99 if "gcps" in place else (corners[:, ::-1] - 5.5) / 5
+    assert_allclose(Geometry.of(source).drawn(corners), np.add((15, 36), wanted), atol=1e-6)
+
+
+@pytest.mark.parametrize(("driver", "name"), [("AAIGrid", "a.asc"), ("EHdr", "a.bil"), ("GPKG", "a.gpkg")])
+def test_a_vrt_of_rasters_in_other_formats(tmp_path, noise, write_map, driver, name):
+    rasterio.shutil.copy(write_map(tmp_path / "b.tif", values := noise((1, 9, 14), "i2")), tmp_path / name, driver)
+    rasterio.shutil.copy(tmp_path / name, tmp_path / "a.vrt", driver="VRT")
+    source = open_source(tmp_path / "a.vrt")
+    assert tmp_path / name in source.files
+    assert_array_equal(source.array()[..., 0], values[0])

@@ -141,3 +141,17 @@ def test_nrrd_and_its_labels(tmp_path, noise, name, encoding):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes().replace(b"sizes: 2 7", b"sizes: 2 7000000"))
     with pytest.raises(SegclustError, match="cut short"):
         open_source(tmp_path / name)
+
+
+def test_a_spect_volume_has_its_place_with_its_detector(tmp_path, noise, write_dicom):
+    detector = pydicom.Dataset()
+    detector.ImagePositionPatient, detector.ImageOrientationPatient = [-120, -80, 300], [1, 0, 0, 0, 1, 0]
+    elements = {"DetectorInformationSequence": [detector], "PixelSpacing": [4, 4], "SpacingBetweenSlices": -5}
+    source = open_source(write_dicom(tmp_path / "a.dcm", noise((6, 9, 14), "u2"), **elements))
+    assert source.spacing == (5, 4, 4)
+    assert_allclose(source.to_world([[0, 0, 0], [5, 0, 1]]), LPS * [[-120, -80, 300], [-116, -80, 275]])
+
+
+def test_a_siemens_mosaic_is_no_plane(tmp_path, noise, write_dicom):
+    with pytest.raises(SegclustError, match="Siemens mosaic"):
+        open_source(write_dicom(tmp_path / "a.dcm", noise((9, 9), "u2"), ImageType=["ORIGINAL", "PRIMARY", "MOSAIC"]))

@@ -12,7 +12,9 @@ from rasterio.transform import Affine
 from segclust.core.errors import SegclustError
 from segclust.core.tiles import grid
 from segclust.io import Output, open_source, read_labels, save_image
+from segclust.io.pixel_size import PixelSize
 from segclust.io.suffixes import WRITERS
+from segclust.io.time_step import TimeStep
 
 NORTH_UP = Affine(30, 0, 440720, 0, -20, 3751320)
 
@@ -165,3 +167,13 @@ def test_saving_refuses_what_would_be_lost(tmp_path, noise):
     for name, cause in (("a.tif", "overwrite the input"), ("b.png", "cannot hold"), ("b.jpg", "does not write")):
         with pytest.raises(SegclustError, match=cause):
             save_image(tmp_path / name, volume, open_source(tmp_path / "a.tif"))
+
+
+def test_a_large_pixel_and_the_time_step_survive_in_a_tiff(tmp_path, noise):
+    tifffile.imwrite(tmp_path / "a.tif", plane := noise((9, 14)))
+    save_image(tmp_path / "b.tif", plane, open_source(tmp_path / "a.tif", pixel_size="2m"))
+    assert open_source(tmp_path / "b.tif").scale == PixelSize({"X": 2, "Y": 2}, "m")
+    metadata = {"axes": "TYX", "finterval": 2.5, "tunit": "min"}
+    tifffile.imwrite(tmp_path / "a.tif", series := noise((5, 9, 14)), imagej=True, metadata=metadata)
+    save_image(tmp_path / "b.tif", series, open_source(tmp_path / "a.tif"))
+    assert open_source(tmp_path / "b.tif").time_step == TimeStep(2.5, "min")

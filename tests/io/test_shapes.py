@@ -62,6 +62,7 @@ def slide(tmp_path, noise):
     [
         ("EPSG:32633", {"crs": UTM}),
         ("EPSG:32633", {}),
+        ("EPSG:32633", {"crs": {"properties": {"name": "urn:ogc:def:crs,crs:EPSG::32633,crs:EPSG::5773"}}}),
         ("EPSG:4326", {}),
         ("EPSG:4326", {"crs": {"type": "name", "properties": {"name": "urn:ogc:def:crs:OGC:1.3:CRS84"}}}),
         ("EPSG:3857", {"crs": {"type": "name", "properties": {"name": "EPSG:3857"}}}),
@@ -138,6 +139,13 @@ def test_polygons_have_the_properties_that_qupath_reads(names, wanted):
     corners = outline_corners(np.pad(np.ones((2, 3), "u4"), 1), (slice(0, 2), slice(0, 3)))
     row = {"object": 1, "class": 2, "area": 6.0, "mean": np.nan, "unit": "px"}
     columns = {name: np.array([value]) for name, value in row.items()}
-    properties = json.loads("".join(feature_texts(columns, corners, np.eye(2, 3), names)))["properties"]
+    properties = json.loads("".join(feature_texts(columns, corners, np.fliplr, names)))["properties"]
     assert properties["classification"] == {"name": wanted} and properties["objectType"] == "detection"
     assert properties["measurements"] == {"object": 1, "class": 2, "area": 6}
+
+
+def test_a_shape_on_another_continent_is_passed_over(tmp_path, scene):
+    shapes = json.loads(json.dumps(transform_geom("EPSG:32633", "EPSG:4326", ON_MAP)))
+    shapes.insert(1, {"type": "Polygon", "coordinates": [box(103.8, 1.3, 103.9, 1.4)]})
+    (truth,) = open_truths(saved(tmp_path / "t.geojson", shapes, [2, 2, 1, 1]), scene)
+    assert_array_equal(truth[0].read_all().values[..., 0].clip(0), EXPECTED)

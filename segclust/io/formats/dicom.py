@@ -1,6 +1,5 @@
 """DICOM: single slices, and files of several frames."""
 
-import warnings
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
@@ -17,8 +16,8 @@ from segclust.io.formats import dicom_jpeg
 from segclust.io.formats.dicom_series import Placement, Volume, arranged
 from segclust.io.raster import MAX_DEFLATION, BadFile, NoImage, Raster, byte_count, check_length, damaged
 from segclust.io.suffixes import is_dicom
+from segclust.io.time_step import time_step_of
 
-warnings.filterwarnings("ignore", module="pydicom")  # real scanners break the standard in many harmless ways
 dicom_jpeg.register()
 
 COPIES = 4  # the file's bytes, the decoded frames, and those in order and rescaled as float32
@@ -43,6 +42,7 @@ class Frame:
 
     def get(self, group: str, name: str, default: Any = None) -> Any:
         holders = [*(item for each in self.groups for item in each.get(group, [])), self.dataset]
+        holders += self.dataset.get("DetectorInformationSequence", [])[:1]  # where nuclear medicine keeps its place
         return next((holder.get(name) for holder in holders if holder.get(name) not in (None, "")), default)
 
     def numbers(self, group: str, name: str) -> tuple[float, ...] | None:
@@ -81,6 +81,8 @@ def read(path: Path) -> Raster:
     check_length(count * frame_bytes, path.stat().st_size * (MAX_DEFLATION if syntax.is_deflated else 1))
     if count > 1 and "TotalPixelMatrixRows" in dataset:
         raise BadFile("its frames are the tiles of a whole-slide image. Export the slide as a tiled TIFF.")
+    if "MOSAIC" in (dataset.get("ImageType") or ()):
+        raise BadFile("it is a Siemens mosaic, a volume whose slices lie side by side. Convert it to NIfTI (dcm2niix).")
     shared = tuple(dataset.get("SharedFunctionalGroupsSequence", ()))
     frames = [Frame(dataset, (own, *shared)) for own in dataset.get("PerFrameFunctionalGroupsSequence", ())]
     if len(frames) not in (0, count):
@@ -105,6 +107,7 @@ def read(path: Path) -> Raster:
         decode,
         COPIES * byte_count(shape, dtype),
         coding=Coding() if converted else replace(coding, rescale=rescaling(*rescales[0])),
+        time_step=time_step_of(dataset.get("FrameTime"), "ms"),
         header=volume.first,
         warnings=volume.warnings,
     )

@@ -1,6 +1,5 @@
 """MRC, of electron microscopy."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,6 @@ from segclust.io.pixel_size import scale_of
 from segclust.io.raster import Raster, damaged, raw_raster
 from segclust.io.suffixes import suffix
 
-warnings.filterwarnings("ignore", module="mrcfile")  # older programs leave out the format's mark and machine stamp
-
 STREAMS = False
 IMOD, IMOD_STAMP = 1146047817, slice(152, 160)  # then a flag that says whether its bytes are signed
 GEOMETRY = ("nxstart", "nystart", "nzstart", "mx", "my", "mz", "cella", "cellb", "mapc", "mapr", "maps", "origin")
@@ -32,7 +29,9 @@ def read(path: Path) -> Raster:
     stamp, flags = np.frombuffer(header.tobytes()[IMOD_STAMP], header.nx.dtype)
     if header.mode == 0 and stamp == IMOD and not flags & 1:
         dtype = np.dtype(np.uint8)
-    axes = "TYX" if header.ispg == 0 else "TZYX"  # space group 0 is a stack of images
+    # The standard gives a stack of images space group 0, but RELION and older IMOD give that to volumes too.
+    is_stack = len(shape) == 3 and (suffix(path) == ".mrcs" or (header.ispg == 0 and header.mz <= 1))
+    axes = "TYX" if is_stack else "TZYX"
     raster = raw_raster(path, header.nbytes + int(header.nsymbt), shape, axes[-len(shape) :], dtype)
     sizes = [float(f"{header.cella[axis] / count:.6g}") if (count := header[f"m{axis}"]) else None for axis in "xyz"]
     order = [int(header.mapc), int(header.mapr), int(header.maps)]  # which of x, y and z each stored axis is

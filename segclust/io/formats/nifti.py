@@ -1,6 +1,5 @@
 """NIfTI-1 and NIfTI-2, with the axes in nibabel's order: x, y, z, time, channels."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,9 @@ from segclust.io.output_canvas import Canvas
 from segclust.io.pixel_size import METRES, grid_sizes, scale_of
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, raw_raster
 from segclust.io.suffixes import suffix
+from segclust.io.time_step import time_step_of
 
 STREAMS = True
-
-logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it prints each header field that it mends
 
 
 def read(path: Path) -> Raster:
@@ -51,7 +49,8 @@ def read(path: Path) -> Raster:
     if unit == "unknown" and (placed or set(sizes) != {1}):  # much software leaves it unset, and means millimetres
         unit = "mm"
     scale, affine = scale_of(unit, *sizes), image.affine[:3] if placed else None
-    return replace(raster, coding=coding, scale=scale, affine=affine, header=image, suffix=suffix(path))
+    step = time_step_of(header["pixdim"][4], header.get_xyzt_units()[1])
+    return replace(raster, coding=coding, scale=scale, time_step=step, affine=affine, header=image, suffix=suffix(path))
 
 
 def layout(canvas: Canvas, spatial: Layout) -> Layout:

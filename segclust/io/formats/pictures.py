@@ -1,30 +1,22 @@
-"""JPEG, BMP, GIF, WebP and palette PNG, through imageio and Pillow."""
+"""JPEG, BMP, GIF, WebP and palette PNG, through Pillow."""
 
 import struct
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.GifImagePlugin import GifImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from segclust.core.image import Array
 from segclust.io.coding import Coding, palette_coding, picture_coding
-from segclust.io.raster import (
-    MAX_PICTURE_PIXELS,
-    BadFile,
-    Raster,
-    byte_count,
-    check_length,
-    check_picture_size,
-    damaged,
-)
+from segclust.io.raster import BadFile, Raster, byte_count, check_length, check_picture_size, damaged
 
-Image.MAX_IMAGE_PIXELS = MAX_PICTURE_PIXELS  # Pillow's own limit is below what a phone's camera takes
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such a file is refused instead
-warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # flaws in EXIF data, which cameras leave all the time
-
+FORMATS = (JpegImageFile, PngImageFile, BmpImageFile, GifImageFile, WebPImageFile)
 MAX_EXPANSION = 1 << 14  # pixels a byte; a blank one-bit PNG reaches half of this
 COPIES = 3  # Pillow's image, its bytes and the array
 # EXIF orientation: whether to swap rows and columns, then the steps through rows and through columns
@@ -47,14 +39,13 @@ def read(path: Path) -> Raster:
         mode = _mode(header)
         shape = (header.height, header.width, Image.getmodebands(mode))
         coding = _palette(header) if mode == "P" else picture_coding(shape[2])
-        lossy = header.format in ("JPEG", "MPO")
-        animated = not lossy and getattr(header, "is_animated", False)
-        driver = "JPEG" if lossy else header.format
-        exif = header.info.get("exif")
-        conversion = None if mode == header.mode != "P" else mode
+        lossy = header.format == "JPEG"
+        animated = getattr(header, "is_animated", False)
+        driver, exif = header.format, header.info.get("exif")
 
     def decode() -> Array:
-        return iio.imread(path.absolute(), plugin="pillow", index=0, mode=conversion).reshape(shape)
+        with _open(path) as picture:
+            return np.asarray(picture if picture.mode == mode else picture.convert(mode)).reshape(shape)
 
     dtype = np.dtype(np.uint8)
     notes = ("only the first frame of the animation is read",) if animated else ()
@@ -87,15 +78,18 @@ def upright(raster: Raster, exif: bytes) -> Raster:
 
 
 def _open(path: Path) -> Image.Image:
-    try:
-        return Image.open(path, formats=("JPEG", "PNG", "BMP", "GIF", "WEBP"))
-    except Image.UnidentifiedImageError as error:
-        raise damaged("no picture's header") from error
-    except Image.DecompressionBombError as error:
-        raise BadFile(
-            f"its header claims more than the {MAX_PICTURE_PIXELS:,} pixels that are the limit for this format. "
-            "If the size is right, save it as a tiled TIFF."
-        ) from error
+    """`Image.open` would apply Pillow's limit on pixels, which is below what some cameras take. We have our own."""
+    for picture_file in FORMATS:
+        try:
+            return picture_file(path)
+        except SyntaxError:  # Pillow's word for another format
+            continue
+        except Image.DecompressionBombError as error:
+            raise BadFile(
+                f"its header claims more pixels than Pillow decodes as {picture_file.format}. "
+                "If the size is right, save it as a tiled TIFF."
+            ) from error
+    raise damaged("no picture's header")
 
 
 def _mode(header: Image.Image) -> str:

@@ -1,5 +1,6 @@
 """PBM, PGM and PPM, through OpenCV, which keeps 16-bit colour."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from PIL import PpmImagePlugin
 from segclust.core.image import Array
 from segclust.io.coding import picture_coding
 from segclust.io.raster import Raster, byte_count, check_length, check_picture_size, damaged
+
+_log_level = threading.Lock()
 
 
 def read(path: Path) -> Raster:
@@ -25,15 +28,25 @@ def read(path: Path) -> Raster:
     check_length(shape[0] * shape[1] * shape[2] * bits // 8, path.stat().st_size)
 
     def decode() -> Array:
-        log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
-        log.setLogLevel(0)  # the line raised below says it all
         data = path.read_bytes()
         if text:  # OpenCV stretches these to the full range, unless that is what they claim to have
             data = b"%s %d %d %d\n%s" % (data[:2], shape[1], shape[0], 2**bits - 1, data[start:])
-        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        values = _decoded(data)
         if values is None:
             raise damaged("its pixels cannot be decoded")
         return cv2.cvtColor(values, cv2.COLOR_BGR2RGB) if values.ndim == 3 else values.reshape(shape)
 
     memory = 2 * byte_count(shape, dtype) + path.stat().st_size
     return Raster(shape, "YXS", dtype, decode, memory, coding=picture_coding(shape[2]), suffix=".png")
+
+
+def _decoded(data: bytes) -> Array | None:
+    """None if OpenCV fails, which it would also log."""
+    log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
+    with _log_level:
+        level = log.getLogLevel()
+        log.setLogLevel(0)
+        try:
+            return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        finally:
+            log.setLogLevel(level)

@@ -14,8 +14,18 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from segclust.core.image import Array
 from segclust.io.coding import Coding, palette_coding
 from segclust.io.formats import tiff_geometry
-from segclust.io.formats.ome import OmeImage, ome_images
-from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, byte_count, check_length, damaged, with_samples
+from segclust.io.formats.ome import OmeImage, ome_images, with_time_points
+from segclust.io.raster import (
+    SMALL,
+    STREAMING_MEMORY,
+    BadFile,
+    Raster,
+    byte_count,
+    check_length,
+    damaged,
+    stopped_early,
+    with_samples,
+)
 from segclust.io.scene_choice import chosen_scene
 from segclust.io.streaming.tiff_segments import Segments, check_segments
 
@@ -33,19 +43,17 @@ def read(path: Path, scene: str | None = None, **options: Any) -> Raster:
         if not tiff.pages:
             raise damaged("it holds no page")
         described = ome_images(tiff.ome_metadata)
-        if not options and _spans_files(tiff, described):
-            raster = read(path, scene, **ALONE)
-            note = "it is one file of a set, and is read on its own; --stack and --as-channels can join the set"
-            scale = (described and described[0].scale) or raster.scale
-            return replace(raster, scale=scale, warnings=(*raster.warnings, note))
+        if not options and (reread := _read_otherwise(path, scene, tiff, described)):
+            return reread
         _check_complete(tiff)
         images = [each for each in tiff.series[1:] if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
         images = [tiff.series[0], *([] if tiff.is_svs else images)]  # a slide's others are its label and overview
         number = chosen_scene([each.name or "unnamed" for each in images], scene or "1", "series")
         raster = _series(path, tiff, images[number], options)
-        if len(described) == len(images) and tiff.series[0].kind == "ome":
+        if len(described) == len(images) and tiff.series[0].kind in ("ome", "mmstack"):
             own = described[number]
-            raster = replace(raster, scale=own.scale or raster.scale, channel_names=own.channel_names)
+            scale, step = own.scale or raster.scale, own.time_step or raster.time_step
+            raster = replace(raster, scale=scale, time_step=step, channel_names=own.channel_names)
         raster = _on_map(raster, path, tiff, images[number])
     if len(images) == 1 or scene:
         return raster
@@ -73,8 +81,9 @@ def _series(path: Path, tiff: Any, series: Any, options: dict[str, Any]) -> Rast
         size * (2 if page.compression == COMPRESSION.NONE else 3),
         coding=replace(_coding(page, header.described), rescale=_calibration(description)),
         scale=tiff_geometry.scale(tiff, page, header),
+        time_step=tiff_geometry.time_step(tiff),
         header=header,
-        channel_names=_slice_labels(description),
+        channel_names=_channel_names(tiff),
         lossy=page.compression in JPEG,
     )
     if "cf" in description and raster.coding.rescale is None:
@@ -101,25 +110,41 @@ def _on_map(raster: Raster, path: Path, tiff: Any, series: Any) -> Raster:
     return found if found.place else replace(found, scale=raster.scale, header=raster.header)
 
 
-def _spans_files(tiff: Any, described: list[OmeImage]) -> bool:
-    """Whether the description lists other files, be they at hand or not."""
-    if len({name for image in described for name in image.files}) > 1:
-        return True
-    # tifffile would first make a list of all the pages that are claimed.
-    claimed = sum(image.planes for image in described)
-    if claimed > len(tiff.pages):
-        raise damaged(f"its description needs {claimed:,} pages, and it has {len(tiff.pages):,}")
-    return tiff.series[0].is_multifile
+def _read_otherwise(path: Path, scene: str | None, tiff: Any, described: list[OmeImage]) -> Raster | None:
+    """The file, if its description cannot be followed as it stands: it lists other files, or pages never taken."""
+    in_a_set = len({name for image in described for name in image.files}) > 1
+    # Before tifffile is asked for a series, since it would make a list of all the pages that are claimed.
+    if not in_a_set and (claimed := sum(image.planes for image in described)) > len(tiff.pages):
+        image = described[0]
+        whole = len(tiff.pages) * image.time_points // claimed
+        if len(described) > 1 or not image.time_last or not whole:
+            raise damaged(f"its description needs {claimed:,} pages, and it has {len(tiff.pages):,}")
+        _check_last_page(tiff)
+        raster = read(path, scene, omexml=with_time_points(tiff.ome_metadata, whole), is_mmstack=False)
+        return replace(raster, warnings=(*raster.warnings, stopped_early(whole, image.time_points)))
+    if in_a_set or tiff.series[0].is_multifile:
+        raster = read(path, scene, **ALONE)
+        note = "it is one file of a set, and is read on its own; --stack and --as-channels can join the set"
+        scale = (described and described[0].scale) or raster.scale
+        return replace(raster, scale=scale, warnings=(*raster.warnings, note))
+    if tiff.series[0].kind == "mmstack" and len(described) > 1:  # so that each position is a series, and no slice
+        return read(path, scene, is_mmstack=False)
+    return None
+
+
+def _check_last_page(tiff: Any) -> None:
+    """Refuse a file whose last page points to a further one."""
+    file = tiff.filehandle
+    file.seek(tiff.pages.next_page_offset)
+    (following,) = struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))
+    check_length(following, file.size - 1)
 
 
 def _check_complete(tiff: Any) -> None:
     """tifffile reads what is left of a stack that was cut short, which would lose slices in silence."""
-    file, stated = tiff.filehandle, (tiff.imagej_metadata or {}).get("images", 1)
-    series = tiff.series[0]
+    series, stated = tiff.series[0], (tiff.imagej_metadata or {}).get("images", 1)
     if series.dataoffset is None or len(series) == len(tiff.pages):
-        file.seek(tiff.pages.next_page_offset)
-        (following,) = struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))
-        check_length(following, file.size - 1)
+        _check_last_page(tiff)
     if series.kind != "ome" and stated > series.size // series.keyframe.size * series.keyframe.samplesperpixel:
         raise damaged(f"it holds fewer than the {stated} images that its header claims")
 
@@ -174,7 +199,10 @@ def _calibration(description: dict[str, Any]) -> tuple[float, ...] | None:
     return tuple(float(description.get(f"c{power}", 0)) for power in reversed(range(function + 2)))
 
 
-def _slice_labels(description: dict[str, Any]) -> tuple[str, ...]:
-    """Channels vary fastest in ImageJ, so the first pages' labels are theirs."""
+def _channel_names(tiff: Any) -> tuple[str, ...]:
+    """Micro-Manager's names, or ImageJ's labels of the first pages, since its channels vary fastest."""
+    if summary := tiff_geometry.micro_manager_summary(tiff):
+        return tuple(map(str, summary.get("ChNames") or ()))
+    description = tiff.imagej_metadata or {}
     labels, count = description.get("Labels"), description.get("channels", 1)
     return tuple(label.partition("\n")[0] for label in labels[:count]) if isinstance(labels, list) else ()

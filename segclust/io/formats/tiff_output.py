@@ -1,7 +1,7 @@
 """Writing TIFF, tile by tile or page by page, with the source's geometry."""
 
 import re
-import warnings
+import uuid
 from contextlib import closing
 from typing import Any
 
@@ -10,14 +10,12 @@ import tifffile
 from segclust.io.files import whole_file
 from segclust.io.formats.tiff import GDAL_NODATA
 from segclust.io.formats.tiff_encoding import deflated, tile_side
-from segclust.io.formats.tiff_geometry import ORIENTATION, TiffHeader
+from segclust.io.formats.tiff_geometry import COARSEST_IN_CM, ORIENTATION, TiffHeader
 from segclust.io.layout import Layout
 from segclust.io.output_canvas import Canvas
 from segclust.io.suffixes import suffix
 
 STREAMS = True
-
-warnings.filterwarnings("ignore", ".*nonconformant BigTIFF ImageJ")  # Bio-Formats and tifffile read it
 
 LARGE_PAGE = 16 << 20  # bytes. Smaller pages stay in strips, since ImageJ itself cannot open tiles
 STRIP = 1 << 18  # bytes
@@ -71,21 +69,28 @@ def _is_ome(canvas: Canvas) -> bool:
     return suffix(canvas.path).startswith(".ome")
 
 
+def _uuid(canvas: Canvas) -> str:
+    """A UUID that follows from the file's name and shape. tifffile's own holds the machine's address and the time."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii((canvas.path.name, canvas.layout.shape))))
+
+
 def _described(canvas: Canvas, spatial: Layout) -> bool:
     """Whether the tags alone cannot say it all."""
     scale, header = canvas.source.scale, _header(canvas)
     if _is_ome(canvas) or spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
         return True
-    return scale is not None and scale.to("cm").sizes["X"] < FINEST_IN_CM
+    return scale is not None and not FINEST_IN_CM <= scale.to("cm").sizes["X"] < COARSEST_IN_CM
 
 
 def _description(canvas: Canvas, header: TiffHeader) -> dict[str, Any]:
-    scale, axes = canvas.source.scale, canvas.layout.axes
+    scale, step, axes = canvas.source.scale, canvas.source.time_step, canvas.layout.axes
     described = _described(canvas, canvas.layout)
     if _is_ome(canvas):
         sizes = {f"PhysicalSize{axis}": size for axis, size in scale.to("um").sizes.items()} if scale else {}
-        return {"ome": True, "metadata": {"axes": axes, **sizes}}
-    options: dict[str, Any] = {"metadata": {"axes": axes, **dict(header.timing)}}
+        timing = {"TimeIncrement": step.size, "TimeIncrementUnit": step.unit.replace("us", "\u00b5s")} if step else {}
+        return {"ome": True, "metadata": {"axes": axes, "UUID": _uuid(canvas), **sizes, **timing}}
+    timing = {"finterval": step.size, "tunit": "sec" if step.unit == "s" else step.unit} if step else {}
+    options: dict[str, Any] = {"metadata": {"axes": axes, **timing}}
     options["imagej"] = described and canvas.dtype.char in IMAGEJ_TYPES and bool(re.fullmatch("T?Z?C?YXS?", axes))
     if scale is not None:
         scale = scale.to(header.unit or (scale.unit if described else "cm"))

@@ -125,7 +125,8 @@ def _is_a_band(file: Any) -> bool:
 
     A true alpha is opaque wherever it is not clear. A band is mostly in between, and varies.
     """
-    if file.dtypes != ("uint8",) * 4 or file.transform.is_identity:
+    on_map = not file.transform.is_identity or file.gcps[0] or file.rpcs
+    if file.dtypes != ("uint8",) * 4 or not on_map:
         return False
     corners = np.outer((np.arange(PROBES) + 0.5) / PROBES, np.subtract(file.shape, PROBE_SIDE).clip(0)).astype(int)
     probes = [file.read(4, window=((y, y + PROBE_SIDE), (x, x + PROBE_SIDE))).ravel() for y, x in corners]

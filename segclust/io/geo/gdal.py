@@ -1,19 +1,16 @@
 """Opening files with GDAL, which is kept to this machine and to the format that the suffix says."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from segclust.io.raster import BadFile, damaged
 from segclust.io.suffixes import envi_header, start_of, suffix
-
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 LONGEST_HEADER = 16 << 20
 TIFF_OR_IMAGINE = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"EHFA_HEADER_TAG\0")

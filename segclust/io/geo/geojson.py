@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_AppDefinedError
 from rasterio.crs import CRS
 from rasterio.features import rasterize
 from rasterio.transform import Affine
@@ -26,7 +27,8 @@ FARTHEST = 1e7  # pixels from the image; GDAL walks along a line pixel by pixel
 FEWEST_POINTS = {"Polygon": 4, "LineString": 2, "Point": 1}
 LONGITUDE_LATITUDE = "OGC:CRS84"
 # Only a code is passed on: GDAL would take any other name for a file or an address.
-CODE = re.compile(r"(EPSG|ESRI|OGC|IAU_2015)[:/]+(?:[\d.]*[:/])?(\w+)$", re.IGNORECASE)
+# The first code of a compound CRS is the horizontal one.
+CODE = re.compile(r"(EPSG|ESRI|OGC|IAU_2015)[:/]+(?:[\d.]*[:/])?(\w+)(?:$|[+&]|,crs:)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -130,12 +132,13 @@ def _into_pixels(
     if not rings:
         return
     points, width, height = np.concatenate(rings), image.count("X"), image.count("Y")
+    ends = np.cumsum([len(ring) for ring in rings])
     if stated and affine is None:
         raise BadFile(
             "its shapes lie on a map, but the image has no georeference. Draw them in pixels, as QuPath does."
         )
-    for pixels in _readings(points, affine, crs, stated, from_qupath):
-        for ring, moved in zip(rings, np.split(pixels, np.cumsum([len(ring) for ring in rings])), strict=False):
+    for pixels in _pixel_coordinates(points, ends, affine, crs, stated, from_qupath):
+        for ring, moved in zip(rings, np.split(pixels, ends), strict=False):
             ring[...] = moved
         near = _overlapping(np.array([_box(shape) for shape in shapes]), range(width), range(height))
         shapes_near = [shape for shape, kept in zip(shapes, near, strict=True) if kept]
@@ -152,19 +155,35 @@ def _into_pixels(
         )
 
 
-def _readings(points: Array, affine: Array | None, crs: str | None, stated: Any, from_qupath: bool) -> Iterator[Array]:
-    """The pixel coordinates that `points` may mean, the likeliest first."""
+def _pixel_coordinates(
+    points: Array, ends: Array, affine: Array | None, crs: str | None, stated: Any, from_qupath: bool
+) -> Iterator[Array]:
+    """The pixel coordinates that `points` may mean, the likeliest first. `ends` cut them into rings."""
     if affine is not None:
         inverse = np.linalg.inv(np.vstack([affine, (0, 0, 1)]))[:2]
         in_degrees = (np.abs(points) <= (360, 90)).all()
         if crs and (stated or in_degrees):
             with rasterio.Env(**SETTINGS):
-                world = np.column_stack(transform(stated or LONGITUDE_LATITUDE, crs, *points.T))
+                source = CRS.from_user_input(stated or LONGITUDE_LATITUDE)
+                world = _projected(np.split(points, ends[:-1]), source, CRS.from_user_input(crs))
             yield world @ inverse[:, :2].T + inverse[:, 2]
         if not (crs and stated):
             yield points @ inverse[:, :2].T + inverse[:, 2]
     if affine is None or (from_qupath and not stated):
         yield points
+
+
+def _projected(rings: list[Array], source: Any, target: Any) -> Array:
+    """All points in the CRS `target`. Those of a ring that lies outside its domain, far from the image, are NaN."""
+    points = np.concatenate(rings)
+    try:
+        moved = np.column_stack(transform(source, target, *points.T))
+    except CPLE_AppDefinedError:  # one such point fails the whole call
+        if len(rings) == 1:
+            return np.full(points.shape, np.nan)
+        half = len(rings) // 2
+        return np.concatenate([_projected(part, source, target) for part in (rings[:half], rings[half:])])
+    return np.where(np.isfinite(moved), moved, np.nan)
 
 
 def _box(shape: Shape) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
+from rasterio.transform import GCPTransformer, RPCTransformer
 from rasterio.warp import transform
 
 from segclust.core.image import Array
@@ -30,10 +31,25 @@ class Place:
 
     @cached_property
     def crs(self) -> str | None:
-        if not self.system:
-            return None
-        code = self.system.to_authority(confidence_threshold=90)
-        return ":".join(code) if code else self.system.to_wkt()
+        return _crs_name(self.system) if self.system else None
+
+    @cached_property
+    def warped_crs(self) -> str | None:
+        """The CRS that `warped` leads to, if the raster is placed by control points or RPCs and not by a grid."""
+        if "gcps" in self.profile and self.profile["crs"]:
+            return _crs_name(self.profile["crs"])
+        return "EPSG:4326" if "rpcs" in self.profile and "transform" not in self.profile else None
+
+    def warped(self, corners: Array) -> Array:
+        """The x and y at which GDAL shows pixel corners, given as (n, 2) rows and columns."""
+        by_points = "gcps" in self.profile and self.profile["crs"]
+        with GCPTransformer(self.profile["gcps"]) if by_points else RPCTransformer(self.profile["rpcs"]) as transformer:
+            return np.column_stack(transformer.xy(*corners.T.astype(float), offset="ul"))
+
+
+def _crs_name(crs: Any) -> str:
+    code = crs.to_authority(confidence_threshold=90)
+    return ":".join(code) if code else crs.to_wkt()
 
 
 def placed(raster: Raster, file: Any, path: Path) -> Raster:

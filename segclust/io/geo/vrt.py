@@ -1,5 +1,6 @@
 """GDAL's virtual rasters, of local files only."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,12 @@ from xml.etree import ElementTree
 from segclust.io.geo.bands import read_bands
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.raster import BadFile, Raster
-from segclust.io.suffixes import HEADER_START, gdal_driver, start_of
+from segclust.io.suffixes import HEADER_START, gdal_driver, start_of, suffix
 
 SOURCES = ("sourcefilename", "sourcedataset", "dempath", "filename")  # GDAL ignores letter case
+LOCAL_DRIVERS = ("HFA", "ENVI", "EHdr", "AAIGrid", "netCDF", "GPKG", "AIG", "SRTMHGT", "DTED", "USGSDEM", "GRIB")
+LOCAL_DRIVERS += ("SAGA", "RST", "GSAG", "GSBG", "GS7BG", "XYZ", "GTiff")
+VARIABLE = re.compile(r'NETCDF:"?(.+?)"?:[\w/]+', re.IGNORECASE)  # one variable of a file
 LONGEST = 64 << 20  # bytes
 
 
@@ -33,11 +37,20 @@ def _collect(path: Path, files: dict[Path, None], above: tuple[Path, ...]) -> No
         if b"<VRTDataset" in start_of(source, HEADER_START):  # that, and not the suffix, is what GDAL goes by
             _collect(source, files, (*above, path.resolve()))
         elif not raw:
-            try:
-                with gdal_file(source, gdal_driver(source)) as file:
-                    files |= dict.fromkeys(map(Path, file.files))
-            except BadFile as error:
+            files |= dict.fromkeys(_raster_files(source))
+
+
+def _raster_files(source: Path) -> list[Path]:
+    """The files of a source, which must be in a format that cannot name further rasters or a server."""
+    drivers = (gdal_driver(source),) if suffix(source) else LOCAL_DRIVERS
+    for driver in drivers:
+        try:
+            with gdal_file(source, driver) as file:
+                return list(map(Path, file.files))
+        except BadFile as error:
+            if len(drivers) == 1:
                 raise BadFile(f"its source {source.name} is {error}") from error
+    raise BadFile(f"its source {source.name} is damaged, or in a format that is not read. Save it as GeoTIFF.")
 
 
 def _sources(path: Path) -> Iterator[tuple[Path, bool]]:
@@ -51,6 +64,7 @@ def _sources(path: Path) -> Iterator[tuple[Path, bool]]:
             if element.tag.rpartition("}")[2].lower() in SOURCES or key.lower().endswith(("_dataset", "filename")):
                 named.append((element.text or "", attributes.get("relativetovrt", "1" if raw else "0")))
         for name, relative in named:
+            name = match[1] if (match := VARIABLE.fullmatch(name)) else name
             source = path.parent / name if relative == "1" else Path(name)
             if "://" in name or name.startswith("/vsi") or not source.is_file():
                 raise BadFile(

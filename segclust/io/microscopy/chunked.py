@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache, wraps
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,19 @@ from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster, Samples, byte_co
 from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 
 Reader = Callable[[dict[str, slice]], Array]  # gives the values of one chunk, from its cut of each axis
+Contents = TypeVar("Contents")
+
+
+def once_per_file(read: Callable[[Path], Contents]) -> Callable[[Path], Contents]:
+    """Keep a file's table of contents until it changes. Each scene would otherwise read that of all the others."""
+    cached = lru_cache(maxsize=2)(lambda path, *version: read(path))
+
+    @wraps(read)
+    def contents(path: Path) -> Contents:
+        status = path.stat()
+        return cached(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns)
+
+    return contents
 
 
 def chunked_raster(

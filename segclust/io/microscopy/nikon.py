@@ -12,8 +12,9 @@ from nd2 import ND2File
 from segclust.core.image import Array
 from segclust.io.microscopy.chunked import Reader, chunked_raster
 from segclust.io.pixel_size import scale_of
-from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, damaged
+from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, damaged, stopped_early
 from segclust.io.scene_choice import chosen_scene
+from segclust.io.time_step import time_step_of
 
 FRAME = ("C", "Y", "X", "S")  # the axes of what is stored in one piece
 POSITION = "P"
@@ -28,6 +29,8 @@ def read(path: Path, scene: str | None) -> Raster:
     with ND2File(path) as file:
         position, dtype, stated = chosen_scene(_names(file), scene), file.dtype, dict(file.sizes)
         channels, recorded = file.metadata.channels or [], file.attributes.sequenceCount
+        blue_first = stated.get("S") == 3 and not file.is_legacy  # the old kind is JPEG 2000, with red first
+        period = next((loop.parameters.periodMs for loop in file.experiment if loop.type == "TimeLoop"), 0)
         packed = file.is_legacy or file.attributes.compressionType is not None
     loops = {axis: length for axis, length in stated.items() if axis not in FRAME}
     frame = {axis: stated[axis] for axis in FRAME if axis in stated}
@@ -39,7 +42,7 @@ def read(path: Path, scene: str | None) -> Raster:
     if recorded < prod(loops.values()):  # the library would make up black frames
         if next(iter(loops)) != "T" or not (whole := recorded * loops["T"] // prod(loops.values())):
             raise damaged(f"it holds {recorded} of the {prod(loops.values())} frames that were planned")
-        sizes["T"], notes = whole, (f"the recording stopped after {whole} of its {loops['T']} time points",)
+        sizes["T"], notes = whole, (stopped_early(whole, loops["T"]),)
 
     def open_reader() -> Reader:
         opened, lock = ND2File(path), threading.Lock()
@@ -48,14 +51,17 @@ def read(path: Path, scene: str | None) -> Raster:
         def plane(cuts: dict[str, slice]) -> Array:
             place = [position if axis == POSITION else cuts[axis].start for axis in loops]
             with lock, opened:  # its frames are views of a memory map, which must not stay resident
-                return np.array(opened.read_frame(np.ravel_multi_index(place, tuple(loops.values())) if loops else 0))
+                values = opened.read_frame(np.ravel_multi_index(place, tuple(loops.values())) if loops else 0)
+                values = np.array(values[..., ::-1] if blue_first else values)
+            return values
 
         return plane
 
     raster = chunked_raster(sizes | frame, frame, dtype, open_reader)
     steps = zip(channels[0].volume.axesCalibration, channels[0].volume.axesCalibrated, strict=True) if channels else ()
     scale = scale_of("um", *([step if known else None for step, known in steps] or [None]))
-    return replace(raster, scale=scale, channel_names=tuple(each.channel.name for each in channels), warnings=notes)
+    names = tuple(each.channel.name for each in channels)
+    return replace(raster, scale=scale, time_step=time_step_of(period, "ms"), channel_names=names, warnings=notes)
 
 
 def _names(file: Any) -> list[str]:
