@@ -2,10 +2,10 @@
 
 import json
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
-from operator import add
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,18 +14,19 @@ import numpy as np
 from segclust import io
 from segclust.api.given import Given
 from segclust.api.image_data import FilePath, ImageData
-from segclust.core.errors import SegclustError
-from segclust.core.image import Array, Window
+from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.image import Array
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_text
 from segclust.io.selected import channel_indices
-from segclust.parallel.workers import Workers, own_threads_only, usable_cores
+from segclust.io.text import plain
+from segclust.parallel.workers import Workers, usable_cores
 from segclust.segmentation.arrays import UNSTATED
+from segclust.segmentation.driver import ArraySink, Driver, ImageHeader
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.fit import made_reusable
-from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model as FittedModel
-from segclust.segmentation.report import Tally, describe
+from segclust.segmentation.report import Report
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:
@@ -150,50 +151,43 @@ class Result:
         normalize: bool = False,
         given: Given | None = None,
     ) -> None:
-        self._scenes = [scenes] if isinstance(scenes, Scene) else scenes
-        self._fit, self._workers, self._given, self._entropies = model, workers, given, []
-        self._time: Any = slice(None) if len(self._scenes) > 1 else 0
-        with own_threads_only():
-            self._labellers = [Labeller(model, scene, workers, normalize) for scene in self._scenes]
-            self._frames = np.empty((len(self._scenes), *self._scenes[0].image.shape), self._labellers[0].dtype)
-            for labeller, labels in zip(self._labellers, self._frames, strict=True):
-                made = workers.over(labeller.image).map(partial(_labelled, labeller), labeller.windows)
-                for window, (part, entropy) in zip(labeller.windows, made, strict=True):
-                    labels[window] = part
-                    self._entropies.append(entropy)
-        self._model = self._labellers[0].model
+        scenes = [scenes] if isinstance(scenes, Scene) else scenes
+        self._driver, self._given = Driver(model, scenes, workers, normalize, keeps_labellers=True), given
+        self._time: Any = slice(None) if len(scenes) > 1 else 0
+        self._results = self._driver.run(sink := ArraySink(len(scenes)), tally=False)
+        for message in dict.fromkeys(message for result in self._results for message in result.warnings):
+            warnings.warn(message, SegclustWarning, stacklevel=3)
+        self._frames, self._model = sink.array, self._driver.labeller().model
         self.labels, self.centres = self._frames[self._time], self._model.centres.copy()
         self._seconds = time.perf_counter() - started
 
     @cached_property
     def model(self) -> Model:
         """The fit, to label other images with."""
-        return Model(**vars(made_reusable(self._fit, self._scenes, self._workers)))
+        return Model(**vars(made_reusable(self._driver.model, self._driver.scenes, self._driver.workers)))
 
     @cached_property
     def memberships(self) -> Array:
         """(classes, *labels.shape) float32, in the order of `centres`. They sum to 1, or to 0 where not segmented."""
-        planes = np.empty((self._model.clusters, *self._frames.shape), np.float32)
-        with own_threads_only():
-            for number, labeller in enumerate(self._labellers):
-                made = self._workers.over(labeller.image).map(partial(_memberships, labeller), labeller.windows)
-                for window, part in zip(labeller.windows, made, strict=True):
-                    planes[:, number][:, *window] = part
-        return planes[:, self._time]
+        self._driver.run(sink := ArraySink(len(self._frames), memberships=True), tally=False)
+        return sink.array[:, self._time]
 
     @cached_property
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Report:
         """What `segclust run` writes as its report, without the paths. Sizes are in the unit of the spacing."""
-        entropies = iter(self._entropies)
-        pieces = (
-            Piece(at, labels[at], own.image.read(at), next(entropies), None, own.thickness(at), own.fill(at))
-            for own, labels in zip(self._labellers, self._frames, strict=True)
-            for at in own.windows
+        driver, given, shape = self._driver, self._given, self._frames.shape[1:]
+        source, wanted = given.source if given else None, self._model.settings.channel
+        header = ImageHeader(
+            axes=source.axes if source else "ZYX"[-len(shape) :],
+            shape=shape,
+            unit=given.data.unit if given and given.data and given.data.spacing == given.spacing else None,
+            channels=channel_indices(given, wanted)
+            if given and given.channels > self._model.channels and wanted
+            else None,
         )
-        tally = reduce(add, (Tally.of(piece, self._model) for piece in pieces))
-        data = self._given and self._given.data
-        unit = {"unit": data.unit} if data and data.spacing == self._scenes[0].image.spacing else {}
-        return {**describe(self._model, tally, self._scenes[0].image), **unit, "seconds": self._seconds}
+        report = driver.report(driver.tallied(self._results, self._frames), header, self._model.warnings)
+        report["seconds"] = self._seconds
+        return plain(report)
 
     def save(self, path: FilePath) -> None:
         """Write the labels in the format of the suffix, with the geometry of the file that `read` read, if any."""
@@ -233,18 +227,14 @@ class Result:
 
         assert self._given
         rules = ObjectRules.parse(which, min_size, split, drop_edge)
-        seen = [labeller.image for labeller in self._labellers]
+        seen = [self._driver.labeller(frame).image for frame in range(len(self._frames))]
         others = measure if isinstance(measure, list | tuple) else [measure]
         return objects_in(
-            self._frames, seen, self._given, self._model.settings.nodata, others, rules, self._workers.over(seen[0])
+            self._frames,
+            seen,
+            self._given,
+            self._model.settings.nodata,
+            others,
+            rules,
+            self._driver.workers.over(seen[0]),
         )
-
-
-def _labelled(labeller: Labeller, window: Window) -> tuple[Array, tuple[float, float]]:
-    """No more than is needed, since it may have to come from another process."""
-    piece = labeller.label(window)
-    return piece.labels, piece.entropy
-
-
-def _memberships(labeller: Labeller, window: Window) -> Array | None:
-    return labeller.label(window, memberships=True).memberships

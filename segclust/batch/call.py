@@ -19,11 +19,11 @@ from segclust.batch.protection import files_read, guarded
 from segclust.batch.refreshing import folders_above
 from segclust.batch.report_file import REPORT_ENDING, Report
 from segclust.batch.request import Request, plan
-from segclust.batch.single import Watch
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import writing
 from segclust.parallel.machine import usable_memory
 from segclust.parallel.workers import Workers
+from segclust.segmentation.driver import Progress
 from segclust.segmentation.settings import Settings
 
 DEFAULT_BUDGET = 0.8  # of the memory that the process may use
@@ -45,7 +45,7 @@ class Call:
         self.request = replace(request, shared=request.shared and self.is_batch)
         self.tasks = guarded(plan(inputs, self.request), self.request, [request.model_path, save_model])
 
-    def run(self, workers: Workers, watch: Watch | None = None) -> Generator[tuple[int, Report], None, None]:
+    def run(self, workers: Workers, progress: Progress | None = None) -> Generator[tuple[int, Report], None, None]:
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
         workers = replace(workers, may_fork=False) if request.settings.deep else workers  # PyTorch cannot
@@ -70,7 +70,7 @@ class Call:
             save_model(self.save_model, request.model, origin)
         if workers.cluster:  # its workers have working directories of their own
             tasks = [task.absolute() for task in tasks]
-        return segment_all(tasks, request, workers, watch)
+        return segment_all(tasks, request, workers, progress)
 
     def failures(self, reports: Mapping[int, Report]) -> dict[str, Report]:
         """The failures that a summary should list, by source. Results that were not replaced keep their rows."""

@@ -9,15 +9,16 @@ from segclust.batch.budget import PROGRAM
 from segclust.batch.failures import failed
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request, Task
-from segclust.batch.single import Single, Watch
+from segclust.batch.single import Single
 from segclust.parallel.workers import Workers, own_threads_only
+from segclust.segmentation.driver import Progress
 
 LARGE = 1 << 25  # pixels; from here on, one image keeps all workers busy
 LEAST_PER_PROCESS = 2 * PROGRAM
 
 
 def segment_all(
-    tasks: Sequence[Task], request: Request, workers: Workers, watch: Watch | None = None
+    tasks: Sequence[Task], request: Request, workers: Workers, progress: Progress | None = None
 ) -> Generator[tuple[int, Report], None, None]:
     """Each task's number and report. One failure does not stop the rest."""
     large = []
@@ -32,7 +33,7 @@ def segment_all(
             else:
                 large.append(number)
         for number in large:
-            report = _attempt(tasks[number], request, workers, watch=watch)
+            report = _attempt(tasks[number], request, workers, progress=progress)
             assert report
             yield number, report
 
@@ -59,7 +60,7 @@ def _team(workers: Workers, tasks: int) -> tuple[Workers | None, Workers]:
 
 
 def _attempt(
-    task: Task, request: Request, workers: Workers, only_small: bool = False, watch: Watch | None = None
+    task: Task, request: Request, workers: Workers, only_small: bool = False, progress: Progress | None = None
 ) -> Report | None:
     """None if the input is left for all the workers together."""
     gc.collect(1)  # the collector counts objects, not bytes, and so would leave earlier inputs' arrays in any cycle
@@ -68,6 +69,6 @@ def _attempt(
         tiled = not single.needs.whole_method and single.opened.images[0].pixels >= LARGE
         if only_small and (tiled or single.needs.total > (workers.memory or 0)):
             return None
-        return single.segment(workers, watch)
+        return single.segment(workers, progress)
     except Exception as error:
         return failed(task.path, error) | task.identity

@@ -66,10 +66,11 @@ class Opened:
 
     @cached_property
     def references(self) -> Sequence[Image]:
+        """The clean image of each scene."""
         frames: Any = (
             io.open_reference(self.companions["reference"], self.source) if "reference" in self.companions else ()
         )
-        return Lazily(partial(selected, channels=self.channels), frames)
+        return Lazily(lambda frame: self._cropped(selected(frame, channels=self.channels)), frames)
 
     @cached_property
     def also_measured(self) -> list[Sequence[Frame]]:
@@ -99,6 +100,10 @@ class Opened:
             file = source.path.name
             names += [file] if source.channels == 1 else [f"{file}: {name}" for name in own]
         return names
+
+    def scenes(self) -> Sequence[Scene]:
+        """Those of a series are made anew on each access, so that memory does not grow with its length."""
+        return Lazily(self.scene, range(len(self.images))) if len(self.images) > 1 else [self.scene(0)]
 
     def scene(self, frame: int) -> Scene:
         """What is segmented of one time point."""

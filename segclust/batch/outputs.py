@@ -2,16 +2,18 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from segclust.batch.opened import Opened
-from segclust.batch.products import Products, centre_table
+from segclust.batch.output_kinds import LAYERS, OUTPUTS, Layer, centre_table
+from segclust.batch.products import Extractor, Products
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
-from segclust.core.image import Array, Image, Window
+from segclust.core.image import Array, Window
 from segclust.io import Output
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_bytes
@@ -19,6 +21,8 @@ from segclust.io.text import write_csv
 from segclust.parallel.workers import Workers
 from segclust.plots.preview import preview_png
 from segclust.plots.thumbnails import Thumbnails
+from segclust.segmentation.driver import Sink
+from segclust.segmentation.label import Labeller
 from segclust.segmentation.model import Model
 
 if TYPE_CHECKING:
@@ -26,45 +30,33 @@ if TYPE_CHECKING:
 
 ASSUMED_CLASSES = 8  # for the memory that outputs take, before a fit has chosen the count
 NUMBERING_BYTES = 8 << 20  # for a tile of objects' numbers
-OBJECT_FILES = {"measurements": "measurements.csv", "regions": "regions.csv", "polygons": "polygons.geojson"}
 
 
-class Outputs:
+class Outputs(Sink):
     """Their names and their memory are known before the fit. They appear when the `with` block ends well."""
 
     def __init__(
         self, opened: Opened, base: Path, request: Request, model: Model | None = None, workers: Workers | None = None
     ) -> None:
         self.opened, self.base, self.rules, self.workers = opened, base, request.objects, workers or Workers()
-        source, image, nan = opened.source, opened.images[0], float("nan")
-        classes, top, gap = request.settings.clusters or ASSUMED_CLASSES, request.settings.clusters or 1, None
-        self.colours: dict[int, tuple[int, ...]] = {}
-        if model:
-            classes, top = model.clusters, int(model.values[-1])
-            self.colours = label_colours(model.values.tolist(), model.colours)
-            if "segmented" in request.save and (table := centre_table(model, source.dtype))[model.values].all():
-                gap = float(table[0, 0])
-        like_image = {"channels": image.channels, "colour": image.colour}
-        kinds: dict[str, dict[str, Any]] = {
-            "labels": {"dtype": np.min_scalar_type(top), "nodata": 0, "colours": self.colours},
-            "segmented": {"dtype": source.dtype, "nodata": nan if source.dtype.kind == "f" else gap, **like_image},
-            "memberships": {"dtype": np.float32, "channels": classes},
-            "uncertainty": {"dtype": np.float32, "nodata": nan},
-            "field": {"dtype": np.float32, "nodata": nan},
-            "corrected": {"dtype": np.float32, "nodata": nan, **like_image},
-        }
+        source = opened.source
+        self.colours = label_colours(model.values.tolist(), model.colours) if model else {}
         wanted = ("labels", *request.save, *(["measurements"] if self.rules else []))
         self.rasters = {
-            kind: Output(source, self._named(kind), workers=workers, **kinds[kind]) for kind in wanted if kind in kinds
+            kind: Output(source, self._named(kind), workers=workers, **self._form(LAYERS[kind], request, model))
+            for kind in wanted
+            if kind in LAYERS
         }
-        self._object_paths = {kind: self._named(OBJECT_FILES[kind]) for kind in wanted if kind in OBJECT_FILES}
+        self.needs_memberships = any(LAYERS[kind].needs_memberships for kind in self.rasters)
+        self._object_paths = {kind: self._named(kind) for kind in wanted if OUTPUTS[kind].from_objects}
+        self.takes_frames_in_processes = not self._object_paths  # objects are numbered in turn
         self.files = {kind: list(output.paths) for kind, output in self.rasters.items()}
         self.memories = [output.memory for output in self.rasters.values()]
         if self.rules:
             self.memories.append(self._objects_output(np.dtype(np.uint16)).memory)
         self.files |= {kind: [path] for kind, path in self._object_paths.items()}
-        self.files |= {"frames": [self._named("frames.csv")]} if len(opened.images) > 1 else {}
-        self.files["preview"] = [self._named("preview.png")]
+        self.files |= {"frames": [self._named("frames")]} if len(opened.images) > 1 else {}
+        self.files["preview"] = [self._named("preview")]
         self._found: ObjectFiles | None = None
         if self._object_paths:
             from segclust.objects import object_files
@@ -75,6 +67,25 @@ class Outputs:
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
         self._objects: dict[int, Report] = {}  # by time point
         self._frame_rows: list[dict[str, Any]] = []
+        self._tables: list[Any] = []  # of the time point in hand, one for each truth
+
+    def _form(self, layer: Layer, request: Request, model: Model | None) -> dict[str, Any]:
+        """The type, channels and missing value of a layer's file. Without a model, enough to name and size it."""
+        source, image, asked = self.opened.source, self.opened.images[0], request.settings.clusters
+        if layer.dtype == "label":
+            highest = int(model.values[-1]) if model else asked or 1
+            return {"dtype": np.min_scalar_type(highest), "nodata": 0, "colours": self.colours}
+        dtype = source.dtype if layer.dtype == "input" else np.dtype(np.float32)
+        form: dict[str, Any] = {"dtype": dtype}
+        if layer.channels == "input":
+            form |= {"channels": image.channels, "colour": image.colour}
+        elif layer.channels == "classes":
+            form["channels"] = model.clusters if model else asked or ASSUMED_CLASSES
+        if dtype.kind == "f" and layer.has_nan:
+            form["nodata"] = float("nan")
+        elif dtype.kind != "f" and model and centre_table(model, dtype)[model.values].all():  # no centre is 0
+            form["nodata"] = 0.0
+        return form
 
     def __enter__(self) -> Self:
         source = self.opened.source
@@ -89,27 +100,31 @@ class Outputs:
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
-    def place(self, frame: int, products: Products) -> Products:
-        """Any of this machine's workers may do this. Returns what is left to `add`."""
-        for kind, values in products.layers.items():
-            self.rasters[kind].write(frame, products.window, values)
-        packed = self._found.packed_labels(products.window, products.layers["labels"]) if self._found else None
-        return replace(products, layers={}, packed=packed)
+    def extractor(self, frame: int, labeller: Labeller) -> Extractor:
+        return Extractor(labeller, self.opened, frame, tuple(self.rasters), None if frame else self.thumbnails.views)
 
-    def add(self, products: Products) -> None:
-        self.thumbnails.add(products.cuts)
-        if self._found and products.packed:
-            self._found.keep_labels(products.packed)
+    def write(self, frame: int, part: Products) -> Products:
+        for kind, values in part.layers.items():
+            self.rasters[kind].write(frame, part.window, values)
+        packed = self._found.packed_labels(part.window, part.layers["labels"]) if self._found else None
+        return replace(part, layers={}, packed=packed)
 
-    @property
-    def counts_objects(self) -> bool:
-        """Or regions."""
-        return self._found is not None
+    def collect(self, frame: int, part: Products) -> None:
+        self.thumbnails.add(part.cuts)
+        self._tables = list(map(add, self._tables, part.tables)) if self._tables else part.tables
+        if self._found and part.packed:
+            self._found.keep_labels(part.packed)
 
-    def find_objects(self, frame: int, seen: Image, workers: Workers) -> None:
-        """Once a time point's tiles are added. `seen` is what was clustered."""
+    def finish_frame(self, frame: int, labeller: Labeller, workers: Workers) -> list[Any]:
+        """Fill the margins round the crop, and find the objects. Returns a contingency table for each truth."""
+        extractor = self.extractor(frame, labeller)
+        margins = list(extractor.margins())
+        for part in workers.map(lambda at: self.write(frame, extractor.unsegmented(at)), margins, labeller.tile_bytes):
+            self.collect(frame, part)
         if self._found:
-            self._objects[frame] = self._found.finish_frame(frame, seen, self.opened.measured(frame), workers)
+            self._objects[frame] = self._found.finish_frame(frame, labeller.image, self.opened.measured(frame), workers)
+        tables, self._tables = self._tables, []
+        return tables
 
     def add_frame_rows(self, frame: int, classes: list[dict[str, Any]]) -> None:
         """`classes` are as in a report of this time point alone."""
@@ -169,5 +184,5 @@ class Outputs:
         self.files["objects"] = list(output.paths)
         return output
 
-    def _named(self, ending: str) -> Path:
-        return self.base.with_name(f"{self.base.name}_{ending}")
+    def _named(self, kind: str) -> Path:
+        return self.base.with_name(f"{self.base.name}_{kind}{OUTPUTS[kind].suffix}")

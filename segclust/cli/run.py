@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from segclust.batch.output_kinds import OPTIONAL, OUTPUTS
 from segclust.batch.report_file import Report
 from segclust.cli import messages, options, run_text
 from segclust.core.errors import UsageError
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from segclust.batch.request import Request
     from segclust.segmentation.settings import Settings
 
-EXTRAS = ("regions", "polygons", "segmented", "memberships", "uncertainty", "field", "corrected")
-BIAS_EXTRAS = ("field", "corrected")
 ROLES = ("mask", "marks", "truth", "reference")
 AS_GIVEN = ("axes", "pixel_size", "stack", "as_channels", "scene", "class_field", "ignore", "resume", "force")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
@@ -43,7 +42,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @_companion("mask", "Segment only where this is not zero.")
 @click.option("--pixel-size", metavar="SIZE", help="12nm or 0.2x0.2x1um, if the file does not say.")
 @click.option("--shared", is_flag=True, help="One fit for all, so a label means the same in each.")
-@click.option("--save", multiple=True, metavar="LIST", help=f"More outputs: {', '.join(EXTRAS)}.")
+@click.option("--save", multiple=True, metavar="LIST", help=f"More outputs: {', '.join(OPTIONAL)}.")
 @options.help_all
 @options.section("What to segment")
 @options.features
@@ -155,7 +154,7 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
     if rules and rules.side and given["clusters"] == "auto" and not (model or given["marks"]):
         given["clusters"] = 2  # the foreground and its background
     settings, kept = _settings(model, **given)
-    if not settings.bias and (needy := [name for name in extras if name in BIAS_EXTRAS]):
+    if not settings.bias and (needy := [name for name in extras if OUTPUTS[name].needs_bias]):
         raise UsageError(f"--save {needy[0]} comes from the estimate of the illumination. Add --bias.")
     if (shared or settings.normalize) and not settings.method.portable:
         raise UsageError(
@@ -225,6 +224,6 @@ def _object_rules(
 def _extras(lists: tuple[str, ...]) -> tuple[str, ...]:
     names = ",".join(lists).lower().replace(",", " ").split()
     for name in names:
-        if name not in (*EXTRAS, "labels", "preview", "report"):
-            raise UsageError(f"--save has no {name!r}. Choose from {','.join(EXTRAS)}, with commas between them.")
-    return tuple(name for name in EXTRAS if name in names)
+        if name not in (*OPTIONAL, "labels", "preview", "report"):
+            raise UsageError(f"--save has no {name!r}. Choose from {','.join(OPTIONAL)}, with commas between them.")
+    return tuple(name for name in OPTIONAL if name in names)

@@ -41,6 +41,7 @@ class Labeller:
 
     def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
         model.require_fit(scene.image)
+        self.input_dtype = scene.image.dtype
         measured = without_fill(scene, model.fill)
         self._unfilled = measured.image if isinstance(measured.image, Unfilled) else None
         self.field: Image | None = illumination(measured, model.settings) if model.settings.bias else None
@@ -92,6 +93,11 @@ class Labeller:
             self.thickness(window),
             self.fill(window),
         )
+
+    def piece(self, window: Window, labels: Array, entropy: tuple[float, float]) -> Piece:
+        """A tile that was labelled earlier."""
+        block = self.image.read(window)
+        return Piece(window, labels, block, entropy, thickness=self.thickness(window), fill=self.fill(window))
 
     def fill(self, window: Window) -> Counter[tuple[float, ...]]:
         return self._unfilled.left_out(window) if self._unfilled else Counter()

@@ -1,9 +1,10 @@
 """The figures that describe a segmentation, summed tile by tile."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, TypedDict
 
 import cv2
 import numpy as np
@@ -17,6 +18,51 @@ from segclust.segmentation.model import Model
 from segclust.segmentation.taught_report import class_fields
 
 FORMAT = 1
+
+
+class Report(TypedDict, total=False):
+    """What is known of one segmented image. docs/run.md explains the fields."""
+
+    format: int
+    status: str
+    algo: str
+    parameters: dict[str, Any]
+    clusters: int
+    count_choice: Any
+    centres: list[list[float]]
+    classes: list[dict[str, Any]]
+    psnr_db: float | None
+    psnr_reference: str
+    psnr_peak: float
+    entropy_bits: float
+    partition_entropy_bits: float
+    fill: list[dict[str, Any]]
+    reading: str
+    doubt: float
+    doubts: list[str]
+    iterations: int
+    converged: bool
+    levels: list[dict[str, Any]]
+    channels: list[int]
+    drift: dict[str, Any] | list[dict[str, Any]]
+    axes: str
+    shape: list[int]
+    time_points: int
+    pixel_size: Sequence[float] | None
+    unit: str | None
+    warnings: list[str]
+    seconds: float
+    # Only from the command line:
+    input: str
+    scene: str
+    marked: bool
+    model: str | None
+    scores: dict[str, Any]
+    objects: dict[str, Any]
+    measured: list[str]
+    preview_views: dict[str, list[int]]
+    outputs: dict[str, str]
+    origin: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +106,7 @@ class Tally:
         )
 
 
-def describe(model: Model, tally: Tally, image: Image, reference: Image | None = None) -> dict[str, Any]:
+def describe(model: Model, tally: Tally, image: Image, reference: Image | None = None) -> Report:
     """The part of a report that does not depend on files. Areas and volumes are in the unit of `image.spacing`."""
     total, fit, settings = max(int(tally.pixels.sum()), 1), model.fit, model.settings
     classes = [
@@ -72,7 +118,8 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
             row["area" if len(image.shape) == 2 else "volume"] = size * prod(image.spacing)
     entropy = max(tally.entropy[0], 0.0) / max(tally.entropy[1], 1)
     peak = tally.range.peak((reference or image).dtype)
-    return {
+    doubt = doubts(model, entropy, entropy_bits(tally.pixels), None if reference else tally.squared_error / total)
+    report: Report = {
         "format": FORMAT,
         "status": "ok",
         "algo": settings.algo,
@@ -87,8 +134,8 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
         "entropy_bits": entropy_bits(tally.pixels),
         "partition_entropy_bits": entropy,
         "fill": [{"value": value[0] if len(value) == 1 else value, "pixels": n} for value, n in tally.fill.items()],
-        **({"reading": fit.notes["reading"]} if fit.notes else {}),
-        **doubts(model, entropy, entropy_bits(tally.pixels), None if reference else tally.squared_error / total),
+        "doubt": doubt["doubt"],
+        "doubts": doubt["doubts"],
         "iterations": fit.iterations,
         "converged": fit.converged,
         "levels": [
@@ -99,6 +146,9 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
             for level in fit.levels
         ],
     }
+    if fit.notes:
+        report["reading"] = fit.notes["reading"]
+    return report
 
 
 def _level_centres(model: Model, centres: Any) -> list[list[float]]:

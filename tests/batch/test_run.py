@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segclust import api
 from segclust.cli import COMMANDS, messages
 from segclust.cli.run import command
 from segclust.segmentation.methods.table import METHODS
@@ -186,3 +187,14 @@ def test_a_short_job_leaves_no_progress_bar_behind(monkeypatch, capsys):
 def test_an_unset_shell_variable_is_not_the_working_directory(segclust, stripes):
     stripes("a.png")
     assert "INPUT is empty" in segclust("run ''", status=2).stderr
+
+
+@pytest.mark.parametrize("axes", ["YXC", "TYXC"])
+def test_python_and_the_command_line_give_one_report(run, axes):
+    scene = np.kron(np.eye(2), np.ones((24, 24)))[..., None] * [90, 0, 120] + 40
+    values = scene + np.random.default_rng(0).normal(0, 5, (3, *scene.shape))
+    np.save("a.npy", values.astype(np.float32)[slice(None) if "T" in axes else 0])
+    (written,) = run(f"a.npy --axes {axes} -a auto -c 2 --channel 3,1 --pixel-size 2um")
+    report = api.segment(api.read("a.npy", axes=axes, pixel_size="2um"), 2, channel=[3, 1]).report
+    assert written.keys() - report.keys() == {"input", "model", "outputs", "origin", "preview_views"}
+    assert report | {"seconds": 0} == {name: written[name] for name in report} | {"seconds": 0}
