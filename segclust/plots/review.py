@@ -1,7 +1,9 @@
-"""index.html: a page for reviewing results. It holds its own data, style and script, and links only to the previews."""
+"""index.html: a page for reviewing results. It holds its own data, style and script, and links to the pictures."""
 
 import json
 import os
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,8 @@ from segclust.io.text import plain
 PAGE = "index.html"
 PAGE_START = "<!doctype html><!-- written by segclust -->"
 BINS_PER_DOUBLING = 6  # of the objects' diameters: bin k starts at 2 ** (k / BINS_PER_DOUBLING)
+WEB = Path(__file__).parent / "web"
+MODULES = ("elements.js", "layers.js", "viewer.js", "review_filter.js", "review_plots.js", "review.js")
 
 
 @dataclass(frozen=True)
@@ -28,42 +32,89 @@ class Card:
     diameters: Mapping[int, int] = field(default_factory=dict)  # how many objects fall in each bin
 
 
-def write_page(path: Path, title: str, cards: Sequence[Card], columns: Sequence[str], by_doubt: bool = True) -> None:
-    """Without `by_doubt` the cards start out in the order given."""
+@dataclass(frozen=True)
+class Figure:
+    """A plot that has a file of its own. The paths are relative to the page."""
+
+    title: str
+    picture: Path
+    download: Path | None = None  # the same as a PDF
+
+
+def write_page(
+    path: Path,
+    title: str,
+    cards: Sequence[Card],
+    columns: Sequence[str],
+    by_doubt: bool = True,
+    figures: Sequence[Figure] = (),
+) -> None:
+    """Write the page. Without `by_doubt` the cards are alternatives for one image, and start in the order given."""
     data = {
         "title": title,
         "columns": list(columns),
         "byDoubt": by_doubt,
         "binsPerDoubling": BINS_PER_DOUBLING,
-        "cards": [_shown(card, columns) for card in cards],
+        "note": next((card.cells["note"] for card in cards if card.cells.get("note")), None),
+        "figures": [
+            {"title": each.title, "picture": _link(each.picture), "download": _link(each.download)} for each in figures
+        ],
+        "cards": [_card_data(card, columns) for card in cards],
     }
-    here = Path(__file__).parent
-    template, script = ((here / name).read_text(encoding="utf-8") for name in ("review.html", "review.js"))
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")  # no name ends the script
-    write_text(path, PAGE_START + template.replace("/* script */", script).replace("/* data */", text))
+    # A page that is opened from a file may not import modules, so they are joined into one.
+    script = re.sub(r"(?m)^import .*\n", "", "".join(map(_web_file, MODULES)))
+    page = _web_file("review.html").replace("/* style */", _web_file("common.css")).replace("/* script */", script)
+    write_text(path, PAGE_START + page.replace("/* data */", text))
 
 
-def _shown(card: Card, columns: Sequence[str]) -> dict[str, Any]:
+def _web_file(name: str) -> str:
+    return (WEB / name).read_text(encoding="utf-8")
+
+
+def _link(path: Path | None) -> str | None:
+    return quote(os.fsencode(path.as_posix())) if path else None
+
+
+def _card_data(card: Card, columns: Sequence[str]) -> dict[str, Any]:
     report = card.report
     cells = [plain(card.cells.get(column)) for column in columns]
-    shown = {"title": card.title, "cells": [float(f"{c:.6g}") if isinstance(c, float) else c for c in cells]}
+    data = {"title": card.title, "cells": [float(f"{c:.9g}") if isinstance(c, float) else c for c in cells]}
     if report["status"] == "failed":
-        return shown | {"error": report.get("error") or "failed"}
+        return data | {"error": report.get("error") or "failed"}
     colours = label_colours([entry["label"] for entry in report["classes"]])
-    return shown | {
-        "preview": card.preview and quote(os.fsencode(card.preview.as_posix())),
-        "views": report.get("preview_views"),
+    data |= {
         "doubt": report.get("doubt"),
         "notes": [*report.get("doubts", ()), *report.get("warnings", ())],
+        "options": shlex.join(report["options"]) if "options" in report else None,
         "classes": [
-            [
-                " ".join([str(entry["label"]), *filter(None, [entry.get("name")])]),
-                entry.get("colour") or "#" + bytes(colours[entry["label"]]).hex(),
-                round(entry["share"], 5),
-            ]
+            {
+                "label": entry["label"],
+                "name": entry.get("name"),
+                "colour": entry.get("colour") or "#" + bytes(colours[entry["label"]]).hex(),
+                "share": round(entry["share"], 6),
+            }
             for entry in report["classes"]
         ],
         "objects": report.get("objects", {}).get("count"),
         "unit": report.get("unit") or "px",
         "diameters": card.diameters,
     }
+    return data | (_picture_data(card.preview, report) if card.preview else {})
+
+
+def _picture_data(preview: Path, report: Mapping[str, Any]) -> dict[str, Any]:
+    """Where the pictures of a result are, and the size of the image that they show."""
+    data: dict[str, Any] = {"preview": _link(preview), "views": report.get("preview_views")}
+    if not data["views"]:  # the first reports did not record them
+        return data
+    width, height = data["views"]["input"][2:]
+    if len(report["shape"]) == 3:  # the preview's three slices
+        return data | {"size": {"width": width, "height": height, "aspect": 1, "isReduced": True}}
+    sides = dict(zip(report["axes"], report["shape"], strict=True))
+    spacing = dict(zip(report["axes"], report["pixel_size"] or (1, 1), strict=True))
+    data["size"] = {"width": sides["X"], "height": sides["Y"], "aspect": spacing["Y"] / spacing["X"]}
+    data["isLarge"] = width < sides["X"] or height < sides["Y"]
+    if endings := report["origin"]["files"].get("detail"):
+        data["detail"] = _link(preview.with_name(preview.name.removesuffix("_preview.png") + endings[0]))
+    return data

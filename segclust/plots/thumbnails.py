@@ -24,6 +24,61 @@ class Panel:
     outlined: Array  # (height, width): the objects' numbers, or else the labels
 
 
+@dataclass(frozen=True, eq=False)
+class Display:
+    """Which bands of an image are shown, and the values that become black and white."""
+
+    bands: tuple[int, ...]  # one for grey, two for green and magenta, or red, green and blue
+    low: Array  # for each band, or one for all
+    high: Array
+
+    @classmethod
+    def of(cls, image: Image, bands: tuple[int, ...], sample: Array) -> "Display":
+        """Stretch the contrast of a `sample` of valid (pixels, bands). An 8-bit photograph is shown as it is."""
+        is_photograph = image.colour and bands == (0, 1, 2)
+        if is_photograph and image.dtype == np.uint8:
+            return cls(bands, np.zeros(1), np.full(1, 255.0))
+        ordered = np.sort(sample.astype(float), axis=0)
+        if not len(ordered):
+            return cls(bands, np.zeros(1), np.ones(1))
+        tail = int(RANGE_TAIL * len(ordered))
+        tail = tail if (ordered[-1 - tail] > ordered[tail]).any() else 0
+        low, high = ordered[tail], ordered[-1 - tail]
+        if is_photograph:
+            low, high = low.min(keepdims=True), high.max(keepdims=True)
+        return cls(bands, low, high)
+
+    def picture(self, block: Block) -> Array:
+        """(*spatial) grey or (*spatial, RGB) bytes, from a block of all the image's channels."""
+        is_whole = self.bands == tuple(range(block.values.shape[-1]))
+        return self.stretched(block.values if is_whole else block.values[..., self.bands], block.valid)
+
+    def stretched(self, values: Array, valid: Array | None) -> Array:
+        """As `picture`, from the values of just these bands. What is not valid is black."""
+        if values.dtype == np.uint8 and len(self.low) == 1:
+            table = self._bytes(np.arange(256))
+            shown = cv2.LUT(values.reshape(len(values), -1), table).reshape(values.shape)
+        else:
+            shown = self._bytes(values)
+        if valid is not None and not valid.all():
+            shown[~valid] = 0
+        if len(self.bands) == 2:
+            return shown[..., [1, 0, 1]]
+        return shown[..., 0] if len(self.bands) == 1 else shown
+
+    def _bytes(self, values: Array) -> Array:
+        """A band without contrast is mid-grey at its one value."""
+        exact = np.result_type(values.dtype, np.float32)
+        is_flat = self.high <= self.low
+        with np.errstate(all="ignore"):  # invalid pixels may hold anything
+            levels = np.subtract(values, self.low, dtype=exact)
+            if is_flat.any():
+                levels = np.where(is_flat, (1 + np.sign(levels)) / 2, levels)
+            levels *= 255 / np.where(is_flat, 1, self.high - self.low).astype(exact)
+            levels += 0.5
+            return levels.clip(0, 255, out=levels).astype(np.uint8)
+
+
 @dataclass(frozen=True)
 class Views:
     """Which pixels the preview shows."""
@@ -37,10 +92,10 @@ class Views:
         if len(image.shape) == 2:
             step = max(1, max(image.shape) // side)
             shown = tuple(range(0, size, min(step, max(1, size // THINNEST))) for size in image.shape)
-            return cls((shown,), _bands(image))
+            return cls((shown,), shown_bands(image))
         along = [range(0, size, max(1, size // side)) for size in image.shape]
         middles = [range(size // 2, size // 2 + 1) for size in image.shape]
-        return cls(tuple((*along[:axis], middles[axis], *along[axis + 1 :]) for axis in range(3)), _bands(image))
+        return cls(tuple((*along[:axis], middles[axis], *along[axis + 1 :]) for axis in range(3)), shown_bands(image))
 
     def cut(self, window: Window, block: Block, labels: Array) -> dict[int, Cut]:
         """What one tile gives to each view that passes through it."""
@@ -64,7 +119,7 @@ def _panel_side(shape: tuple[int, ...]) -> int:
     return PANEL_SIDES[len(shape)] * (2 if is_strip else 1)
 
 
-def _bands(image: Image) -> tuple[int, ...]:
+def shown_bands(image: Image) -> tuple[int, ...]:
     """Many bands are shown in false colour, with the last of three evenly spread ones as red."""
     count = image.channels
     return tuple(range(count)) if count <= 3 else tuple(round((count - 1) * part) for part in (0.8, 0.5, 0.2))
@@ -104,8 +159,7 @@ class Thumbnails:
                 self.valid[view][place] = valid
 
     def panels(self) -> list[Panel]:
-        shown = None if self.image.colour and self.image.dtype == np.uint8 else self._display_range()
-        pictures = self.values if shown is None else [_stretched(values, *shown) for values in self.values]
+        pictures = list(map(self.display().stretched, self.values, self.valid))
         spacing = np.array(self.image.spacing or [1] * len(self.axes), float)
         lengths = np.minimum(spacing / spacing.min(), MOST_STRETCH) * self.image.shape
         zoom = _panel_side(self.image.shape) / lengths.max()
@@ -113,7 +167,6 @@ class Thumbnails:
         sides = np.maximum(lengths * zoom, THINNEST).round().astype(int)
         panels = []
         for view in sorted(range(len(pictures)), key=lambda view: self.axes[view], reverse=True):
-            pictures[view][~self.valid[view]] = 0
             planes, size = [pictures[view], self.labels[view], *self.objects[view : view + 1]], sides.tolist()
             if len(self.axes) == 3:
                 planes = [plane.squeeze(view) for plane in planes]
@@ -125,37 +178,24 @@ class Thumbnails:
             panels.append(_resized(planes[0], planes[1:], (size[1], size[0])))
         return panels
 
-    def _display_range(self) -> tuple[Array, Array]:
-        """Low and high, for each band."""
+    @property
+    def shows_all(self) -> bool:
+        """Whether the preview has every pixel of a 2-D image."""
+        return max(self.image.shape) <= _panel_side(self.image.shape)
+
+    def display(self) -> Display:
         samples = []
         for values, labels in zip(self.values, self.labels, strict=True):
             valid = labels > 0  # a data bar would wash out the rest
             step = max(1, valid.size // RANGE_SAMPLE) | 1  # odd, so that it does not keep to a few columns
             samples.append(values.reshape(valid.size, -1)[::step][valid.ravel()[::step]])
-        ordered = np.sort(np.concatenate(samples).astype(float), axis=0)
-        if not len(ordered):
-            return np.zeros(1), np.ones(1)
-        tail = int(RANGE_TAIL * len(ordered))
-        tail = tail if (ordered[-1 - tail] > ordered[tail]).any() else 0
-        low, high = ordered[tail], ordered[-1 - tail]
-        return (low.min(keepdims=True), high.max(keepdims=True)) if self.image.colour else (low, high)
-
-
-def _stretched(values: Array, low: Array, high: Array) -> Array:
-    if values.dtype == np.uint8 and values.size > 256 and len(low) == 1:
-        table = _stretched(np.arange(256, dtype=np.uint8), low, high)
-        return cv2.LUT(values.reshape(len(values), -1), table).reshape(values.shape)
-    with np.errstate(all="ignore"):  # invalid pixels may hold anything
-        shares = np.where(high > low, (values - low) / (high - low), 0.5 + np.sign(values - low) / 2)
-        return (np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
+        return Display.of(self.image, self.views.bands, np.concatenate(samples))
 
 
 def _resized(picture: Array, maps: list[Array], size: tuple[int, int]) -> Panel:
     """`maps` are the labels, and then any objects."""
-    if picture.shape[-1] == 2:
-        picture = picture[..., [1, 0, 1]]  # green and magenta
     if picture.shape[1::-1] != size:
         shrinking = size[0] <= picture.shape[1] and size[1] <= picture.shape[0]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_NEAREST_EXACT)
         maps = [cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in maps]
-    return Panel(picture.reshape(maps[0].shape) if picture.size == maps[0].size else picture, maps[0], maps[-1])
+    return Panel(picture, maps[0], maps[-1])
