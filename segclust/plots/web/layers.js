@@ -108,7 +108,8 @@ function paintThrough(pen, mask, colours) {
 }
 
 function drawOutlines(pen, view, { classes, objects }) {
-  const reach = Math.max(1, Math.round(devicePixelRatio * 0.7)), regions = scratchPen(1, pen);
+  const isZoomed = view.scale >= 2 * devicePixelRatio;
+  const reach = Math.round(Math.max(1, devicePixelRatio * (isZoomed ? 1.5 : 0.7))), regions = scratchPen(1, pen);
   (objects ?? classes).draw(regions, view);
   const [x, y, width, height] = view.place(view.whole), mask = borders(regions, reach);
   pen.save();

@@ -1,7 +1,7 @@
 // The review page's plots, of the cards that pass the filter and in their order.
 import { $, counted, figure, make, percent, swatch } from "./elements.js";
 
-const MARGIN = { left: 46, top: 14, bottom: 20 }, MOST_KEYS = 12, VALUE_WIDTH = 30, WIDEST_BAR = 90;
+const MARGIN = { left: 46, top: 28, bottom: 20 }, MOST_KEYS = 12, VALUE_WIDTH = 30, WIDEST_BAR = 90;
 
 export const className = ({ label, name }) => name ?? `class ${label}`;
 const pageColour = (name) => getComputedStyle(document.body).getPropertyValue(name);
@@ -46,6 +46,15 @@ function barPlot(canvas, { count, ticks, describe, open }) {
       pen.fillStyle = colour;
       if (pen.measureText(text).width < step - 2) pen.fillText(text, place * step + width / 2, y);
     },
+    /** Above a bar that ends at `y`, turned upright if the bars are narrow. */
+    value(place, y, text, isUpright) {
+      pen.save();
+      pen.translate(place * step + width / 2, y - (isUpright ? 3 : 6));
+      if (isUpright) pen.rotate(-Math.PI / 2);
+      Object.assign(pen, { fillStyle: pageColour("--faint"), textAlign: isUpright ? "left" : "center" });
+      pen.fillText(text, 0, 0);
+      pen.restore();
+    },
   };
 }
 
@@ -72,9 +81,10 @@ function drawShares(cards, note, open) {
 function drawCounts(canvas, counts, options) {
   const most = counts.reduce((high, count) => Math.max(high, count ?? 0), 1);
   const plot = barPlot(canvas, { count: counts.length, ticks: ["0", figure(most)], ...options });
+  const isUpright = plot.pen.measureText(figure(most)).width > plot.step - 2;
   counts.forEach((count, place) => {
     if (count) plot.bar(place, 0, Math.max(count / most, 0.01), pageColour("--accent"));
-    if (count !== null) plot.write(place, plot.height * (1 - count / most) - 6, figure(count));
+    if (count !== null && plot.step >= 10) plot.value(place, plot.height * (1 - count / most), figure(count), isUpright);
   });
   return plot;
 }

@@ -33,7 +33,7 @@ export class Viewer {
       button("+", "Zoom in (+)", () => this.zoom(ZOOM_STEP)),
       button("Fit", "Show the whole image (0)", () => this.fit()),
     ];
-    stage.classList.add("viewer");
+    Object.assign(stage, { viewer: this }).classList.add("viewer");
     stage.append(this.canvas, this.front, make("span", { className: "zoom" }, this.readout, ...buttons));
     new ResizeObserver(() => this.#resize()).observe(stage);
     Object.assign(this.front, {
