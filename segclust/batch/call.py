@@ -42,7 +42,8 @@ class Call:
         self.arguments, self.save_model = arguments, save_model
         first = Path(arguments[0])
         self.is_batch = len(inputs) > 1 or not (inputs[0].problem or inputs[0].path == first or first.is_file())
-        self.request = replace(request, shared=request.shared and self.is_batch)
+        save = (*request.save, "detail") if self.is_batch else request.save  # a batch has a review page
+        self.request = replace(request, shared=request.shared and self.is_batch, save=save)
         self.tasks = guarded(plan(inputs, self.request), self.request, [request.model_path, save_model])
 
     def run(self, workers: Workers, progress: Progress | None = None) -> Generator[tuple[int, Report], None, None]:

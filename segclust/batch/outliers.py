@@ -11,6 +11,7 @@ from segclust.batch.report_file import DOUBTFUL, Report
 
 LEAST_BATCH = 5  # fewer images do not show what is usual
 UNUSUAL = 5  # standard deviations at which the doubt is one half
+NOTABLE = 0.1  # the doubt at about three standard deviations, from which it is given as a reason
 # However alike the others are, these count as one standard deviation: of a share, and of a logarithm.
 LEAST_SHARE_SPREAD, LEAST_RELATIVE_SPREAD = 0.03, 0.15
 
@@ -32,9 +33,11 @@ def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
     for numbers in batches.values():
         for number, (doubt, sentence) in zip(numbers, _unlikeness([reports[n] for n in numbers]), strict=True):
             report = reports[number]
-            joint, reasons = round(1 - (1 - doubt) * (1 - (report.get("doubt") or 0)), 3), report.get("doubts", [])
-            is_a_reason = bool(sentence) and (doubt >= DOUBTFUL or (joint >= DOUBTFUL and not reasons))
-            judged[number] = report | {"doubt": joint, "doubts": [*reasons, *[sentence] * is_a_reason]}
+            own, reasons = report.get("doubt") or 0, report.get("doubts", [])
+            joint = round(1 - (1 - doubt) * (1 - own), 3)
+            if sentence and joint >= DOUBTFUL and (doubt >= NOTABLE or own < DOUBTFUL):
+                reasons = [sentence, *reasons] if doubt >= min(own, DOUBTFUL) else [*reasons, sentence]
+            judged[number] = report | {"doubt": joint, "doubts": reasons}
     return judged
 
 

@@ -76,6 +76,7 @@ OUTPUTS = {
     "corrected": OutputKind(
         layer=Layer(lambda piece, _: piece.block.values, channels="input"), optional=True, needs_bias=True
     ),
+    "detail": OutputKind(".js", optional=True),
     "measurements": OutputKind(".csv", from_objects=True),
     "objects": OutputKind(),
     "frames": OutputKind(".csv"),

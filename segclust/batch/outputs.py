@@ -57,6 +57,7 @@ class Outputs(Sink):
         self.files |= {kind: [path] for kind, path in self._object_paths.items()}
         self.files |= {"frames": [self._named("frames")]} if len(opened.images) > 1 else {}
         self.files["preview"] = [self._named("preview")]
+        self._wants_detail = "detail" in request.save and len(source.shape) == 2
         self._found: ObjectFiles | None = None
         if self._object_paths:
             from segclust.objects import object_files
@@ -91,6 +92,8 @@ class Outputs(Sink):
         source = self.opened.source
         rises = source.world_axes == "xyz" and source.affine is not None and source.affine[2, 0] > 0
         self.thumbnails = Thumbnails(self.opened.images[0], source.axes, self.rasters["labels"].dtype, bool(rises))
+        if self._wants_detail and (self.rules or not self.thumbnails.shows_all):
+            self.files["detail"] = [self._named("detail")]
         with ExitStack() as stack:
             for output in (*self.rasters.values(), *filter(None, [self._found])):
                 stack.enter_context(output)  # type: ignore[arg-type]
@@ -143,7 +146,7 @@ class Outputs(Sink):
         if not self.rules:
             return {"measured": self.opened.measured_names()}
         found, views = self._found, self.thumbnails.views
-        output = self._open.enter_context(self._objects_output(found.dtype))
+        output = self._numbers = self._open.enter_context(self._objects_output(found.dtype))
 
         def draw(place: tuple[int, Window]) -> dict[int, tuple[Window, Array]]:
             frame, window = place
@@ -155,7 +158,7 @@ class Outputs(Sink):
         return {"objects": self._found.report, "measured": self.opened.measured_names()}
 
     def write_overviews(self, report: Report, signature: bytes) -> Report:
-        """The table of time points, and the preview. Returns what the report gains."""
+        """The table of time points, the preview and its detail. Returns what the report gains."""
         if "frames" in self.files:
             rows = self._frame_rows
             write_csv(self.files["frames"][0], list(rows[0]), (list(row.values()) for row in rows))
@@ -163,7 +166,21 @@ class Outputs(Sink):
             self.thumbnails.panels(), report["classes"], self._headings(report), self.colours, signature
         )
         write_bytes(self.files["preview"][0], png)
+        if "detail" in self.files:
+            self._write_detail()
         return {"preview_views": views}
+
+    def _write_detail(self) -> None:
+        from segclust.plots.detail import write_detail
+
+        def labels(window: Window) -> Array:
+            return self.rasters["labels"].read(0, window)[..., 0]
+
+        def objects(window: Window) -> Array:
+            return self._numbers.read(0, window)[..., 0]
+
+        path = self.files["detail"][0]
+        write_detail(path, self.thumbnails, self.colours, labels, objects if self.rules else None, self.workers)
 
     def _headings(self, report: Report) -> tuple[str, str, str]:
         source, image, count = self.opened.source, self.opened.images[0], report["clusters"]

@@ -89,6 +89,12 @@ class Output(Canvas):
         index = self.layout.index(frame, tuple(window[axis] for axis in self._order))
         self.values[index] = self.layout.from_frame(values)
 
+    def read(self, frame: int, window: Window) -> Array:
+        """The (*spatial, channels) values that were written there."""
+        stored = self.values[self.layout.index(frame, tuple(window[axis] for axis in self._order))]
+        values = self.layout.to_frame(stored)
+        return values.reshape(*values.shape[:-2], -1).transpose(*np.argsort(self._order), len(window))
+
     def _choose(self, base: Path, suffix: str) -> bool:
         """Whether the format of `suffix` can hold the values."""
         writer = suffixes.WRITERS[suffix.lower()]
