@@ -11,11 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from segclust.clustering.acceleration import nesterov
-from segclust.clustering.cmeans import Sweep, objective
 from segclust.clustering.distance import Rule
-from segclust.clustering.samples import plain
-from segclust.clustering.starts import weighted_start
+from segclust.clustering.rows import RowProblem
 from segclust.clustering.validity import run_together
 from segclust.core.image import Array
 
@@ -83,21 +80,18 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         weights = np.ones(len(rows)) if sample_weight is None else check_array(sample_weight, ensure_2d=False)
         if weights.shape != (len(rows),) or weights.min() < 0 or not weights.any():
             raise ValueError("sample_weight needs one weight for each row, none negative and not all zero.")
-        origin = np.average(rows, axis=0, weights=weights)
-        points = rows - origin
-        unit = np.average(np.vecdot(points, points), weights=weights) ** 0.5 or 1.0
-        points /= unit
-        first = self._start(points, weights) if isinstance(self.init, str) else (self._given() - origin) / unit
-        chunks, rule = plain(points, len(first), None if sample_weight is None else weights), Rule(self.m)
-        found = nesterov(Sweep(chunks, rule, keep=False), first, self.max_iter, self.tol)
-        centres = np.resize(found.centres, (self.n_clusters, points.shape[1]))  # repeats, if the rows ran out
+        offsets = rows - np.average(rows, axis=0, weights=weights)
+        variance = np.average(np.vecdot(offsets, offsets), weights=weights) or 1.0
+        problem = RowProblem(rows, Rule(self.m), None if sample_weight is None else weights)
+        found = problem.solve(self._start(problem), self.max_iter, self.tol * variance**0.5)
+        centres = np.resize(found.centres, (self.n_clusters, rows.shape[1]))  # repeats, if the rows ran out
         if not found.converged:
             warnings.warn("the fit stopped before it settled. Raise max_iter.", ConvergenceWarning, 2)
-        elif run_together(centres, 1.0):
+        elif run_together(centres - centres[0], variance):
             warnings.warn("some centres have run together. Try a smaller m or n_clusters.", ConvergenceWarning, 2)
         order = centres[:, 0].argsort() if isinstance(self.init, str) else slice(None)
-        self.cluster_centers_ = origin + unit * centres[order]
-        self.inertia_, self.n_iter_ = objective(chunks, rule, centres) * unit**2, found.iterations
+        self.cluster_centers_ = centres[order]
+        self.inertia_, self.n_iter_ = problem.objective(centres), found.iterations
         self.labels_ = self._memberships(rows).argmax(axis=1)
         return self
 
@@ -111,18 +105,14 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         return self._memberships(validate_data(self, X, dtype=float, reset=False))
 
     def _memberships(self, rows: Array) -> Array:
-        rule, origin = Rule(self.m), self.cluster_centers_.mean(axis=0)
-        chunks, centres = plain(rows - origin, len(self.cluster_centers_)), self.cluster_centers_ - origin
-        return np.vstack([rule.memberships(rule.costs(chunk, centres)).T for chunk in chunks])
+        return RowProblem(rows, Rule(self.m)).memberships(self.cluster_centers_).T
 
-    def _start(self, points: Array, weights: Array) -> Array:
-        if self.init not in STARTS:
-            raise ValueError(f"init cannot be {self.init!r}. Give 'auto', 'k-means++', 'random' or the centres.")
-        order = np.argsort(points @ np.sqrt(np.arange(2, points.shape[1] + 2)))  # whatever the order of the rows
-        seed = 0 if self.init == "auto" else check_random_state(self.random_state).randint(2**31)
-        return weighted_start(points[order], weights[order], self.n_clusters, STARTS[str(self.init)], seed)
-
-    def _given(self) -> Array:
+    def _start(self, problem: RowProblem) -> Array:
+        if isinstance(self.init, str):
+            if self.init not in STARTS:
+                raise ValueError(f"init cannot be {self.init!r}. Give 'auto', 'k-means++', 'random' or the centres.")
+            seed = 0 if self.init == "auto" else check_random_state(self.random_state).randint(2**31)
+            return problem.start(self.n_clusters, STARTS[self.init], seed)
         centres = check_array(self.init, dtype=float)
         if centres.shape != (self.n_clusters, self.n_features_in_):
             raise ValueError(f"init has shape {centres.shape}. Give a row for each cluster, a column for each feature.")

@@ -12,7 +12,7 @@ Pass = Callable[[Array], tuple[Array, float]]
 
 SECANTS = 12
 RIDGE, AGEING = 1e-4, 2.5  # an older secant, from another place or level, is trusted less
-LONGEST_LEAP = 100  # plain steps
+LONGEST_EXTRAPOLATION = 100  # plain steps
 MOST_SETBACKS = 6
 
 
@@ -34,20 +34,20 @@ def nesterov(sweep: Pass, start: Array, max_iter: int, least_move: float) -> Sol
 
 
 class Anderson:
-    """Solves for one sample or level of the same data after another.
+    """Anderson acceleration (Anderson 1965), for one sample or level of the same data after another.
 
     Passes over one sample show how a step changes with the centres, and that holds for the next. From its first pass,
-    Anderson's extrapolation then leaps most of the way.
+    Anderson's extrapolation then goes most of the way.
     """
 
     def __init__(self) -> None:
         self._secants: deque[tuple[Array, Array]] = deque(maxlen=SECANTS)  # changes of the step and of the outcome
 
     def solve(self, sweep: Pass, start: Array, max_iter: int, least_move: float) -> Solution:
-        watched, centres, done = self._watched(sweep), start, 0
+        recording, centres, done = self._recording(sweep), start, 0
         best, shortest, setbacks = start, np.inf, 0
         while self._secants and done < max_iter - 1 and setbacks < MOST_SETBACKS:
-            moved, done = watched(centres)[0], done + 1
+            moved, done = recording(centres)[0], done + 1
             if moved.shape != centres.shape:
                 break
             step = moved - centres
@@ -55,25 +55,29 @@ class Anderson:
                 best, shortest = moved, float(length)
             else:
                 setbacks += 1
-            leap = self._leap(step)
-            if np.abs(step + leap).max() <= 2 * least_move and np.abs(step).max() <= 2 * least_move:
-                return Solution(moved + leap, done, True)
-            centres = moved + leap
-        found = nesterov(watched, best, max_iter - done, least_move)
+            extrapolation = self._extrapolation(step)
+            if np.abs(step + extrapolation).max() <= 2 * least_move and np.abs(step).max() <= 2 * least_move:
+                return Solution(moved + extrapolation, done, True)
+            centres = moved + extrapolation
+        found = nesterov(recording, best, max_iter - done, least_move)
         return Solution(found.centres, done + found.iterations, found.converged)
 
-    def _leap(self, step: Array) -> Array:
+    def _extrapolation(self, step: Array) -> Array:
         steps, outcomes = np.array(self._secants).transpose(1, 0, 2)
-        doubt = RIDGE * AGEING ** np.arange(len(steps))[::-1]
-        mix = np.linalg.solve(steps @ steps.T + np.diag(doubt), steps @ step.ravel())
-        leap = -(mix @ outcomes).reshape(step.shape)
-        uphill = np.vdot(step + leap, step) <= 0  # which would lead to a saddle
-        return 0 * leap if uphill or np.linalg.norm(leap) > LONGEST_LEAP * np.linalg.norm(step) else leap
+        ridge = RIDGE * AGEING ** np.arange(len(steps))[::-1]
+        mix = np.linalg.solve(steps @ steps.T + np.diag(ridge), steps @ step.ravel())
+        extrapolation = -(mix @ outcomes).reshape(step.shape)
+        uphill = np.vdot(step + extrapolation, step) <= 0  # which would lead to a saddle
+        return (
+            0 * extrapolation
+            if uphill or np.linalg.norm(extrapolation) > LONGEST_EXTRAPOLATION * np.linalg.norm(step)
+            else extrapolation
+        )
 
-    def _watched(self, sweep: Pass) -> Pass:
+    def _recording(self, sweep: Pass) -> Pass:
         last: list[Array] = []
 
-        def watched(centres: Array) -> tuple[Array, float]:
+        def recording(centres: Array) -> tuple[Array, float]:
             moved, change = sweep(centres)
             if moved.shape != centres.shape:
                 self._secants.clear()
@@ -85,4 +89,4 @@ class Anderson:
             last[:] = [now]
             return moved, change
 
-        return watched
+        return recording

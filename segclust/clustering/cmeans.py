@@ -51,17 +51,17 @@ class Sweep:
         moved = np.divide(sums[:, :-1], weights, out=centres.copy(), where=weights > 0)
         return self._refill(moved, int(weights.argmin())), np.inf
 
-    def costs(self, index: int, gaps: Array) -> Array:
-        return self.chunks[index].gather(gaps)
+    def costs(self, index: int, distances: Array) -> Array:
+        return self.chunks[index].gather(distances)
 
     def _visit(self, centres: Array, index: int) -> tuple[Array, float]:
         samples = self.chunks[index]
-        gaps, pull = self.rule.gaps(samples, centres)
-        memberships = self.rule.memberships(self.costs(index, gaps))
-        draw = samples.scatter(self.rule.votes(memberships, samples))
-        if pull is not None:
-            draw *= pull
-        return samples.sums(draw), self._change(index, memberships) if self._keep else np.inf
+        distances, kernel = self.rule.distances(samples, centres)
+        memberships = self.rule.memberships(self.costs(index, distances))
+        weights = samples.scatter(self.rule.weights(memberships, samples))
+        if kernel is not None:
+            weights *= kernel
+        return samples.sums(weights), self._change(index, memberships) if self._keep else np.inf
 
     def _change(self, index: int, memberships: Array) -> float:
         before, self.memberships[index] = self.memberships.get(index), memberships
@@ -78,9 +78,9 @@ class Sweep:
         worst, place = 0.0, None
         for samples in self.chunks:
             used = samples.scatter(np.ones(samples.size) if samples.counts is None else samples.counts) > 0
-            gaps = np.min([np.square(samples.values - centre[:, None]).sum(0) for centre in others], axis=0) * used
-            if gaps.max() > worst:
-                worst, place = gaps.max(), samples.values[:, gaps.argmax()]
+            distances = np.min([np.square(samples.values - centre[:, None]).sum(0) for centre in others], axis=0) * used
+            if distances.max() > worst:
+                worst, place = distances.max(), samples.values[:, distances.argmax()]
         if place is None or np.sqrt(worst) <= self.resolution(centres):
             return others
         return np.insert(others, empty, place, axis=0)
@@ -102,11 +102,11 @@ def iterate(sweep: Sweep, start: Array, max_iter: int, tol: float) -> Solution:
 
 
 def objective(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:
-    """J at the best memberships for these centres."""
+    """The objective J, at the best memberships for these centres."""
     total = 0.0
     for samples in chunks:
         costs = rule.costs(samples, centres)
-        relief = rule.beta * costs.min(0)
-        total += (rule.votes(rule.memberships(costs), samples) * (costs - relief)).sum(dtype=float)
-        total += (relief if samples.counts is None else relief * samples.counts).sum(dtype=float)
+        discount = rule.beta * costs.min(0)
+        total += (rule.weights(rule.memberships(costs), samples) * (costs - discount)).sum(dtype=float)
+        total += (discount if samples.counts is None else discount * samples.counts).sum(dtype=float)
     return float(total)

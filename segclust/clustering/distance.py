@@ -24,35 +24,35 @@ class Rule:
     beta: float = 0.0
     hard: bool = False
 
-    def gaps(self, samples: Samples, centres: Array) -> tuple[Array, Array | None]:
-        """Each column's distance from each centre, and its pull on that centre if that is not 1."""
+    def distances(self, samples: Samples, centres: Array) -> tuple[Array, Array | None]:
+        """Each column's distance from each centre, and the kernel's value there, if there is a kernel."""
         if self.width is None:
             return squared_distances(samples, centres), None
         exponents = self._exponents(samples, centres)
         if len(centres) <= MANY_CENTRES and not self._is_wide(centres):
-            pull = exp(exponents)
-            return 1 - pull, pull
+            kernel = exp(exponents)
+            return 1 - kernel, kernel
         # 1 - K loses its digits near 0, where t - t^2 / 2 <= 1 - exp(-t) <= t gives them back. np.expm1 is slow.
-        pull, floor = exp(exponents, np.empty_like(exponents)), exponents * -0.5
+        kernel, floor = exp(exponents, np.empty_like(exponents)), exponents * -0.5
         floor -= 1
         floor *= exponents
-        np.maximum(floor, 1 - pull, out=floor)
-        return np.minimum(floor, np.negative(exponents, out=exponents), out=floor), pull
+        np.maximum(floor, 1 - kernel, out=floor)
+        return np.minimum(floor, np.negative(exponents, out=exponents), out=floor), kernel
 
     def of_squares(self, squares: Array) -> Array:
         """The distance that goes with each squared Euclidean distance."""
         return squares if self.width is None else 1 - exp(np.maximum(squares / -self.width, -LARGEST_EXPONENT))
 
     def costs(self, samples: Samples, centres: Array) -> Array:
-        return samples.gather(self.gaps(samples, centres)[0])
+        return samples.gather(self.distances(samples, centres)[0])
 
     def memberships(self, costs: Array) -> Array:
         if self.hard:
             return (cheapest(costs) == np.arange(len(costs))[:, None]).astype(costs.dtype)
         least = costs.min(0)
         if self.beta:
-            relief = self.beta * least
-            costs, least = costs - relief, least - relief
+            discount = self.beta * least
+            costs, least = costs - discount, least - discount
         # Ratios lie in [0, 1], so no power of them overflows. Centres at distance 0 share the point equally.
         ratios = least / costs if least.all() else np.divide(least, costs, out=np.ones_like(costs), where=costs > 0)
         if self.m != 2:
@@ -60,20 +60,20 @@ class Rule:
         ratios *= 1 / ratios.sum(0)
         return ratios
 
-    def votes(self, memberships: Array, samples: Samples) -> Array:
-        """h u^m: how strongly each point draws each centre."""
+    def weights(self, memberships: Array, samples: Samples) -> Array:
+        """h u^m: the weight of each point in each centre."""
         if self.m > 8:
             memberships = memberships.astype(float)  # the power would underflow in float32
-        votes = memberships if self.hard else np.square(memberships) if self.m == 2 else memberships**self.m
-        return votes if samples.counts is None else votes * samples.counts
+        weights = memberships if self.hard else np.square(memberships) if self.m == 2 else memberships**self.m
+        return weights if samples.counts is None else weights * samples.counts
 
     def labels(self, samples: Samples, centres: Array) -> Array:
         if self.width is None:
             return cheapest(self.costs(samples, centres))
         exponents = self._exponents(samples, centres)
-        likeness = samples.gather(exp(exponents))  # keeps digits that 1 - K loses
-        best = likeness.max(0)
-        labels = first_equal(likeness, best)
+        similarity = samples.gather(exp(exponents))  # keeps digits that 1 - K loses
+        best = similarity.max(0)
+        labels = first_equal(similarity, best)
         if self._is_wide(centres):
             np.copyto(labels, cheapest(self.costs(samples, centres)), where=best > 0.5)
         if best.min() < OUT_OF_REACH:

@@ -15,7 +15,7 @@ from segclust.parallel.workers import Map
 Matrix = Any  # a scipy sparse array
 
 TREE_DIMENSIONS = 8  # with more, blocked matrix products beat a k-d tree
-BLOCK_VALUES = 2**21
+QUERY_ROWS = 2048  # that a worker takes at a time
 MOST_MARKED_PAIRS = 1_000_000
 TOLERANCE = 1e-8
 
@@ -25,20 +25,14 @@ def nearest(points: Array, among: Array, count: int, spread_over: Map = map) -> 
     if points.shape[1] <= TREE_DIMENSIONS:
         distances, indices = KDTree(among).query(points, range(1, count + 1))
         return indices, distances
-    middle = among.mean(axis=0)
-    centred = (among - middle).astype(np.float32)
-    halves = np.square(centred).sum(axis=1) / 2
+    if not len(points):
+        return np.empty((0, count), int), np.empty((0, count))
+    from sklearn.neighbors import NearestNeighbors
 
-    def search(rows: slice) -> tuple[Array, Array]:
-        ranking = (middle - points[rows]).astype(np.float32) @ centred.T
-        ranking += halves
-        found = np.argpartition(ranking, count - 1, axis=1)[:, :count]
-        exact = np.linalg.norm(among[found] - points[rows, None], axis=2)
-        order = exact.argsort(axis=1, kind="stable")
-        return np.take_along_axis(found, order, 1), np.take_along_axis(exact, order, 1)
-
-    step = max(1, BLOCK_VALUES // max(len(among), count * points.shape[1]))
-    indices, distances = zip(*spread_over(search, stretches(len(points), step) or [slice(0)]), strict=True)
+    middle = among.mean(axis=0, dtype=float)  # about which the products lose no digits
+    index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(among - middle)
+    found = spread_over(lambda rows: index.kneighbors(points[rows] - middle), stretches(len(points), QUERY_ROWS))
+    distances, indices = zip(*found, strict=True)
     return np.concatenate(indices), np.concatenate(distances)
 
 

@@ -1,4 +1,4 @@
-"""k-means without chance, and the nearest centre. Points are (channels, ...) and centres (c, channels)."""
+"""Deterministic k-means, and the nearest centre. Points are (channels, ...) and centres (c, channels)."""
 
 import heapq
 

@@ -1,7 +1,8 @@
-"""Single linkage, in memory that grows only with the number of points."""
+"""Single linkage (Sneath 1957). Unlike SciPy's, scikit-learn's holds no matrix of all the distances."""
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+from scipy.cluster.hierarchy import fcluster
+from sklearn.cluster import linkage_tree
 
 from segclust.core.image import Array
 
@@ -11,13 +12,13 @@ def single_linkage(points: Array) -> Array:
 
     A row holds the two groups, their distance and their joint size. Point k is group k; merge k makes group n + k.
     """
-    joined, groups, merges = DisjointSet(range(len(points))), list(range(len(points))), []
-    for number, (distance, one, other) in enumerate(sorted(_spanning_tree(points)), len(points)):
-        first, second = sorted(groups[joined[end]] for end in (one, other))
-        joined.merge(one, other)
-        groups[joined[one]] = number
-        merges.append((first, second, distance, joined.subset_size(one)))
-    return np.array(merges, float).reshape(-1, 4)
+    if len(points) < 2:
+        return np.empty((0, 4))
+    children, *_, distances = linkage_tree(points, linkage="single", return_distance=True)
+    sizes = [1] * len(points)
+    for first, second in children.tolist():
+        sizes.append(sizes[first] + sizes[second])
+    return np.column_stack([np.sort(children, axis=1), distances, sizes[len(points) :]])
 
 
 def widest_gap(merges: Array) -> int:
@@ -28,27 +29,9 @@ def widest_gap(merges: Array) -> int:
 
 def cut(merges: Array, groups: int) -> Array:
     """Labels from 0, in order of first appearance, with the last merges undone until there are that many groups."""
-    count = len(merges) + 1
-    top = list(range(2 * count - 1))
-    for step in reversed(range(count - groups)):
-        for group in merges[step, :2]:
-            top[int(group)] = top[count + step]
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in top[:count]])
-
-
-def _spanning_tree(points: Array) -> list[tuple[float, int, int]]:
-    """Prim's algorithm. The points not yet in the tree are kept at the front of each array."""
-    planes, names = points.T.astype(float, order="C"), np.arange(len(points))
-    gaps, partners = np.full(len(points), np.inf), np.zeros(len(points), int)
-    edges = []
-    for left in range(len(points) - 1, 0, -1):
-        offsets = planes[:, :left] - planes[:, left, None]
-        squared = np.einsum("ij,ij->j", offsets, offsets)
-        closer = np.flatnonzero(squared < gaps[:left])
-        gaps[closer], partners[closer] = squared[closer], names[left]
-        nearest = int(gaps[:left].argmin())
-        edges.append((float(np.sqrt(gaps[nearest])), int(partners[nearest]), int(names[nearest])))
-        for array in (planes.T, names, gaps, partners):
-            array[[nearest, left - 1]] = array[[left - 1, nearest]]
-    return edges
+    if not len(merges):
+        return np.zeros(1, int)
+    ranked = merges.copy()
+    ranked[:, 2] = np.arange(len(merges))  # equal heights would be undone together
+    _, firsts, labels = np.unique(fcluster(ranked, groups, "maxclust"), return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[labels]

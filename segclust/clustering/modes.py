@@ -10,7 +10,7 @@ from segclust.core.sampling import GOLDEN
 
 MOST_PROBES = 96
 PROBE_GAP = 1.5  # bandwidths
-DOUBT = 1.5  # standard errors that a valley must be deep by
+STANDARD_ERRORS = 1.5  # that a valley must be deep by
 
 
 def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
@@ -25,10 +25,10 @@ def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
         return exp(np.maximum(squared_distances(samples, places) * np.float32(-0.5 / bandwidth**2), -30))
 
     probes = _probes(samples, weights, bandwidth)
-    pull = kernel(probes) * weights
-    probes = (pull @ points) / pull.sum(1, keepdims=True)  # one step uphill
-    pull = kernel(probes) * weights
-    heights = pull.sum(1)
+    shares = kernel(probes) * weights
+    probes = (shares @ points) / shares.sum(1, keepdims=True)  # one step uphill
+    shares = kernel(probes) * weights
+    heights = shares.sum(1)
     links = _links(probes)
     middles = kernel(probes[links].mean(1)) @ weights
     passes = np.minimum(middles, heights[links].min(1))
@@ -37,7 +37,7 @@ def valley_heights(points: Array, weights: Array, bandwidth: float) -> Array:
         lower, higher = sorted((_top(summit, probe) for probe in links[index].tolist()), key=heights.__getitem__)
         if lower != higher:
             summit[lower] = higher
-            found.append((passes[index] + DOUBT * heights[lower] ** 0.5) / heights[lower])
+            found.append((passes[index] + STANDARD_ERRORS * heights[lower] ** 0.5) / heights[lower])
     return np.minimum(np.sort(found), 1)
 
 

@@ -23,7 +23,7 @@ def principal_axes(points: Array, count: int | None = None) -> tuple[Array, Arra
 
 
 def covariance_axes(covariance: Array) -> tuple[Array, Array]:
-    """Likewise, all those of a covariance matrix."""
+    """The variances along all the principal axes of a covariance matrix, and those axes."""
     variances, axes = np.linalg.eigh(covariance)
     return np.maximum(variances[::-1], 0), _upright(axes.T[::-1])
 

@@ -48,8 +48,8 @@ def distinct_group(points: Array, centres: Array, windows: Windows | None = None
             break
         probes = far[spread(len(far), 64)]
         between = np.square(points[probes, None] - points[probes]).sum(-1)
-        heart = probes[(between < gaps[probes, None] / 9).sum(1).argmax()]
-        around = np.square(points - points[heart]).sum(1) / gaps[heart]
+        densest = probes[(between < gaps[probes, None] / 9).sum(1).argmax()]
+        around = np.square(points - points[densest]).sum(1) / gaps[densest]
         group = np.flatnonzero(around < 1 / 9)
         bridge = int(np.count_nonzero(around < 0.36)) - len(group)
         if len(group) >= max(least, bridge if faint else 2 * bridge) and (

@@ -48,7 +48,7 @@ def weighted_start(points: Array, weights: Array, clusters: int, *how: Any) -> A
 
 
 def completed(centres: Array, points: Array, clusters: int) -> Array:
-    """Without repeats, and filled up with the points that are farthest from those chosen."""
+    """The distinct centres, made up to `clusters` by farthest-point sampling."""
     chosen = list(dict.fromkeys(map(tuple, centres.tolist())))
     if len(chosen) < clusters:
         gaps = np.min([np.square(points - centre).sum(1) for centre in np.array(chosen)], axis=0)

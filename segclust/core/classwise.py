@@ -18,7 +18,7 @@ def largest(scores: Array) -> Array:
 
 
 def cheapest(costs: Array) -> Array:
-    """Likewise, `costs.argmin(0)`."""
+    """`costs.argmin(0)` in the smallest unsigned type."""
     return first_equal(costs, costs.min(0))
 
 
@@ -37,17 +37,17 @@ def exp(powers: Array, out: Array | None = None) -> Array:
     return out
 
 
-def softmax_into(odds: Array, out: Array) -> Array:
-    """The softmax, into `out`. `odds` is left shifted so that its largest is 0, and bounded below."""
-    odds -= odds.max(0)
-    np.maximum(odds, LEAST_ODDS, out=odds)
-    exp(odds, out)
+def softmax_into(logits: Array, out: Array) -> Array:
+    """The softmax, into `out`. `logits` is left shifted so that its largest is 0, and bounded below."""
+    logits -= logits.max(0)
+    np.maximum(logits, LEAST_ODDS, out=logits)
+    exp(logits, out)
     out *= 1 / out.sum(0)
     return out
 
 
-def softmax(odds: Array) -> Array:
-    shares = odds.copy()
+def softmax(logits: Array) -> Array:
+    shares = logits.copy()
     return softmax_into(shares, shares)
 
 

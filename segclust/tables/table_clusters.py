@@ -10,7 +10,6 @@ import numpy as np
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array
 from segclust.tables.grouping import Grouping
-from segclust.tables.hierarchy import linked_clusters, merge_table, z_scores
 from segclust.tables.measurements import Measurements
 from segclust.tables.row_cmeans import cmeans_clusters
 from segclust.tables.scaling import Scaling, in_unlike_units
@@ -63,6 +62,8 @@ def cluster_rows(
 
 def cluster_variables(table: Table, data: Measurements, count: int | None) -> ClusteredTable:
     """Single linkage of the z-scored columns, over the complete rows. A constant column gets label 0."""
+    from segclust.tables.hierarchy import linked_clusters, merge_table, z_scores
+
     complete = _complete_rows(table, data, 3)
     values = data.values[complete]
     varying = np.ptp(values, axis=0) > 0
@@ -85,6 +86,8 @@ def _group(
     algo: str, points: Array, count: int | None, parameters: Mapping[str, Any], centres: Array | None
 ) -> Grouping:
     if algo == "single":
+        from segclust.tables.hierarchy import linked_clusters
+
         return linked_clusters(points, count)
     if algo == "svc":
         from segclust.tables.support_vectors import support_vector_clusters

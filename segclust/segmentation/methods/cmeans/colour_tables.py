@@ -1,7 +1,7 @@
 """Settle most pixels of an 8-bit colour image by table, and leave exact arithmetic for those near a class border.
 
 Colours are cut into boxes. Over a box, the distance to each centre has a least and a greatest value, so the tables
-hold bounds and never change a label: a pixel is settled only if its median's lead outweighs all that its own colour
+hold bounds and never change a label: a pixel is settled only if its median's margin outweighs all that its own colour
 could take away.
 """
 
@@ -26,45 +26,46 @@ ROUNDING = 1e-5  # float32 may be this far off in a distance
 
 
 @dataclass(frozen=True, eq=False)
-class Shortcut:
-    leader: Array  # by fine code: the class that is nearest
-    lead: Array  # by fine code: the least by which it is, weighted, in 255ths of the largest handicap
-    slot: Array | None  # by fine code: the leader, in the bits that a coarse code leaves free
-    handicap: Array | None  # by coarse code and slot: the most by which any other class is nearer
+class ColourTables:
+    nearest: Array  # by fine code: the class that is nearest
+    margin: Array  # by fine code: the least by which it is, weighted, in 255ths of the largest penalty
+    slot: Array | None  # by fine code: the nearest, in the bits that a coarse code leaves free
+    penalty: Array | None  # by coarse code and slot: the most by which any other class is nearer
 
     def __call__(self, lattice: Lattice) -> tuple[Array, Array]:
-        """A class for each place of the lattice's span, and whether it is in doubt."""
+        """A class for each place of the lattice's span, and whether it must be computed exactly."""
         own = _codes(lattice.values[lattice.span])
-        if self.slot is None or self.handicap is None:
-            return look_up(self.leader, own), look_up(self.lead, own) == 0
+        if self.slot is None or self.penalty is None:
+            return look_up(self.nearest, own), look_up(self.margin, own) == 0
         median = _codes(lattice.median(lattice.span))
         own &= COARSE_PART
         own |= look_up(self.slot, median)
-        return look_up(self.leader, median), look_up(self.lead, median) <= look_up(self.handicap, own)
+        return look_up(self.nearest, median), look_up(self.margin, median) <= look_up(self.penalty, own)
 
 
-def shortcut(variant: Variant, centres: Array, image: Image) -> Shortcut | None:
+def colour_tables(variant: Variant, centres: Array, image: Image) -> ColourTables | None:
+    """Build the tables, or return None where they do not apply or would not pay."""
     kind = variant.method.neighbours
     if (image.dtype, image.channels) != (np.uint8, 3) or kind not in ("none", "median"):
         return None
     if image.pixels < LEAST_PIXELS or not 1 < len(centres) <= MOST_CLUSTERS:
         return None
     least, most = _bounds(variant, centres, FINE_BITS)
-    leader = cheapest(most)
-    np.copyto(least, np.inf, where=leader == np.arange(len(centres), dtype=np.uint8)[:, None])
-    lead = least.min(0) - most.min(0) - ROUNDING
+    nearest = cheapest(most)
+    np.copyto(least, np.inf, where=nearest == np.arange(len(centres), dtype=np.uint8)[:, None])
+    margin = least.min(0) - most.min(0) - ROUNDING
     if kind == "none":
-        return Shortcut(leader, (lead > 0).view(np.uint8), None, None)
+        return ColourTables(nearest, (margin > 0).view(np.uint8), None, None)
     least, most = _bounds(variant, centres, COARSE_BITS)
-    handicaps = np.array([own - np.delete(least, i, axis=0).min(0) for i, own in enumerate(most)]) + ROUNDING
-    handicaps = handicaps.clip(0)
-    unit = 254 / max(float(handicaps.max()), ROUNDING)
+    penalties = np.array([own - np.delete(least, i, axis=0).min(0) for i, own in enumerate(most)]) + ROUNDING
+    penalties = penalties.clip(0)
+    unit = 254 / max(float(penalties.max()), ROUNDING)
     every = np.arange(2**16, dtype=np.uint16)
     slots, boxes = every[every & COARSE_PART == 0], every[every & ~COARSE_PART == 0]
-    handicap = np.zeros(2**16, np.uint8)
-    handicap[slots[: len(centres), None] | boxes] = np.ceil(handicaps * unit)
-    lead = (lead * (variant.parameters["alpha"] * unit)).clip(0, 255).astype(np.uint8)
-    return Shortcut(leader, lead, look_up(slots, leader), handicap)
+    penalty = np.zeros(2**16, np.uint8)
+    penalty[slots[: len(centres), None] | boxes] = np.ceil(penalties * unit)
+    margin = (margin * (variant.parameters["alpha"] * unit)).clip(0, 255).astype(np.uint8)
+    return ColourTables(nearest, margin, look_up(slots, nearest), penalty)
 
 
 def _codes(colours: Array) -> Array:

@@ -58,7 +58,7 @@ def finish(variant: Variant, start: Array, job: Job, levels: list[Any], anderson
 
 
 def _coarse_to_fine(variant: Variant, full: Excerpt, first: Array, depth: int, anderson: Anderson) -> list[Any]:
-    """Each level starts the next. A thin or rare class that smoothing wipes out waits for a finer level."""
+    """Fit the pyramid's levels in turn. A thin or rare class that smoothing wipes out keeps its centre meanwhile."""
     scaled, clusters, start, entries = variant.for_scaled_values(), len(first), first, []
     pixels = max(COARSE_SAMPLES // variant.columns(len(full.block.shape)), 64 * clusters)
     limits = min(COARSE_ITERATIONS, variant.parameters["max_iter"]), COARSE_MOVE * variant.scale.variance**0.5
@@ -173,6 +173,7 @@ def _settle(
 
 
 def _agree(variant: Variant, probe: list[Samples], before: Array, after: Array) -> bool:
+    """Whether two sets of centres give nearly the same labels."""
     if before.shape != after.shape or (variant.window == 1 and np.abs(before - after).max() > STILL_CENTRES):
         return False
     changed = sum(np.count_nonzero(variant.rule.labels(c, before) != variant.rule.labels(c, after)) for c in probe)

@@ -45,30 +45,32 @@ class CoupledSweep(Sweep):
             self._couplings.append(_couplings(windows, lattice, at, variation))
         super().__init__(chunks, variant.rule, spread_over)
         self._spread = variant.scale.variance**0.5 or 1.0
-        self._doubt: Array | None = None  # (1 - u)^m at every place of the lattice
+        self._complements: Array | None = None  # (1 - u)^m at every place of the lattice
 
     def __call__(self, centres: Array) -> tuple[Array, float]:
-        if self._doubt is not None and len(self._doubt) != len(centres):
-            self._doubt = None
+        if self._complements is not None and len(self._complements) != len(centres):
+            self._complements = None
         moved, change = super().__call__(centres)
-        if self._doubt is not None and change < np.inf:
+        if self._complements is not None and change < np.inf:
             # No objective falls here, and a few memberships can swing for ever, so centres at rest end it too.
             change = min(change, float(np.abs(moved - centres).max()) / self._spread)
-        if self._doubt is None:
-            self._doubt = np.empty((len(centres), len(self.lattice.values)), np.float32)
+        if self._complements is None:
+            self._complements = np.empty((len(centres), len(self.lattice.values)), np.float32)
         for index, at in enumerate(self.parts):
-            doubt = np.subtract(1, self.memberships[index], out=self._doubt[:, at])
-            np.square(doubt, out=doubt) if self.rule.m == 2 else np.power(doubt, self.rule.m, out=doubt)
-        self.lattice.fill_rim(self._doubt)
+            complements = np.subtract(1, self.memberships[index], out=self._complements[:, at])
+            np.square(complements, out=complements) if self.rule.m == 2 else np.power(
+                complements, self.rule.m, out=complements
+            )
+        self.lattice.fill_rim(self._complements)
         return moved, change
 
     def costs(self, index: int, gaps: Array) -> Array:
         own, at, reach = super().costs(index, gaps), self.parts[index], self.lattice.offsets[-1]
-        if self._doubt is None:
+        if self._complements is None:
             return own
         assert isinstance(at, slice)
-        doubted = gaps * self._doubt[:, at.start - reach : at.stop + reach]
-        return own + gather(doubted, self._couplings[index], self.chunks[index].size)
+        weighted = gaps * self._complements[:, at.start - reach : at.stop + reach]
+        return own + gather(weighted, self._couplings[index], self.chunks[index].size)
 
     def parts_in_order(self) -> list[Array]:
         """The last pass's memberships over the lattice's span."""

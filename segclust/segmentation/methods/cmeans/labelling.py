@@ -9,7 +9,7 @@ from segclust.core.lookup import look_up
 from segclust.core.tiles import Tile
 from segclust.features.lattice import Lattice, Places
 from segclust.segmentation.engine import Fitted, Positions, Scene
-from segclust.segmentation.methods.cmeans.colour_tables import Shortcut, shortcut
+from segclust.segmentation.methods.cmeans.colour_tables import ColourTables, colour_tables
 from segclust.segmentation.methods.cmeans.histogram import code_count, codes, decoded
 from segclust.segmentation.methods.cmeans.variant import Variant
 
@@ -19,7 +19,7 @@ class WindowLabeller:
     variant: Variant
     centres: Array
     by_code: Array | None = None  # the class of every code of a grey integer image
-    by_colour: Shortcut | None = None
+    by_colour: ColourTables | None = None
 
     @property
     def halo(self) -> int:
@@ -30,8 +30,8 @@ class WindowLabeller:
         if self.by_code is not None:
             classes = look_up(self.by_code, codes(self.variant, lattice))
         elif self.by_colour is not None:
-            classes, doubtful = self.by_colour(lattice)
-            if len(at := np.flatnonzero(doubtful)):
+            classes, undecided = self.by_colour(lattice)
+            if len(at := np.flatnonzero(undecided)):
                 classes[at] = self._classes(lattice, at + lattice.span.start)
         else:
             classes = self._classes(lattice, lattice.span)
@@ -61,4 +61,4 @@ def labeller(fitted: Fitted, scene: Scene) -> WindowLabeller:
     if 0 < (count := code_count(variant, image.dtype, image.channels)) < image.pixels:
         chunks = decoded(variant, image.dtype, np.arange(count), len(centres))
         by_code = np.concatenate([variant.rule.labels(chunk, centres) for chunk in chunks])
-    return WindowLabeller(variant, centres, by_code, shortcut(variant, centres, image))
+    return WindowLabeller(variant, centres, by_code, colour_tables(variant, centres, image))

@@ -19,7 +19,7 @@ SHORTEST_STRETCH = 16
 
 
 def auto_depth(excerpt: Excerpt, coarsest_pixels: int) -> int:
-    """Levels are added until the image is that small."""
+    """The number of levels that brings the excerpt down to `coarsest_pixels`."""
     return min(MOST_AUTO_LEVELS, max(0, ceil(log(excerpt.size / coarsest_pixels, 2 ** len(excerpt.block.shape)))))
 
 
@@ -33,7 +33,7 @@ def pyramid_levels(block: Block, scale: Scale, depth: int, most_values: int) -> 
 
 
 def coarse_first(levels: list[Block], least_pixels: int = 1) -> dict[int, Excerpt]:
-    """Those above level 0 in which a mask leaves that many pixels."""
+    """The levels above 0 that have at least `least_pixels` valid pixels, coarsest first."""
     excerpts = {k: whole(ArrayImage(levels[k].values, levels[k].valid)) for k in range(len(levels) - 1, 0, -1)}
     return {level: excerpt for level, excerpt in excerpts.items() if excerpt.size >= least_pixels}
 

@@ -1,4 +1,4 @@
-"""A row of the method table made concrete: its distance, and the weighted samples that a pixel brings."""
+"""One c-means variant of the method table: its distance, and the weighted samples that each pixel contributes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -95,24 +95,24 @@ class Variant:
             return self.paired(windows.own, windows.mean(own=1.0), counts)
         if kind in ("blend", "similar_blend"):
             return self.paired(self._blend(windows), None, counts)
-        own_weight, weights = (1.0, None) if kind == "each" else self._likeness(windows, lattice, at)
+        own_weight, weights = (1.0, None) if kind == "each" else self._similarity(windows, lattice, at)
         alpha = self.parameters["alpha"]
         taps: list[Tap] = [(start, alpha * share) for start, share in windows.shares(weights)]
         return Samples.of([windows.values], [(windows.centre, own_weight), *taps], windows.size, counts)
 
-    def _likeness(self, windows: "Windows", lattice: Lattice, at: Places) -> tuple[Array, list[Any]]:
+    def _similarity(self, windows: "Windows", lattice: Lattice, at: Places) -> tuple[Array, list[Any]]:
         """SNRFCM: a pixel counts for less the farther it is from the window's median."""
         median = self.scale.apply(lattice.median(at).T)
         factor = -1 / (len(median) * self.parameters["lambda"])
 
-        def likeness(values: Array) -> Array:
+        def similarity(values: Array) -> Array:
             return exp(np.maximum(_squares(values - median) * factor, -50))
 
         weights = [
-            likeness(windows.at(start)) / (1 + length) + LEAST_WEIGHT
+            similarity(windows.at(start)) / (1 + length) + LEAST_WEIGHT
             for start, length in zip(windows.others, np.linalg.norm(windows.steps, axis=1).tolist(), strict=True)
         ]
-        return likeness(windows.own), weights
+        return similarity(windows.own), weights
 
     def _blend(self, windows: "Windows") -> Array:
         """The filtered image that EnFCM or FGFCM clusters."""

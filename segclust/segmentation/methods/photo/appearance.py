@@ -15,7 +15,7 @@ COMPONENTS = 8  # of a picture that is not RGB
 COLOURS, COLOUR_WIDTH = 48, 6.0
 TEXTURES, TEXTURE_WIDTH = 32, 0.5
 TEXTURE_SIGMAS = (0.7, 1.6)  # pixels
-FAINT_SLOPE = 0.15  # below this, a slope is rounding and compression
+FAINT_GRADIENT = 0.15  # below this, a gradient is rounding and compression
 SAMPLE = 4000  # pixels from which the bins are found
 
 
@@ -38,18 +38,18 @@ def histograms(colours: Array, regions: Array, valid: Array) -> tuple[Array, Arr
 
 
 def _textures(lightness: Array) -> Array:
-    """The logarithm of the local slope, in four directions at each scale."""
+    """The logarithm of the local gradient, in four directions at each scale."""
     planes = []
     for sigma in TEXTURE_SIGMAS:
         smooth = cv2.GaussianBlur(lightness, (0, 0), sigma)
         x, y = (cv2.Sobel(smooth, -1, dx, dy, scale=sigma / 8) for dx, dy in ((1, 0), (0, 1)))
-        for slope in (x, y, (x + y) * 0.5**0.5, (x - y) * 0.5**0.5):
-            planes.append(np.log(cv2.GaussianBlur(np.abs(slope), (0, 0), 1.5 * sigma) + FAINT_SLOPE))
+        for gradient in (x, y, (x + y) * 0.5**0.5, (x - y) * 0.5**0.5):
+            planes.append(np.log(cv2.GaussianBlur(np.abs(gradient), (0, 0), 1.5 * sigma) + FAINT_GRADIENT))
     return cv2.merge(planes)
 
 
 def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: float) -> Array:
-    """Bins within about `width` of each other share their counts, so that a near miss is a near match."""
+    """Each region's histogram over a codebook of `bins`, smoothed by a Gaussian kernel of this `width`."""
     found = np.array([group.mean(axis=1) for group in bisect(_sample(values, valid).T, bins)])
     codes, bins = nearest(np.moveaxis(values, -1, 0), found), len(found)
     counts = np.bincount((regions * bins + codes)[valid], minlength=(regions.max() + 1) * bins)

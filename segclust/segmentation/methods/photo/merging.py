@@ -15,7 +15,7 @@ SUPERPIXELS = 600
 SURROUND_SIGMA = 8  # pixels
 FAINT_EDGE = 1.0  # Lab units a pixel; an edge must exceed this to stand out from flat surroundings
 SIZE_POWER, LENGTH_POWER = 0.4, 0.25
-DEAREST_MERGE = 0.2  # a border that costs more to remove is one that a person would draw
+MAX_MERGE_COST = 0.2  # a border that costs more to remove is one that a person would draw
 
 
 def find_regions(colours: Array, valid: Array, count: int | None, detail: float) -> Array:
@@ -29,12 +29,12 @@ def find_regions(colours: Array, valid: Array, count: int | None, detail: float)
     by_colour, by_texture = histograms(colours, pieces, valid)
     graph = RegionGraph.of(pieces, np.hstack([by_colour, by_texture]), _salience(colours))
     graph = replace(graph, area=np.bincount(pieces[valid]).astype(np.float32))
-    limit = np.inf if count else DEAREST_MERGE / detail
+    limit = np.inf if count else MAX_MERGE_COST / detail
     return merge(graph, partial(_cost, by_colour.shape[1]), count or 1, limit)[1][pieces]
 
 
 def _split_by_lightness(pieces: Array, lightness: Array, count: int) -> Array:
-    """For a picture with too few edges to give `count` regions, such as a smooth ramp."""
+    """Split by quantiles of lightness, where there are too few edges for `count` regions, as on a smooth ramp."""
     distinct, rank = np.unique(lightness, return_inverse=True)
     return np.unique(pieces * count + rank * count // len(distinct), return_inverse=True)[1]
 
@@ -46,7 +46,7 @@ def _salience(colours: Array) -> Array:
 
 
 def _cost(colour_bins: int, graph: RegionGraph) -> Array:
-    """A border is dear to remove if it is salient and short, and parts two large regions that look different."""
+    """The cost of each merge: high for a salient, short border between two large regions that look different."""
     roots = np.sqrt(graph.means)
     gaps = np.square(roots[graph.first] - roots[graph.second]) / 2
     difference = np.sqrt(np.add.reduceat(gaps, [0, colour_bins], axis=1)).sum(axis=1)  # two Hellinger distances
