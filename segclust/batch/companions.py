@@ -14,6 +14,10 @@ Location = Path | list[Path]  # a file, or the slices of a stack
 MARKS_ENDING, MOST_NAMED = "_marks", 5
 
 
+class NoMarks(SegclustError):
+    """None of the inputs has a file among the marks."""
+
+
 def images_by_key(folder: Path) -> dict[str, list[Path]]:
     """The images below `folder`, by relative path without the suffix."""
     found = defaultdict(list)
@@ -95,7 +99,7 @@ def marks_of(inputs: Sequence[Input], path: Path, stack: bool) -> list[Location 
         offered = [file for files in finder.files.values() for file in files]
     used = {file for at in found if at for file in ([at] if isinstance(at, Path) else at)}
     if not used and not all(item.problem for item in inputs):
-        raise SegclustError(f"{path}: no input has marks here. Name each after its image, as a_marks.png for a.png.")
+        raise NoMarks(f"{path}: no input has marks here. Name each after its image, as a_marks.png for a.png.")
     if used and (unused := [str(file) for file in offered if file not in used]):
         names = ", ".join(unused[:MOST_NAMED]) + f" and {len(unused) - MOST_NAMED} more" * (len(unused) > MOST_NAMED)
         warnings.warn(f"these marks match no input, and are not used: {names}.", SegclustWarning, stacklevel=2)

@@ -27,7 +27,8 @@ SMALL = 32 << 20  # bytes up to which even a file that could stream is read whol
 STREAMING_MEMORY = RESIDENT + PIECE
 PLACEHOLDER_NAME = re.compile(r"(?i)(c|ch|channel)?[\W\d_]*|r|g|b|red|green|blue")
 
-ListedClass = tuple[int, str | None, tuple[int, ...] | None]  # its value, name and colour
+# Its value, name and colour, and whether the file states that value for that name.
+ListedClass = tuple[int, str | None, tuple[int, ...] | None, bool]
 
 
 class Samples(Protocol):

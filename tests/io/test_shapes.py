@@ -149,3 +149,15 @@ def test_a_shape_on_another_continent_is_passed_over(tmp_path, scene):
     shapes.insert(1, {"type": "Polygon", "coordinates": [box(103.8, 1.3, 103.9, 1.4)]})
     (truth,) = open_truths(saved(tmp_path / "t.geojson", shapes, [2, 2, 1, 1]), scene)
     assert_array_equal(truth[0].read_all().values[..., 0].clip(0), EXPECTED)
+
+
+@pytest.mark.parametrize(("numbers", "expected"), [((7, 3), {3: "cell", 7: "9"}), ((7, 7), {1: "9", 2: "cell"})])
+def test_named_classes_keep_the_numbers_that_they_state_if_those_agree(tmp_path, numbers, expected):
+    tifffile.imwrite(tmp_path / "a.tif", EXPECTED)
+    source = open_source(tmp_path / "a.tif")
+    paths = [tmp_path / "one.geojson", tmp_path / "other.geojson"]
+    for path, name, number in zip(paths, ("9", "cell"), numbers, strict=True):
+        saved(path, drawn()[:1], [{"name": name, "number": number}], "classification")
+    legend = read_legend((path, source) for path in paths)
+    assert legend.names == expected
+    assert legend.names[read_marks(paths[0], source, legend=legend).frames[0].max()] == "9"

@@ -33,7 +33,10 @@ def marks_in(file: Source) -> tuple[list[Mark], Runs]:
     if not file.raster.classes and _is_drawing(file, picture, values, shown):
         return _drawn(file, numbers.recoded(_pack(shown)[picture.values]))
     coloured = file.raster.coding.palette is not None and file.raster.coding.palette.shape[1] == 3
-    listed = {value: Mark(value, Ink(colour) if colour else None, name) for value, name, colour in file.raster.classes}
+    listed = {
+        value: Mark(value, Ink(colour) if colour else None, name, is_stated)
+        for value, name, colour, is_stated in file.raster.classes
+    }
     return [
         listed.get(value) or Mark(value, Ink(tuple(colour[:3])) if coloured else None)
         for value, colour in zip(values[1:].tolist(), shown[1:].tolist(), strict=True)

@@ -20,6 +20,7 @@ class Mark:
     value: int | None  # None if it was painted, and so has only a colour
     ink: Ink | None = None
     name: str | None = None
+    is_stated: bool = False  # the file itself gives this value to this name
 
     @property
     def seen(self) -> Ink:
@@ -39,7 +40,8 @@ class Legend:
         marks = [mark for each in files.values() for mark in each]
         if any(mark.name for mark in marks):
             _refuse_mixture(files, lambda mark: mark.name is None, "names", "none")
-            values = numbered_names(mark.name for mark in marks if mark.name)
+            stated = stated_numbers((mark.name, mark.value) for mark in marks if mark.is_stated)
+            values = numbered_names((mark.name for mark in marks if mark.name), stated)
             colours = {values[mark.name]: mark.ink.colour for mark in marks if mark.name and mark.ink}
             names = {value: name for name, value in values.items()}
             return cls(tuple(names), colours if len(colours) == len(names) else {}, names)
@@ -76,6 +78,13 @@ def numbered_names(names: Iterable[str], known: Mapping[str, int] | None = None)
         **(known or {}),
         **{name: value for value, name in enumerate(new, 1 + max((known or {}).values(), default=0))},
     }
+
+
+def stated_numbers(pairs: Iterable[tuple[str | None, int | None]]) -> dict[str, int]:
+    """The numbers that are given to names, in rising order. Empty unless they match one to one."""
+    given = sorted({(number, name) for name, number in pairs if name and number is not None})
+    numbers = {name: number for number, name in given}
+    return numbers if len(given) == len(numbers) == len(set(numbers.values())) else {}
 
 
 def _palettes_agree(files: Mapping[Path, Sequence[Mark]]) -> bool:

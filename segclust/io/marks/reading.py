@@ -37,8 +37,19 @@ class Marks:
 def read_marks(path: Location, source: Source, class_field: str | None = None, legend: Legend | None = None) -> Marks:
     """With the `legend` of several files, this one may mark any number of their classes."""
     name, marks, picture = _read(path, source, class_field)
-    legend = legend or _legend({name: marks})
-    values = np.array([0, *(legend.value_of(mark, name) for mark in marks)], np.min_scalar_type(max(legend.values)))
+    return _numbered(name, marks, picture, legend or _legend({name: marks}))
+
+
+def read_unfinished_marks(marked: Iterable[tuple[Location, Source]], class_field: str | None = None) -> list[Marks]:
+    """Read marks that share one legend, which may as yet have fewer than two classes."""
+    files = [_read(path, source, class_field) for path, source in marked]
+    legend = Legend.of({name: marks for name, marks, _ in files})
+    return [_numbered(*file, legend) for file in files]
+
+
+def _numbered(name: Path, marks: list[Mark], picture: Runs, legend: Legend) -> Marks:
+    dtype = np.min_scalar_type(max(legend.values, default=0))
+    values = np.array([0, *(legend.value_of(mark, name) for mark in marks)], dtype)
     picture = picture.recoded(values[picture.values])
     return Marks(tuple(map(picture.plane, range(picture.shape[0]))), legend)
 
