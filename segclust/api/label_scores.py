@@ -31,8 +31,9 @@ def score(
 
     Returns
     -------
-    `accuracy`, `average_accuracy`, `kappa`, `ari`, `pri` and `covering` (1 is best), `vi` in bits (0 is best), `dice`
-    for each of `truth_classes`, and the counts of pixels.
+    `accuracy`, `average_accuracy`, `kappa`, `ari`, `pri` and `covering` (1 is best), `vi` in bits (0 is best), `dice`,
+    `precision` and `recall` for each of `truth_classes`, and the counts of pixels. `confusion` has a row for each of
+    `truth_classes` and a column for each of `confusion_labels`, with the matched pairs on its diagonal.
 
     Examples
     --------

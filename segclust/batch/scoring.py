@@ -9,10 +9,13 @@ from typing import Any
 from segclust.batch.companions import images_by_key
 from segclust.batch.failures import explain
 from segclust.batch.inputs import images_in, key_of
+from segclust.batch.report_file import REPORT_ENDING, read_report
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array, Block, Image
 from segclust.core.tiles import windows
+from segclust.io.marks.legend import Legend
 from segclust.io.masks import Labels, open_labels, open_truths
+from segclust.io.suffixes import stem
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 
@@ -75,13 +78,29 @@ def score_pair(
     try:
         source = open_labels(labels)
         frames = [Labels(frame) for frame in source.frames]
-        tables = [
-            sum(map(_count, frames, truth_frames), Contingency())
-            for truth_frames in open_truths(truth, source, class_field)
-        ]
-        return {**line, "status": "ok", **agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)}
+        names = _label_names(labels)
+        legend = Legend(tuple(names), names=names) if names and not match else None  # so that equal names are equal
+        truths = open_truths(truth, source, class_field, legend)
+        tables = [sum(map(_count, frames, truth_frames), Contingency()) for truth_frames in truths]
+        scores = agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)
+        named = {
+            "class_names": [truths[0][0].name_of(value) for value in scores["truth_classes"]],
+            "label_names": [names.get(label) for label in scores["confusion_labels"] or ()],
+        }
+        return {**line, "status": "ok", **scores, **{key: each for key, each in named.items() if any(each)}}
     except Exception as error:
         return {**line, "status": "failed", "error": explain(error)}
+
+
+def _label_names(labels: Path) -> dict[int, str]:
+    """The names that marks gave the classes, from the report beside their labels."""
+    if not stem(labels).endswith(LABELS_ENDING):
+        return {}
+    try:
+        report = read_report(labels.with_name(stem(labels).removesuffix(LABELS_ENDING) + REPORT_ENDING))
+    except SegclustError:  # the labels can be scored without it
+        return {}
+    return {entry["label"]: entry["name"] for entry in report["classes"] if "name" in entry} if report else {}
 
 
 def tabulate(labels: Array, truth: Block) -> Contingency:

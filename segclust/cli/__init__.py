@@ -1,6 +1,7 @@
 """The `segclust` program: a group that loads one command on demand and turns every error into one line."""
 
 import atexit
+import codecs
 import gc
 import io
 import os
@@ -16,8 +17,10 @@ import click
 from segclust import __version__
 from segclust.cli import messages
 from segclust.core.errors import SegclustWarning, UsageError
+from segclust.core.number_text import IN_ASCII
 from segclust.parallel.threads import BLAS_THREAD_VARIABLES
 
+SPELL_OUT = "segclust.spell_out"
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {
     "run": "Segment files, folders or patterns.",
@@ -75,12 +78,19 @@ def cli() -> None:
     """
 
 
+def _spelled_out(error: Any) -> tuple[str, int]:
+    """What stands for letters that the console's encoding lacks: um^2 for a unit, and otherwise their codes."""
+    letters = error.object[error.start : error.end].translate(IN_ASCII)
+    return letters.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main() -> None:
     # We split the work ourselves. Said before NumPy loads, this also spares it starting a pool of its own.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C does, clear away unfinished files
+    codecs.register_error(SPELL_OUT, _spelled_out)
     if isinstance(sys.stdout, io.TextIOWrapper):  # as on stderr, a name that the console cannot show stops nothing
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors=SPELL_OUT)
     gc.set_threshold(100_000)  # loading the libraries makes many objects and little garbage
     atexit.register(gc.freeze)  # nothing is gained by collecting garbage on the way out
     cli(prog_name="segclust", windows_expand_args=False)

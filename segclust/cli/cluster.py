@@ -9,6 +9,7 @@ import click
 from segclust.cli import messages, options
 from segclust.cli.columns import aligned
 from segclust.core.errors import SegclustError, UsageError
+from segclust.core.number_text import number_text
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.tables.algorithms import METHODS, checked_parameters
 
@@ -132,7 +133,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if passed_over := report["rows_passed_over"]:
         yield "Not data: row " + ", ".join(map(str, passed_over[:SHOWN_ROWS]))
     if "support_vectors" in report:
-        used = ", ".join(f"{name} {report['parameters'][name]:.3g}" for name in ("sigma", "C", "g", "R"))
+        used = ", ".join(f"{name} {number_text(report['parameters'][name], 3)}" for name in ("sigma", "C", "g", "R"))
         yield f"{len(report['support_vectors'])} support and {len(report['bounded_vectors'])} bounded vectors; {used}"
     yield ""
     yield from _variable_lines(report, names) if report.get("variables") else _cluster_lines(report, names)
@@ -143,7 +144,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 def _cluster_lines(report: dict[str, Any], names: list[str]) -> Iterator[str]:
     centres = report.get("centres", [[]] * report["clusters"])
     rows = [
-        [str(k), f"{size:,}", *(f"{value:.5g}" for value in centre[:SHOWN_COLUMNS])]
+        [str(k), f"{size:,}", *(number_text(value, 5) for value in centre[:SHOWN_COLUMNS])]
         for k, (size, centre) in enumerate(zip(report["sizes"], centres, strict=True), 1)
     ]
     yield _table(["cluster", "rows", *names[: len(rows[0]) - 2]], rows)

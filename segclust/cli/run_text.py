@@ -9,6 +9,7 @@ import click
 from segclust.batch.failures import one_line
 from segclust.batch.report_file import DOUBTFUL, Report
 from segclust.cli import messages
+from segclust.core.number_text import handy_unit, number_text, quantity_text
 
 if TYPE_CHECKING:
     from segclust.batch.gathering import Gathered
@@ -106,12 +107,14 @@ def _table(report: Report) -> list[str]:
         next((name for name in ("area", "volume") if name in report["classes"][0]), None),
         report["time_points"],
     )
-    heading = [f"{size}, {report['unit']}^{len(report['shape'])}"] if size else []
+    sizes = [entry[size] / frames for entry in report["classes"]] if size else []
+    factor, unit = handy_unit(sizes, report["unit"], len(report["shape"]))
+    heading = [f"{size}, {unit}"] if size else []
     is_tested = any(entry.get("held_out_accuracy") is not None for entry in report["classes"])
     rows = [["class", "share", "pixels", *heading, *["held out"] * is_tested, "centre"]]
     for entry, centre in zip(report["classes"][:MOST_ROWS], report["centres"], strict=False):
         label = " ".join([*one_line(entry.get("name", "")).split(), str(entry["label"])])
-        measured = [f"{entry[size] / frames:.6g}"] if size else []
+        measured = [number_text(factor * entry[size] / frames)] if size else []
         measured += [_figure(entry.get("held_out_accuracy"), ".0%")] * is_tested
         rows.append([label, f"{entry['share']:.1%}", f"{entry['pixels'] / frames:,.0f}", *measured, _values(centre)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -126,8 +129,9 @@ def _objects(report: Report) -> list[str]:
     text, unit, dimensions = _object_count(report), report["unit"] or "px", len(report["shape"])
     if objects["count"]:
         size = "area" if dimensions == 2 else "volume"
-        text += f", median {size} {objects[f'median_{size}']:.4g} {unit}{f'^{dimensions}' * (unit != 'px')}"
-        text += f" and diameter {objects['median_diameter']:.3g} {unit}; {objects['touching_edge']:,} at the edge"
+        text += f", median {size} {quantity_text(objects[f'median_{size}'], unit, dimensions)}"
+        text += f" and diameter {quantity_text(objects['median_diameter'], unit, digits=3)}"
+        text += f"; {objects['touching_edge']:,} at the edge"
     return [f"  {text}"]
 
 
@@ -143,7 +147,7 @@ def _doubts(report: Report) -> list[str]:
 
 
 def _values(values: list[float]) -> str:
-    return " ".join(f"{value:.5g}" for value in values[:MOST_CHANNELS]) + " ..." * (len(values) > MOST_CHANNELS)
+    return " ".join(number_text(value, 5) for value in values[:MOST_CHANNELS]) + " ..." * (len(values) > MOST_CHANNELS)
 
 
 def _figure(value: float | None, form: str) -> str:

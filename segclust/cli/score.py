@@ -9,6 +9,7 @@ import click
 
 from segclust.cli import messages, options
 from segclust.cli.columns import aligned
+from segclust.cli.confusion_text import class_titles, one_confusion, summed_confusion
 from segclust.io.text import json_text
 
 HEADINGS = {"accuracy": "accuracy", "ari": "ARI", "kappa": "kappa", "pri": "PRI", "vi": "VI", "covering": "covering"}
@@ -70,14 +71,14 @@ def command(
 
 def _one_map(scores: dict[str, Any]) -> str:
     rows = [(heading, f"{scores[name]:.4f}") for name, heading in HEADINGS.items()]
-    dice = zip(scores["truth_classes"], scores["dice"], strict=True)
-    rows += [(f"Dice of class {value}", f"{figure:.4f}") for value, figure in dice][:MOST_LISTED]
+    dice = zip(class_titles(scores), scores["dice"], strict=True)
+    rows += [(f"Dice of {title}", f"{figure:.4f}") for title, figure in dice][:MOST_LISTED]
     notes = [_pixel_counts([scores])]
-    if len(scores["dice"]) > MOST_LISTED:
-        notes.append(f"--json gives the Dice of all {len(scores['dice'])} classes.")
+    if (matrix := one_confusion(scores)) is None:
+        notes.append(f"--json gives the Dice, precision and recall of all {len(scores['dice'])} classes.")
     if scores["truths"] > 1:
         notes.append(f"Each figure is the mean over {scores['truths']} truths.")
-    return "\n".join([aligned(rows), *notes])
+    return "\n\n".join(filter(None, [aligned(rows), matrix, "\n".join(notes)]))
 
 
 def _many_maps(scored: list[dict[str, Any]], folder: Path) -> str:
@@ -85,7 +86,8 @@ def _many_maps(scored: list[dict[str, Any]], folder: Path) -> str:
     figures.append([fmean(column) for column in zip(*figures, strict=True)])
     names = [*(str(scores["input"].relative_to(folder)) for scores in scored), f"mean of {len(scored)}"]
     rows = [[name, *(f"{figure:.4f}" for figure in row)] for name, row in zip(names, figures, strict=True)]
-    return f"{aligned([['', *HEADINGS.values(), 'mean Dice'], *rows])}\n{_pixel_counts(scored)}"
+    table = aligned([["", *HEADINGS.values(), "mean Dice"], *rows])
+    return "\n\n".join(filter(None, [table, summed_confusion(scored), _pixel_counts(scored)]))
 
 
 def _pixel_counts(scored: list[dict[str, Any]]) -> str:

@@ -52,7 +52,7 @@ class Labels(View):
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self._path, self._painted = frame.source.path, frame.source.raster.painted
+        self._file, self._path, self._painted = frame.source, frame.source.path, frame.source.raster.painted
         if frame.channels not in (1, 3):
             raise SegclustError(f"{self._path}: it has {frame.channels} channels. Save labels as grey or as colours.")
         if frame.channels > 1 or frame.dtype.kind == "f":
@@ -68,6 +68,12 @@ class Labels(View):
         if values.dtype.kind == "f":
             values = self._whole_numbers(values)
         return Block(values if values.shape[-1] == 1 else colour_codes(values)[..., None], known)
+
+    def name_of(self, value: int) -> str | None:
+        """What the file calls a class: its shapes' name, or its colour."""
+        if self._file.channels == 3 and self._file.dtype == np.uint8 and value > 255:
+            return f"#{value & 0xFFFFFF:06x}"
+        return next((name for listed, name, _ in self._file.raster.classes if listed == value), None)
 
     def _whole_numbers(self, values: Array) -> Array:
         whole = np.rint(values)
@@ -122,7 +128,7 @@ def open_reference(path: Location, source: Source) -> tuple[Image, ...]:
 
 def open_truths(
     path: Location, source: Source, class_field: str | None = None, legend: Legend | None = None
-) -> list[tuple[Image, ...]]:
+) -> list[tuple[Labels, ...]]:
     """For each person's truth, one image for each of the source's frames. A still image may have one truth a page.
 
     Shapes give a name the value that it has in the marks' `legend`.

@@ -10,9 +10,8 @@ import numpy as np
 
 from segclust.core.errors import UsageError
 from segclust.core.image import Array
+from segclust.core.number_text import METRES
 
-METRES = {"pm": 1e-12, "A": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
-METRES |= {"in": 0.0254, "ft": 0.3048}
 SPELLINGS = {
     "A": ("a", "å", "angstrom", r"\u00c5"),
     "nm": ("nanometer", "nanometre"),

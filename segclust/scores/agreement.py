@@ -14,6 +14,8 @@ from segclust.scores.fidelity import entropy_bits
 from segclust.scores.matching import UNMATCHED, best_matching
 
 SINGLE_FIGURES = ("accuracy", "average_accuracy", "ari", "kappa", "pri", "vi", "covering")
+CLASS_FIGURES = ("dice", "precision", "recall")
+MOST_CONFUSED = 256  # beyond this the labels are objects and not classes, and a dense matrix would be huge
 PIXEL_COUNTS = ("scored_pixels", "unlabelled_pixels", "ignored_pixels")
 
 
@@ -25,18 +27,28 @@ def agreement(
     Pixels whose truth is in `ignore`, or whose label is `unlabelled`, are left out and counted. With `match=False`
     a label is right only where it equals the truth's value, as suits labels that came from marks.
 
-    Returns the SINGLE_FIGURES, `dice` with one figure for each of `truth_classes`, the PIXEL_COUNTS, and the number
-    of `truths`. All are means over the truths. Classes are scored whole, not split into connected regions.
+    Returns the SINGLE_FIGURES, the CLASS_FIGURES with a value for each of `truth_classes`, the PIXEL_COUNTS, and the
+    number of `truths`. All are means over the truths. Classes are scored whole, not split into connected regions.
+
+    `confusion` counts pixels by class (rows) and by `confusion_labels` (columns): first each class's own label, or None
+    if it has none, and then the other labels. Both are None for several truths, or more than MOST_CONFUSED columns.
     """
     each = [_against_one_truth(table, ignore, match, unlabelled) for table in tables]
-    dice = defaultdict(list)
+    by_class = defaultdict(list)
     for scores in each:
-        for value, figure in scores["dice"].items():
-            dice[value].append(figure)
+        for value, figures in scores["by_class"].items():
+            by_class[value].append(figures)
+    classes = sorted(by_class)
+    confusion, labels = each[0]["confusion"] if len(each) == 1 else (None, None)
     return {
         **{name: fmean(scores[name] for scores in each) for name in SINGLE_FIGURES},
-        "dice": [fmean(dice[value]) for value in sorted(dice)],
-        "truth_classes": sorted(dice),
+        **{
+            name: [fmean(figures[place] for figures in by_class[value]) for value in classes]
+            for place, name in enumerate(CLASS_FIGURES)
+        },
+        "truth_classes": classes,
+        "confusion": confusion,
+        "confusion_labels": labels,
         **{name: round(fmean(scores[name] for scores in each)) for name in PIXEL_COUNTS},
         "truths": len(each),
     }
@@ -61,6 +73,7 @@ def _against_one_truth(
     return {
         **_class_scores(rows, columns, counts, partners, classes),
         **_partition_scores(rows, columns, counts),
+        "confusion": _confusion(rows, columns, scored.counts, partners, labels),
         "scored_pixels": scored.pixels,
         "unlabelled_pixels": wanted.pixels - scored.pixels,
         "ignored_pixels": table.unknown + table.pixels - wanted.pixels,
@@ -75,12 +88,26 @@ def _class_scores(
     found = np.where(partners == UNMATCHED, 0, np.bincount(rows, counts)[partners])
     right = np.bincount(columns, counts * (rows == partners[columns]))
     accuracy, chance = right.sum() / total, np.sum(found * true) / total**2
+    dice, precision, recall = 2 * right / (found + true), right / np.maximum(found, 1), right / true
     return {
         "accuracy": accuracy,
-        "average_accuracy": np.mean(right / true),
+        "average_accuracy": np.mean(recall),
         "kappa": (accuracy - chance) / (1 - chance) if chance < 1 else 1.0,
-        "dice": dict(zip(classes.tolist(), 2 * right / (found + true), strict=True)),
+        "by_class": dict(zip(classes.tolist(), zip(dice, precision, recall, strict=True), strict=True)),
     }
+
+
+def _confusion(
+    rows: NDArray, columns: NDArray, counts: NDArray, partners: NDArray, labels: NDArray
+) -> tuple[list[list[int]], list[Any]] | tuple[None, None]:
+    """The confusion matrix, with the matched labels on its diagonal, and the label of each of its columns."""
+    order = np.concatenate([partners, np.setdiff1d(np.arange(len(labels)), partners)])
+    if len(order) > MOST_CONFUSED:
+        return None, None
+    dense = np.zeros((len(partners), len(labels)), np.int64)
+    dense[columns, rows] = counts
+    matrix = np.where(order == UNMATCHED, 0, dense[:, order])
+    return matrix.tolist(), [None if row == UNMATCHED else labels[row].item() for row in order]
 
 
 def _partition_scores(rows: NDArray, columns: NDArray, counts: NDArray) -> dict[str, float]:

@@ -208,7 +208,8 @@ def test_scores_are_those_of_the_command(tmp_path):
     del printed["input"], printed["truth"]
     assert segclust.score(labels, truth, ignore=2) == segclust.score(*paths, ignore=[2]) == printed
     assert segclust.score(labels, np.where(truth == 2, np.nan, truth)) == printed
-    assert segclust.score(labels, [truth, truth], ignore=2) == printed | {"truths": 2}
+    several = {"truths": 2, "confusion": None, "confusion_labels": None}
+    assert segclust.score(labels, [truth, truth], ignore=2) == printed | several
 
 
 def test_the_labels_of_a_map_read_back_as_numbers(tmp_path):

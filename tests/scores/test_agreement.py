@@ -45,6 +45,13 @@ def test_dice_and_kappa_equal_scikit_learns_on_the_matched_labels(label_count, c
     assert scores["dice"] == pytest.approx(metrics.f1_score(truth, matched, labels=classes, average=None))
     recall = metrics.recall_score(truth, matched, labels=classes, average="macro")
     assert scores["average_accuracy"] == pytest.approx(recall)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, matched, labels=classes, zero_division=0)
+    assert (scores["precision"], scores["recall"]) == (pytest.approx(precision), pytest.approx(recall))
+    headings = [*classes, *sorted(renamed[renamed >= 100])]
+    assert scores["confusion"] == metrics.confusion_matrix(truth, matched, labels=headings)[:class_count].tolist()
+    assert [label and renamed[label - 1] for label in scores["confusion_labels"]] == [
+        heading if heading in renamed else None for heading in headings
+    ]
 
 
 def test_covering_equals_its_definition():
@@ -66,7 +73,9 @@ def test_covering_equals_its_definition():
 )
 def test_the_values_that_name_classes_do_not_matter(values):
     labels, truth = related_maps(1, 3, 3)
-    assert score(values[labels - 1], values[truth]) == score(labels, truth) | {"truth_classes": values.tolist()}
+    plain = score(labels, truth)
+    renamed = {"truth_classes": values.tolist(), "confusion_labels": [values[k - 1] for k in plain["confusion_labels"]]}
+    assert score(values[labels - 1], values[truth]) == plain | renamed
 
 
 def test_tables_of_tiles_add_up_to_the_table_of_the_image():

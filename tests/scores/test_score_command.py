@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 from PIL import Image
-from sklearn.metrics import adjusted_rand_score, rand_score
+from sklearn.metrics import adjusted_rand_score, confusion_matrix, rand_score
 
 from segclust.cli import cli
 
@@ -122,3 +122,35 @@ def test_a_truth_of_shapes_scores_the_pixels_under_them():
     Path("truth.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": shapes}))
     found = scores("labels.png", "truth.geojson", "--class-field", "kind")
     assert (found["accuracy"], found["scored_pixels"]) == (1, 200)
+    assert found["class_names"] == ["clay", "sand"] and found["confusion"] == [[100, 0], [0, 100]]
+    assert re.search(
+        r"sand +0 +100 +1.0000 +1.0000", score("labels.png", "truth.geojson", "--class-field", "kind").stdout
+    )
+
+
+def test_the_confusion_matrix_of_a_map_and_of_a_folder():
+    matrix = confusion_matrix(TRUTH.ravel(), 3 - LABELS.ravel())
+    save("colour.png", COLOURS[TRUTH])
+    counts, precision, recall = matrix[1, [0, 2, 1]], matrix[1, 1] / matrix[:, 1].sum(), matrix[1, 1] / matrix[1].sum()
+    row = ["#ff0000", *(f"{count:,}" for count in counts), f"{precision:.4f}", f"{recall:.4f}"]
+    assert row in map(str.split, score("labels.png", "colour.png").stdout.splitlines())
+    save("out/a.png", LABELS)
+    save("out/b.png", 4 - LABELS)  # the same classes under other numbers
+    row = ["class", "1", *(f"{2 * count:,}" for count in matrix[1]), f"{precision:.4f}", f"{recall:.4f}"]
+    assert row in map(str.split, score("out", "truth.png").stdout.splitlines())
+
+
+def test_a_truth_that_lacks_a_class_keeps_the_numbers_of_the_marks_names():
+    def save_shapes(name, **lefts):
+        boxes = {kind: [[[x, 0], [x + 20, 0], [x + 20, 20], [x, 20], [x, 0]]] for kind, x in lefts.items()}
+        shapes = [
+            {"properties": {"class": k}, "geometry": {"type": "Polygon", "coordinates": b}} for k, b in boxes.items()
+        ]
+        Path(name).write_text(json.dumps({"features": shapes}))
+
+    save("a.png", TRUTH * 80)
+    save_shapes("marks.geojson", clay=20, sand=120, water=200)
+    save_shapes("truth.geojson", sand=130, water=210)
+    assert CliRunner().invoke(cli, ["run", "a.png", "--marks", "marks.geojson", "-o", "out", "-j", "1"]).exit_code == 0
+    found = scores("out/a_labels.png", "truth.geojson", "--no-match")
+    assert found["accuracy"] == 1 and found["class_names"] == found["label_names"] == ["sand", "water"]
