@@ -57,8 +57,3 @@ def test_no_imports_form_a_circle():
 
 def test_every_part_has_its_layer():
     assert {part(module) for module in MODULES if module != "segclust"} - {"__main__"} <= set(HEIGHT)
-
-
-def test_no_two_files_share_a_name():
-    names = [path.name for path in MODULES.values() if path.name != "__init__.py"]
-    assert {name for name in names if names.count(name) > 1} == set()

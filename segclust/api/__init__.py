@@ -1,7 +1,6 @@
 """What `import segclust` offers: arrays or files in, arrays out."""
 
 import time
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,8 @@ from segclust.api.given_marks import GivenMarks
 from segclust.api.image_data import FilePath, ImageData, read
 from segclust.api.label_scores import score
 from segclust.api.result import Model, Result
-from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.api.wording import public, warn_caller
+from segclust.core.errors import SegclustError
 from segclust.parallel.workers import Workers, usable_cores
 from segclust.segmentation.arrays import UNSTATED
 from segclust.segmentation.engine import Scene
@@ -25,6 +25,7 @@ from segclust.segmentation.settings import Settings
 __all__ = ["ImageData", "Model", "Result", "read", "score", "segment", "teach"]
 
 
+@public
 def segment(
     image: ArrayLike,
     clusters: int | str | None = "auto",
@@ -98,6 +99,7 @@ def segment(
     return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, given=given)
 
 
+@public
 def teach(
     images: Sequence[ArrayLike],
     marks: Sequence[ArrayLike | FilePath | None],
@@ -162,8 +164,7 @@ def _fitted(
     scenes: Sequence[Scene], settings: Settings, workers: Workers, drawn: GivenMarks, reusable: bool = False
 ) -> FittedModel:
     model = fit(scenes, settings, workers, reusable)
-    for message in (*settings.warnings(), *model.warnings):
-        warnings.warn(message, SegclustWarning, stacklevel=3)
+    warn_caller([*settings.warnings(), *model.warnings], depth=1)
     return replace(model, colours=drawn.colours, names=drawn.names)
 
 

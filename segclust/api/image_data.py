@@ -1,6 +1,5 @@
 """A file's pixels as an array, with what is known of them."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from segclust import io
-from segclust.core.errors import SegclustWarning
+from segclust.api.wording import public, warn_caller
 from segclust.core.image import Array
 
 FilePath = str | PathLike[str]
@@ -53,6 +52,7 @@ class ImageData:
         return np.array(self.values, dtype, copy=copy)
 
 
+@public
 def read(
     path: FilePath | Iterable[FilePath],
     *,
@@ -92,8 +92,7 @@ def read(
             valid = np.ones(values.shape[:-1], bool) if valid is None else valid
             valid[number] = block.valid
     source.release()
-    for message in source.warnings:
-        warnings.warn(f"{source.path}: {message}", SegclustWarning, stacklevel=2)
+    warn_caller(f"{source.path}: {message}" for message in source.warnings)
     time = slice(None) if count > 1 else 0
     return ImageData(
         values[time] if source.channels > 1 else values[time, ..., 0],

@@ -7,12 +7,14 @@ import numpy as np
 
 from segclust import io
 from segclust.api.image_data import ImageData, file_behind
+from segclust.api.wording import public
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, both
 from segclust.io.text import plain
 from segclust.segmentation.arrays import snapshot, zero_where_hidden
 
 
+@public
 def score(
     labels: Any, truth: Any, *, ignore: int | Iterable[int] = (), match: bool = True, zero_is_class: bool = False
 ) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +13,8 @@ import numpy as np
 from segclust import io
 from segclust.api.given import Given
 from segclust.api.image_data import FilePath, ImageData
-from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.api.wording import in_python_terms, public, warn_caller
+from segclust.core.errors import SegclustError
 from segclust.core.image import Array
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_text
@@ -58,6 +58,7 @@ class Model(FittedModel):
         """The labels of another image, of its spatial shape. Takes the options of `segment`."""
         return self.segment(image, **options).labels
 
+    @public
     def segment(
         self,
         image: Any,
@@ -95,11 +96,13 @@ class Model(FittedModel):
         workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
         return Result(model, given.scenes(settings, mask), workers, started, normalize, given)
 
+    @public
     def save(self, path: FilePath) -> None:
         """Write the JSON that `--model` and `load` read."""
         write_text(Path(path), json.dumps(self.to_dict(), allow_nan=False) + "\n")
 
     @classmethod
+    @public
     def load(cls, path: FilePath, weights: FilePath | None = None) -> Self:
         """Read what `save` or `--save-model` wrote, in this release or an earlier one.
 
@@ -155,8 +158,7 @@ class Result:
         self._driver, self._given = Driver(model, scenes, workers, normalize, keeps_labellers=True), given
         self._time: Any = slice(None) if len(scenes) > 1 else 0
         self._results = self._driver.run(sink := ArraySink(len(scenes)), tally=False)
-        for message in dict.fromkeys(message for result in self._results for message in result.warnings):
-            warnings.warn(message, SegclustWarning, stacklevel=3)
+        warn_caller((message for result in self._results for message in result.warnings), depth=1)
         self._frames, self._model = sink.array, self._driver.labeller().model
         self.labels, self.centres = self._frames[self._time], self._model.centres.copy()
         self._seconds = time.perf_counter() - started
@@ -185,15 +187,19 @@ class Result:
             if given and given.channels > self._model.channels and wanted
             else None,
         )
-        report = driver.report(driver.tallied(self._results, self._frames), header, self._model.warnings)
+        report = driver.report(
+            driver.tallied(self._results, self._frames), header, list(map(in_python_terms, self._model.warnings))
+        )
         report["seconds"] = self._seconds
         return plain(report)
 
+    @public
     def save(self, path: FilePath) -> None:
         """Write the labels in the format of the suffix, with the geometry of the file that `read` read, if any."""
         source = self._given.source if self._given else None
         io.save_image(Path(path), self.labels, source, colours=label_colours(self._model.values, self._model.colours))
 
+    @public
     def objects(
         self,
         which: str | int | Iterable[int] = "bright",

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from segclust.batch.locks import locked
-from segclust.batch.report_file import Report, misfit, parsed
+from segclust.batch.report_file import Report, parsed
 from segclust.io.files import writing
+from segclust.segmentation.stored.fields import Omittable, Plain, Record, Values, read_or_none
 
 FAILURE_LOG = ".failures"
-ENTRY = {"input": str, "scene?": str, "error": str, "path": str}
+ENTRIES = Values(Record(dict, input=Plain(str), scene=Omittable(Plain(str)), error=Plain(str), path=Plain(str)))
 
 
 def update_log(folder: Path, mended: Iterable[str], failures: Mapping[str, Report]) -> bool:
@@ -43,5 +44,4 @@ def logged_failures(folder: Path) -> Iterator[tuple[str, Report]]:
 
 
 def _entries(text: str) -> dict[str, Report]:
-    stored = parsed(text)
-    return stored if misfit(stored, {"*": ENTRY}) is None else {}
+    return read_or_none(ENTRIES, parsed(text)) or {}

@@ -12,7 +12,8 @@ from segclust.batch.failure_log import logged_failures
 from segclust.batch.failures import failed
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
-from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report, read_report
+from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report
+from segclust.batch.report_schema import read_report
 from segclust.batch.summary_table import (
     SUMMARY,
     Row,

@@ -14,9 +14,11 @@ from typing import Any, TextIO
 
 from segclust.batch.failures import NameTaken, SettingsConflict
 from segclust.batch.locks import locked
-from segclust.batch.report_file import ORIGIN, REPORT_ENDING, misfit, parsed, read_report, report_text
+from segclust.batch.report_file import REPORT_ENDING, parsed, report_text
+from segclust.batch.report_schema import ORIGIN, read_report
 from segclust.core.errors import SegclustError
 from segclust.io.files import remove_drafts, write_text, writing
+from segclust.segmentation.stored.fields import read_or_none
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
 JUDGES = ("truth", "reference", "ignore", "class_field")  # these change a report and no other output
@@ -63,7 +65,7 @@ class Ledger:
     def __init__(self, base: Path, origin: Origin, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
         self.report_path = base.with_name(base.name + REPORT_ENDING)
         self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
-        unfinished = None if misfit(claimed := parsed(claim.read()), ORIGIN) is not None else claimed
+        unfinished = read_or_none(ORIGIN, parsed(claim.read()))
         self.report = None
         with suppress(SegclustError):  # an edited report vouches for nothing
             self.report = None if unfinished else read_report(self.report_path)

@@ -9,7 +9,8 @@ from typing import Any
 from segclust.batch.companions import images_by_key
 from segclust.batch.failures import explain
 from segclust.batch.inputs import images_in, key_of
-from segclust.batch.report_file import REPORT_ENDING, read_report
+from segclust.batch.report_file import REPORT_ENDING
+from segclust.batch.report_schema import read_report
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array, Block, Image
 from segclust.core.tiles import windows

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -86,18 +86,19 @@ def connected(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError as error:
         raise SegclustError('--scheduler needs Dask. In segclust\'s folder, run: pip install ".[dask]"') from error
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it recovers, or we say why not in one line
-    try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise SegclustError(
-            f"{address}: no Dask scheduler answers there. Check the address, or start one with 'dask scheduler'."
-        ) from error
-    try:
+    with ExitStack() as stack:
+        logger = logging.getLogger("distributed.client")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # it recovers, or we say why not in one line
+        try:
+            client = Client(address, timeout=PATIENCE, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise SegclustError(
+                f"{address}: no Dask scheduler answers there. Check the address, or start one with 'dask scheduler'."
+            ) from error
+        stack.callback(client.close)
         try:
             client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError as error:
             raise SegclustError(f"{address}: it has no workers. Start some with 'dask worker {address}'.") from error
         yield Cluster(client, address)
-    finally:
-        client.close()

@@ -28,7 +28,7 @@ GREY = IMAGE[..., 1]
         (GREY, {"mask": np.ones((4, 5))}, "4 x 5 but the image is 40 x 50"),
         (GREY, {"marks": np.ones_like(GREY)}, "show 1 class"),
         (GREY, {"marks": GREY, "algo": "fcm"}, "cannot use marks"),
-        (GREY, {"algo": "ssgc"}, "Give --marks"),
+        (GREY, {"algo": "ssgc"}, "Give `marks`"),
         (GREY, {"algo": "kfcms2"}, "Did you mean kfcm_s2"),
         (GREY, {"clusters": 0}, "whole number from 1"),
         (GREY, {"clusters": 2.5}, "whole number from 1"),

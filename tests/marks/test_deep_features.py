@@ -19,7 +19,7 @@ IMAGE, MARKS = np.kron([[10, 200]], np.ones((8, 8))), np.kron([[1, 2]], np.eye(8
 
 
 def test_deep_is_refused_without_marks():
-    with pytest.raises(segclust.SegclustError, match="Give --marks"):
+    with pytest.raises(segclust.SegclustError, match="Give `marks`"):
         segclust.segment(IMAGE, 2, features="deep")
 
 
@@ -74,4 +74,4 @@ def test_without_a_connection_the_remedy_is_named(tmp_path, sample_images):
     command = [sys.executable, "-m", "segclust", "run", *files, "--features", "deep"]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "--param weights=FOLDER" in done.stderr
+    assert "weights=FOLDER" in done.stderr

@@ -1,5 +1,6 @@
-"""The kinds of field that the schema is made of. Each checks what it reads, and writes plain JSON."""
+"""The kinds of field in the schemas of models and reports. Each checks what it reads, and writes plain JSON."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -21,6 +22,14 @@ class Field(Protocol):
     def read(self, stored: Any, sizes: Sizes, path: str) -> Any: ...
 
     def write(self, value: Any) -> Any: ...
+
+
+def read_or_none(field: Field, stored: Any) -> Any:
+    """The value that `field` reads, or None if it is damaged."""
+    try:
+        return field.read(stored, {}, "")
+    except Damaged:
+        return None
 
 
 class Plain:
@@ -50,6 +59,18 @@ class OneOf(Plain):
         if stored not in self.choices:
             raise Damaged(path, f"one of {', '.join(map(str, self.choices))}")
         return self.choices[self.choices.index(stored)]
+
+
+class Matching(Plain):
+    """Text that matches a regular expression."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = re.compile(pattern)
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        if not (isinstance(stored, str) and self.pattern.fullmatch(stored)):
+            raise Damaged(path, f"text of the form {self.pattern.pattern}")
+        return stored
 
 
 class Numbers(Plain):
@@ -84,6 +105,28 @@ class Maybe:
 
     def write(self, value: Any) -> Any:
         return None if value is None else self.field.write(value)
+
+
+class Omittable(Plain):
+    """A field that its record may lack."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
+        return self.field.read(stored, sizes, path)
+
+
+class Values(Plain):
+    """An object with any keys, whose values are all of one kind."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+
+    def read(self, stored: Any, sizes: Sizes, path: str) -> dict[str, Any]:
+        if not isinstance(stored, dict):
+            raise Damaged(path, "an object")
+        return {key: self.field.read(value, sizes, f"{path}.{key}") for key, value in stored.items()}
 
 
 @dataclass(frozen=True)
@@ -135,12 +178,12 @@ class Record:
         }
 
     def read(self, stored: Any, sizes: Sizes, path: str) -> Any:
-        if missing := [name for name in self.attributes if not isinstance(stored, dict) or name not in stored]:
-            raise Damaged(f"{path}.{missing[0]}", "there")
-        values = {
-            attribute.name: attribute.field.read(stored[name], sizes, f"{path}.{name}")
-            for name, attribute in self.attributes.items()
-        }
+        values = {}
+        for name, attribute in self.attributes.items():
+            if isinstance(stored, dict) and name in stored:
+                values[attribute.name] = attribute.field.read(stored[name], sizes, f"{path}.{name}")
+            elif not isinstance(attribute.field, Omittable):
+                raise Damaged(f"{path}.{name}", "there")
         return self.make(**values)
 
     def write(self, value: Any) -> dict[str, Any]:
