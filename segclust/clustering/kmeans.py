@@ -1,6 +1,8 @@
 """Deterministic k-means, and the nearest centre. Points are (channels, ...) and centres (c, channels)."""
 
 import heapq
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -51,17 +53,30 @@ def kmeans(points: Array, clusters: int, steps: int = 25) -> Array:
 
     The sample is split into too many groups, and the cheapest pairs are merged (Ward), which avoids most poor minima.
     """
+    return lloyd(points, next(centres for centres in _merging(points, clusters) if len(centres) <= clusters), steps)
+
+
+def nested_kmeans(points: Array, counts: Sequence[int], steps: int) -> dict[int, Array]:
+    """`kmeans` for each count that the points allow, from one run of merges."""
+    merged = takewhile(lambda centres: len(centres) >= min(counts), _merging(points, max(counts)))
+    return {len(centres): lloyd(points, centres, steps) for centres in merged if len(centres) in counts}
+
+
+def _merging(points: Array, clusters: int) -> Iterator[Array]:
+    """Centres, from more than `clusters` down to one."""
     few = points.take(spread(points.shape[1], max(START_POINTS, START_POINTS_A_CLUSTER * clusters)), axis=1)
     groups = bisect(few, clusters + min(clusters + 2, MOST_SPARE))
     centres = lloyd(few, np.array([group.mean(1, dtype=float) for group in groups]), 3)
     counts = np.bincount(nearest(few, centres), minlength=len(centres))
     centres, counts = centres[counts > 0], counts[counts > 0]
-    while len(centres) > clusters:
+    yield centres.copy()
+    while len(centres) > 1:
         kept, gone = divmod(int((separations(centres) / (1 / counts[:, None] + 1 / counts)).argmin()), len(centres))
         counts[kept] += counts[gone]
         centres[kept] += (centres[gone] - centres[kept]) * (counts[gone] / counts[kept])
-        centres, counts = np.delete(centres, gone, 0), np.delete(counts, gone)
-    return lloyd(points, centres, steps)
+        others = np.arange(len(centres)) != gone
+        centres, counts = centres[others], counts[others]
+        yield centres.copy()
 
 
 def lloyd(points: Array, centres: Array, steps: int) -> Array:
