@@ -8,11 +8,11 @@ import click
 import numpy as np
 
 from claims import show_claim, show_table
+from segclust.io.sheets.reading import read_table
 from segclust.scores.agreement import agreement
 from segclust.scores.contingency import Contingency
 from segclust.tables.measurements import measurements
 from segclust.tables.scaling import Scaling
-from segclust.tables.sheet import read_table
 from segclust.tables.support_vectors import support_vector_clusters
 
 TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -10,6 +10,16 @@ from typing import Any
 from segclust.batch.all_objects import ALL_OBJECTS, Table, is_all_objects, write_all_objects
 from segclust.batch.failure_log import logged_failures
 from segclust.batch.failures import failed
+from segclust.batch.grouping import (
+    PDF,
+    PICTURE,
+    Comparison,
+    Grouping,
+    compare_groups,
+    keep_grouping,
+    kept_grouping,
+    layout_cells,
+)
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report
@@ -25,7 +35,7 @@ from segclust.batch.summary_table import (
 )
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
-from segclust.plots.review import PAGE, PAGE_START, Card, write_page
+from segclust.plots.review import PAGE, PAGE_START, Card, Figure, write_page
 
 LOCK = f".{SUMMARY}.lock"
 MOST_NAMED = 5
@@ -36,16 +46,20 @@ class Gathered:
     reports: list[Report]  # failures included
     unusable: list[str]  # a line for each report that is edited or damaged
     files: list[Path]  # that were written
+    comparison: Comparison | None = None  # of the groups
 
     @property
     def doubtful(self) -> int:
         return sum((report.get("doubt") or 0) >= DOUBTFUL for report in self.reports)
 
 
-def gather(folder: Path, failures: Mapping[str, Report] | None = None, force: bool = False) -> Gathered:
+def gather(
+    folder: Path, failures: Mapping[str, Report] | None = None, force: bool = False, grouping: Grouping | None = None
+) -> Gathered:
     """Write the summary, the table of objects and the page, from every report and failure in and below `folder`.
 
     `failures` are those of the running call, by source. A failure takes the place of its input's earlier report.
+    Without a `grouping`, the one that the folder was last given holds.
     """
     with locked(folder / LOCK):  # so that the last process to write has seen every report
         path = folder / SUMMARY
@@ -56,9 +70,31 @@ def gather(folder: Path, failures: Mapping[str, Report] | None = None, force: bo
         found = [report for report in found if not _state(report).get("trial")] or found
         if not (reports := with_batch_doubts([*_without_renamed(found, folder), *failures.values()])):
             raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
-        write_summary(path, rows := summary_rows(reports))
-        others = _write_objects_and_page(folder, reports, rows, force)
-    return Gathered(reports, [report["error"] for report in found if report["status"] == "failed"], [path, *others])
+        rows, joined, comparison = _write_summary_and_groups(folder, reports, grouping)
+        figures = []
+        if comparison and len(comparison.files) > 1:
+            figures.append(Figure(f"Groups by {comparison.by}", Path(PICTURE), download=Path(PDF)))
+        others = _write_objects_and_page(folder, reports, rows, summary_columns(rows, joined), figures, force)
+    unusable = [report["error"] for report in found if report["status"] == "failed"]
+    return Gathered(reports, unusable, [path, *(comparison.files if comparison else ()), *others], comparison)
+
+
+def _write_summary_and_groups(
+    folder: Path, reports: Sequence[Report], given: Grouping | None
+) -> tuple[list[Row], list[str], Comparison | None]:
+    """Returns the summary's rows, its columns from the layout, and the comparison of the groups."""
+    rows, kept = summary_rows(reports), kept_grouping(folder)
+    if not (grouping := given or kept):
+        write_summary(folder / SUMMARY, rows)
+        return rows, [], None
+    rows = [row | cells for row, cells in zip(rows, layout_cells(grouping, reports, bool(given)), strict=True)]
+    outdated = kept.layout.columns if kept and kept.layout != grouping.layout else []
+    write_summary(folder / SUMMARY, rows, grouping.layout.columns, outdated)
+    keep_grouping(folder, grouping)
+    if not grouping.by:
+        return rows, grouping.layout.columns, None
+    tables = {n: folder / table for n, report in enumerate(reports) if (table := _output(report, "measurements"))}
+    return rows, grouping.layout.columns, compare_groups(folder, grouping, reports, rows, tables)
 
 
 def _without_renamed(reports: Sequence[Report], folder: Path) -> list[Report]:
@@ -96,7 +132,14 @@ def _content(report: Report) -> str:
     return f"{_state(report).get('fingerprint')} {report.get('scene')}"
 
 
-def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Sequence[Row], force: bool) -> list[Path]:
+def _write_objects_and_page(
+    folder: Path,
+    reports: Sequence[Report],
+    rows: Sequence[Row],
+    columns: Sequence[str],
+    figures: Sequence[Figure],
+    force: bool,
+) -> list[Path]:
     written, diameters = [], {}
     tables = {
         number: Table(report["input"], report.get("scene"), folder / table)
@@ -116,7 +159,7 @@ def _write_objects_and_page(folder: Path, reports: Sequence[Report], rows: Seque
             Card(_title(report), report, _output(report, "preview"), row, diameters.get(number, {}))
             for number, (report, row) in enumerate(zip(reports, rows, strict=True))
         ]
-        write_page(page, folder.resolve().name, cards, summary_columns(rows))
+        write_page(page, folder.resolve().name, cards, columns, figures=figures)
         written.append(page)
     return written
 

@@ -15,7 +15,7 @@ from segclust.io.suffixes import is_image, is_shapes, is_zarr, natural_order, st
 DEFAULT_OUT = "segclust_out"
 SYSTEM_FOLDERS = {DEFAULT_OUT, "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
 WILDCARD = re.compile(r"[*?[]")
-RESULT = re.compile(r"(.+)_(labels|preview|segmented|memberships|uncertainty|field|corrected|objects)")
+RESULT = re.compile(r"(.+)_(labels|preview|timecourse|segmented|memberships|uncertainty|field|corrected|objects)")
 
 OnError = Callable[[OSError], None]
 

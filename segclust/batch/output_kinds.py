@@ -80,6 +80,7 @@ OUTPUTS = {
     "measurements": OutputKind(".csv", from_objects=True),
     "objects": OutputKind(),
     "frames": OutputKind(".csv"),
+    "timecourse": OutputKind(".png"),
     "preview": OutputKind(".png"),
 }
 OPTIONAL = tuple(name for name, kind in OUTPUTS.items() if kind.optional)

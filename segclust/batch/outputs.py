@@ -55,7 +55,8 @@ class Outputs(Sink):
         if self.rules:
             self.memories.append(self._objects_output(np.dtype(np.uint16)).memory)
         self.files |= {kind: [path] for kind, path in self._object_paths.items()}
-        self.files |= {"frames": [self._named("frames")]} if len(opened.images) > 1 else {}
+        if len(opened.images) > 1:
+            self.files |= {kind: [self._named(kind)] for kind in ("frames", "timecourse")}
         self.files["preview"] = [self._named("preview")]
         self._wants_detail = "detail" in request.save and len(source.shape) == 2
         self._found: ObjectFiles | None = None
@@ -68,6 +69,7 @@ class Outputs(Sink):
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
         self._objects: dict[int, Report] = {}  # by time point
         self._frame_rows: list[dict[str, Any]] = []
+        self._frame_classes: list[list[dict[str, Any]]] = []
         self._tables: list[Any] = []  # of the time point in hand, one for each truth
 
     def _form(self, layer: Layer, request: Request, model: Model | None) -> dict[str, Any]:
@@ -131,13 +133,16 @@ class Outputs(Sink):
 
     def add_frame_rows(self, frame: int, classes: list[dict[str, Any]]) -> None:
         """`classes` are as in a report of this time point alone."""
+        self._frame_classes.append(classes)
+        step = self.opened.source.time_step
+        elapsed = {"elapsed": float(f"{frame * step.size:.12g}"), "time_unit": step.unit} if step else {}
         objects = self._objects.get(frame, {})
         objects = {"objects" if name == "count" else name: value for name, value in objects.items()}
         for entry in classes:
             figures: dict[str, Any] = {name: entry[name] for name in ("name", "pixels", "share") if name in entry}
             size = "area" if len(self.opened.source.shape) == 2 else "volume"
             figures |= {size: entry.get(size, entry["pixels"]), **objects, "unit": self.opened.source.unit or "px"}
-            self._frame_rows.append({"time": frame, "class": entry["label"], **figures})
+            self._frame_rows.append({"time": frame, "class": entry["label"], **figures, **elapsed})
 
     def finish_objects(self) -> Report:
         """Once every time point is finished. Returns what the report gains."""
@@ -158,17 +163,25 @@ class Outputs(Sink):
         return {"objects": self._found.report, "measured": self.opened.measured_names()}
 
     def write_overviews(self, report: Report, signature: bytes) -> Report:
-        """The table of time points, the preview and its detail. Returns what the report gains."""
+        """The table and the plot of time points, the preview and its detail. Returns what the report gains."""
+        shown = report["classes"]
         if "frames" in self.files:
-            rows = self._frame_rows
-            write_csv(self.files["frames"][0], list(rows[0]), (list(row.values()) for row in rows))
-        png, views = preview_png(
-            self.thumbnails.panels(), report["classes"], self._headings(report), self.colours, signature
-        )
+            self._write_time_points()
+            shown = self._frame_classes[0]
+        png, views = preview_png(self.thumbnails.panels(), shown, self._headings(report), self.colours, signature)
         write_bytes(self.files["preview"][0], png)
         if "detail" in self.files:
             self._write_detail()
         return {"preview_views": views}
+
+    def _write_time_points(self) -> None:
+        from segclust.plots.time_course import plot_time_course
+
+        rows = self._frame_rows
+        write_csv(self.files["frames"][0], list(rows[0]), (list(row.values()) for row in rows))
+        counts = [self._objects[frame]["count"] for frame in range(len(self._frame_classes))] if self.rules else []
+        step = self.opened.source.time_step
+        plot_time_course(self.files["timecourse"][0], self._frame_classes, counts, step, self.colours)
 
     def _write_detail(self) -> None:
         from segclust.plots.detail import write_detail

@@ -39,10 +39,14 @@ def summary_rows(reports: Sequence[Report]) -> list[Row]:
     return [_row(report, note) for report in reports]
 
 
-def write_summary(path: Path, rows: Sequence[Row]) -> None:
-    """Write the rows, with what the user has added to the summary that they replace."""
+def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), outdated: Sequence[str] = ()) -> None:
+    """Write the rows, with what the user has added to the summary that they replace.
+
+    The columns `joined` come from a layout, and the `outdated` ones came from a layout that it replaces.
+    """
     earlier = read_summary(path) if is_summary(path) else []
-    added = [name for name in (earlier[0] if earlier else ()) if name and not _is_own_column(name)]
+    added = [name for name in (earlier[0] if earlier else ()) if name and not is_own_column(name)]
+    added = [name for name in added if name not in outdated]
     rows = [dict(row) for row in rows]
     by_report = {_key(row): row for row in rows}
     by_input = {_key(row | {"report": None}): row for row in rows}  # a row may fail, or be mended
@@ -53,13 +57,16 @@ def write_summary(path: Path, rows: Sequence[Row]) -> None:
             cells["note"] = old["note"]
         row = by_report.get(_key(old)) or by_input.get(_key(old | {"report": None}))
         if row:
-            row |= cells
+            is_lost |= any(
+                old.get(name) not in (None, "", csv_cell(row.get(name))) for name in set(joined) & set(added)
+            )
+            row |= {name: cell for name, cell in cells.items() if name not in joined}
         is_users_row = old["status"] not in ("ok", "failed") and any(old.values())
         has_unnamed_cells = any(old.get("", ""))
-        is_lost |= is_users_row or has_unnamed_cells or bool(cells and not row)
+        is_lost |= is_users_row or has_unnamed_cells or bool(cells.keys() - set(joined) and not row)
     if is_lost:
         keep_copy(path, "cells of yours that have no place in the new one")
-    columns = [*summary_columns(rows), *added]
+    columns = list(dict.fromkeys([*summary_columns(rows, joined), *added]))
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
@@ -113,7 +120,7 @@ def _delimiter(header: str) -> str:
     return max(",;\t", key=header.count)
 
 
-def _is_own_column(name: str) -> bool:
+def is_own_column(name: str) -> bool:
     return name in (*FIRST_COLUMNS, "scene", *LAST_COLUMNS) or bool(OF_A_CLASS.fullmatch(name))
 
 
@@ -152,9 +159,9 @@ def _row(report: Report, note: str | None) -> Row:
     return row | {"report": report["report"], "note": note}
 
 
-def summary_columns(rows: Sequence[Row]) -> list[str]:
+def summary_columns(rows: Sequence[Row], joined: Sequence[str] = ()) -> list[str]:
     present = {name for row in rows for name in row}
     first = [*FIRST_COLUMNS, "scene"] if "scene" in present else FIRST_COLUMNS
     by_class = sorted(filter(OF_A_CLASS.fullmatch, present), key=natural_order)
     middle = [name for kind in CLASS_COLUMNS for name in by_class if name.startswith(kind)]
-    return [*first, *middle, *(name for name in LAST_COLUMNS if name in present or name in ALWAYS_PRESENT)]
+    return [*first, *joined, *middle, *(name for name in LAST_COLUMNS if name in present or name in ALWAYS_PRESENT)]

@@ -9,9 +9,10 @@ from statistics import fmean
 import numpy as np
 
 from segclust.bench.parameter_grid import Algorithm
-from segclust.bench.results import Score, by_case, by_method, deviation, failures, write_rows
+from segclust.bench.results import Score, by_case, by_method, failures, write_rows
 from segclust.bench.sweep import Trial
 from segclust.core.image import Array
+from segclust.scores.intervals import mean_interval
 
 LEAST_CASES = 6  # with fewer, the two-sided signed-rank test cannot fall below 0.05
 DIGITS = 12  # of a score. Rounding errors below these must not break a tie
@@ -53,10 +54,10 @@ class Ranking:
             ranks = stats.rankdata([-score.sign * table[label] for label in ranked], axis=0).mean(axis=1)
             tested = [_wilcoxon(table[label], table[ranked[0]]) for label in ranked[1:]]
             for label, rank, p in zip(ranked, ranks, [math.nan, *_holm(np.array(tested))], strict=True):
-                values, own = table[label], methods[label]
-                mean, error = values.mean(), deviation(values.tolist()) / math.sqrt(len(cases))
-                reach = error * stats.t.ppf(0.975, len(cases) - 1) * np.array([-1, 1])
-                low, high = np.clip(mean + reach, score.factor * score.least, score.factor * score.most)
+                own, (mean, interval) = methods[label], mean_interval(table[label].tolist())
+                low, high = np.clip(
+                    interval or (math.nan, math.nan), score.factor * score.least, score.factor * score.most
+                )
                 standings.append(Standing(own[0].algorithm, own, mean, (low, high), rank, p))
         standings += [Standing(own[0].algorithm, own) for label, own in methods.items() if label not in ranked]
         return cls(score, len(cases), standings)

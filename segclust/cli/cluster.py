@@ -83,10 +83,10 @@ def command(
 
     svc takes --param C=, g= and R=; with -c auto, the c-means methods take c_min= and c_max=.
     """
+    from segclust.io.sheets.reading import read_table
     from segclust.io.text import json_text
     from segclust.tables.measurements import measurements, read_centres
     from segclust.tables.saving import write_outputs
-    from segclust.tables.sheet import read_table
     from segclust.tables.table_clusters import cluster_rows, cluster_variables
 
     algo, count = algo or ("single" if variables else "fcm"), clusters if isinstance(clusters, int) else None

@@ -170,6 +170,15 @@ class_field = click.option(
 ignore = click.option(
     "--ignore", type=int, multiple=True, metavar="V", help="Leave this truth value out of the scores. May be repeated."
 )
+groups = click.option(
+    "--groups",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="LAYOUT.csv",
+    help="A sheet with a column 'image' (names or patterns); its other columns join summary.csv.",
+)
+by = click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Compare the groups that this column makes, in groups.csv and a plot."
+)
 jobs = click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print strict JSON, one line per input.")

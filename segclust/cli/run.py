@@ -63,6 +63,9 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
 @click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
 @_companion("measure", "Also measure this image's channels. May be repeated.", multiple=True)
+@options.section("Comparing groups of images")
+@options.groups
+@options.by
 @options.section("Keeping a fit")
 @click.option("--save-model", type=click.Path(dir_okay=False, path_type=Path), help="Keep the fit; implies --shared.")
 @click.option("--model", type=FILE, help="Apply a kept fit.")
@@ -105,6 +108,11 @@ def command(
     from segclust.batch.refreshing import refresh
     from segclust.parallel.workers import workers
 
+    grouping = None
+    if given["groups"] or given["by"]:
+        from segclust.batch.grouping import settle_grouping
+
+        grouping = settle_grouping(request.out, given["groups"], given["by"], request.force)
     call = Call(inputs, request, given["save_model"])
     outcomes: dict[int, Report] = {}  # by task; of a success only its status
     if len(call.tasks) > 1 and (lone := [path for path in given["measure"] if not path.is_dir()]):
@@ -118,11 +126,11 @@ def command(
                 for number, report in enumerate(in_input_order(numbered)):
                     outcomes[number] = report if report["status"] == "failed" else {"status": report["status"]}
                     run_text.show(report, as_json, brief=call.is_batch)
-        if call.is_batch:
+        if call.is_batch or grouping:
             from segclust.batch.gathering import gather
 
             call.log_failures(outcomes)
-            run_text.show_summary(gather(request.out, call.failures(outcomes), request.force), as_json)
+            run_text.show_summary(gather(request.out, call.failures(outcomes), request.force, grouping), as_json)
             gathered = True
     finally:  # after an interrupt too
         is_news = not gathered and call.log_failures(outcomes)

@@ -9,10 +9,12 @@ import click
 from segclust.batch.failures import one_line
 from segclust.batch.report_file import DOUBTFUL, Report
 from segclust.cli import messages
+from segclust.cli.columns import aligned
 from segclust.core.number_text import handy_unit, number_text, quantity_text
 
 if TYPE_CHECKING:
     from segclust.batch.gathering import Gathered
+    from segclust.batch.grouping import Comparison
 
 MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
 
@@ -45,10 +47,23 @@ def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
         messages.echo(f"{summary}: {statuses['ok']} segmented{failed}{doubtful}")
         for path in others:
             messages.echo(path)
+        if gathered.comparison and gathered.comparison.measures:
+            messages.echo("\n" + _groups(gathered.comparison))
     if taught := _teaching([report for report in gathered.reports if "marked" in report]):
         messages.note(taught)
     if not comparable(gathered.reports):
         messages.note(NOT_COMPARABLE)
+
+
+def _groups(comparison: "Comparison") -> str:
+    """The first of the main measures, in each group."""
+    title, groups = next(iter(comparison.measures.items()))
+    rows = [[one_line(comparison.by), "images", one_line(title), "95% interval"]]
+    for name, group in list(groups.items())[:MOST_ROWS]:
+        interval = " to ".join(map(number_text, group.interval)) if group.interval else "-"
+        rows.append([one_line(name), f"{len(group.values):,}", number_text(group.mean), interval])
+    more = f"\nand {len(groups) - MOST_ROWS:,} more in groups.csv" if len(groups) > MOST_ROWS else ""
+    return aligned(rows) + more
 
 
 def _teaching(reports: list[Report]) -> str | None:

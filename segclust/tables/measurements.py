@@ -12,9 +12,9 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, SegclustWarning, size_text
 from segclust.core.image import Array
-from segclust.tables.sheet import Table, column_letters, read_table
-from segclust.tables.sheet_layout import JUDGED_ROWS
-from segclust.tables.sheet_numbers import is_number
+from segclust.io.sheets.layout import JUDGED_ROWS
+from segclust.io.sheets.numbers import is_number
+from segclust.io.sheets.reading import Table, column_letters, read_table
 
 # Whole numbers under these headings name a row or its class. They measure nothing.
 IDENTIFIER = re.compile(

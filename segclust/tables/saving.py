@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.io.sheets.reading import Table
 from segclust.io.text import write_csv, write_json
 from segclust.tables.plot import draw_rows, draw_variables
-from segclust.tables.sheet import Table
 from segclust.tables.table_clusters import ClusteredTable
 
 SUFFIXES = {"table": ".csv", "plot": ".png", "report": ".json"}

@@ -9,11 +9,11 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array
+from segclust.io.sheets.reading import Table
 from segclust.tables.grouping import Grouping
 from segclust.tables.measurements import Measurements
 from segclust.tables.row_cmeans import cmeans_clusters
 from segclust.tables.scaling import Scaling, in_unlike_units
-from segclust.tables.sheet import Table
 
 MOST_VARIABLES = 2000
 LARGEST_VALUE = 1e150  # its square is still a number

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.io.sheets.numbers import number
+from segclust.io.sheets.reading import read_table
 from segclust.tables.measurements import measurements, read_centres
-from segclust.tables.sheet import read_table
-from segclust.tables.sheet_numbers import number
 
 CLEAN = "name,area,mean\na,1182.2,7.474\nb,1435.6,-3.954\nc,991.7,2.796\nd,1097.1,-0.717\ne,20.5,1.25\n"
 VALUES = [[1182.2, 7.474], [1435.6, -3.954], [991.7, 2.796], [1097.1, -0.717], [20.5, 1.25]]

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -14,10 +14,11 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array
-from segclust.tables.sheet_layout import JUDGED_ROWS, Layout, Row, find_layout
-from segclust.tables.sheet_numbers import column_unit, decimal_mark, is_number, is_word, number, quantity
+from segclust.io.sheets.layout import JUDGED_ROWS, TOP_ROWS, Layout, Row, find_layout
+from segclust.io.sheets.numbers import column_unit, decimal_mark, is_number, is_word, number, quantity
 
 MOST_BYTES = 500_000_000
+MOST_LISTED = 30
 SEPARATORS = "\t;,| "  # on a tie the earlier wins
 JOINED = re.compile(r"\S[\t;,|]\S")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -99,6 +100,44 @@ def read_table(
     if left_out := [str(row.number) for row in layout.footer if any(map(is_number, row.cells))]:
         warnings.warn(f"{path}: left out as totals or statistics: row {', '.join(left_out)}.", SegclustWarning, 2)
     return table
+
+
+def read_keyed_table(path: Path, keys: Sequence[str]) -> tuple[list[str], int, list[Row]]:
+    """Read a table that may hold only words: its names, the place of its key column, and its rows.
+
+    The key column has one of the names `keys`, which are in lower case. That name shows where the header is, and
+    what parts its cells.
+    """
+    try:
+        text = _text(path)
+        tops = [
+            (row, separator) for separator in SEPARATORS for row in islice(_rows(text[:1_000_000], separator), TOP_ROWS)
+        ]
+        # Spaces part the cells only if nothing else does.
+        keyed = [each for each in tops if not set(keys).isdisjoint(map(str.casefold, each[0].filled))]
+        keyed = [each for each in keyed if each[1] != " "] or [each for each in keyed if not _has_separators(tops)]
+        header, separator = max(keyed or tops, key=lambda each: (each[1] != " ", len(each[0].filled)))
+        if not keyed:
+            listed = ", ".join(header.filled[:MOST_LISTED])
+            raise SegclustError(f"it has no column called {keys[0]}, but only: {listed}. Rename one of them.")
+        rows = _rows(text, separator, strict=True)
+        body = [row for row in rows if row.number > header.number and row.cells != header.cells]
+        if not body:
+            raise SegclustError("there are no rows below the names. Export the table again.")
+        names, body = _rectangle(Layout(header, body, []))
+    except SegclustError as error:
+        raise SegclustError(f"{path}: {error}") from error
+    names = [" ".join(name.split()) for name in names]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise SegclustError(f"{path}: two columns are called {twice[0]!r}. Rename one of them.")
+    folded = [name.casefold() for name in names]
+    return names, next(folded.index(key) for key in keys if key in folded), body
+
+
+def _has_separators(rows: list[tuple[Row, str]]) -> bool:
+    """Whether anything but a space parts most of these rows, each of which is given under every separator."""
+    parted = {row.number for row, separator in rows if separator != " " and len(row.cells) > 1}
+    return 2 * len(parted) > len({row.number for row, _ in rows})
 
 
 def _text(path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segclust.core.errors import SegclustError
-from segclust.tables.sheet_numbers import MARKS, UNIT, is_number, is_word, number
+from segclust.io.sheets.numbers import MARKS, UNIT, is_number, is_word, number
 
 TOP_ROWS = 100  # the names stand within these
 JUDGED_ROWS = 200  # spread over the sheet, these say which columns hold numbers
