@@ -3,11 +3,12 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
 from segclust.batch.report_file import DOUBTFUL, Report
+from segclust.core.number_text import number_text
 
 LEAST_BATCH = 5  # fewer images do not show what is usual
 UNUSUAL = 5  # standard deviations at which the doubt is one half
@@ -21,6 +22,7 @@ class Figure(NamedTuple):
     value: float
     position: float  # on the scale on which images are compared
     least_spread: float
+    text: Callable[[float], str] = number_text
 
 
 def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
@@ -51,11 +53,12 @@ def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
     for sentence, figures in by_sentence.items():
         if len(figures) < LEAST_BATCH:
             continue
-        _, values, positions, least_spreads = zip(*figures.values(), strict=True)
+        _, values, positions, least_spreads, _ = zip(*figures.values(), strict=True)
         usual, middle, spread = median(values), median(positions), max(_deviation(positions), median(least_spreads))
         for number, figure in figures.items():
             if spread and (score := abs(figure.position - middle) / spread) > worst[number][0]:
-                worst[number] = score, "Unlike the rest of the batch: " + sentence.format(figure.value, usual)
+                reason = sentence.format(figure.text(figure.value), figure.text(usual))
+                worst[number] = score, f"Unlike the rest of the batch: {reason}"
     return [(1 - 1 / (1 + min(score / UNUSUAL, 100) ** 4), sentence) for score, sentence in worst]
 
 
@@ -72,15 +75,13 @@ def _figures(report: Report) -> Iterator[Figure]:
 
     classes, levels = report["classes"], [fmean(centre) for centre in report["centres"]]
     for entry in classes:  # among the images with as many classes
-        sentence = f"class {entry['label']} of {len(classes)} covers {{:.1%}}, where {{:.1%}} is usual."
-        yield Figure(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD)
+        sentence = f"class {entry['label']} of {len(classes)} covers {{}}, where {{}} is usual."
+        yield Figure(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD, "{:.1%}".format)
     contrast = max(levels) - min(levels)
     mean = sum(entry["share"] * level for entry, level in zip(classes, levels, strict=True))
-    yield Figure("its mean value is {:.5g}, where {:.5g} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
-    yield from relative("its classes span {:.5g} in value, where {:.5g} is usual.", contrast)
-    yield Figure("it has {:g} class(es), where {:g} is usual.", len(classes), min(len(classes), 2), 0.1)
+    yield Figure("its mean value is {}, where {} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
+    yield from relative("its classes span {} in value, where {} is usual.", contrast)
+    yield Figure("it has {} class(es), where {} is usual.", len(classes), min(len(classes), 2), 0.1)
     if objects := report.get("objects"):
-        yield from relative(
-            "it has {:,.0f} objects, where {:,.0f} is usual.", objects["count"] / report["time_points"], 3
-        )
-        yield from relative("its objects are {:.3g} wide, where {:.3g} is usual.", objects.get("median_diameter") or 0)
+        yield from relative("it has {} objects, where {} is usual.", objects["count"] / report["time_points"], 3)
+        yield from relative("its objects are {} wide, where {} is usual.", objects.get("median_diameter") or 0)

@@ -73,7 +73,7 @@ class Labels(View):
         """What the file calls a class: its shapes' name, or its colour."""
         if self._file.channels == 3 and self._file.dtype == np.uint8 and value > 255:
             return f"#{value & 0xFFFFFF:06x}"
-        return next((name for listed, name, _ in self._file.raster.classes if listed == value), None)
+        return next((name for listed, name, *_ in self._file.raster.classes if listed == value), None)
 
     def _whole_numbers(self, values: Array) -> Array:
         whole = np.rint(values)
