@@ -26,13 +26,12 @@ def start(
     wide: float | None = None,
 ) -> Array:
     """Centres, (c, channels) float64, for (n, channels) points. The last three arguments are the density starts'."""
-    generator = np.random.default_rng(seed)
     if init == "auto":
         centres = kmeans(np.ascontiguousarray(points.T), clusters, KMEANS_STEPS)
     elif init == "kmeans++":
-        centres = _seeded(points, clusters, generator)
+        centres = _kmeans_plus_plus(points, clusters, seed)
     elif init == "random":
-        centres = points[generator.permutation(len(points))[:clusters]]
+        centres = points[np.random.default_rng(seed).permutation(len(points))[:clusters]]
     else:
         few = points[spread(len(points), MOST_POINTS)]
         centres = few[[peak for peak, _ in islice(density_peaks(few, init, width, radius, wide), clusters)]]
@@ -59,8 +58,9 @@ def completed(centres: Array, points: Array, clusters: int) -> Array:
     return np.array(chosen, float)
 
 
-def _seeded(points: Array, clusters: int, generator: np.random.Generator) -> Array:
+def _kmeans_plus_plus(points: Array, clusters: int, seed: int) -> Array:
     """k-means++ (Arthur & Vassilvitskii 2007)."""
+    generator = np.random.default_rng(seed)
     samples, gaps = Samples.of([points.T], [], len(points)), np.inf
     chosen = [int(generator.integers(len(points)))]
     for draw in generator.random(clusters - 1):
