@@ -40,6 +40,8 @@ def segment(
     nodata: float | str | None = None,
     levels: int | str | None = "auto",
     bias: bool = False,
+    roi: str | None = None,
+    normalize: bool | None = None,
     jobs: int | None = None,
     processes: bool = False,
     **parameters: Any,
@@ -71,6 +73,10 @@ def segment(
         Depth of the pyramid. 0 iterates on every pixel at full size, as published.
     bias : bool
         Estimate and remove uneven illumination.
+    roi : "disc"
+        Find the round dish, well or field of view, and segment only inside its rim.
+    normalize : bool
+        Whether to match the gain and offset of a series' time points. By default `auto` does so if all levels moved.
     jobs : int
         How many cores to use; all by default. Labels do not depend on it.
     processes : bool
@@ -90,13 +96,13 @@ def segment(
     array([[1, 1, 1, 2, 2, 2]], dtype=uint8)
     """
     started = time.perf_counter()
-    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata}
-    settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, **choices)
+    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
+    settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, normalize, **choices)
     workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
     given = Given.of(image, channel_axis, spacing)
     drawn = GivenMarks.of([given], [marks])
     scenes = given.scenes(settings, mask, drawn.images[0])
-    return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, given=given)
+    return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, normalize, given)
 
 
 @public
@@ -112,6 +118,8 @@ def teach(
     channel: int | str | Iterable[int | str] | None = None,
     nodata: float | str | None = None,
     bias: bool = False,
+    roi: str | None = None,
+    normalize: bool | None = None,
     jobs: int | None = None,
     **parameters: Any,
 ) -> Model:
@@ -146,8 +154,8 @@ def teach(
             raise SegclustError(
                 f"there are {len(images)} images but {len(items)} {name}. Give None where one has none."
             )
-    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata}
-    settings = Settings.parse("auto", None, features, None, bias, marks=True, **choices)
+    choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
+    settings = Settings.parse("auto", None, features, None, bias, marks=True, normalize=normalize, **choices)
     taught = [index for index, own in enumerate(marks) if own is not None]
     givens = [Given.of(images[index], channel_axis, spacing) for index in taught]
     drawn = GivenMarks.of(givens, [marks[index] for index in taught])

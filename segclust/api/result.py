@@ -67,23 +67,24 @@ class Model(FittedModel):
         channel_axis: int | None = UNSTATED,
         spacing: Sequence[float] | None = None,
         nodata: float | str | None = None,
-        normalize: bool = False,
+        roi: str | None = None,
+        normalize: bool | None = None,
         jobs: int | None = None,
         processes: bool = False,
     ) -> "Result":
         """Segment an array, or what `read` returns, into these classes.
 
         `mask`, `channel_axis`, `spacing`, `jobs` and `processes` are those of `segclust.segment`, and `normalize`
-        undoes a drift in gain and offset.
+        says whether to undo a drift in gain and offset; by default `auto` does so if all levels have moved.
         Without `channel_axis`, an axis beyond those of the model's images is the last, of channels.
-        The `channel` and `nodata` that the model was fitted with apply here too, and so does the fill that
-        `auto` found; `nodata="none"` keeps every pixel.
+        The `channel`, `nodata` and `roi` that the model was fitted with apply here too, and `auto` leaves out fill.
+        `nodata="none"` keeps every pixel, and `roi="none"` seeks no disc.
         """
         started, settings = time.perf_counter(), self.settings
         self.require_portable()
         if nodata is not None:
             settings = replace(settings, nodata=Settings.parse(nodata=nodata).nodata)
-        model = replace(self, fill=None) if settings.nodata == "none" else self
+        model = self.for_input(Settings.parse(nodata=settings.nodata, roi=roi))
         layered = self.channels > 1 or self.dimensions == 3 or settings.channel
         if channel_axis is UNSTATED and layered and not isinstance(image, ImageData):
             channel_axis = -1 if np.ndim(image) > self.dimensions else None
@@ -151,7 +152,7 @@ class Result:
         scenes: Scene | Sequence[Scene],
         workers: Workers,
         started: float,
-        normalize: bool = False,
+        normalize: bool | None = None,
         given: Given | None = None,
     ) -> None:
         scenes = [scenes] if isinstance(scenes, Scene) else scenes

@@ -36,7 +36,7 @@ class KeptModel:
     def digest(self) -> str:
         """Equal in the reports whose class numbers mean the same."""
         stored = self.model.to_dict()
-        del stored["settings"]["normalize"], stored["drift"]  # a fit is the same whether or not it is kept
+        del stored["settings"]["normalize"], stored["calibration"]  # a fit is the same whether or not it is kept
         return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
 
 

@@ -59,8 +59,8 @@ def _uncertainty(piece: "Piece", labeller: "Labeller") -> "Array":
 
 
 def _illumination(piece: "Piece", labeller: "Labeller") -> "Array":
-    assert labeller.field
-    return labeller.field.read(piece.window).values
+    assert labeller.corrections.field
+    return labeller.corrections.field.read(piece.window).values
 
 
 OUTPUTS = {

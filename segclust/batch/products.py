@@ -37,7 +37,8 @@ class Extractor:
 
     def __call__(self, piece: Piece) -> Products:
         layers = {kind: self._layer(kind, piece) for kind in self.layers}
-        is_as_in_file = piece.block.valid is None and not (self.labeller.field or self.labeller.drift)
+        corrections = self.labeller.corrections
+        is_as_in_file = piece.block.valid is None and not (corrections.field or corrections.drift)
         return self._products(placed(piece.window, self.box), layers, piece.block if is_as_in_file else None)
 
     def margins(self) -> Iterator[Window]:

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from math import log, prod
+from statistics import fmean
 from typing import Any
 
 Report = dict[str, Any]
@@ -23,3 +25,16 @@ def parsed(text: str | bytes) -> Any:
         return json.loads(text, parse_constant=int)  # which raises for NaN and Infinity
     except (ValueError, RecursionError):
         return None
+
+
+def left_out(report: Report) -> float:
+    """The share of the image that has label 0. A report of an earlier release does not say it outright."""
+    labelled = sum(entry["pixels"] for entry in report["classes"])
+    return float(1 - labelled / (report["time_points"] * prod(report["shape"])))
+
+
+def largest_drift(report: Report) -> tuple[float, float] | None:
+    """The gain and offset that were undone, as the channels' means. Of a series, the greatest change."""
+    drifts = report.get("drift") or []
+    means = [(fmean(own["gain"]), fmean(own["offset"])) for own in ([drifts] if isinstance(drifts, dict) else drifts)]
+    return max(means, key=lambda drift: (abs(log(drift[0])), abs(drift[1])), default=None)

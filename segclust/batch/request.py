@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from segclust.io import Legend
 
 # The settings that describe the input, and so may differ from those of a kept fit.
-WITH_A_MODEL = ("normalize", "channel", "nodata")
+WITH_A_MODEL = ("normalize", "channel", "nodata", "roi")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class Request:
             "as_channels": self.as_channels,
             "class_field": self.class_field if "marks" in self.companions else None,
             "shared": self.shared,
+            "no_normalize": self.settings.normalize is False,
             "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
         }
         if rules:

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import Report, largest_drift, left_out
 from segclust.core.errors import SegclustWarning
 from segclust.io.files import write_bytes
 from segclust.io.suffixes import natural_order
@@ -24,7 +24,7 @@ OBJECT_COLUMNS = ("median_area", "median_volume", "median_diameter")
 CLASS_COLUMNS = ("name", "share", "area", "volume", "centre")  # each with the label after it
 # After those of the classes, in this order. A column that is not listed here is taken for the user's.
 LAST_COLUMNS = (
-    *("objects", *OBJECT_COLUMNS, "marked", "time_points", "unit", *FIGURES, *SCORES),
+    *("objects", *OBJECT_COLUMNS, "left_out", "gain", "offset", "marked", "time_points", "unit", *FIGURES, *SCORES),
     *("report", "error", "note", "doubt", "doubts"),
 )
 ALWAYS_PRESENT = {"unit", *FIGURES, "report", "error", "note", "doubt", "doubts"}
@@ -151,6 +151,9 @@ def _row(report: Report, note: str | None) -> Row:
             row[f"centre_{label}"] = centre[0] if len(centre) == 1 else " ".join(f"{value:.6g}" for value in centre)
     if objects := report.get("objects"):
         row |= {"objects": objects["count"]} | {name: objects[name] for name in OBJECT_COLUMNS if name in objects}
+    row |= {"left_out": left_out(report)}
+    if drift := largest_drift(report):
+        row |= {"gain": drift[0], "offset": drift[1]}
     row |= {"marked": "yes" if report["marked"] else "no"} if "marked" in report else {}
     row |= {"time_points": frames} if frames > 1 else {}
     row |= {"doubt": report.get("doubt"), "doubts": " ".join(report.get("doubts", ()))}

@@ -48,6 +48,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @options.features
 @options.bias
 @click.option("--nodata", metavar="V|none", help="Leave this value out; none keeps every pixel.")
+@click.option("--roi", metavar="disc", help="Find the round dish, well or field of view, and segment inside its rim.")
 @click.option("--crop", metavar="X,Y,W,H", help="Only this rectangle; or rows and columns, as in :-80,: .")
 @click.option("--axes", metavar="AXES", help="What the file's axes are, such as YXC, ZYX or TYX.")
 @click.option("--stack", is_flag=True, help="Read a folder of slices as one volume.")
@@ -69,7 +70,11 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @options.section("Keeping a fit")
 @click.option("--save-model", type=click.Path(dir_okay=False, path_type=Path), help="Keep the fit; implies --shared.")
 @click.option("--model", type=FILE, help="Apply a kept fit.")
-@click.option("--normalize", is_flag=True, help="Match each image's gain and offset to the shared or kept fit.")
+@click.option(
+    "--normalize/--no-normalize",
+    default=None,
+    help="Match each image's gain and offset to the shared or kept fit, or never.  [default: if all its levels moved]",
+)
 @options.section("Scores")
 @_companion("truth", "True classes; adds scores to the report.")
 @options.ignore
@@ -190,7 +195,7 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
 def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Settings", "KeptModel | None"]:
     from segclust.segmentation.settings import Settings
 
-    names = ("clusters", "features", "levels", "bias", "normalize", "parameters", "channel", "nodata")
+    names = ("clusters", "features", "levels", "bias", "normalize", "parameters", "channel", "nodata", "roi")
     settings = Settings.parse(algo or "auto", marks=bool(given["marks"]), **{name: given[name] for name in names})
     if not model:
         for warning in settings.warnings():
@@ -206,8 +211,9 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
         found = {**loaded.fit.parameters, "weights": settings.parameters["weights"]}
         loaded = replace(loaded, fit=replace(loaded.fit, parameters=found))
         settings = replace(settings, parameters={k: v for k, v in settings.parameters.items() if k != "weights"})
-    kept = KeptModel(replace(loaded, fill=None) if settings.nodata == "none" else loaded)
+    kept = KeptModel(loaded.for_input(settings))
     of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
+    of_the_input["normalize"] = settings.normalize  # that of the fit says nothing of these images
     own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
     asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}
     fitted = {**vars(own), **own.with_defaults()}

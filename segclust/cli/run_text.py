@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from segclust.batch.failures import one_line
-from segclust.batch.report_file import DOUBTFUL, Report
+from segclust.batch.report_file import DOUBTFUL, Report, largest_drift, left_out
 from segclust.cli import messages
 from segclust.cli.columns import aligned
 from segclust.core.number_text import handy_unit, number_text, quantity_text
@@ -93,6 +93,8 @@ def _line(report: Report) -> str:
     if report["status"] == "skipped":
         return f"{name}: skipped, already done"
     parts = [_count(report), " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])]
+    parts += [f"{share:.1%} left out" if share >= 0.001 else "<0.1% left out"] if (share := left_out(report)) else []
+    parts += _drift(report)
     parts += [_object_count(report)] if "objects" in report else []
     parts += [f"accuracy {_figure(report['scores']['accuracy'], '.2%')}"] if "scores" in report else []
     return f"{name}: {', '.join(parts)}" + "".join(f". {line}" for line in _doubts(report))
@@ -106,6 +108,7 @@ def _page(report: Report) -> str:
     for fill in report.get("fill") or ():
         value = _values(fill["value"] if isinstance(fill["value"], list) else [fill["value"]])
         lines.append(f"  left out {fill['pixels']:,} pixels of {value} as never measured; --nodata none keeps them")
+    lines += [f"  {line}" for line in (*_disc(report), *_drift(report))]
     lines += ["", *_table(report), "", *_objects(report)]
     psnr = "infinite" if report["psnr_db"] is None else f"{report['psnr_db']:.1f} dB"
     lines.append(f"  PSNR {psnr} against the {report['psnr_reference']}, entropy {report['entropy_bits']:.2f} bits")
@@ -115,6 +118,22 @@ def _page(report: Report) -> str:
     lines += [f"  {line}" for line in _doubts(report)]
     lines += ["", *(f"  {kind:14}{click.format_filename(path)}" for kind, path in report["outputs"].items())]
     return "\n".join(lines)
+
+
+def _disc(report: Report) -> list[str]:
+    if not (found := report.get("roi")):
+        return []
+    disc = found[0] if isinstance(found, list) else found
+    place = f"radius {disc['radius']:.0f} px round x {disc['x']:.0f}, y {disc['y']:.0f}"
+    return [f"inside the disc of {place}; {left_out(report):.1%} is left out"]
+
+
+def _drift(report: Report) -> list[str]:
+    drift = largest_drift(report)
+    if drift is None or drift == (1, 0):
+        return []
+    extent = "up to " * (report["time_points"] > 1)
+    return [f"undid {extent}a gain of {drift[0]:.3g} and an offset of {drift[1]:.3g}"]
 
 
 def _table(report: Report) -> list[str]:

@@ -14,7 +14,19 @@ from segclust.core.errors import SegclustError, UsageError
 if TYPE_CHECKING:
     from segclust.batch.request import Request
 
-PASSED_ON = ("clusters", "mask", "channel", "nodata", "crop", "axes", "pixel_size", "stack", "as_channels", "scene")
+PASSED_ON = (
+    "clusters",
+    "mask",
+    "channel",
+    "nodata",
+    "roi",
+    "crop",
+    "axes",
+    "pixel_size",
+    "stack",
+    "as_channels",
+    "scene",
+)
 
 
 @click.command("try", params=[option for option in run.command.params if option.name in PASSED_ON])

@@ -22,6 +22,7 @@ OUTLINE_ON_DARK, OUTLINE_ON_BRIGHT, NOT_SEGMENTED = GREYS, GREYS + 1, GREYS + 2 
 OUTLINE_COLOURS, BRIGHT = ((255, 221, 0), (0, 80, 255)), 150
 CLASS_COLOURS = 255 - NOT_SEGMENTED
 PAPER, INK, FAINT_INK = GREYS - 1, 8, 26
+HATCH, HATCH_PITCH = 36, 9  # a grey that shows on black and on white
 MARGIN, LINE, SWATCH = 12, 24, 14
 ENTRY_WIDTH, LONGEST_NAME, LEGEND_ROWS = 116, 160, 4
 NARROWEST_COLUMN = 200  # room for a heading
@@ -74,6 +75,9 @@ def preview_png(
         line = OUTLINE_ON_BRIGHT if (shade[0] if is_grey else shade[:3] @ LUMA) > BRIGHT else OUTLINE_ON_DARK
         row = np.full((1, *panel.picture.shape[1:]), line if is_grey else palette[line], np.uint8)
         cv2.copyTo(row.repeat(len(borders), axis=0), borders.view(np.uint8), page[outlined])
+    for panel, *views in zip(panels, places(1), places(2), strict=True):
+        for view in () if panel.labels.all() else views:
+            page[view][_hatching(panel.labels.shape) & (panel.labels == 0)] = HATCH if is_grey else palette[HATCH]
     return png_bytes(page, palette if is_grey else None, comment), dict(zip(VIEWS, boxes, strict=True))
 
 
@@ -88,6 +92,11 @@ def _layout(panels: Sequence[Panel]) -> tuple[list[list[int]], int, list[int]]:
     across, down = (room + MARGIN, 0) if len(panels) == 1 and width < STRIP * height else (0, height + MARGIN + LINE)
     boxes = [[MARGIN + view * across, MARGIN + LINE + view * down, width, height] for view in range(len(VIEWS))]
     return boxes, room, [0, *ends[:-1]]
+
+
+def _hatching(shape: tuple[int, ...]) -> Array:
+    """Diagonal lines, for what is left out."""
+    return (np.arange(shape[0])[:, None] + np.arange(shape[1])) % HATCH_PITCH < 2
 
 
 def _borders(numbers: Array) -> Array:

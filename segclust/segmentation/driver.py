@@ -1,26 +1,25 @@
 """The one loop over time points and tiles. Python and the command line differ only in the `Sink` that they give it."""
 
-import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from math import prod
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from segclust.core.errors import SegclustWarning
 from segclust.core.image import Array, Image, Window
 from segclust.parallel.workers import Workers, own_threads_only
+from segclust.segmentation.corrections.disc import Disc
+from segclust.segmentation.corrections.drift import Drift
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model
 from segclust.segmentation.report import Report, Tally, describe
 
 Progress = Callable[[Iterator[Any], int], Iterator[Any]]  # passes an image's tiles through, given their number
-_CATCHING = threading.Lock()  # catching warnings is global, and a cluster's worker may have several threads
 
 
 class Sink:
@@ -84,7 +83,8 @@ class FrameResult:
 
     tally: Tally | None  # None if it was put off
     entropies: list[tuple[float, float]]  # each tile's, for `Driver.tallied`
-    drift: dict[str, Any] | None
+    drift: Drift | None
+    disc: Disc | None
     warnings: list[str]
     extra: Any  # from the sink
 
@@ -96,15 +96,15 @@ class Driver:
     model: Model
     scenes: Sequence[Scene]
     workers: Workers
-    normalize: bool = False
+    normalize: bool | None = None
     references: Sequence[Image] = ()  # the clean image of each scene, for PSNR
     keeps_labellers: bool = False  # for a caller that runs twice; otherwise memory does not grow with the time points
     frame_bytes: int = 0  # the memory that preparing a time point takes
-    _prepared: dict[int, tuple[Labeller, list[str]]] = field(default_factory=dict, repr=False)
+    _prepared: dict[int, Labeller] = field(default_factory=dict, repr=False)
 
     def labeller(self, frame: int = 0) -> Labeller:
         """The model, prepared for one time point. Its own `model` is as adapted to that."""
-        return self._prepare(frame, self.workers)[0]
+        return self._prepare(frame, self.workers)
 
     def run(self, sink: Sink, progress: Progress | None = None, tally: bool = True) -> list[FrameResult]:
         """Label every tile into `sink`. Without `tally`, the report's sums are left for `tallied`."""
@@ -142,8 +142,13 @@ class Driver:
         report = self.describe(results)
         if header.channels:
             report["channels"] = [index + 1 for index in header.channels]
-        if drifts := [result.drift for result in results if result.drift]:
-            report["drift"] = drifts[0] if len(drifts) == 1 else drifts
+        if self.normalize or any(result.drift for result in results):
+            unchanged = Drift(np.ones(self.model.channels), np.zeros(self.model.channels))
+            report["drift"] = _one_or_all([(result.drift or unchanged).described() for result in results])
+        if discs := [result.disc.described() for result in results if result.disc]:
+            report["roi"] = _one_or_all(discs)
+        labelled = sum(entry["pixels"] for entry in report["classes"])
+        report["left_out"] = 1 - labelled / (len(results) * prod(header.shape))
         report["axes"] = header.axes
         report["shape"] = list(header.shape)
         report["time_points"] = len(results)
@@ -155,7 +160,7 @@ class Driver:
     def _run_frame(
         self, frame: int, sink: Sink, workers: Workers, tally: bool, progress: Progress | None = None
     ) -> FrameResult:
-        labeller, notes = self._prepare(frame, workers)
+        labeller = self._prepare(frame, workers)
         work = _TileWork(
             labeller, sink.extractor(frame, labeller), sink.needs_memberships, tally, self._reference(frame)
         )
@@ -174,26 +179,31 @@ class Driver:
                 sink.collect(frame, tile.part)
                 total = tile.tally if total is None else total + tile.tally
                 entropies.append(tile.entropy)
-        drift = {"gain": labeller.drift.gain, "offset": labeller.drift.offset} if labeller.drift else None
-        return FrameResult(total, entropies, drift, notes, extra=sink.finish_frame(frame, labeller, local))
+        found = labeller.corrections
+        return FrameResult(
+            tally=total,
+            entropies=entropies,
+            drift=found.drift,
+            disc=found.disc,
+            warnings=[found.warning] if found.warning else [],
+            extra=sink.finish_frame(frame, labeller, local),
+        )
 
-    def _prepare(self, frame: int, workers: Workers) -> tuple[Labeller, list[str]]:
-        """A time point's labeller, with any warnings about its drift."""
+    def _prepare(self, frame: int, workers: Workers) -> Labeller:
         if frame in self._prepared:
             return self._prepared[frame]
-        caught: list[warnings.WarningMessage] = []
-        if self.normalize:
-            with _CATCHING, warnings.catch_warnings(record=True, action="always", category=SegclustWarning) as caught:
-                labeller = Labeller(self.model, self.scenes[frame], workers.local, normalize=True)
-        else:
-            labeller = Labeller(self.model, self.scenes[frame], workers.local)
-        prepared = labeller, [str(warning.message) for warning in caught]
+        labeller = Labeller(self.model, self.scenes[frame], workers.local, self.normalize)
         if frame == 0 or self.keeps_labellers:
-            self._prepared[frame] = prepared
-        return prepared
+            self._prepared[frame] = labeller
+        return labeller
 
     def _reference(self, frame: int) -> Image | None:
         return self.references[frame] if self.references else None
+
+
+def _one_or_all(entries: list[dict[str, Any]]) -> dict[str, Any] | list[dict[str, Any]]:
+    """A series has one for each time point."""
+    return entries[0] if len(entries) == 1 else entries
 
 
 class _TileResult(NamedTuple):

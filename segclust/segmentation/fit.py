@@ -3,112 +3,150 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from segclust.clustering.validity import run_together
 from segclust.core.errors import SegclustError
-from segclust.core.image import LUMA, Array, Image
+from segclust.core.image import LUMA, Array, ArrayImage, Image, Masked
 from segclust.core.sampling import spread
 from segclust.parallel.workers import Workers, own_threads_only
-from segclust.segmentation.corrections.drift import EXCERPT_PIXELS, Corrected, describe, normalized, reference
-from segclust.segmentation.corrections.fill import ONLY_BARS, Fill, data_bars
-from segclust.segmentation.corrections.histogram_match import Drift
+from segclust.segmentation.corrections.disc import NoDiscError
+from segclust.segmentation.corrections.drift import Calibration, fit_calibration
+from segclust.segmentation.corrections.edge_levels import find_edges
+from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
 from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.views import corrected, described
+from segclust.segmentation.views import Corrections, corrected, described, fill_of, find_corrections, with_drift
+
+if TYPE_CHECKING:
+    from segclust.features.space import FeatureSpace
 
 TAUGHT_PIXELS = 2**16  # teaching from several images takes only their scale from the excerpt
 MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, when features were clustered
 
 
 def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable: bool = False) -> Model:
-    """`scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here.
+    """Correct each scene, take one sample of them all, and give it to the method's engine.
 
-    A `reusable` model also describes its images well enough to undo the drift of others.
+    `scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here.
+    A `reusable` model also knows its images' exposure, so that others can be matched to it.
     With marks, the scenes that have none are passed over.
     """
     if len(scenes) > 1 and not settings.method.portable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
     scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
     with own_threads_only():
-        fill = raw = None
-        if settings.finds_fill:
-            from segclust.segmentation.methods.auto.leaving_out import leave_out_fill
-
-            raw = _excerpt(scenes, settings, workers)
-            fill, raw = leave_out_fill(Lazily(_image, scenes), raw, settings.clusters, workers)
-        elif settings.taught and settings.nodata != "none" and not any(map(_marks_a_bar, scenes)):
-            fill = ONLY_BARS
-        model = _fitted(scenes, settings, workers, marked, fill, raw)
-        if reusable or settings.normalize:
+        fill = _fill_rules(scenes, settings)
+        corrector = _Corrector(scenes, settings, fill, workers)
+        is_matched = settings.normalize or (len(scenes) > 1 and _normalize(settings) is None)
+        calibration = corrector.calibration(len(marked) or settings.clusters) if is_matched else None
+        lit = corrector.scenes(calibration)
+        first, space = lit[0].image, _feature_space(lit, settings, workers)
+        seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
+        job = _job(seen, _excerpt(seen, settings, workers), settings, workers, marked)
+        found = _fit_engine(job, space.count if space else None)
+        labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
+        centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
+        model = Model(
+            settings=replace(settings, roi=None, bias=False),  # as yet for scenes that are already corrected
+            channels=first.channels,
+            dimensions=len(first.shape),
+            centres=centres,
+            labels=labels,
+            scale=job.scale,
+            fit=replace(found, centres=np.nan_to_num(found.centres)),
+            features=space,
+        )
+        if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
+            model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, lit, workers), centres))
+        model = model if marked else _dark_to_bright(model, first.colour)
+        model = replace(model, settings=settings, fill=fill, calibration=calibration)
+        if reusable:
             model = made_reusable(model, scenes, workers)
     return replace(model, warnings=_warnings(model))
 
 
-def _marks_a_bar(scene: Scene) -> bool:
-    """Then the user wants it labelled."""
-    marks, columns = scene.marks, slice(0, scene.image.shape[-1])
-    return bool(marks and any(marks.read((rows, columns)).values.any() for _, rows in data_bars(scene.image)))
-
-
-def _fitted(
-    scenes: Sequence[Scene],
-    settings: Settings,
-    workers: Workers,
-    marked: tuple[int, ...],
-    fill: Fill | None,
-    raw: Excerpt | None = None,
-) -> Model:
-    """`raw` is the excerpt of the scenes without their fill, if that has been taken."""
-    lit = Lazily(partial(corrected, settings=settings, fill=fill), scenes)
-    first, phases, space = lit[0].image, {}, None
-    if settings.normalize and len(lit) > 1:
-        phases = reference(Lazily(_image, lit), settings.clusters)
-        lit = _steadied(lit, phases)
-    if weights := settings.space_features:
-        from segclust.features.space import fit_space
-
-        space = fit_space(weights, Lazily(_image, lit), settings.clusters, workers, settings.marks)
-    seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
-    excerpt = raw if raw and not (space or phases or settings.bias) else _excerpt(seen, settings, workers)
-    job = _job(seen, excerpt, settings, workers, marked)
-    found = _fit_engine(job, space.count if space else None)
-    labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
-    centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
-    found = replace(found, centres=np.nan_to_num(found.centres))
-    model = Model(settings, first.channels, len(first.shape), centres, labels, job.scale, found, space, phases)
-    model = replace(model, fill=fill)
-    if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
-        model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, scenes, workers), centres))
-    return model if marked else _dark_to_bright(model, first.colour)
-
-
-def _steadied(scenes: Sequence[Scene], phases: Mapping[str, Array]) -> Lazily[Scene]:
-    """A fit passes over its scenes more than once, and to match one takes longer than to read it."""
-    drifts: dict[int, Drift] = {}
-
-    def scene(index: int) -> Scene:
-        own = scenes[index]
-        if index not in drifts:
-            drifts[index] = normalized(own.image, phases).drift
-        return Scene(Corrected(own.image, drifts[index]), own.marks)
-
-    return Lazily(scene, range(len(scenes)))
-
-
 def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
-    """The model with a description of the phases in the scenes that it was fitted to."""
-    if model.drift or model.exposure is not None or not model.settings.method.portable:
+    """The model with the exposure of the scenes that it was fitted to."""
+    if model.calibration or model.exposure is not None or not model.settings.method.portable:
         return model
-    images = Lazily(lambda scene: corrected(scene, model.settings, model.fill).image, scenes)
-    pixels = TAUGHT_PIXELS if model.settings.taught and len(scenes) > 1 else EXCERPT_PIXELS
-    return replace(model, drift=describe(take_excerpt(images, workers, 2, pixels), model.centres))
+    calibration = _Corrector(scenes, model.settings, model.fill, workers).calibration(model.clusters)
+    return replace(model, calibration=calibration)
+
+
+def _fill_rules(scenes: Sequence[Scene], settings: Settings) -> FillRules | None:
+    """No fill is sought if the user wants it labelled: some of it is marked, or it is counted among the classes."""
+    if not settings.method.guesses or settings.nodata == "none":
+        return None
+    rules = FillRules()
+    if settings.marks:
+        for scene in scenes:
+            fill = fill_of(scene, rules)
+            if fill and scene.marks and fill.is_marked(scene.image, scene.marks):
+                return None
+    elif (settings.clusters or 0) > 3:
+        scene = scenes[len(scenes) // 2]
+        fill = fill_of(scene, rules)
+        edges = find_edges(fill.removed_from(scene.image)) if fill and fill.padding else None
+        if edges and len(edges.levels().means) + 1 == settings.clusters:  # such as three tissues and their zeros
+            return FillRules(shapes=False)
+    return rules
+
+
+def _normalize(settings: Settings) -> bool | None:
+    """A published method matches exposures only when it is asked to."""
+    return settings.normalize if settings.method.guesses else bool(settings.normalize)
+
+
+class _Corrector:
+    """Corrects scenes by their index. A fit opens a file more than once, but seeks its corrections only once."""
+
+    def __init__(self, scenes: Sequence[Scene], settings: Settings, fill: FillRules | None, workers: Workers) -> None:
+        self._scenes, self._settings, self._fill, self._workers = scenes, settings, fill, workers
+        self._own: dict[int, Corrections | None] = {}
+        self._matched: dict[int, Corrections] = {}
+        self._without_disc = 0
+
+    def calibration(self, clusters: int | None) -> Calibration | None:
+        images = Lazily(_image, self.scenes(None))
+        return fit_calibration(images, clusters, _normalize(self._settings))
+
+    def scenes(self, calibration: Calibration | None) -> Sequence[Scene]:
+        return Lazily(partial(self._scene, calibration=calibration), range(len(self._scenes)))
+
+    def _scene(self, index: int, calibration: Calibration | None) -> Scene:
+        scene = self._scenes[index]
+        if index not in self._own:
+            self._own[index] = self._find(scene)
+        if (found := self._own[index]) is None:
+            return Scene(Masked(scene.image, ArrayImage(np.broadcast_to(False, (*scene.image.shape, 1)))), scene.marks)
+        if calibration and index not in self._matched:
+            self._matched[index] = with_drift(scene, found, calibration, self._settings.normalize)
+        return corrected(scene, self._matched[index] if calibration else found)
+
+    def _find(self, scene: Scene) -> Corrections | None:
+        """None for an image that lacks its disc. The others go on, and it fails by name when it is labelled."""
+        try:
+            return find_corrections(scene, self._settings, self._fill, self._workers)
+        except NoDiscError:
+            self._without_disc += 1
+            if self._without_disc == len(self._scenes):
+                raise
+            return None
+
+
+def _feature_space(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> "FeatureSpace | None":
+    if not settings.space_features:
+        return None
+    from segclust.features.space import fit_space
+
+    return fit_space(settings.space_features, Lazily(_image, scenes), settings.clusters, workers, settings.marks)
 
 
 def _image(scene: Scene) -> Image:
@@ -155,7 +193,7 @@ def _class_means(model: Model, scenes: Sequence[Scene], workers: Workers) -> Arr
     sums, counts = np.zeros_like(model.centres), np.zeros(model.clusters)
     for index in spread(len(scenes), MEAN_TILES):
         scene = scenes[index]
-        labeller = Labeller(model, scene if len(scenes) == 1 else Scene(scene.image), workers, bool(model.drift))
+        labeller = Labeller(model, scene if len(scenes) == 1 else Scene(scene.image), workers)
         most = max(1, MEAN_TILES // len(scenes))
         chosen = spread(len(labeller.windows), most)
         for tiles in (chosen, np.setdiff1d(np.arange(len(labeller.windows)), chosen)):

@@ -1,21 +1,21 @@
 """Label an image tile by tile. Threads, streaming and clusters of machines all map `Labeller.label` over windows."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from math import ceil, prod
 
 import numpy as np
 
-from segclust.core.image import Array, Block, Image, Window, both
+from segclust.core.image import Array, Block, Window, both
 from segclust.core.lookup import look_up
 from segclust.core.sampling import spread
 from segclust.core.tiles import extent, outer_pixels, read_tile, windows
 from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.drift import Corrected
-from segclust.segmentation.corrections.fill import Unfilled
+from segclust.segmentation.corrections.fill import FillCounts
 from segclust.segmentation.engine import Engine, Scene, TaughtEngine
+from segclust.segmentation.legacy.fill_values import WithoutValues
+from segclust.segmentation.legacy.range_stretch import stretch_to
 from segclust.segmentation.model import Model
-from segclust.segmentation.views import corrected, described, illumination, steadied, without_fill
+from segclust.segmentation.views import corrected, described, find_corrections, with_drift
 
 EXACT_ENTROPY_PIXELS = 2**16  # the partition entropy of a larger image comes from a sample
 ENTROPY_SAMPLE = 2**14
@@ -30,7 +30,7 @@ class Piece:
     entropy: tuple[float, float]  # the memberships' entropy in bits, summed over some pixels, and their number
     memberships: Array | None = None  # (clusters, *spatial) float32 in the order of the labels; 0 where not segmented
     thickness: Array | None = None  # of each slice of the window as a share of the mean, if they differ
-    fill: Counter[tuple[float, ...]] = field(default_factory=Counter)  # how many pixels were left out, by its value
+    fill: FillCounts = field(default_factory=FillCounts)
 
 
 class Labeller:
@@ -39,15 +39,19 @@ class Labeller:
     Describe the result by its `model`: that of a taught fit is adapted to the scene.
     """
 
-    def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool = False) -> None:
+    def __init__(self, model: Model, scene: Scene, workers: Workers, normalize: bool | None = None) -> None:
         model.require_fit(scene.image)
         self.input_dtype = scene.image.dtype
-        measured = without_fill(scene, model.fill)
-        self._unfilled = measured.image if isinstance(measured.image, Unfilled) else None
-        self.field: Image | None = illumination(measured, model.settings) if model.settings.bias else None
-        lit = corrected(scene, model.settings, model.fill, model.exposure)
-        lit = steadied(lit, model.drift) if normalize and model.exposure is None else lit
-        self.drift = lit.image.drift if isinstance(lit.image, Corrected) else None
+        self._old_fill = None
+        if model.fill and model.fill.values:
+            self._old_fill = WithoutValues(scene.image, model.fill.values, model.fill.margin)
+            scene = Scene(self._old_fill, scene.marks)
+        found = find_corrections(scene, model.settings, model.fill, workers)
+        if model.exposure is None:
+            found = with_drift(scene, found, model.calibration, normalize)
+        else:
+            found = replace(found, drift=stretch_to(found.applied_to(scene.image), model.exposure))
+        self.corrections, lit = found, corrected(scene, found)
         seen = described(lit, model.features, workers)
         self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
         self.model, self.marks = _adapted(model, seen, workers) if model.settings.taught else model, scene.marks
@@ -67,9 +71,10 @@ class Labeller:
         tile = read_tile(self._seen, window, self._classify.halo or 0)
         block = tile.block[tile.core] if self._seen is self.image else self.image.read(window)
         shape, pixels = block.shape, prod(block.shape)
+        fill = self._fill(window, block)
         if block.valid is not None and not block.valid.any():
             nothing = np.zeros((self.model.clusters, *shape), np.float32) if memberships else None
-            return Piece(window, np.zeros(shape, self.dtype), block, (0.0, 0.0), nothing, fill=self.fill(window))
+            return Piece(window, np.zeros(shape, self.dtype), block, (0.0, 0.0), nothing, fill=fill)
         sample, weight = self._entropy_sample(pixels, block.valid)
         classes, soft = self._classify(tile, slice(None) if memberships else sample)
         labels = look_up(self.model.labels.astype(self.dtype), classes)
@@ -91,16 +96,18 @@ class Labeller:
             (bits * weight, len(sample) * weight),
             planes,
             self.thickness(window),
-            self.fill(window),
+            fill,
         )
 
     def piece(self, window: Window, labels: Array, entropy: tuple[float, float]) -> Piece:
         """A tile that was labelled earlier."""
         block = self.image.read(window)
-        return Piece(window, labels, block, entropy, thickness=self.thickness(window), fill=self.fill(window))
+        return Piece(window, labels, block, entropy, thickness=self.thickness(window), fill=self._fill(window, block))
 
-    def fill(self, window: Window) -> Counter[tuple[float, ...]]:
-        return self._unfilled.left_out(window) if self._unfilled else Counter()
+    def _fill(self, window: Window, block: Block) -> FillCounts:
+        fill = self.corrections.fill
+        counts = fill.counts(window, block.valid) if fill else FillCounts()
+        return counts | self._old_fill.counts(window) if self._old_fill else counts
 
     def thickness(self, window: Window) -> Array | None:
         image = self.image

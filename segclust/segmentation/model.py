@@ -1,7 +1,7 @@
 """The result of a fit: small, and enough to label any image of the same kind."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Image
 from segclust.core.scale import Scale
-from segclust.segmentation.corrections.fill import Fill
+from segclust.segmentation.corrections.drift import Calibration
+from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Fit, Fitted
 from segclust.segmentation.settings import Settings
 
@@ -27,11 +28,11 @@ class Model:
     scale: Scale
     fit: Fit
     features: "FeatureSpace | None" = None
-    drift: Mapping[str, Array] = field(default_factory=dict)  # what `normalize` matches an image to
+    calibration: Calibration | None = None  # the exposure that other images are matched to
     warnings: tuple[str, ...] = ()
     colours: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by label: the marks' own, as 8-bit RGB
-    exposure: Array | None = None  # (2, channels): the range that each image is first brought to
-    fill: Fill | None = None  # what was never measured, and is left out
+    exposure: Array | None = None  # (2, channels): only in format 2; see legacy/range_stretch.py
+    fill: FillRules | None = None  # what is left out as never measured
     names: Mapping[int, str] = field(default_factory=dict)  # by label, likewise
 
     @property
@@ -48,6 +49,11 @@ class Model:
         parameters = {**self.settings.with_defaults(), **self.fit.parameters}
         marked = tuple(self.values.tolist()) if self.settings.marks else ()
         return Fitted(self.settings.method, parameters, self.scale, self.fit, marked)
+
+    def for_input(self, given: Settings) -> Self:
+        """With the `roi` and `nodata` of the call that applies it, which describe the input and not the fit."""
+        settings = replace(self.settings, roi=given.roi or self.settings.roi)
+        return replace(self, settings=settings, fill=None if given.nodata == "none" else self.fill)
 
     def require_fit(self, image: Image) -> None:
         if image.channels != self.channels:

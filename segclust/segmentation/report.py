@@ -45,6 +45,8 @@ class Report(TypedDict, total=False):
     levels: list[dict[str, Any]]
     channels: list[int]
     drift: dict[str, Any] | list[dict[str, Any]]
+    roi: dict[str, Any] | list[dict[str, Any]]
+    left_out: float
     axes: str
     shape: list[int]
     time_points: int

@@ -23,10 +23,11 @@ class Settings:
     levels: int | None = None
     bias: bool = False
     marks: bool = False
-    normalize: bool = False
+    normalize: bool | None = None  # None lets `auto` judge whether exposures differ
     parameters: Mapping[str, Any] = field(default_factory=dict)
     channel: tuple[int | str, ...] | None = None  # those to cluster, by number from 1 or by the file's own names
     nodata: float | str | None = None  # a value to leave out; "none" keeps every pixel, and None lets `auto` judge
+    roi: str | None = None  # "disc", or "none" to overrule a model's
 
     @classmethod
     def parse(
@@ -37,10 +38,11 @@ class Settings:
         levels: int | str | None = None,
         bias: bool = False,
         marks: bool = False,
-        normalize: bool = False,
+        normalize: bool | None = None,
         parameters: Mapping[str, Any] | None = None,
         channel: str | Iterable[int | str] | None = None,
         nodata: float | str | None = None,
+        roi: str | None = None,
     ) -> "Settings":
         """Check options as typed or passed. A parameter that is None was not given. Raises UsageError."""
         given = {parameter_name(name): value for name, value in (parameters or {}).items() if value is not None}
@@ -55,6 +57,7 @@ class Settings:
             {name: PARAMETERS[name].parse(name, value) for name, value in sorted(given.items())},
             None if channel is None else _channels(channel),
             None if nodata is None else _nodata(nodata),
+            roi=None if roi is None else _roi(roi),
         )
         if settings.method.marks and not marks:
             raise UsageError(f"{settings.algo} spreads marks, and there are none. Give --marks.")
@@ -81,10 +84,6 @@ class Settings:
     def space_features(self) -> dict[str, float]:
         """The features that take the place of the channels; `deep` only adds to what a taught model sees."""
         return {name: weight for name, weight in (self.features or {}).items() if name != "deep"}
-
-    @property
-    def finds_fill(self) -> bool:
-        return self.algo == "auto" and not self.marks and self.nodata != "none"
 
     def with_defaults(self) -> dict[str, Any]:
         """The parameters that the method uses."""
@@ -119,6 +118,13 @@ def _nodata(given: float | str) -> float | str | None:
     if text in ("none", "nan"):  # NaN is always left out
         return text if text == "none" else None
     return float(Parameter("", "a number, or none", lambda value: True).parse("nodata", given))
+
+
+def _roi(given: str) -> str:
+    name = str(given).strip().lower().replace("disk", "disc")
+    if name not in ("disc", "none"):
+        raise UsageError(f"roi cannot be {given}. Give disc or none; any other region is given as a mask.")
+    return name
 
 
 def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The steps between a file's pixels and what an engine sees, in the order that they are taken."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,56 +9,75 @@ import numpy as np
 from segclust.core.image import Array, ArrayImage, Image
 from segclust.core.tiles import read_tile, windows
 from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.drift import normalized
-from segclust.segmentation.corrections.fill import Fill, Unfilled
+from segclust.segmentation.corrections.disc import Disc, WithinDisc, find_disc
+from segclust.segmentation.corrections.drift import Calibration, Drift, DriftCorrected, find_drift
+from segclust.segmentation.corrections.fill import Fill, FillRules, find_fill
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
-from segclust.segmentation.legacy.range_stretch import exposed_like
 from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:
     from segclust.features.space import FeatureSpace
+    from segclust.segmentation.corrections.illumination import Field
 
 
-def corrected(scene: Scene, settings: Settings, fill: Fill | None, exposure: Array | None = None) -> Scene:
-    """Without fill, evenly lit, and in the usual range: whichever of those are asked for."""
-    lit = evenly_lit(without_fill(scene, fill), settings)
-    if exposure is None:
-        return lit
-    return lit.once(("exposed", exposure.tobytes()), lambda: Scene(exposed_like(lit.image, exposure), lit.marks))
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """What was found in one image. It is small and holds no pixels, so it outlasts the open file."""
+
+    fill: Fill | None = None
+    disc: Disc | None = None
+    field: "Field | None" = None
+    drift: Drift | None = None
+    warning: str | None = None
+
+    def applied_to(self, image: Image) -> Image:
+        if self.fill:
+            image = self.fill.removed_from(image)
+        if self.disc:
+            image = WithinDisc(image, self.disc)
+        if self.field:
+            image = self.field.removed_from(image)
+        return DriftCorrected(image, self.drift) if self.drift else image
 
 
-def without_fill(scene: Scene, fill: Fill | None) -> Scene:
-    if fill is None:
-        return scene
-    unfilled = scene.once(("unfilled", fill), lambda: Unfilled(scene.image, fill))
-    if not (fill.values or unfilled.bars):
-        return scene
-    return scene.once(("without", fill), lambda: Scene(unfilled, scene.marks))
+def fill_of(scene: Scene, rules: FillRules) -> Fill | None:
+    return scene.once(("fill", rules), lambda: find_fill(scene.image, rules))
 
 
-def illumination(scene: Scene, settings: Settings) -> Image:
-    from segclust.segmentation.corrections.illumination import estimate_field
+def find_corrections(scene: Scene, settings: Settings, fill: FillRules | None, workers: Workers) -> Corrections:
+    """Those that an image needs in itself: its fill, its disc and its illumination."""
 
-    return scene.once(("field", settings.clusters), lambda: estimate_field(scene.image, settings.clusters))
+    def find() -> Corrections:
+        image = scene.image
+        found = Corrections(
+            fill=fill_of(scene, fill) if fill else None,
+            disc=find_disc(image, workers) if settings.roi == "disc" else None,
+        )
+        if not settings.bias:
+            return found
+        from segclust.segmentation.corrections.illumination import estimate_field
+
+        return replace(found, field=estimate_field(found.applied_to(image), settings.clusters))
+
+    return scene.once(("corrections", fill, settings.roi, settings.bias and (settings.clusters,)), find)
 
 
-def evenly_lit(scene: Scene, settings: Settings) -> Scene:
-    if not settings.bias:
-        return scene
-    from segclust.segmentation.corrections.illumination import corrected as relit
+def with_drift(
+    scene: Scene, found: Corrections, calibration: Calibration | None, normalize: bool | None
+) -> Corrections:
+    """Add the gain and offset that bring the image to the exposure of the fitted ones, if it needs any."""
 
-    return scene.once(
-        ("evenly lit", settings.clusters),
-        lambda: Scene(relit(scene.image, illumination(scene, settings)), scene.marks),
-    )
+    def find() -> Corrections:
+        drift, warning = find_drift(found.applied_to(scene.image), calibration, normalize)
+        return replace(found, drift=drift, warning=warning) if drift or warning else found
+
+    return scene.once(("drift", found, calibration, normalize), find)
 
 
-def steadied(scene: Scene, phases: Mapping[str, Array]) -> Scene:
-    """The scene with its gain and offset matched to these phases."""
-
-    key = ("steadied", *(values.tobytes() for values in phases.values()))
-    return scene.once(key, lambda: Scene(normalized(scene.image, phases), scene.marks))
+def corrected(scene: Scene, corrections: Corrections) -> Scene:
+    image = corrections.applied_to(scene.image)
+    return scene if image is scene.image else scene.once(("corrected", corrections), lambda: Scene(image, scene.marks))
 
 
 def described(scene: Scene, space: "FeatureSpace | None", workers: Workers, keep: bool = True) -> Scene:

@@ -5,7 +5,7 @@ import pytest
 
 import segclust
 from segclust.core.image import ArrayImage
-from segclust.segmentation.corrections.illumination import corrected, estimate_field
+from segclust.segmentation.corrections.illumination import estimate_field
 
 Y, X = np.mgrid[-1:1:128j, -1:1:128j]
 FIELDS = {"ramp": 1 + 0.35 * X + 0.15 * Y, "vignette": 1.2 - 0.35 * (X**2 + Y**2)}
@@ -23,7 +23,7 @@ def test_the_field_is_recovered(name, clusters, regions, rng):
     found = pickle.loads(pickle.dumps(estimate_field(image, clusters)))
     level = np.exp(np.log(field).mean())
     assert np.abs(whole(found) * level / field - 1).mean() < 0.01
-    assert np.abs(whole(corrected(image, found)) / level - truth).mean() < 0.1
+    assert np.abs(whole(found.removed_from(image)) / level - truth).mean() < 0.1
     np.testing.assert_allclose(found.read(np.s_[30:50, 70:75]).values[..., 0], whole(found)[30:50, 70:75], rtol=1e-6)
 
 

@@ -52,11 +52,13 @@ def test_fill_is_left_out_and_reported(phases, spoil, count):
     np.testing.assert_array_equal(segclust.Model.from_dict(result.model.to_dict()).label(image), result.labels)
 
 
-def test_fill_can_be_kept_or_counted_as_a_class(phases):
+def test_fill_can_be_kept_or_counted_as_a_class(phases, regions, rng):
     image, outside = corners(phases[0])
-    for result in (segclust.segment(image, 2, nodata="none"), segclust.segment(image, 3)):
-        assert (result.labels[outside] == 1).mean() > 0.98
-        assert result.labels.all()
+    assert (segclust.segment(image, 2, nodata="none").labels[outside] == 1).mean() > 0.98
+    truth = regions(3, (200, 200))
+    image, outside = corners(rng.normal(60 * truth, 5))
+    assert np.mean(segclust.segment(image, 4).labels == np.where(outside, 1, truth + 1)) > 0.98
+    assert np.mean(segclust.segment(image, 3).labels == np.where(outside, 0, truth)) > 0.98
 
 
 def test_a_class_that_is_clipped_is_not_fill(regions, rng):

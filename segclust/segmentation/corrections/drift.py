@@ -1,32 +1,63 @@
-"""Undo a detector's drift in gain and offset, so that one model labels every image of a series."""
+"""Undo a change in an image's gain and offset, so that one model serves images of different exposure.
 
-import warnings
-from collections.abc import Mapping, Sequence
+The only evidence is the levels of the classes that an image shows (see `edge_levels`), which their shares cannot move.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Array, Block, Image, View, Window
 from segclust.core.sampling import spread
-from segclust.core.scale import Scale
-from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.histogram_match import Drift, Phases, fit_phases, match
-from segclust.segmentation.excerpt import Excerpt, take_excerpt
+from segclust.segmentation.corrections.edge_levels import Edges, Levels, find_edges
 
-RIM = 2  # a local value comes from 5 x 5 pixels
-SAMPLES, LEAST_SAMPLES, SAMPLE_VALUES = 2048, 256, 2**14
-EXCERPT_PIXELS = 2**20
-FLAT_SHARE = 0.15  # of the squares, at least, lie within one phase, so their relief is that of the noise
-BORDER_RELIEF = 2.5  # times that relief; a rougher place is a border, whose value is no phase's
-GRAINY = 0.5  # relief over the rest of a square's variance: 5/19 for white noise, and above 1 at a border
-CANDIDATES = 8  # images that are tried as the reference of a shared fit
-DISTINCT = 2.5  # separation below which two classes are halves of one phase
+MOST_IMAGES = 16  # from which a calibration is made
+VARYING = 0.25  # if this share of them has another exposure, every image is matched
+NEAR = (0.05, 0.25)  # the least and the most by which two levels differ and are the same, in steps between levels
+FAINT = 0.45  # at a smaller gain, the edges may be only the grain of one class
+USUAL_DRIFT = 0.2  # of the gain's logarithm, and of the offset in spans. It decides between matches that fit alike
+NO_NOISE = 1e-3  # in spans
+MISFIT_WEIGHT = 20
+CLOSE_CALL = 0.7  # a difference in cost, or odds of two to one
 
-Description = Mapping[str, Array]
+NO_EVIDENCE = "it shows no two classes whose levels fit the model's, so its gain and offset were left as they are."
+TWO_WAYS = "the image lacks a class, and fits the others in two ways. The smaller drift was taken: check the preview."
+NOT_MATCHED = "none of its classes has the level that the model knows. If its exposure differs, give --normalize."
 
 
-class Corrected(View):
-    """An image with a drift undone, in the units of its reference."""
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The exposure of the images that a model was fitted to."""
+
+    levels: Levels
+    # When an image is matched without --normalize: never, if none of its levels is a known one, or always.
+    follow: Literal["never", "moved", "always"]
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """image = gain x fitted images + offset."""
+
+    gain: Array  # (channels,)
+    offset: Array  # (channels,)
+
+    def described(self) -> dict[str, list[float]]:
+        return {"gain": self.gain.tolist(), "offset": self.offset.tolist()}
+
+    def undone(self, edges: Edges) -> Edges:
+        return Edges((edges.values - self.offset) / self.gain, edges.noise / self.gain.mean())
+
+
+class Match(NamedTuple):
+    drift: Drift | None = None
+    warning: str | None = None
+
+
+class DriftCorrected(View):
+    """An image with a drift undone, in the units of the fitted images."""
 
     def __init__(self, source: Image, drift: Drift) -> None:
         super().__init__(source)
@@ -41,90 +72,157 @@ class Corrected(View):
         return Block(values, block.valid)
 
 
-def describe(excerpt: Excerpt, centres: Array) -> dict[str, Array]:
-    """What `normalized` needs to know of the fitted images. `excerpt` and `centres` are in the file's units."""
-    return vars(fit_phases(_local_values(excerpt), centres))
+def find_drift(image: Image, calibration: Calibration | None, normalize: bool | None = None) -> Match:
+    """The drift to undo, if any. `normalize` asks for a match or forbids it; None leaves that to the calibration."""
+    follow = {True: "always", False: "never", None: calibration.follow if calibration else "never"}[normalize]
+    if follow == "never":
+        return Match()
+    edges = find_edges(image)
+    if calibration is None or edges is None:
+        return Match(warning=NO_EVIDENCE if follow == "always" else None)
+    if follow == "always":
+        return _match(edges, calibration.levels)
+    if not _has_moved(edges.levels(), calibration.levels):
+        return Match()
+    match = _match(edges, calibration.levels)
+    return Match(warning=NOT_MATCHED) if match.warning == TWO_WAYS else match
 
 
-def normalized(image: Image, description: Description) -> Corrected:
-    """`image` as the detector would have recorded it when it took the images described."""
-    if not description:
-        raise SegclustError("the model does not describe its images' phases. Make it again with --save-model.")
-    values = _local_values(_excerpt([image]))
-    if not len(values):
-        return Corrected(image, Drift(np.ones(image.channels), np.zeros(image.channels)))
-    drift = match(values, Phases(**description))
-    if drift.doubtful:
-        warnings.warn(
-            "the image lacks a class, and its values fit the others in two ways. The smaller drift was taken: "
-            "check the preview.",
-            SegclustWarning,
-            stacklevel=2,
-        )
-    return Corrected(image, drift)
+def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bool | None = None) -> Calibration | None:
+    """The class levels that the images share, at their median exposure. None if no image shows two classes."""
+    found = [edges for index in spread(len(images), MOST_IMAGES) if (edges := find_edges(images[index]))]
+    if not found:
+        return None
+    shown = [edges.levels(clusters) for edges in found]
+    pooled = Edges.pooled(found).levels(clusters)
+    if clusters and len(pooled.means) > 2 and all(_coincide(own, pooled).any(axis=1).all() for own in shown):
+        levels, steady = pooled, found  # all levels together are no more than the classes that were asked for
+    else:
+        levels, steady = _most_complete(shown), found
+        for _ in range(2):  # an image that shares one level with these adds its others
+            steady = [edges for edges, own in zip(found, shown, strict=True) if not _has_moved(own, levels)] or steady
+            levels = Edges.pooled(steady).levels(clusters)
+    varies = len(found) - len(steady) >= VARYING * len(found)
+    if normalize or (varies and normalize is None):
+        levels = _aligned(found, _most_complete(shown), clusters)
+    if normalize is False:
+        return Calibration(levels, "never")
+    if varies:
+        return Calibration(levels, "always")
+    unseen = (clusters or 0) - len(levels.means)
+    return Calibration(levels, "moved" if unseen < 2 else "never")  # two unseen classes could give two new levels
 
 
-def reference(images: Sequence[Image], clusters: int | None) -> dict[str, Array]:
-    """A description to bring drifting images to, before one model is fitted to them all.
-
-    It is that of the image that shows the most phases most clearly, or of all together if no single image does
-    better, moved to the median drift.
-    """
-    chosen = [images[index] for index in spread(len(images), CANDIDATES)]
-    samples: list[Array] = []
-    candidates: list[Phases] = []
-    for group in [*([image] for image in chosen), chosen]:
-        if group is chosen and candidates:  # drift repeats each phase, so all together cannot tell their number
-            clusters = clusters or max(len(phases.means) for phases in candidates)
-        if (excerpt := _excerpt(group)).size:
-            samples.append(_local_values(excerpt))
-            candidates.append(_own_phases(excerpt, samples[-1], clusters))
-    if len(samples) < 2:
-        raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the files.")
-    best = max(candidates, key=lambda phases: (len(phases.means) * (phases.separation > DISTINCT), phases.separation))
-    drifts = [match(values, best) for values in samples[:-1]]
-    gain, offset = np.median([(drift.gain, drift.offset) for drift in drifts], axis=0)
-    return vars(Phases(gain * best.means + offset, gain * best.spreads))
+def _most_complete(shown: Sequence[Levels]) -> Levels:
+    """Of those with the most levels, the one of median brightness."""
+    most = max(len(own.means) for own in shown)
+    complete = sorted((own for own in shown if len(own.means) == most), key=lambda own: own.brightness.mean())
+    return complete[len(complete) // 2]
 
 
-def _own_phases(excerpt: Excerpt, values: Array, clusters: int | None) -> Phases:
-    from segclust.clustering.starts import start
-
-    scale = Scale.of(excerpt.values(SAMPLE_VALUES))
-    if clusters is None:
-        from segclust.segmentation.count import choose_count
-
-        clusters = choose_count(excerpt, scale)["chosen"]
-    return fit_phases(values, scale.to_file(start(scale.from_file(values), clusters)))
-
-
-def _excerpt(images: Sequence[Image]) -> Excerpt:
-    return take_excerpt(images, Workers(1), RIM, EXCERPT_PIXELS)
+def _aligned(found: Sequence[Edges], pivot: Levels, clusters: int | None) -> Levels:
+    """The levels of all images once each is matched to `pivot`, moved to their median drift."""
+    matched = [(edges, drift) for edges in found if (drift := _match(edges, pivot).drift)]
+    if not matched:
+        return pivot
+    levels = Edges.pooled([drift.undone(edges) for edges, drift in matched]).levels(clusters)
+    gain, offset = np.median([(drift.gain, drift.offset) for _, drift in matched], axis=0)
+    return Levels(gain * levels.means + offset, gain * levels.spreads, gain.mean() * levels.noise)
 
 
-def _local_values(excerpt: Excerpt) -> Array:
-    """(n, channels): midmeans of small squares away from borders, where phases overlap less than in pixels."""
-    values, valid = excerpt.block.values, excerpt.block.valid
-    if not excerpt.size:
-        return np.zeros((0, values.shape[-1]))
-    count = int(np.clip(SAMPLE_VALUES // values.shape[-1], LEAST_SAMPLES, SAMPLES))
-    *depth, y, x = (axis[:, None] for axis in np.unravel_index(excerpt.positions(count), excerpt.block.shape))
-    down, across = np.mgrid[-RIM : RIM + 1, -RIM : RIM + 1].reshape(2, -1)
-    around = (*depth, np.clip(y + down, 0, values.shape[-3] - 1), np.clip(x + across, 0, values.shape[-2] - 1))
-    squares = (
-        values[around] if valid is None else np.where(valid[around][..., None], values[around], values[*depth, y, x])
+def _coincide(shown: Levels, known: Levels) -> Array:
+    """(shown, known): whether the two levels are the same in every channel."""
+    spreads = np.hypot(shown.spreads[:, None], known.spreads)
+    tolerance = np.clip(3 * spreads, *np.multiply(NEAR, known.step))
+    return (np.abs(shown.means[:, None] - known.means) <= tolerance).all(axis=2)
+
+
+def _has_moved(shown: Levels, known: Levels) -> bool:
+    """Whether no level is a known one. A black ground stays at any gain, so a large gain may also show in the noise."""
+    gain, noise = shown.span / known.span, _noise_ratio(shown, known)
+    is_rescaled = (
+        _have_noise(shown, known) and abs(np.log(gain)) > np.log(3) and abs(np.log(noise / gain)) < np.log(1.5)
     )
-    squares = np.ascontiguousarray(squares.swapaxes(1, 2), float)
-    ordered = np.sort(squares[_within_one_phase(squares, down, across)], axis=-1)
-    return ordered[..., len(down) // 4 : -(len(down) // 4)].mean(axis=-1)
+    return bool(is_rescaled or not _coincide(shown, known).any())
 
 
-def _within_one_phase(squares: Array, down: Array, across: Array) -> Array:
-    """Which of the (n, channels, pixels) squares are among the flattest, or owe their relief to their own grain."""
-    shapes = np.linalg.qr(np.column_stack([down**0, down, across, down**2, across**2, down * across]))[0][:, 1:]
-    centred = squares - np.median(squares, axis=-1, keepdims=True)
-    relief = np.square(centred @ shapes).sum(axis=(1, 2))  # slope and curvature
-    grain = centred.var(axis=-1).sum(axis=1) * len(down) - relief
-    lit = squares.max(axis=(1, 2)) > squares.min()  # a blank background says nothing of the noise
-    usual = np.quantile(relief[lit], FLAT_SHARE) if lit.any() else 0
-    return (relief <= BORDER_RELIEF**2 * usual) | (relief < GRAINY * grain)
+def _have_noise(*levels: Levels) -> bool:
+    """A clipped class has none, so it says nothing of the gain."""
+    return all(own.noise.min() > 2 * NO_NOISE * own.span for own in levels)
+
+
+def _noise_ratio(shown: Levels, known: Levels) -> float:
+    """That of the quietest levels, since a bright or thin class adds noise and curvature of its own."""
+    own, usual = (float(levels.noise.min()) + NO_NOISE * levels.span for levels in (shown, known))
+    return own / usual
+
+
+def _match(edges: Edges, known: Levels) -> Match:
+    """Try every two of the image's levels as every two known ones, and refine the most probable (as RANSAC does)."""
+    shown = edges.levels()
+    pairs = [*combinations(shown.means, 2), tuple(edges.levels(most=2).means)]
+    trials = product(pairs, combinations(known.means, 2))
+    drifts = [drift for own, usual in trials if (drift := _line(np.array(usual), np.array(own)))]
+    if not drifts:
+        return Match(warning=NO_EVIDENCE)
+    noise = _noise_ratio(shown, known)
+    costs = np.array([_cost(drift, edges, known, noise) for drift in drifts])
+    best = drifts[costs.argmin()]
+    if best.gain.mean() < FAINT and _is_grain(shown, known, best):
+        return Match(warning=NO_EVIDENCE)
+    classes = [_nearest(drift.undone(edges), known)[0] for drift in drifts]
+    differs = np.array([np.mean(own != classes[costs.argmin()]) > 0.4 for own in classes])
+    is_doubtful = (costs[differs] < costs.min() + CLOSE_CALL).any()
+    return Match(_refined(best, shown, known), TWO_WAYS if is_doubtful else None)
+
+
+def _is_grain(shown: Levels, known: Levels, drift: Drift) -> bool:
+    """Whether faint edges are those of one class's grain. A true loss of light lowers the noise too, by its root."""
+    if _have_noise(shown, known):
+        return bool(_noise_ratio(shown, known) > 1.3 * np.sqrt(drift.gain.mean()))
+    return bool((np.abs(shown.means[:, None] - known.means) < NEAR[1] * known.step).all(axis=(0, 2)).any())
+
+
+def _line(usual: Array, own: Array) -> Drift | None:
+    """Least squares for own = gain x usual + offset, over (levels, channels). None if the colours are too unlike.
+
+    A channel in which the levels hardly differ takes the gain of the others (ridge regression).
+    """
+    x, y = usual - usual.mean(axis=0), own - own.mean(axis=0)
+    products, squares = (x * y).sum(axis=0), np.square(x).sum(axis=0)
+    if products.sum() <= 0:
+        return None
+    common, ridge = products.sum() / squares.sum(), 0.01 * squares.max()
+    gain = (products + ridge * common) / (squares + ridge)
+    is_plausible = ((gain > common / 3) & (gain < 3 * common)).all()
+    return Drift(gain, own.mean(axis=0) - gain * usual.mean(axis=0)) if is_plausible else None
+
+
+def _nearest(edges: Edges, known: Levels) -> tuple[Array, Array]:
+    """Each side's nearest level, and its squared distance from it in that level's spreads."""
+    spreads = np.maximum(known.spreads.mean(axis=1), NEAR[0] * known.step)
+    distances = np.square((edges.values.mean(axis=2)[..., None] - known.brightness) / spreads)
+    return distances.argmin(axis=2), distances.min(axis=2)
+
+
+def _cost(drift: Drift, edges: Edges, known: Levels, noise: float) -> float:
+    """Minus the log of the posterior, with Student's long tails: a change from 8 bits to 16 is rare but possible."""
+    misfit = np.log1p(np.minimum(_nearest(drift.undone(edges), known)[1], 25) / 4).mean()
+    gain, middle = drift.gain.mean(), known.means.mean(axis=0)
+    offset = np.abs(drift.offset).mean() / (known.span * max(gain, 1))
+    shift = np.abs(drift.gain * middle + drift.offset - middle).mean() / known.span
+    # A gain more often acts about zero than about the middle of the range, and channels tend to drift together.
+    placement = min(_surprise(offset), _surprise(shift) + 1)
+    scaling = _surprise(np.log(gain)) + _surprise(np.log(noise / gain) / 2) + _surprise(2 * np.log(drift.gain).std())
+    return float(MISFIT_WEIGHT * misfit + placement + scaling)
+
+
+def _surprise(change: float) -> float:
+    return float(2.5 * np.log1p((change / USUAL_DRIFT) ** 2 / 4))
+
+
+def _refined(drift: Drift, shown: Levels, known: Levels) -> Drift:
+    """Fitted again to all the levels that agree with it, if those are more than two."""
+    gaps = np.abs((shown.means[:, None] - drift.offset) / drift.gain - known.means).max(axis=2)
+    own, usual = np.nonzero(gaps < NEAR[1] * known.step)
+    return (len(set(usual)) > 2 and _line(known.means[usual], shown.means[own])) or drift

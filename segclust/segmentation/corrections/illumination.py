@@ -14,7 +14,7 @@ from segclust.core.image import Array, Block, Image, View, Window
 from segclust.core.sampling import spread
 from segclust.core.tiles import Tile, read_tile, windows
 from segclust.features.filters import gaussian, gaussian_halo, median
-from segclust.segmentation.corrections.gain_fit import Readings, fit_shading, gains
+from segclust.segmentation.corrections.shading import ShadingSample, fit_shading, gains
 
 DEGREE = 4
 POINTS = 2**14
@@ -41,8 +41,12 @@ class Field(Image):
             logs = np.tensordot(logs, _polynomials(np.arange(part.start, part.stop), bounds), (0, 1))
         return Block(gains(logs).astype(np.float32)[..., None])
 
+    def removed_from(self, image: Image) -> Image:
+        """`image` as it would be under even light, in its own units."""
+        return _EvenlyLit(image, self)
 
-class Corrected(View):
+
+class _EvenlyLit(View):
     def __init__(self, source: Image, field: Field) -> None:
         super().__init__(source)
         self.field, self.dtype = field, np.result_type(source.dtype, np.float32)
@@ -51,12 +55,6 @@ class Corrected(View):
         block, black = self.source.read(window), self.dtype.type(self.field.black)
         with np.errstate(invalid="ignore", over="ignore"):
             return Block.of((block.values - black) / self.field.read(window).values + black, block.valid)
-
-
-def corrected(image: Image, field: Image) -> Image:
-    """`image` as it would be under even light, in its own units. `field` comes from `estimate_field`."""
-    assert isinstance(field, Field)
-    return Corrected(image, field)
 
 
 def estimate_field(image: Image, clusters: int | None) -> Field:
@@ -73,8 +71,8 @@ def estimate_field(image: Image, clusters: int | None) -> Field:
         for where in (places, other_places)
     )
     middle = terms.mean(1)
-    readings = Readings(terms - middle[:, None], powers.sum(1), light, heavy, other_terms - terms, others)
-    weights, black = fit_shading(readings, clusters or UNKNOWN_COUNT)
+    sample = ShadingSample(terms - middle[:, None], powers.sum(1), light, heavy, other_terms - terms, others)
+    weights, black = fit_shading(sample, clusters or UNKNOWN_COUNT)
     coefficients[tuple(powers.T)] = weights
     coefficients.flat[0] = -weights @ middle
     return Field(image, bounds, coefficients, black)

@@ -4,8 +4,7 @@ import numpy as np
 
 from segclust.core.image import Array, Image
 from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.drift import Corrected
-from segclust.segmentation.corrections.histogram_match import Drift
+from segclust.segmentation.corrections.drift import Drift
 from segclust.segmentation.excerpt import take_excerpt
 
 TAIL = 0.02  # the share of an image's values that lies beyond each end of its range
@@ -18,9 +17,9 @@ def value_range(image: Image) -> Array | None:
     return np.quantile(excerpt.values(VALUES), [TAIL, 1 - TAIL], axis=0) if excerpt.size else None
 
 
-def exposed_like(image: Image, usual: Array) -> Corrected:
+def stretch_to(image: Image, usual: Array) -> Drift:
     own = value_range(image)
     own = usual if own is None else own
     spans, wanted = np.ptp(own, axis=0), np.ptp(usual, axis=0)
     gain = np.divide(spans, wanted, out=np.ones(len(spans)), where=spans * wanted > 0)
-    return Corrected(image, Drift(gain, own[0] - gain * usual[0]))
+    return Drift(gain, own[0] - gain * usual[0])

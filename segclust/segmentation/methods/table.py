@@ -24,6 +24,7 @@ class Method:
     picks_count: bool = False  # it has its own way to choose the number of classes
     marks: bool = False  # it needs marks
     portable: bool = True  # its fit means something for other images
+    guesses: bool = False  # it leaves out fill and matches exposures unasked, as no published method does
 
     @property
     def has_pyramid(self) -> bool:
@@ -58,7 +59,7 @@ SHARP_SPATIAL = "after Zhu, Chung & Wang 2009 and Ahmed et al. 2002"
 METHODS: dict[str, Method] = {
     "auto": Method(
         "Any image: it chooses what to cluster, and smooths to suit", "segclust", "auto", {"blur": None, "shift": None},
-        picks_count=True,
+        picks_count=True, guesses=True,
     ),
     "photo": Method(
         "The regions that a person would draw in a photograph", "segclust", "photo", {"detail": 1.0},
@@ -124,7 +125,12 @@ METHODS: dict[str, Method] = {
 }  # fmt: skip
 
 AUTO_WITH_MARKS = Method(
-    "A few strokes or points for each class", "segclust", "seeded", {"locality": None, "weights": None}, marks=True
+    "A few strokes or points for each class",
+    "segclust",
+    "seeded",
+    {"locality": None, "weights": None},
+    marks=True,
+    guesses=True,
 )
 
 

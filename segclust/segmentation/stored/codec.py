@@ -41,7 +41,7 @@ def write_model(model: Any) -> dict[str, Any]:
         "fit": schema.FIT.write(fit),
         "exposure": Maybe(schema.EXPOSURE).write(model.exposure),
         "fill": Maybe(schema.FILL).write(model.fill),
-        "drift": Maybe(schema.DRIFT).write(model.drift or None),
+        "calibration": Maybe(schema.CALIBRATION).write(model.calibration),
     }
 
 
@@ -90,8 +90,15 @@ def _parts(stored: dict[str, Any]) -> dict[str, Any]:
         "fit": _fit(stored["fit"], sizes, settings),
         "exposure": Maybe(schema.EXPOSURE).read(stored["exposure"], sizes, "exposure"),
         "fill": Maybe(schema.FILL).read(stored["fill"], sizes, "fill"),
-        "drift": Maybe(schema.DRIFT).read(stored["drift"], sizes, "drift") or {},
+        "calibration": _calibration(stored["calibration"], sizes),
     }
+
+
+def _calibration(stored: Any, sizes: Sizes) -> Any:
+    calibration = Maybe(schema.CALIBRATION).read(stored, sizes, "calibration")
+    if calibration and not (sizes["levels"] > 1 and calibration.levels.step > 0):
+        raise Damaged("calibration.levels.means", "two or more different levels")
+    return calibration
 
 
 def _by_label(stored: dict[str, Any], name: str, field: Field) -> dict[int, Any]:

@@ -2,6 +2,23 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def migrated(old: dict[str, Any]) -> dict[str, Any]:
-    return old | {"format": 3}
+    new = old | {"format": 3, "settings": {"roi": None} | old["settings"]}
+    new["fill"] = old["fill"] and old["fill"] | {"shapes": False}
+    new["calibration"] = _calibration(new.pop("drift"))
+    return new
+
+
+def _calibration(drift: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The phases of `drift` as levels. Their spreads were those of midmeans of 5 x 5 pixels, a quarter of the noise."""
+    if drift is None:
+        return None
+    means, spreads = np.array(drift["means"], float), np.array(drift["spreads"], float)
+    order = np.unique(means.mean(axis=1), return_index=True)[1]
+    if len(order) < 2:
+        return None
+    levels = {"means": means[order], "spreads": spreads[order], "noise": 4 * spreads[order].mean(axis=1)}
+    return {"levels": {name: values.tolist() for name, values in levels.items()}, "follow": "never"}

@@ -15,7 +15,9 @@ from segclust.features.texture.descriptors import DESCRIPTORS
 from segclust.features.texture.voting import Voting
 from segclust.features.tones import Tones
 from segclust.features.transforms import TRANSFORMS
-from segclust.segmentation.corrections.fill import Fill
+from segclust.segmentation.corrections.drift import Calibration
+from segclust.segmentation.corrections.edge_levels import Levels
+from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Fit
 from segclust.segmentation.methods.seeded.deep_planes import Deep
 from segclust.segmentation.methods.seeded.familiarity import Exposure
@@ -159,10 +161,11 @@ SETTINGS = Record(
     levels=OPTION,
     bias=FLAG,
     marks=FLAG,
-    normalize=FLAG,
+    normalize=Maybe(FLAG),
     parameters=Plain(dict),
     channel=OPTION,
     nodata=OPTION,
+    roi=OPTION,
 )
 IMAGE = Record(dict, channels=_count(1, MAX_CHANNELS), dimensions=OneOf((2, 3)))
 FEATURES = Record(
@@ -225,7 +228,11 @@ STATES = {
 CLASSES = Record(dict, labels=_count(1, 2**16 - 1, "classes"), centres=_in_file_units("classes", "channels"))
 COLOUR = Numbers(3, least=0, most=255, whole=True)
 EXPOSURE = _in_file_units(2, "channels")
-FILL = Record(Fill, values=Items(_in_file_units("channels")), margin=_count(0, 4), bars=FLAG)
-DRIFT = Record(
-    dict, means=_in_file_units("phases", "channels"), spreads=Numbers("phases", "channels", least=1e-308, most=HUGE)
+FILL = Record(FillRules, bars=FLAG, shapes=FLAG, values=Items(_in_file_units("channels")), margin=_count(0, 4))
+LEVELS = Record(
+    Levels,
+    means=_in_file_units("levels", "channels"),
+    spreads=Numbers("levels", "channels", least=0, most=HUGE),
+    noise=Numbers("levels", least=0, most=HUGE),
 )
+CALIBRATION = Record(Calibration, levels=LEVELS, follow=OneOf(("never", "moved", "always")))

@@ -7,7 +7,7 @@ import numpy as np
 
 from segclust.clustering.kmeans import kmeans, nearest
 from segclust.core.image import Array
-from segclust.segmentation.methods.auto.points import medians, residuals, robust_sigma
+from segclust.segmentation.corrections.edge_levels import MAD_TO_SIGMA
 
 STRONGEST = 8.0  # the gain stays within this factor of 1
 STEPS = 5
@@ -20,7 +20,7 @@ OVERSHOOT = 1.5  # classes and gain pull each other along, so a plain step falls
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class ShadingSample:
     terms: Array  # (terms, n) the functions whose weighted sum is the log of the gain, by rising degree
     degrees: Array  # (terms,)
     light: Array  # (channels, n) lightly blurred values
@@ -47,66 +47,66 @@ def gains(logs: Array) -> Array:
     return np.exp(np.clip(logs, -np.log(STRONGEST), np.log(STRONGEST)))
 
 
-def fit_shading(readings: Readings, clusters: int) -> tuple[Array, float]:
+def fit_shading(sample: ShadingSample, clusters: int) -> tuple[Array, float]:
     """The terms' weights, and the black level in the values' units."""
-    low, high = np.percentile(readings.light, [WILD, 100 - WILD])
-    span = high - low or np.ptp(readings.light)
-    views = readings.light, readings.heavy, readings.others
+    low, high = np.percentile(sample.light, [WILD, 100 - WILD])
+    span = high - low or np.ptp(sample.light)
+    views = sample.light, sample.heavy, sample.others
     light, heavy, others = (np.clip((values - low) / span, -MARGIN, 1 + MARGIN) for values in views)
-    readings = replace(readings, light=light, heavy=heavy, others=others)
-    flat = Shading(np.zeros(len(readings.terms)), FIRST_BLACK)
-    best, values = _best_field(readings, flat, clusters)
-    best = _best_black(readings, values, best, clusters)
-    if best.cost > _settled(readings, values, flat, clusters, 0).cost - WORTH_IT / 4:
+    sample = replace(sample, light=light, heavy=heavy, others=others)
+    flat = Shading(np.zeros(len(sample.terms)), FIRST_BLACK)
+    best, values = _best_field(sample, flat, clusters)
+    best = _best_black(sample, values, best, clusters)
+    if best.cost > _settled(sample, values, flat, clusters, 0).cost - WORTH_IT / 4:
         return flat.weights, 0.0
     return best.weights, low + span * best.black
 
 
-def _best_field(readings: Readings, flat: Shading, clusters: int) -> tuple[Shading, Array]:
+def _best_field(sample: ShadingSample, flat: Shading, clusters: int) -> tuple[Shading, Array]:
     """The plainest field that explains the image, and the blur that it was fitted to."""
-    views = readings.light, readings.heavy
-    best, values = min(((_settled(readings, v, flat, clusters, 1), v) for v in views), key=lambda pair: pair[0].cost)
-    sloped = Shading(_from_slopes(readings, flat.black), flat.black)
+    views = sample.light, sample.heavy
+    best, values = min(((_settled(sample, v, flat, clusters, 1), v) for v in views), key=lambda pair: pair[0].cost)
+    sloped = Shading(_from_slopes(sample, flat.black), flat.black)
     for view in views:
-        if (tried := _settled(readings, view, sloped, clusters, 2)).cost < best.cost - WORTH_IT:
+        if (tried := _settled(sample, view, sloped, clusters, 2)).cost < best.cost - WORTH_IT:
             best, values = tried, view
     richer = best
-    for degree in range(2, readings.degrees.max() + 1):
-        richer = _settled(readings, values, richer, clusters, degree)
+    for degree in range(2, sample.degrees.max() + 1):
+        richer = _settled(sample, values, richer, clusters, degree)
         best = richer if richer.cost < best.cost - WORTH_IT else best
     return best, values
 
 
-def _best_black(readings: Readings, values: Array, best: Shading, clusters: int) -> Shading:
+def _best_black(sample: ShadingSample, values: Array, best: Shading, clusters: int) -> Shading:
     """Black is fitted too. Taking it to be the file's 0 would make the labels depend on an offset."""
     free = best
     for _ in range(3):
-        free = _settled(readings, values, _with_fitted_black(readings, values, free, clusters), clusters, best.degree)
+        free = _settled(sample, values, _with_fitted_black(sample, values, free, clusters), clusters, best.degree)
     return free if free.cost < best.cost else best
 
 
-def _from_slopes(readings: Readings, black: float) -> Array:
+def _from_slopes(sample: ShadingSample, black: float) -> Array:
     """A start that needs no classes: two close pixels are mostly of one class, so their ratio is the gain's."""
-    first, second = (np.log(np.maximum(values.mean(0) - black, 0.05)) for values in (readings.heavy, readings.others))
-    weights, terms = np.zeros(len(readings.terms)), readings.other_terms[readings.degrees <= 2]
+    first, second = (np.log(np.maximum(values.mean(0) - black, 0.05)) for values in (sample.heavy, sample.others))
+    weights, terms = np.zeros(len(sample.terms)), sample.other_terms[sample.degrees <= 2]
     for _ in range(2 * STEPS):
         misfits = second - first - weights[: len(terms)] @ terms
-        trust = 1 / (1 + (misfits / max(float(robust_sigma(misfits)), 1e-6)) ** 2) ** 2
+        trust = 1 / (1 + (misfits / max(MAD_TO_SIGMA * float(np.median(np.abs(misfits))), 1e-6)) ** 2) ** 2
         weights[: len(terms)] = _solve(terms, trust, trust * (second - first))
     return weights
 
 
-def _settled(readings: Readings, values: Array, start: Shading, clusters: int, degree: int) -> Shading:
+def _settled(sample: ShadingSample, values: Array, start: Shading, clusters: int, degree: int) -> Shading:
     """Alternate between the classes and Gauss-Newton steps of the terms up to `degree`."""
-    terms, weights = readings.terms[readings.degrees <= degree], start.weights.copy()
+    terms, weights = sample.terms[sample.degrees <= degree], start.weights.copy()
     levels = None
     for step in range(STEPS + 1):
-        gain = gains(weights @ readings.terms)
+        gain = gains(weights @ sample.terms)
         even = (values - start.black) / gain + start.black
         levels, classes, misfits, trust = _classes(even, clusters, levels)
         if step == STEPS or not degree:
             break
-        trust *= readings.purity
+        trust *= sample.purity
         heights = levels.T.take(classes, axis=1) - start.black
         # Each class's own level is a term too, or a class that lies to one side would hold the gain back.
         design = np.vstack([terms, classes == np.arange(len(levels))[:, None]])
@@ -120,17 +120,21 @@ def _classes(even: Array, clusters: int, levels: Array | None) -> tuple[Array, A
     """Levels, each point's class and misfit, and the trust in it: little if it is mixed, wild or of a noisy class."""
     levels = kmeans(even[:, ::4], clusters) if levels is None else levels
     classes = nearest(even, levels)
-    levels = medians(even, classes, levels, 0.5)
-    misfits = residuals(even, levels, classes)
+    levels = np.array(levels, float)
+    for index in np.unique(classes):  # the interquartile mean, which does not stick to whole grey levels
+        ordered = np.sort(even[:, classes == index], axis=1)
+        quarter = ordered.shape[1] // 4
+        levels[index] = ordered[:, quarter : ordered.shape[1] - quarter].mean(axis=1)
+    misfits = even - levels.T.take(classes, axis=1)
     sizes = np.linalg.norm(misfits, axis=0)
     typical = np.bincount(classes, sizes) / np.maximum(np.bincount(classes), 1)
     scales = typical.take(classes) + sizes.mean() + 1e-6
     return levels, classes, misfits, 1 / (scales * (1 + (sizes / scales) ** 2)) ** 2
 
 
-def _with_fitted_black(readings: Readings, values: Array, shading: Shading, clusters: int) -> Shading:
+def _with_fitted_black(sample: ShadingSample, values: Array, shading: Shading, clusters: int) -> Shading:
     """Regress what the gain does to each point on its level: at black it does nothing."""
-    gain = gains(shading.weights @ readings.terms)
+    gain = gains(shading.weights @ sample.terms)
     levels, classes, _, trust = _classes((values - shading.black) / gain + shading.black, clusters, None)
     level, change = levels.mean(1).take(classes), gain - 1
     design = np.vstack([change * level, change, classes == np.arange(len(levels))[:, None]])

@@ -1,0 +1,145 @@
+"""Find a round dish, well or field of view, by the Hough transform for circles along the gradients."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array, Block, Image, View, Window, both
+from segclust.core.sampling import spread
+from segclust.core.scale import Scale
+from segclust.features.filters import gaussian
+from segclust.parallel.workers import Workers
+from segclust.segmentation.miniature import shrink
+
+CELLS = {2: 400**2, 3: 128**3}  # to which the image is averaged down; the lengths below are in these cells
+MOST_EDGES = 12_000
+SMALLEST = 0.2  # the radius, as a share of the image's shorter side
+SECTORS = 120
+RADIAL = np.cos(np.radians(12))  # a rim's gradient points at the centre, within this angle
+COMPLETE = 0.6  # the share of a circle's visible sectors that have such an edge. Half of it must be visible
+RIM = 0.8  # a wall, a lid and a meniscus give circles down to this share of the outermost radius
+CLEARANCE = 2.5  # kept between the innermost circle and what is segmented
+
+
+class NoDiscError(SegclustError):
+    def __init__(
+        self, message: str = "no round dish, well or field of view was found. Give a mask in place of roi."
+    ) -> None:
+        super().__init__(message)
+
+
+@dataclass(frozen=True)
+class Disc:
+    """In pixels. In a volume it is a cylinder through all slices."""
+
+    centre: tuple[float, float]  # y, x
+    radii: tuple[float, float]  # along y and x, which differ if the pixels are not square
+
+    def described(self) -> dict[str, float]:
+        return {"x": self.centre[1], "y": self.centre[0], "radius": self.radii[1]}
+
+
+class WithinDisc(View):
+    def __init__(self, source: Image, disc: Disc) -> None:
+        super().__init__(source)
+        self.disc = disc
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window)
+        sides = zip(window[-2:], self.disc.centre, self.disc.radii, strict=True)
+        y, x = (np.square((np.arange(side.start, side.stop) - centre) / radius) for side, centre, radius in sides)
+        inside = x <= 1 - y[:, None]
+        return (
+            block
+            if inside.all()
+            else Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape).copy()))
+        )
+
+
+def find_disc(image: Image, workers: Workers) -> Disc:
+    """The inside of the rim. Raises NoDiscError."""
+    miniature = shrink(image, Scale(np.zeros(image.channels), 1.0, 0.0), workers, CELLS[len(image.shape)])
+    planes, valid = miniature.planes, miniature.valid
+    if valid.ndim == 3:
+        planes, valid = planes.sum(axis=1) / np.maximum(valid.sum(axis=0), 1), valid.any(axis=0)
+    sides = miniature.lattice.sides[-2:]
+    pitch = sides * (image.spacing[-2:] if image.spacing else 1)
+    aspect = pitch / pitch.min()
+    points, normals = _edges(planes[spread(len(planes), 4)], valid)
+    points, normals, size = points * aspect, normals / aspect, valid.shape * aspect
+    if len(points) < SECTORS / 4:
+        raise NoDiscError
+    normals /= np.hypot(*normals.T)[:, None]
+    centre, radius = _innermost_circle(points, normals, size)
+    radius -= CLEARANCE
+    y, x = (miniature.lattice.corner[-2:] + (centre / aspect + 0.5) * sides - 0.5).tolist()
+    return Disc((y, x), tuple((radius / aspect * sides).tolist()))
+
+
+def _edges(planes: Array, valid: Array) -> tuple[Array, Array]:
+    """(n, 2) places and gradients of edges (Canny 1986), each in the channel in which it is strongest."""
+    if min(valid.shape) < 16:
+        return np.zeros((0, 2)), np.zeros((0, 2))
+    slopes = np.array([np.gradient(gaussian(plane - plane[valid].mean(), 1.2, valid)) for plane in planes])
+    slopes = np.take_along_axis(slopes, np.square(slopes).sum(axis=1).argmax(axis=0)[None, None], axis=0)[0] * valid
+    steepness = np.hypot(*slopes)
+    unit = steepness.max() / 30_000 or 1
+    least = max(2 * np.median(steepness[valid]) / unit, 300)
+    down, across = (slopes / unit).astype(np.int16)
+    points = np.argwhere(cv2.Canny(across, down, least, 1.5 * least, L2gradient=True))
+    points = points[spread(len(points), 4 * MOST_EDGES)]
+    return points.astype(float), slopes[:, *points.T].T.astype(float)
+
+
+def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array, float]:
+    """Of the complete circles round the likeliest centre. Seen from a little aside, each has a centre of its own."""
+    radii = np.arange(int(SMALLEST * size.min()), int(np.hypot(*size) / 2))
+    rough = _likeliest_centre(points, normals, radii, size)
+    offsets = points - rough
+    is_near = np.abs((offsets * normals).sum(axis=1)) > 0.9 * np.hypot(*offsets.T)
+    points, normals = points[is_near], normals[is_near]
+    centres = rough + np.array(list(product(range(-6, 7, 2), repeat=2))) * size.min() / 400
+    angles = (np.arange(SECTORS) + 0.5) / SECTORS * 2 * np.pi - np.pi
+    circles = rough + radii[:, None, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+    visible = ((circles > 1) & (circles < size - 2)).all(axis=2).mean(axis=1)
+    shares = np.array([_sectors_with_an_edge(points - centre, normals, radii) for centre in centres])
+    shares = shares / np.maximum(visible, 0.5)
+    complete = radii[shares.max(axis=0) >= COMPLETE]
+    if not len(complete):
+        raise NoDiscError
+    radius = complete[complete >= RIM * complete[-1]][0]
+    centre = centres[shares[:, radius - radii[0]].argmax()]
+    distances = np.hypot(*(points - centre).T)
+    on_it = points[
+        (np.abs(distances - radius - 1) <= 3) & (np.abs(((points - centre) * normals).sum(1)) > RADIAL * distances)
+    ]
+    # Kåsa's least squares for the centre; the radius keeps inside a rim that is a little oval.
+    centre = np.linalg.lstsq(np.column_stack([2 * on_it, np.ones(len(on_it))]), np.square(on_it).sum(axis=1))[0][:2]
+    return centre, float(np.quantile(np.hypot(*(on_it - centre).T), 0.1))
+
+
+def _likeliest_centre(points: Array, normals: Array, radii: Array, size: Array) -> Array:
+    """Each edge votes for the places along its gradient, on a grid of half the detail."""
+    chosen = spread(len(points), MOST_EDGES)
+    steps = np.concatenate([-radii[::2], radii[::2]]).astype(np.float32)
+    y, x = ((points[chosen, axis, None] + normals[chosen, axis, None] * steps) / 2 for axis in (0, 1))
+    rows, columns = (size // 2).astype(int)
+    inside = (y >= 0) & (y < rows) & (x >= 0) & (x < columns)
+    votes = np.bincount(y[inside].astype(int) * columns + x[inside].astype(int), minlength=rows * columns)
+    votes = votes.reshape(rows, columns)
+    peaks = gaussian(votes, 1) - gaussian(votes, 6)
+    return 2.0 * np.array(np.unravel_index(peaks.argmax(), peaks.shape)) + 1
+
+
+def _sectors_with_an_edge(offsets: Array, normals: Array, radii: Array) -> Array:
+    """For each radius, the share of the sectors in which a radial edge lies within a cell of it."""
+    distances = np.hypot(*offsets.T)
+    rings = np.rint(distances).astype(int) - radii[0]
+    counts = (np.abs((offsets * normals).sum(axis=1)) > RADIAL * distances) & (rings >= 0) & (rings < len(radii))
+    sectors = ((np.arctan2(*offsets[counts].T) + np.pi) / (2 * np.pi) * SECTORS).astype(int) % SECTORS
+    has_edge = np.zeros((len(radii), SECTORS), np.uint8)
+    has_edge[rings[counts], sectors] = 1
+    return cv2.dilate(has_edge, np.ones((3, 1), np.uint8)).mean(axis=1)

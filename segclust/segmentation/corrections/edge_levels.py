@@ -1,0 +1,157 @@
+"""The levels of the classes that an image shows, measured on both sides of its edges.
+
+An image's mean, range and histogram change with the shares of its classes. The values beside an edge do not, so three
+nuclei give the same two levels as three hundred, and an image without edges gives none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from segclust.core.image import Array, Block, Image, Window
+from segclust.core.sampling import spread
+from segclust.core.scale import Scale
+from segclust.core.spread_windows import spread_windows
+from segclust.core.tiles import tile_shape
+from segclust.features.filters import extreme, gaussian, shrunk
+
+CELL = 4  # pixels; an edge is sought in each 3 x 3 cells
+MOST_VALUES = 2**22  # that are read of one image
+MOST_EDGES, LEAST_EDGES = 512, 4
+SIGNIFICANT = 8  # the contrast of an edge, in standard deviations of a cell's noise
+WEAKEST = 1 / 3  # of the image's typical contrast
+PLATEAU = 3  # a side is the mean of the cells that lie within so many of those from the darkest or brightest
+BINS, VALLEY, LEAST_SHARE = 64, 0.25, 0.03  # a mode of the sides' histogram has a valley this low, and this share
+MAD_TO_SIGMA = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Class levels from dark to bright, in the file's units."""
+
+    means: Array  # (levels, channels)
+    spreads: Array  # (levels, channels) standard deviations from place to place
+    noise: Array  # (levels,) standard deviations from pixel to pixel, of the channels' mean
+
+    @property
+    def brightness(self) -> Array:
+        return self.means.mean(axis=1)
+
+    @property
+    def span(self) -> float:
+        """The distance between the darkest and the brightest level, in the channel in which it is largest."""
+        return float(np.ptp(self.means, axis=0).max())
+
+    @property
+    def step(self) -> float:
+        """The least distance between two levels, in the channel in which it is largest."""
+        return float(np.abs(np.diff(self.means, axis=0)).max(axis=1).min())
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """A sample of edges. The first axis is their dark side, then their bright side."""
+
+    values: Array  # (2, edges, channels)
+    noise: Array  # (2, edges)
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Edges"]) -> "Edges":
+        return cls(np.hstack([part.values for part in parts]), np.hstack([part.noise for part in parts]))
+
+    def levels(self, most: int | None = None) -> Levels:
+        """One for each clear mode of the sides' brightness. Unless there are 3 to `most`, one for each side."""
+        values, noise = self.values.reshape(-1, self.values.shape[-1]), self.noise.ravel()
+        classes = _modes(values.mean(axis=1))
+        if not 2 < classes.max() + 1 <= (most or np.inf):
+            classes = np.repeat([0, 1], len(values) // 2)
+        groups = [classes == index for index in range(classes.max() + 1)]
+        means = np.array([np.median(values[group], axis=0) for group in groups])
+        deviations = np.abs(values - means[classes])
+        spreads = MAD_TO_SIGMA * np.array([np.median(deviations[group], axis=0) for group in groups])
+        return Levels(means, spreads, np.array([np.median(noise[group]) for group in groups]))
+
+
+def find_edges(image: Image) -> Edges | None:
+    """The strong edges in a bounded sample of the image's tiles or slices. None if it has too few."""
+    sides = (1, *tile_shape(image, 0)[-2:]) if len(image.shape) == 2 else (1, 256, 256)
+    sides = tuple(map(min, sides[-len(image.shape) :], image.shape))
+    wanted = max(MOST_VALUES // (prod(sides) * image.channels), 4)
+    found = spread_windows(image, sides, wanted, partial(_candidates_in, image), map)
+    if not found:
+        return None
+    edges = Edges.pooled(found)
+    contrast = np.diff(edges.values.mean(axis=2), axis=0)[0]
+    if len(contrast) < LEAST_EDGES:
+        return None
+    # Cubes let a few true edges outweigh the faint grain of a wide, empty ground.
+    typical = np.quantile(contrast, 0.5, weights=(contrast / contrast.max()) ** 3, method="inverted_cdf")
+    strong = np.flatnonzero(contrast > WEAKEST * typical)
+    chosen = strong[spread(len(strong), MOST_EDGES)]
+    return Edges(edges.values[:, chosen], edges.noise[:, chosen]) if len(chosen) >= LEAST_EDGES else None
+
+
+def _candidates_in(image: Image, windows: list[Window]) -> list[Edges]:
+    """For each window with valid pixels, the places where the contrast is locally greatest and exceeds the noise."""
+    blocks = (image.read(window) for window in windows)
+    slices = (block[(0,)] if len(block.shape) == 3 else block for block in blocks)  # type: ignore[arg-type]
+    return [_candidates(block) for block in slices if block.valid is None or block.valid.any()]
+
+
+def _candidates(block: Block) -> Edges:
+    rows, columns = (size // CELL for size in block.shape)
+    block = block[slice(0, rows * CELL), slice(0, columns * CELL)]
+    channels = block.values.shape[-1]
+    usable = np.zeros((rows, columns), bool)
+    usable[1:-1, 1:-1] = True
+    if block.valid is not None and usable.any():
+        usable &= extreme(shrunk(block.valid, (CELL, CELL)), (3, 3), least=True) >= 0.5
+    if not usable.any():
+        return Edges(np.zeros((2, 0, channels)), np.zeros((2, 0)))
+    places = np.flatnonzero(usable)
+    first = np.unravel_index(0 if block.valid is None else block.valid.argmax(), block.shape)
+    origin = block.values[first].astype(float)  # so that a huge offset costs float32 no digits
+    planes = Scale(origin, 1.0, 0.0).planes(block)
+    cells = np.stack([shrunk(plane, (CELL, CELL), block.valid) for plane in planes], axis=-1)
+    if block.valid is not None:  # a gap takes its cell's mean, or it would pass for noise
+        planes = np.where(block.valid, planes, np.moveaxis(cells, -1, 0).repeat(CELL, axis=1).repeat(CELL, axis=2))
+    grey = cells.mean(axis=-1)
+    contrast = (extreme(grey, (3, 3), least=False) - extreme(grey, (3, 3), least=True)) * usable
+    usual_noise = np.median(_noise(planes, places[spread(len(places), 128)], columns))
+    is_edge = contrast > np.maximum(0.9 * extreme(contrast, (3, 3), least=False), SIGNIFICANT * usual_noise / CELL)
+    places = np.flatnonzero(is_edge)
+    around = places[:, None] + (np.arange(-1, 2)[:, None] * columns + np.arange(-1, 2)).ravel()
+    heights = grey.take(around)
+    ends = np.stack([heights.argmin(axis=1), heights.argmax(axis=1)])
+    extremes = around[np.arange(len(places)), ends]
+    noise = _noise(planes, extremes, columns)
+    reach = np.minimum(PLATEAU * noise / CELL, contrast.take(places) / 4)
+    on_side = np.abs(heights - grey.take(extremes)[..., None]) <= reach[..., None]
+    sums = np.einsum("sen,enc->sec", on_side.astype(np.float32), cells.reshape(-1, channels)[around])
+    return Edges(sums / on_side.sum(axis=2, keepdims=True) + origin, noise)
+
+
+def _noise(planes: Array, cells: Array, columns: int) -> Array:
+    """The noise in each of these cells, from diagonal Haar differences, which a slope does not change."""
+    down, across = np.divmod(cells, columns)
+    pixels = planes.reshape(len(planes), -1, CELL, columns, CELL)[:, down, :, across].mean(axis=-3)
+    differences = np.diff(np.diff(pixels, axis=-1), axis=-2) / 2
+    return np.sqrt(np.square(differences).mean(axis=(-2, -1)))
+
+
+def _modes(values: Array) -> Array:
+    """Number each value by its mode of the smoothed histogram, from 0. Shallow valleys and small modes don't count."""
+    low, high = np.quantile(values, [0.01, 0.99])
+    bins = np.clip((values - low) / (high - low or 1) * BINS, 0, BINS - 1).astype(int)
+    density = gaussian(np.bincount(bins, minlength=BINS)[None], (1, 1.5))[0]
+    cuts, start = [], 0
+    for at in np.flatnonzero((density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:])) + 1:
+        before, after = density[start:at], density[at:]
+        is_deep = density[at] < VALLEY * min(before.max(), after.max())
+        if is_deep and min(before.sum(), after.sum()) > LEAST_SHARE * density.sum():
+            cuts.append(at)
+            start = at
+    return np.unique(np.searchsorted(cuts, bins, side="right"), return_inverse=True)[1]

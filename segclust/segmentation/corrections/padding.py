@@ -1,0 +1,213 @@
+"""Padding: a constant area round the field of view, such as a frame, black corners or a stripped brain's zeros."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+from math import ceil
+
+import cv2
+import numpy as np
+
+from segclust.core.image import Array, Block, Image, View, Window, both
+from segclust.core.sampling import spread
+from segclust.core.tiles import grid, grown, tile_shape, within
+from segclust.features.filters import extreme
+from segclust.segmentation.corrections.edge_levels import find_edges
+
+GRID_SIDES = (128, 256, 256)  # the most pixels along z, y and x at which the outline is looked at
+TOLERANCE = 0.1  # of the content's median distance from the padding's value; JPEG rings by about so much
+TOUCHING = 0.65  # the share of the hull's border that the content touches, where it was cut off
+SOLID = 0.85  # the share of its hull that a masked field fills
+CONTRAST = 0.3  # between a masked field's classes, as a share of its distance from the padding's value
+LEAST_FIELD, LARGE_FIELD = 0.1, 0.7  # its share of the image
+ABRUPT = 0.8  # how far a pixel has come from the padding's value, against those further in, if it is no blend
+REMOTE = 2  # a value that lies this many of the content's ranges from it is no class that was clipped
+DRAWN = 0.85  # the share of pixels that equal their neighbour, in a drawing
+PROBES, RINGS = 16, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Padding:
+    value: Array  # (channels,) in the file's units
+    tolerance: float
+    margin: int  # pixels beyond it that are blends, as after a rotation
+    zone: Array  # bool, for every `strides` pixels: where padding can be. Elsewhere its value is a measurement
+    strides: tuple[int, ...]
+
+    def zone_in(self, window: Window) -> Array:
+        zone = self.zone
+        for axis, (side, stride) in enumerate(zip(window, self.strides, strict=True)):
+            zone = zone.take(np.arange(side.start, side.stop) // stride, axis)
+        return zone
+
+
+class Unpadded(View):
+    def __init__(self, source: Image, padding: Padding) -> None:
+        super().__init__(source)
+        self.padding = padding
+
+    def read(self, window: Window) -> Block:
+        padding = self.padding
+        outer = grown(window, (0, padding.margin, padding.margin)[-len(window) :], self.shape)
+        block, zone = self.source.read(outer), padding.zone_in(outer)
+        if zone.any():
+            padded = zone & (_distance(block.values, padding.value) <= padding.tolerance)
+            block = Block(block.values, both(block.valid, ~_grown(padded, padding.margin)))
+        block = block[within(window, outer)]
+        return Block(block.values) if block.valid is not None and block.valid.all() else block
+
+
+def find_padding(image: Image) -> Padding | None:
+    """An area is padding if it is constant, lies in the image's corners, and leaves one field with a simple outline.
+
+    A clipped or noise-free class can be all that too, so in doubt there is none.
+    """
+    if min(image.shape[-2:]) < 8 * RINGS or not (corner := _corner_value(image)):
+        return None
+    value, corners = corner
+    if not _crosses_one_field(image, value):
+        return None
+    strides = tuple(ceil(size / most) for size, most in zip(image.shape, GRID_SIDES[-len(image.shape) :], strict=True))
+    distances = _strided_distances(image, value, strides)
+    if not distances.any():
+        return None
+    tolerance = TOLERANCE * float(np.median(distances[distances > 0]))
+    slices = distances.reshape(-1, *distances.shape[-2:])
+    widest = int(np.count_nonzero(slices > tolerance, axis=(1, 2)).argmax())
+    outline = _Outline(slices[widest] <= tolerance)
+    beyond = slices[widest][~outline.hull]
+    if not (outline.is_cut or outline.is_masked) or np.mean(beyond == 0) < 0.5:
+        return None
+    low, typical, high = np.quantile(slices[widest][~outline.flat], [0.02, 0.5, 0.98])
+    surrounds = corners >= 3 and not outline.is_a_layer
+    if not surrounds and low < REMOTE * (high - low):
+        return None
+    blends = _blended_rings(image, value, tolerance, outline, widest, strides)
+    if blends > (1 if outline.is_cut else 0):
+        return None
+    is_ringing = np.mean(beyond > 0) > 0.02
+    outlines = [outline] if len(slices) == 1 else [_Outline(part <= tolerance) for part in slices]
+    zone = np.reshape([~own.hull if outline.is_cut else own.outside for own in outlines], distances.shape)
+    zone = extreme(zone.view(np.uint8), (3,) * zone.ndim, least=False).view(bool)
+    padding = Padding(value, tolerance, max(blends, int(is_ringing)), zone, strides)
+    if surrounds and outline.hull.mean() >= LARGE_FIELD:
+        return padding
+    # A field has classes of its own. Without them it is one object on its ground.
+    edges = find_edges(Unpadded(image, padding))
+    return padding if edges and (outline.is_cut or edges.levels().span > CONTRAST * typical) else None
+
+
+def is_drawing(values: Array) -> bool:
+    """Whether these rows of pixels are even nearly everywhere, so that a constant area is nothing special."""
+    return bool((values[..., 1:, :] == values[..., :-1, :]).all(axis=-1).mean() > DRAWN)
+
+
+class _Outline:
+    """The field that the `flat` pixels of a slice leave."""
+
+    def __init__(self, flat: Array) -> None:
+        self.flat = flat
+        contours = cv2.findContours((~flat).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        self._areas = np.array([cv2.contourArea(contour) for contour in contours])
+        self.outside = ~self._filled(contours)
+        parts = [own for own, area in zip(contours, self._areas, strict=True) if area >= self._areas.max() / 500]
+        self.hull = self._filled([cv2.convexHull(np.vstack(parts))] if parts else [])
+
+    def _filled(self, contours: Sequence[Array]) -> Array:
+        return cv2.drawContours(np.zeros(self.flat.shape, np.uint8), contours, -1, 1, cv2.FILLED).view(bool)
+
+    @cached_property
+    def rim(self) -> Array:
+        """The hull's border, where it is not the image's."""
+        return self.hull & _grown(~self.hull, 1)
+
+    @cached_property
+    def is_cut(self) -> bool:
+        """Whether the content spans the image and ends along a convex line, as after a rotation or in a scanner."""
+        spans = max(self.hull.any(axis=0).mean(), self.hull.any(axis=1).mean()) > 0.9
+        return bool(spans and self.rim.any() and np.mean(_grown(~self.flat, 1)[self.rim]) >= TOUCHING)
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether the content is one region without deep bays, as a mask leaves it."""
+        field, hull = np.count_nonzero(~self.outside), np.count_nonzero(self.hull)
+        has_small_bays = field >= SOLID * hull and hull - field < (self.flat.size - hull) / 2
+        return has_small_bays and field >= LEAST_FIELD * self.flat.size and self._areas.max() > 0.98 * self._areas.sum()
+
+    @property
+    def is_a_layer(self) -> bool:
+        """Whether it lies between two unequal areas. Those that pad a picture to a square are equal."""
+        areas = cv2.connectedComponentsWithStats((~self.hull).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+        return len(areas) == 2 and areas.min() < 0.8 * areas.max()
+
+
+def _corner_value(image: Image) -> tuple[Array, int] | None:
+    """The commonest value of those corners that are constant, in the middle slice, and how many have it."""
+    *depth, height, width = image.shape
+    middle = [slice(size // 2, size // 2 + 1) for size in depth]
+    found = []
+    for y, x in product((0, height - 2), (0, width - 2)):
+        block = image.read((*middle, slice(y, y + 2), slice(x, x + 2)))
+        pixels = block.values.reshape(-1, image.channels)
+        if (block.valid is None or block.valid.all()) and (pixels == pixels[0]).all():
+            found.append(tuple(pixels[0].tolist()))
+    value = max(found, key=found.count, default=None)
+    return None if value is None else (np.array(value, float), found.count(value))
+
+
+def _crosses_one_field(image: Image, value: Array) -> bool:
+    """A quick look along the middle rows, which rules out drawings and a ground with separate objects."""
+    *middle, columns = image.shape
+    rows = [slice(size // 2, size // 2 + 1) for size in middle]
+    values = image.read((*rows, slice(0, columns))).values.reshape(columns, -1)
+    others = np.flatnonzero((values != value).any(axis=1))
+    if len(others) < max(LEAST_FIELD * columns, 2):
+        return False
+    return len(others) > 0.4 * np.ptp(others) and not is_drawing(values[others])
+
+
+def _strided_distances(image: Image, value: Array, strides: tuple[int, ...]) -> Array:
+    """How far every `strides` pixels are from the value. Invalid pixels count as having it."""
+    distances = np.zeros([ceil(size / stride) for size, stride in zip(image.shape, strides, strict=True)], np.float32)
+    sides = tuple(ceil(side / stride) * stride for side, stride in zip(tile_shape(image, 0), strides, strict=True))
+    for window in grid(image.shape, sides):
+        block = image.read(window)[tuple(slice(None, None, stride) for stride in strides)]
+        place = tuple(slice(s.start // step, ceil(s.stop / step)) for s, step in zip(window, strides, strict=True))
+        found = _distance(block.values, value)
+        distances[place] = found if block.valid is None else np.where(block.valid, found, 0)
+    return distances
+
+
+def _blended_rings(
+    image: Image, value: Array, tolerance: float, outline: _Outline, depth: int, strides: tuple[int, ...]
+) -> int:
+    """How many pixels it takes to come from the padding to the content, judged in full detail at a few places."""
+    rim = np.argwhere(outline.rim & ~outline.flat)
+    reach = max(strides[-2:]) + 2 * RINGS
+    rings: list[list[Array]] = [[np.zeros(0)] for _ in range(RINGS)]
+    for place in rim[spread(len(rim), PROBES)]:
+        at = np.multiply((depth, *place)[-len(strides) :], strides).tolist()
+        window = grown(tuple(slice(x, x + 1) for x in at), (0, reach, reach)[-len(at) :], image.shape)
+        values = image.read(window).values
+        distances = _distance(values.reshape(values.shape[-3:]), value)
+        steps = cv2.distanceTransform((distances > tolerance).view(np.uint8), cv2.DIST_C, 3)
+        for step, ring in enumerate(rings, 1):
+            ring.append(distances[steps == step])
+    pooled = [np.concatenate(ring) for ring in rings]
+    if not all(map(len, pooled)):
+        return RINGS
+    levels = np.array([np.nanquantile(ring, 0.25) for ring in pooled])
+    return int((levels >= ABRUPT * levels[-1]).argmax())
+
+
+def _distance(values: Array, value: Array) -> Array:
+    """In the channel in which it is largest."""
+    kind = np.result_type(values, np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return reduce(np.maximum, (np.abs(values[..., c] - kind.type(own)) for c, own in enumerate(value)))
+
+
+def _grown(mask: Array, reach: int) -> Array:
+    sides = (1, 2 * reach + 1, 2 * reach + 1)[-mask.ndim :]
+    return extreme(np.ascontiguousarray(mask).view(np.uint8), sides, least=False).view(bool) if reach else mask
