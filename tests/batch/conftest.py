@@ -29,10 +29,10 @@ def segclust():
 
 @pytest.fixture
 def run(segclust):
-    """The reports of `segclust run`. Later options override the method and the output folder."""
+    """The reports of `segclust run`. Later options override the output folder and the cores."""
 
     def reports(line, status=0):
-        result = segclust(f"run -a fcm_s2 -o out -j 1 --json {line}", status)
+        result = segclust(f"run -o out -j 1 --json {line}", status)
         return [json.loads(text, parse_constant=pytest.fail) for text in result.stdout.splitlines()]
 
     return reports

@@ -45,7 +45,7 @@ def test_a_volume_is_measured_in_its_own_units(run):
     scan = nibabel.Nifti1Image(values, np.array([[1.0, 0, 0, -9], [0, 2, 0, 0], [0, 0, 3, 0], [0, 0, 0, 1]]))
     scan.header.set_xyzt_units("mm")
     nibabel.save(scan, "scan.nii.gz")
-    (report,) = run("scan.nii.gz -a fcm -c 2 --save memberships,regions")
+    (report,) = run("scan.nii.gz -c 2 --save memberships,regions")
     assert report["classes"][1]["volume"] == 3 * 5 * 7 * 6
     memberships = nibabel.load(report["outputs"]["memberships"])
     assert np.array_equal(memberships.affine, scan.affine)
@@ -61,7 +61,7 @@ def test_the_field_times_the_corrected_image_is_the_input(run):
     light = np.broadcast_to(np.linspace(0.7, 1.3, 96), (96, 96))
     values = ((100 + 80 * classes) * light + rng.normal(0, 1, light.shape)).astype(np.float32)
     np.save("a.npy", values)
-    run("a.npy -a fcm -c 2 --bias --save field,corrected")
+    run("a.npy -c 2 --bias --save field,corrected")
     field = np.load("out/a_field.npy")
     assert np.corrcoef(field.ravel(), light.ravel())[0, 1] > 0.99
     np.testing.assert_allclose(field * np.load("out/a_corrected.npy"), values, rtol=0.05)
@@ -97,7 +97,7 @@ def test_the_preview_outlines_the_borders_on_the_input(run, read):
     values = np.full((512, 512), 30, np.uint8)
     values[:, 200:] = 90
     Image.fromarray(values).save("a.png")
-    (report,) = run("a.png -a fcm -c 2")
+    (report,) = run("a.png -c 2")
     page = np.asarray(Image.open("out/a_preview.png").convert("RGB"))
     plain, outlined, _ = (page[y : y + h, x : x + w] for x, y, w, h in report["preview_views"].values())
     assert np.array_equal(plain[..., 0] > 128, values > 60)

@@ -94,7 +94,7 @@ def test_slices_are_stacked_in_natural_order(run, stripes):
     for number, level in ((1, 40), (2, 120), (10, 200)):
         stripes(f"cells/z{number}.png", levels=(level,))
         stripes(f"masks/m{number}.png", levels=(100,))
-    (report,) = run("cells --stack -a fcm -c 3 --mask masks")
+    (report,) = run("cells --stack -c 3 --mask masks")
     assert report["outputs"]["labels"] == "out/cells_labels.tif"
     assert np.array_equal(tifffile.imread("out/cells_labels.tif"), np.broadcast_to([[[1]], [[2]], [[3]]], (3, 24, 36)))
 
@@ -104,7 +104,7 @@ def test_a_series_is_measured_frame_by_frame(segclust):
     for frame, rows in enumerate((1, 2, 6)):
         movie[frame, :rows] = 200
     tifffile.imwrite("movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
-    page = segclust("run movie.tif -a fcm -c 2 --pixel-size 2um -o out").stdout
+    page = segclust("run movie.tif -c 2 --pixel-size 2um -o out").stdout
     rows = np.genfromtxt("out/movie_frames.csv", delimiter=",", names=True)[1::2]
     assert rows[["time", "class", "pixels", "share", "area"]].tolist() == [
         (0, 2, 10, 0.1, 40),
@@ -131,7 +131,7 @@ def test_the_shell_loop(stripes, sample_images):
     stripes("my scans/day 2/a.png")
     script = sample_images.parent / "scripts/segment_folder.sh"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run([script, "my scans", "out", "-a", "fcm", "-c", "3"], check=True, env=os.environ | {"PATH": path})
+    subprocess.run([script, "my scans", "out", "-c", "3"], check=True, env=os.environ | {"PATH": path})
     assert [row["report"] for row in summary()] == ["a_report.json", "day 2/a_report.json"]
 
 
@@ -189,11 +189,11 @@ def test_each_scene_of_a_file_is_an_input(run, monkeypatch):
     with tifffile.TiffWriter("wells.tif") as file:
         for rows in (8, 12):
             file.write(np.eye(rows, dtype=np.uint8))
-    assert run("wells.tif -a fcm --scene 2")[0]["outputs"]["labels"] == "out/wells_s2_labels.tif"
+    assert run("wells.tif --scene 2")[0]["outputs"]["labels"] == "out/wells_s2_labels.tif"
     monkeypatch.setattr("segclust.io.scene_names", lambda path: ("A1", "B1"), raising=False)
-    assert [(report["scene"], report["shape"][0]) for report in run("wells.tif -a fcm")] == [("1", 8), ("2", 12)]
+    assert [(report["scene"], report["shape"][0]) for report in run("wells.tif")] == [("1", 8), ("2", 12)]
     assert [row["scene"] for row in summary()] == ["1", "2"]
-    assert run("wells.tif -a fcm --scene B1 --resume")[0]["status"] == "skipped"
+    assert run("wells.tif --scene B1 --resume")[0]["status"] == "skipped"
 
 
 def test_a_refused_run_leaves_the_tables_as_they_were(segclust, stripes):

@@ -92,7 +92,7 @@ def test_shapes_name_the_classes(run, stripes, read):
     truth = stripes("in/a.png")
     save_shapes("marks/a.geojson", water=(2, 5), forest=(15, 18), sand=(30, 33))
     save_shapes("truth/a.geojson", water=(0, 10), sand=(26, 36))
-    (report,) = run("in -a auto --marks marks --truth truth --class-field cover")
+    (report,) = run("in --marks marks --truth truth --class-field cover")
     assert [row["name"] for row in report["classes"]] == ["forest", "sand", "water"]
     assert np.mean(read("out/a_labels.png") == np.array([0, 3, 1, 2])[truth]) > 0.98
     assert report["scores"]["accuracy"] == 1

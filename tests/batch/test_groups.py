@@ -61,11 +61,11 @@ def test_the_image_is_the_unit_of_a_groups_interval(segclust, plate):
 
 
 def test_the_groups_follow_later_calls_and_layouts(segclust, plate, discs, unplotted):
-    segclust("run in -a fcm --objects bright -j 1 -o out --groups layout.csv")
+    segclust("run in --objects bright -j 1 -o out --groups layout.csv")
     assert not Path("out/groups.csv").exists()
     segclust("summary out --by treatment")
     tifffile.imwrite("in/b1.tif", picture(discs(1)))
-    segclust("run in/b1.tif -a fcm --objects bright -o out")
+    segclust("run in/b1.tif --objects bright -o out")
     assert [row["mean"] for row in table("out/groups.csv") if row["measure"] == "objects"][1] == "3.0"
     Path("layout.csv").write_text("image,day\nc1,Monday\n")
     segclust("summary out --groups layout.csv")
@@ -78,7 +78,7 @@ def test_mistakes_are_named_before_any_work_and_nothing_is_lost(segclust, plate,
     assert "treatment, layout_note" in segclust("run in -o out --groups layout.csv --by tretment", 2).stderr
     assert "--groups" in segclust("run in -o out --by treatment", 2).stderr
     assert not Path("out").exists()
-    segclust("run in -a fcm -c 2 -j 1 -o out")
+    segclust("run in -c 2 -j 1 -o out")
     shutil.copy("layout.csv", "out/groups.csv")
     assert "overwrite" in segclust("summary out --groups out/groups.csv --by treatment --force", 1).stderr
     assert "--force" in segclust("summary out --groups layout.csv --by treatment", 1).stderr
@@ -90,8 +90,8 @@ def test_mistakes_are_named_before_any_work_and_nothing_is_lost(segclust, plate,
 
 
 def test_sizes_in_different_units_are_not_averaged(segclust, plate, unplotted):
-    segclust("run in/a1.tif -a fcm --objects bright -o out --pixel-size 2um")
-    result = segclust("run in/a2.tif -a fcm --objects bright -o out --groups layout.csv --by treatment")
+    segclust("run in/a1.tif --objects bright -o out --pixel-size 2um")
+    result = segclust("run in/a2.tif --objects bright -o out --groups layout.csv --by treatment")
     measures = {row["measure"] for row in table("out/groups.csv")}
     assert "different units" in result.stderr and {"objects", "share_2"} <= measures
     assert not any(word in name for name in measures for word in ("area", "diameter", "perimeter", "axis"))
@@ -142,7 +142,7 @@ def test_a_series_is_plotted_in_its_own_time_and_previewed_with_its_first_shares
 
     monkeypatch.setattr(time_course, "figure", contextmanager(watched))
     monkeypatch.setattr(outputs, "preview_png", lambda *given: legends.append(given[1]) or preview(*given))
-    segclust("run movie.tif -a fcm --objects bright -j 1 -o out")
+    segclust("run movie.tif --objects bright -j 1 -o out")
     shares, counts = drawn[0].axes
     truth = (series > 0).mean(axis=(1, 2))
     assert counts.lines[0].get_xydata().tolist() == [[0, 1], [15, 3], [30, 5]] and counts.get_xlabel() == "time (min)"

@@ -29,7 +29,7 @@ def mosaic():
 
 
 def test_labels_equal_those_in_memory_whatever_the_budget(run, mosaic):
-    expected = segment(mosaic, 3, "fcm_s2")
+    expected = segment(mosaic, 3)
     for options in ("--memory 1M -j 2", "--memory 4G -j 2"):
         (report,) = run(f"mosaic.tif -c 3 {options}")
         assert np.array_equal(tifffile.imread("out/mosaic_labels.tif"), expected.labels)
@@ -37,7 +37,9 @@ def test_labels_equal_those_in_memory_whatever_the_budget(run, mosaic):
         assert bool(report["warnings"]) == ("1M" in options)
 
 
-@pytest.mark.parametrize(("options", "remedy"), [("-a flicm", "kfcm_s2"), ("--levels 0", "leave out --levels")])
+@pytest.mark.parametrize(
+    ("options", "remedy"), [("-a flicm", "kfcm_s2"), ("-a fcm_s2 --levels 0", "leave out --levels")]
+)
 def test_what_cannot_be_tiled_is_refused_before_it_is_read(run, options, remedy):
     tifffile.imwrite("huge.tif", shape=(20000, 20000), dtype=np.float32)  # a sparse file
     run("missing.tif", status=1)  # so that the imports are not counted
@@ -96,6 +98,7 @@ def test_a_cluster_gives_the_same_files(run, stripes, contents, mosaic, cluster,
     before = tasks_done(cluster)
     run(f"{inputs} -c 3 --save regions,segmented --objects 3 --scheduler {cluster.scheduler_address}")
     assert tasks_done(cluster) >= before + least_tasks
+    assert len(contents("local")) == len(contents("out")) >= 3
     for name, data in contents("local").items():
         assert (
             name.endswith(("report.json", "/objects.csv", "summary.csv", ".html"))
@@ -115,11 +118,9 @@ def test_a_worker_that_is_lost_midway_loses_nothing(mosaic, cluster):
         yield from tiles
 
     with workers(scheduler=cluster.scheduler_address) as team:
-        ((_, report),) = Call(["mosaic.tif"], Request(Settings.parse("fcm_s2", 3), Path("out"))).run(
-            team, stop_a_worker
-        )
+        ((_, report),) = Call(["mosaic.tif"], Request(Settings.parse("auto", 3), Path("out"))).run(team, stop_a_worker)
     assert len(cluster.scheduler.workers) == 1
-    assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), segment(mosaic, 3, "fcm_s2").labels)
+    assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), segment(mosaic, 3).labels)
 
 
 def test_the_loss_of_the_last_worker_is_told_and_not_waited_on_for_ever(monkeypatch, cluster):
@@ -155,7 +156,7 @@ def test_levels_0_is_not_refused_where_a_histogram_serves(run, mosaic, algo, sta
 
 @pytest.mark.parametrize(
     ("options", "status"),
-    [("-a frfcm --axes TYX", 0), ("-a frfcm --axes ZYX", 1), ("--levels 0 --axes TYX --memory 2M", 1)],
+    [("-a frfcm --axes TYX", 0), ("-a frfcm --axes ZYX", 1), ("-a fcm_s2 --levels 0 --axes TYX --memory 2M", 1)],
 )
 def test_depth_and_time_count_towards_the_budget(run, options, status):
     np.save("a.npy", np.random.default_rng(0).random((8, 64, 64), np.float32))
@@ -199,6 +200,7 @@ def test_processes_give_the_files_that_one_core_gives(run, mosaic, contents, for
     (shared,) = run(f"mosaic.tif -c 3 {options} -j 3")
     assert set(forking) <= {2, 3} and len(forking) > 1
     assert alone | {"seconds": 0} == shared | {"seconds": 0}
+    assert len(contents("alone")) == len(contents("out")) >= 3
     for name, data in contents("alone").items():
         assert name.endswith("report.json") or data == Path("out", Path(name).name).read_bytes()
 
@@ -210,6 +212,7 @@ def test_the_time_points_of_a_long_series_go_to_processes(run, mosaic, contents,
     reports = [run(f"series.npy --axes TYX -c 3 --shared --normalize -o {jobs} -j {jobs}")[0] for jobs in (1, 2)]
     assert forking == [2]
     assert reports[0]["classes"] == reports[1]["classes"] and reports[0]["drift"] == reports[1]["drift"]
+    assert len(contents("1")) == len(contents("2")) >= 4
     for name, data in contents("1").items():
         assert name.endswith("report.json") or data == Path("2", Path(name).name).read_bytes()
 
@@ -223,7 +226,7 @@ def test_the_budget_counts_every_process(run, mosaic, forking, monkeypatch):
 
 @only_linux
 def test_damage_that_a_worker_meets_gets_one_line_and_leaves_nothing(run, mosaic, forking):
-    run("mosaic.tif -c 3 --save-model model.json -o first")
+    run("mosaic.tif -a fcm_s2 -c 3 --save-model model.json -o first")  # which reads nothing before the workers do
     tifffile.imwrite("mosaic.tif", mosaic, compression="zlib", tile=(64, 64))
     with Path("mosaic.tif").open("r+b") as file:
         file.seek(-300, 2)

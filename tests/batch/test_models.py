@@ -25,7 +25,7 @@ def test_a_shared_fit_gives_a_label_one_meaning(run, segclust, stripes, read):
 
     dark = stripes("dark.png", levels=(40, 120))
     segclust("run dark.png --model fit.json")
-    assert np.array_equal(read("segclust_out/fcm_s2_c3/dark_labels.png"), dark)
+    assert np.array_equal(read("segclust_out/auto_c3/dark_labels.png"), dark)
     assert "clusters 3, not 4" in segclust("run dark.png --model fit.json -c 4", status=2).stderr
 
 
@@ -38,7 +38,7 @@ def test_keeping_a_fit_changes_no_label_and_loses_no_other_fit(run, segclust, st
     run("a.png --model fit.json -o applied")
     assert np.array_equal(read("out/a_labels.png"), labels)
     assert np.array_equal(read("applied/a_labels.png"), labels)
-    assert "--force" in segclust("run a.png -a fcm -c 2 --save-model fit.json", status=1).stderr
+    assert "--force" in segclust("run a.png -c 2 --save-model fit.json", status=1).stderr
     assert len(json.loads(Path("fit.json").read_text())["centres"]) == 3
 
 
@@ -88,5 +88,5 @@ def test_a_doubt_about_drift_names_its_image(segclust, stripes):
     stripes("in/a.png", shape=(48, 72), levels=(60, 120, 180))
     stripes("in/b.png", shape=(48, 72), levels=(60, 120, 180), seed=1)
     stripes("in/c.png", shape=(48, 72), levels=(90, 150))
-    (line,) = segclust("run in -a fcm -c 3 -j 1 --shared --normalize").stderr.splitlines()
+    (line,) = segclust("run in -c 3 -j 1 --shared --normalize").stderr.splitlines()
     assert line.startswith("Warning: in/c.png: the image lacks a class")

@@ -46,7 +46,7 @@ def test_another_source_or_setting_needs_force(run, stripes, contents, second, n
 def test_a_rerun_keeps_extras_until_they_are_stale(run, stripes):
     stripes("a.png")
     run("a.png -c 3 --save regions")
-    (report,) = run(f"{Path('a.png').resolve()} -c 3 -a FCM-S2 -j 2 --memory 1G --save segmented")
+    (report,) = run(f"{Path('a.png').resolve()} -c 3 -a AUTO -j 2 --memory 1G --save segmented")
     assert Path(report["outputs"]["regions"]).exists()
     stripes("a.png", seed=1)
     run("a.png -c 3")
@@ -120,7 +120,7 @@ main()
     stripes("a.png")
     run("a.png -c 3")
     truth = stripes("a.png", levels=(200, 120, 40))
-    killed = subprocess.run([sys.executable, "-c", script, *["run", "a.png", "-a", "fcm_s2", "-c", "3", "-o", "out"]])
+    killed = subprocess.run([sys.executable, "-c", script, *["run", "a.png", "-c", "3", "-o", "out"]])
     assert killed.returncode == 9
     assert not Path("out/a_report.json").exists()
     assert statuses(run("a.png -c 3 --resume")) == ["ok"]
@@ -131,7 +131,7 @@ main()
 @pytest.mark.skipif(sys.platform == "win32", reason="there are no locks there")
 def test_of_two_sources_that_race_for_a_name_one_is_refused(stripes):
     def segment(folder):
-        ((_, report),) = Call([f"{folder}/scan.png"], Request(Settings.parse("fcm", 3), Path("out"))).run(Workers())
+        ((_, report),) = Call([f"{folder}/scan.png"], Request(Settings.parse("auto", 3), Path("out"))).run(Workers())
         return report
 
     for folder in "wxyz":
@@ -157,7 +157,7 @@ def test_a_file_that_a_header_leads_to_counts_as_an_input(run, segclust, stripes
         ("a.hdr", "a.img"),
         ("a.hdr --mask mask.hdr", "mask.img"),
     ):
-        assert "overwrite an input" in segclust(f"run {given} -a fcm --save-model {victim} --force", 1).stderr
+        assert "overwrite an input" in segclust(f"run {given} --save-model {victim} --force", 1).stderr
     assert contents(".") == before
 
     run("slices/z1.png -c 2 --mask mask.hdr")
@@ -171,10 +171,10 @@ def test_resume_notices_slices_that_swapped_names(run):
     for name, level in (("z1", 10), ("z2", 200)):
         np.save(f"cells/{name}.npy", np.full((8, 8), level, np.uint8))
         os.utime(f"cells/{name}.npy", (0, 0))
-    run("cells --stack -a fcm -c 2")
+    run("cells --stack -c 2")
     for old, new in (("z1", "spare"), ("z2", "z1"), ("spare", "z2")):
         Path(f"cells/{old}.npy").rename(f"cells/{new}.npy")
-    run("cells --stack -a fcm -c 2 --resume")
+    run("cells --stack -c 2 --resume")
     assert tifffile.imread("out/cells_labels.tif")[:, 0, 0].tolist() == [2, 1]
 
 
@@ -184,7 +184,7 @@ def test_an_input_that_is_saved_again_meanwhile_gives_no_result(stripes):
         return tiles
 
     stripes("a.png")
-    ((_, report),) = Call(["a.png"], Request(Settings.parse("fcm", 3), Path("out"))).run(Workers(), save_again)
+    ((_, report),) = Call(["a.png"], Request(Settings.parse("auto", 3), Path("out"))).run(Workers(), save_again)
     assert "changed while it was being read" in report["error"]
     assert not list(Path("out").iterdir())
 
@@ -359,6 +359,6 @@ def test_an_edited_report_gets_one_line_and_is_made_again(run, segclust, stripes
 
 def test_a_name_that_the_console_cannot_show_stops_nothing(stripes):
     stripes("10\u03bcm.png")
-    command = [sys.executable, "-m", "segclust", "run", ".", "-a", "fcm", "-c", "3"]
+    command = [sys.executable, "-m", "segclust", "run", ".", "-c", "3"]
     done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert done.stdout.startswith(rb"10\u03bcm.png: 3 classes")

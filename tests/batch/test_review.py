@@ -22,7 +22,7 @@ def batch(run, discs):
         Image.fromarray((40 + 160 * (discs(count) > 0)).astype(np.uint8)).save(f"in/f{number}.png")
     Image.fromarray((200 - 160 * (discs(1) > 0)).astype(np.uint8)).save(f"in/{ODD_NAME}.png")
     Path("in/bad.png").touch()
-    run("in -a fcm --objects bright", status=1)
+    run("in --objects bright", status=1)
 
 
 def test_an_image_unlike_its_batch_is_in_doubt(batch):
@@ -35,7 +35,7 @@ def test_somebody_elses_page_is_kept(segclust, stripes):
     stripes("a.png")
     stripes("b.png")
     Path("index.html").write_text("<!doctype html>mine")
-    assert "index.html is not segclust's" in segclust("run a.png b.png -a fcm -c 3 -o .").stderr
+    assert "index.html is not segclust's" in segclust("run a.png b.png -c 3 -o .").stderr
     assert Path("index.html").read_text() == "<!doctype html>mine"
 
 
@@ -52,10 +52,10 @@ def test_being_unlike_the_batch_is_a_reason_beside_the_images_own(batch):
 def test_only_images_that_outgrow_their_preview_get_a_file_of_detail(run, stripes):
     stripes("in/small.png", (512, 300))
     stripes("in/large.png", (513, 300))
-    run("in -a fcm -c 3")
+    run("in -c 3")
     assert [path.name for path in Path("out").glob("*_detail.js")] == ["large_detail.js"]
-    assert "detail" not in run("in/large.png -a fcm -c 3 -o alone")[0]["outputs"]
-    assert "detail" in run("in/large.png -a fcm -c 3 -o alone --save detail")[0]["outputs"]
+    assert "detail" not in run("in/large.png -c 3 -o alone")[0]["outputs"]
+    assert "detail" in run("in/large.png -c 3 -o alone --save detail")[0]["outputs"]
 
 
 def titles(page):
@@ -106,7 +106,7 @@ def test_single_pixels_of_a_large_image_can_be_judged(run, open_page, colours_sh
     Path("in").mkdir()
     for name in "ab":
         Image.fromarray(values).save(f"in/{name}.png")
-    run("in -a fcm -c 2")
+    run("in -c 2")
     page = open_page(Path("out/index.html").resolve().as_uri() + "#open=a")
     page.fill("#opacity", "1")
     for _ in range(12):

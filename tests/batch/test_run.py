@@ -59,7 +59,7 @@ def test_marks_keep_their_values(run, stripes, read):
     marks = np.zeros(truth.shape, np.uint8)
     marks[4:20, [5, 17, 29]] = 9, 4, 6
     Image.fromarray(marks).save("marks.png")
-    (report,) = run("a.png -a auto --marks marks.png --save segmented")
+    (report,) = run("a.png --marks marks.png --save segmented")
     assert np.mean(read("out/a_labels.png") == np.array([0, 9, 4, 6])[truth]) > 0.98
     assert np.median(read("out/a_segmented.png")[:, :10]) == round(report["centres"][2][0]) == 40
 
@@ -194,7 +194,7 @@ def test_python_and_the_command_line_give_one_report(run, axes):
     scene = np.kron(np.eye(2), np.ones((24, 24)))[..., None] * [90, 0, 120] + 40
     values = scene + np.random.default_rng(0).normal(0, 5, (3, *scene.shape))
     np.save("a.npy", values.astype(np.float32)[slice(None) if "T" in axes else 0])
-    (written,) = run(f"a.npy --axes {axes} -a auto -c 2 --channel 3,1 --pixel-size 2um")
+    (written,) = run(f"a.npy --axes {axes} -c 2 --channel 3,1 --pixel-size 2um")
     report = api.segment(api.read("a.npy", axes=axes, pixel_size="2um"), 2, channel=[3, 1]).report
     assert written.keys() - report.keys() == {"input", "model", "outputs", "origin", "preview_views"}
     assert report | {"seconds": 0} == {name: written[name] for name in report} | {"seconds": 0}

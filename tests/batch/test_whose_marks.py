@@ -36,4 +36,4 @@ def test_marks_of_no_input_or_that_cannot_teach_stop_the_call(segclust, folder):
 
 def test_where_all_have_marks_a_bad_file_fails_only_its_own_image(run, folder):
     Path("in/b_marks.png").write_text("no picture")
-    assert [report["status"] for report in run("in -a auto --marks in", status=1)] == ["ok", "failed"]
+    assert [report["status"] for report in run("in --marks in", status=1)] == ["ok", "failed"]
