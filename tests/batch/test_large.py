@@ -218,6 +218,20 @@ def test_the_time_points_of_a_long_series_go_to_processes(run, mosaic, contents,
 
 
 @only_linux
+def test_processes_read_a_zarr_store_whose_threads_have_started(run, mosaic, forking, monkeypatch):
+    zarr = pytest.importorskip("zarr")
+    monkeypatch.setattr("segclust.io.microscopy.chunked.SMALL", 0)
+    monkeypatch.setattr("segclust.io.microscopy.ome_zarr.CHUNK", 1)
+    group = zarr.open_group("a.zarr", mode="w", zarr_format=2)
+    group.create_array("0", data=mosaic, chunks=(128, 128))
+    group.attrs["multiscales"] = [{"axes": ["y", "x"], "datasets": [{"path": "0"}]}]
+    run("mosaic.tif -a fcm -c 3 --save-model model.json -o first")
+    (report,) = run("a.zarr --model model.json -j 2")
+    assert forking
+    assert np.array_equal(tifffile.imread(report["outputs"]["labels"]), tifffile.imread("first/mosaic_labels.tif"))
+
+
+@only_linux
 def test_the_budget_counts_every_process(run, mosaic, forking, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 16)
     run("mosaic.tif -c 3 -j 16 --memory 512M")

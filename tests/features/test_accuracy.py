@@ -116,7 +116,8 @@ def test_an_image_smaller_than_a_window_gets_labels(name, shape):
 def test_texture_on_outex_mosaics(shared_data):
     folder = shared_data / "texture_outex"
     truth = cv2.imread(str(folder / "truth.png"), cv2.IMREAD_GRAYSCALE)
-    pictures = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(folder.glob("images/*.png"))[1::5])
+    pictures = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(folder.glob("images/*.png"))[1::5]]
+    assert len(pictures) == 4
     assert np.mean([error(segclust.segment(p, 5, features="texture").labels, truth) for p in pictures]) < 0.03
 
 

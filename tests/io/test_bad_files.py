@@ -100,6 +100,7 @@ def test_other_absurd_headers_are_refused_at_once(tmp_path, noise, write_dicom):
     with (tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "u1", "fortran_order": False, "shape": (10**6, 10**6)})
     write_dicom(tmp_path / "a.dcm", noise((4, 4)), NumberOfFrames=2_000_000_000)
+    assert len(list(tmp_path.iterdir())) == 6
     for path in tmp_path.iterdir():
         assert_refused(path, "limit|damaged", read=False)
 

@@ -69,7 +69,9 @@ def test_georeference_and_nodata(tmp_path, noise, write, driver, transform):
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 def test_samples_keep_their_georeference(shared_data, noise, write):
-    for path in [*shared_data.glob("formats/geotiff/*"), *shared_data.glob("formats/envi/*.hdr")]:
+    paths = [*shared_data.glob("formats/geotiff/*"), *shared_data.glob("formats/envi/*.hdr")]
+    assert len(paths) == 9
+    for path in paths:
         source = open_source(path)
         written = write(source, [np.ones(source.shape, "u1")], nodata=0)
         with rasterio.open(source.files[-1]) as old, rasterio.open(open_source(written).files[-1]) as new:

@@ -57,6 +57,7 @@ def test_pages_that_lie_apart(tmp_path, noise, streaming):
 
 def test_sample_tiffs_stream_as_they_decode(shared_data, request):
     paths = list((shared_data / "formats").glob("*tiff/*"))
+    assert len(paths) == 32
     whole = [open_source(path).array() for path in paths]
     request.getfixturevalue("streaming")
     for path, expected in zip(paths, whole, strict=True):

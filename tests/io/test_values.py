@@ -220,7 +220,9 @@ def test_envi_drops_bad_bands_and_ignored_pixels(tmp_path, noise, interleave):
 
 
 def test_every_png_of_the_suite_equals_libpng(shared_data):
-    for path in (shared_data / "formats/pngsuite").glob("*.png"):
+    paths = list((shared_data / "formats/pngsuite").glob("*.png"))
+    assert len(paths) == 161
+    for path in paths:
         block, expected = read_image(path), np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
         opaque = np.ones(block.shape, bool)
         if expected.shape[2] in (2, 4):
@@ -229,10 +231,14 @@ def test_every_png_of_the_suite_equals_libpng(shared_data):
         assert_array_equal(True if block.valid is None else block.valid, opaque, err_msg=path.name)
 
 
-@pytest.mark.parametrize("folder", ["dicom", "envi", "geotiff", "jpeg", "misc", "nifti", "tiff"])
-def test_every_sample_is_what_its_header_says(shared_data, folder):
+@pytest.mark.parametrize(
+    ("folder", "count"), {"dicom": 2, "envi": 5, "geotiff": 4, "jpeg": 5, "misc": 11, "nifti": 2, "tiff": 28}.items()
+)
+def test_every_sample_is_what_its_header_says(shared_data, folder, count):
     files = (shared_data / "formats" / folder).iterdir()
-    for path in (path for path in files if not path.name.startswith("LICENSE") and path.suffix not in (".dat", ".img")):
+    paths = [path for path in files if not path.name.startswith("LICENSE") and path.suffix not in (".dat", ".img")]
+    assert len(paths) == count
+    for path in paths:
         frame = open_source(path).frames[-1]
         values = frame.read_all().values
         assert (values.shape, values.dtype) == ((*frame.shape, frame.channels), frame.dtype), path.name

@@ -35,6 +35,7 @@ def test_scribbled_photographs(shared_data):
         marks, truth = (read(folder / name / f"{path.stem}.png") for name in ("scribbles1", "truth"))
         labels = segclust.segment(read(path), marks=marks, channel_axis=-1).labels
         errors.append(np.mean(((labels == 1) != (truth == 255))[truth != 128]))
+    assert len(errors) == 20
     assert np.mean(errors) < 0.054  # GrabCut: 0.060
 
 

@@ -102,4 +102,5 @@ def test_it_agrees_with_people(shared_data):
         labels = photo(iio.imread(path)).labels
         truths = tifffile.imread(shared_data / f"bsds500/truth/{path.stem}.tif", key=slice(None))
         errors.append(variation_of_information(truths[0], labels).sum())
+    assert len(errors) == 10
     assert np.mean(errors) < 1.9
