@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segclust.api.given import Given
-from segclust.api.given_marks import GivenMarks
+from segclust.api.given import Given, GivenMarks
 from segclust.api.image_data import FilePath, ImageData, read
 from segclust.api.label_scores import score
 from segclust.api.result import Model, Result

@@ -1,6 +1,6 @@
 """From what a caller gives (arrays, or what `read` returns) to scenes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from segclust.segmentation.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """A snapshot of one image or series."""
+    """A copy of one image or series that the caller gave, with its mask and spacing."""
 
     values: Array  # (time points, *spatial, channels)
     hidden: Array | None  # likewise: the values that are missing
@@ -60,6 +60,7 @@ class Given:
         return self.data.source if self.data and self.data.source.shape == self.values.shape[1:-1] else None
 
     def frames(self, channel: Sequence[int | str] | None = None, nodata: float | str | None = None) -> list[Image]:
+        """Each time point as an image, with only these channels and without this `nodata` value."""
         chosen, colour = self, self.colour
         if channel:
             indices = channel_indices(self, channel)
@@ -76,7 +77,7 @@ class Given:
         return frames
 
     def scenes(self, settings: Settings, mask: Any = None, marks: Sequence[Image] = ()) -> list[Scene]:
-        """One a time point. Those beyond the last of `marks` have none."""
+        """Make a scene of each time point. Those beyond the last of `marks` have no marks."""
         frames = self.frames(settings.channel, settings.nodata)
         if mask is not None:
             masks = self._masks(mask)
@@ -86,14 +87,34 @@ class Given:
     def marks(self, marks: Any) -> list[Image]:
         return [marks_image(plane) for plane in self._by_time(zero_where_hidden(marks, "the marks"))]
 
-    def lain_on(self, path: Any) -> "io.Source":
-        """What a file of marks or a mask must lie on."""
+    def aligned_with(self, path: Any) -> "io.Source":
+        """The image that a file of marks or a mask is aligned with: this one's file, or else that file itself."""
         return self.source or io.open_labels(path)
 
     def _masks(self, mask: Any) -> Sequence[Image]:
         if path := file_behind(mask):
-            return io.open_mask(path, self.lain_on(path))
+            return io.open_mask(path, self.aligned_with(path))
         return [ArrayImage(plane[..., None]) for plane in self._by_time(zero_where_hidden(mask, "the mask"))]
 
     def _by_time(self, array: Array) -> Array:
         return array if len(self.values) > 1 and array.shape == self.values.shape[:-1] else array[None]
+
+
+@dataclass(frozen=True, eq=False)
+class GivenMarks:
+    images: list[Sequence[Image]]  # for each image, those of its first time points
+    colours: Mapping[int, tuple[int, ...]]
+    names: Mapping[int, str]
+
+    @classmethod
+    def of(cls, givens: Sequence[Given], marks: Sequence[Any]) -> "GivenMarks":
+        paths = {index: path for index, own in enumerate(marks) if (path := file_behind(own))}
+        files = {index: (path, givens[index].aligned_with(path)) for index, path in paths.items()}
+        legend = io.read_legend(list(files.values())) if files else None
+        images: list[Sequence[Image]] = []
+        for index, (given, own) in enumerate(zip(givens, marks, strict=True)):
+            if index in files:
+                images.append(io.read_marks(*files[index], None, legend).images)
+            else:
+                images.append([] if own is None else given.marks(own))
+        return cls(images, legend.colours if legend else {}, legend.names if legend else {})

@@ -58,7 +58,7 @@ def score(
 
 
 def _truth(given: Any) -> tuple[Array, Array]:
-    """The classes, and where they are known."""
+    """Read a truth as whole-number classes, and a mask of the pixels where they are known."""
     if path := file_behind(given):
         from segclust.io.masks import Labels
 

@@ -33,7 +33,7 @@ def write_all_objects(path: Path, tables: Mapping[int, Table], force: bool) -> d
     headers, histograms = {}, {}
     for number, table in tables.items():
         try:
-            headers[number], histograms[number] = _survey(table.path)
+            headers[number], histograms[number] = _header_and_histogram(table.path)
         except (OSError, ValueError, OverflowError):
             text = f"{table.path} is missing or edited, so {path.name} lacks its objects. Segment its image again."
             warnings.warn(text, SegclustWarning, stacklevel=2)
@@ -62,8 +62,8 @@ def write_all_objects(path: Path, tables: Mapping[int, Table], force: bool) -> d
     return histograms
 
 
-def _survey(path: Path) -> tuple[list[str], Counter[int]]:
-    """The header and the histogram. A table holds only numbers and its unit, so it has no quotes."""
+def _header_and_histogram(path: Path) -> tuple[list[str], Counter[int]]:
+    """Read a table's header and the histogram of its diameters. It holds only numbers and a unit, so no quotes."""
     with path.open(encoding="utf-8-sig") as file:
         lines = filter(None, map(str.strip, file))
         header = next(lines, "").split(",")

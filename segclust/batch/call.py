@@ -34,6 +34,8 @@ def default_out(settings: Settings) -> Path:
 
 
 class Call:
+    """One call of `segclust run`. Making it finds the inputs and their companions, and decodes nothing."""
+
     def __init__(self, arguments: Sequence[str], request: Request, save_model: Path | None = None) -> None:
         _require_writable(request.out)
         pass_over, joined = [request.out, *request.companions.values()], request.stack or request.as_channels
@@ -47,6 +49,7 @@ class Call:
         self.tasks = guarded(plan(inputs, self.request), self.request, [request.model_path, save_model])
 
     def run(self, workers: Workers, progress: Progress | None = None) -> Generator[tuple[int, Report], None, None]:
+        """Make any shared fit, then yield each task's number and report as it is finished."""
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
         workers = replace(workers, may_fork=False) if request.settings.deep else workers  # PyTorch cannot
@@ -57,7 +60,7 @@ class Call:
             check_model_path(self.save_model, origin, files_read(tasks, request), request.force)
         is_marked = any("marks" in task.companions for task in tasks)
         if is_marked and request.settings.taught and (len(tasks) > 1 or self.save_model):
-            from segclust.batch.taught_batch import teach
+            from segclust.batch.shared_fit import teach
 
             request, tasks = teach(tasks, request, workers, reusable=bool(self.save_model))
         elif request.shared or self.save_model:
@@ -99,7 +102,7 @@ class Call:
 
 
 def _require_writable(folder: Path) -> None:
-    """Said once, and before any work."""
+    """Refuse an output folder that cannot be written, once and before any work."""
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise SegclustError(f"{folder}: cannot be written, as {existing} is not a folder. Choose another with -o.")

@@ -67,12 +67,12 @@ def _real(paths: Sequence[Path]) -> set[str]:
 
 
 def named_as_marks(path: Path) -> list[Path]:
-    """These are no inputs, even in the inputs' own folder."""
+    """The files in a folder whose names end in _marks. They are never inputs, even in the inputs' own folder."""
     return [file for file in images_in(path) if stem(file).endswith(MARKS_ENDING)] if is_folder(path) else []
 
 
 def marks_of(inputs: Sequence[Input], path: Path, stack: bool) -> list[Location | None]:
-    """Strokes belong to the one image that they were drawn on, so they match by name unless there is no other input."""
+    """Find each input's marks. They match by name, unless there is one input and one file of marks."""
     finder = Companions(path, "marks", stack)
     if finder.files is None and len(inputs) == 1:
         return [path]

@@ -43,6 +43,8 @@ MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class Gathered:
+    """What `gather` read and wrote."""
+
     reports: list[Report]  # failures included
     unusable: list[str]  # a line for each report that is edited or damaged
     files: list[Path]  # that were written
@@ -184,7 +186,7 @@ def _title(report: Report) -> str:
 
 
 def _output(report: Report, kind: str) -> Path | None:
-    """Relative to the folder, wherever that has been moved."""
+    """The path of a report's output of this kind, relative to the folder, which may have been moved."""
     endings = report["origin"]["files"].get(kind) if report["status"] == "ok" else None
     return Path(_title(report) + endings[0]) if endings else None
 

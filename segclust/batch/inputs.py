@@ -51,7 +51,7 @@ def find_inputs(
 
 
 def by_scene(item: Input, scene: str | None) -> list[Input]:
-    """The scene that is asked for, or else each that the file holds."""
+    """Split an input into the scene that is asked for, or else into each scene that its file holds."""
     from segclust.io import scene_names
 
     try:
@@ -100,7 +100,7 @@ def slices_in(folder: Path) -> list[Path]:
 
 
 def source_text(path: Path, scene: str | None = None, parts: Collection[Path] = (), are_channels: bool = False) -> str:
-    """What tells an input from any other, even from another choice among the same folder's files."""
+    """A text that tells an input from any other, even from another choice among the same folder's files."""
     text = os.path.realpath(path)
     if parts and set(parts) != set(slices_in(path)):
         names = sorted((part.name for part in parts), key=natural_order)
@@ -169,7 +169,7 @@ def _matches(root: Path, pattern: str, skipped: set[str], on_error: OnError) -> 
 
 
 def is_folder(path: Path) -> bool:
-    """Of images, that is, and not itself an image."""
+    """Whether `path` is a folder of images. A Zarr store is not: it is itself an image."""
     return path.is_dir() and not is_zarr(path)
 
 

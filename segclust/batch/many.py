@@ -20,7 +20,7 @@ LEAST_PER_PROCESS = 2 * PROGRAM
 def segment_all(
     tasks: Sequence[Task], request: Request, workers: Workers, progress: Progress | None = None
 ) -> Generator[tuple[int, Report], None, None]:
-    """Each task's number and report. One failure does not stop the rest."""
+    """Segment every task, and yield its number and report. One failure does not stop the rest."""
     large = []
     with own_threads_only():
         team, each = _team(workers, 1 if request.settings.deep else len(tasks))  # PyTorch is large, and cannot fork
@@ -62,7 +62,7 @@ def _team(workers: Workers, tasks: int) -> tuple[Workers | None, Workers]:
 def _attempt(
     task: Task, request: Request, workers: Workers, only_small: bool = False, progress: Progress | None = None
 ) -> Report | None:
-    """None if the input is left for all the workers together."""
+    """Segment one input, and return its report or its failure. With `only_small`, return None for a large one."""
     gc.collect(1)  # the collector counts objects, not bytes, and so would leave earlier inputs' arrays in any cycle
     try:
         single = Single(task, request)

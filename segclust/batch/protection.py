@@ -15,7 +15,7 @@ from segclust.io import files_of
 
 
 def files_read(tasks: Sequence[Task], request: Request, from_headers: bool = True) -> Iterator[Path]:
-    """Those that are named, and those that their headers lead to: ENVI's data, a VRT's sources, sidecars."""
+    """List the files that a call reads: those named, and those that headers lead to, such as a VRT's sources."""
     seen = set()
     for task in tasks:
         yield from task.slices or [task.path]

@@ -13,7 +13,7 @@ DOUBTFUL = 0.5  # from this doubt on, a result is pointed out
 
 
 def report_text(report: Mapping[str, Any]) -> str:
-    """A field a line: easy to read, and several times quicker to encode than indented JSON."""
+    """Format JSON with a field a line, which is easy to read and several times quicker than indenting."""
     encode = json.JSONEncoder(allow_nan=False).encode
     lines = (f"  {encode(name)}: {encode(value)}" for name, value in report.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -1,4 +1,4 @@
-"""One fit over all the inputs of a call."""
+"""One fit over all the inputs of a call, from their pixels alone or from their marks."""
 
 import warnings
 from collections import Counter
@@ -8,9 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from segclust import io
 from segclust.batch.failures import explain
 from segclust.batch.kept_model import KeptModel, with_legend
-from segclust.batch.opened import Opened
+from segclust.batch.opened import Opened, open_input
 from segclust.batch.request import Request, Task
 from segclust.batch.single import Single
 from segclust.core.errors import SegclustError, SegclustWarning
@@ -35,7 +36,7 @@ def fit_shared(
     def scene(place: tuple[int, int]) -> Scene:
         number, frame = place
         own = opened(number).scene(frame)
-        return Scene(_Forgiving(own.image, number, problems, opened(number).source.streams), own.marks)
+        return Scene(_DamageTolerant(own.image, number, problems, opened(number).source.streams), own.marks)
 
     kept = None
     try:
@@ -52,7 +53,7 @@ def fit_shared(
 def _frames_to_fit(
     tasks: Sequence[Task], request: Request, budget: int, problems: dict[int, str]
 ) -> list[tuple[int, int]]:
-    """Task and time point, of the commonest kind of image. The model will refuse the others by name."""
+    """The task and time point of each image of the commonest kind. The model will refuse the others by name."""
     frames: dict[tuple[int, int], tuple[int, int]] = {}
     for number, task in enumerate(tasks):
         if request.settings.marks and "marks" not in task.companions:
@@ -69,8 +70,8 @@ def _frames_to_fit(
     return [place for place, kind in frames.items() if kind == commonest[0][0]]
 
 
-class _Forgiving(View):
-    """Damage shows only once a file is decoded. It is noted, and the fit goes on without those pixels.
+class _DamageTolerant(View):
+    """An image whose damage, which shows only once it is decoded, is noted and left out of the fit.
 
     Each window of a file that `streams` is tried, so that the fit does not depend on which worker came first.
     """
@@ -86,3 +87,21 @@ class _Forgiving(View):
             except SegclustError as error:
                 self.problems[self.number] = explain(error)
         return Block(np.zeros((*extent(window), self.channels), self.dtype), np.zeros(extent(window), bool))
+
+
+def teach(tasks: Sequence[Task], request: Request, workers: Workers, reusable: bool) -> tuple[Request, list[Task]]:
+    """Learn one model from all the marks. Marks that cannot be used stop the call, as they would change every image."""
+    marked = [task for task in tasks if "marks" in task.companions]
+    is_needed = reusable or request.shared or any(not task.problem for task in tasks if "marks" not in task.companions)
+    try:
+        files = ((task.companions["marks"], open_input(task, request)) for task in marked)
+        request = replace(request, legend=io.read_legend(files, request.class_field))
+    except SegclustError as error:
+        if is_needed:
+            raise
+        warnings.warn(f"each image follows only its own marks, because of {error}", SegclustWarning, stacklevel=2)
+        return request, list(tasks)
+    model, tried = fit_shared(tasks, request, workers, reusable)
+    if is_needed and (lost := next((task for task in tried if task.problem and "marks" in task.companions), None)):
+        raise SegclustError(f"{lost.path} has marks, but cannot teach: {lost.problem}")
+    return replace(request, model=model), tried if model else list(tasks)

@@ -30,7 +30,7 @@ FEW_PAGES = 8  # that may be channels
 
 
 class Single:
-    """Making one reads only headers."""
+    """The segmentation of one input. Making it reads only headers."""
 
     def __init__(self, task: Task, request: Request) -> None:
         self.started = time.perf_counter()
@@ -53,7 +53,7 @@ class Single:
             )
 
     def segment(self, workers: Workers, progress: Progress | None = None) -> dict[str, Any]:
-        """`workers.memory` is the whole budget."""
+        """Fit, label and write, and return the report. `workers.memory` is the whole budget."""
         task, request, budget = self.task, self.request, workers.memory or self.needs.total
         origin, inputs = self._origin(), task.inputs_there | names_at_risk(task.base, self.opened.files)
         with claimed(task.base, self.planned.files, origin, request.force, inputs) as ledger:
@@ -83,7 +83,7 @@ class Single:
 
     @contextmanager
     def _unchanging(self, origin: Origin) -> Iterator[None]:
-        """A file that is saved again meanwhile gives a mix of both versions, or an error that blames it for damage."""
+        """Fail if a file is saved again during the block, which would mix two versions or look like damage."""
         try:
             yield
         finally:
@@ -93,7 +93,7 @@ class Single:
                     raise SegclustError(f"{what} changed while it was being read. Run again once it is saved.")
 
     def _check_counted_classes(self, model: Model) -> None:
-        """A class that this image happens to lack has no objects. One that no image could have is a mistake."""
+        """Refuse --objects for a class that no image could have, and warn of one that only this image lacks."""
         rules, settings, labels = self.request.objects, self.request.settings, model.values.tolist()
         for label in set(rules.classes if rules else ()) - set(labels):
             if settings.marks or label > (settings.clusters or label):

@@ -26,7 +26,7 @@ class Block:
 
     @classmethod
     def of(cls, values: Array, valid: Array | None = None) -> "Block":
-        """A block in which bits are bytes, and floats that are NaN, infinite or at their limit are invalid too."""
+        """Make a block of raw values: booleans become bytes, and NaN, infinite and extreme floats are invalid."""
         if values.dtype == bool:
             values = values.astype(np.uint8)
         values = np.asarray(values, values.dtype.newbyteorder("="))

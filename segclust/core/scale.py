@@ -13,7 +13,10 @@ FARTHEST = 1e6  # in ranges; keeps the square of a wild value finite in float32
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Channels share one span, so distances keep their proportions. A few values fall outside 0..1."""
+    """The linear map from a file's units to about 0..1.
+
+    Channels share one span, so distances keep their proportions.
+    """
 
     low: Array  # (channels,) float64, which maps to 0
     span: float
@@ -21,7 +24,7 @@ class Scale:
 
     @classmethod
     def of(cls, values: Array) -> "Scale":
-        """From a sample of valid pixels, (n, channels)."""
+        """Estimate the scale from a sample of valid pixels, (n, channels)."""
         ordered = np.sort(values.T.astype(np.result_type(values, np.float32), order="C"), axis=1)
         bottom, top = _ends(ordered, BULK_TAIL)
         fence = WILD * (top - bottom).max() or np.inf
@@ -58,7 +61,7 @@ class Scale:
         return np.clip(wide, -FARTHEST, FARTHEST, out=wide).astype(np.float32)
 
     def to_file(self, centres: Array) -> Array:
-        """(c, channels) from the 0..1 scale to the file's units."""
+        """Convert (c, channels) centres from the 0..1 scale to the file's units."""
         return np.asarray(centres, float) * self.span + self.low
 
     def from_file(self, centres: Array) -> Array:

@@ -35,6 +35,7 @@ def read_tile(image: Image, window: Window, halo: Halo) -> Tile:
 
 
 def grown(window: Window, halo: Halo, shape: tuple[int, ...]) -> Window:
+    """`window` with its halo, cut off at the image's edge."""
     sides = zip(window, _each(halo, shape), shape, strict=True)
     return tuple(slice(max(s.start - reach, 0), min(s.stop + reach, size)) for s, reach, size in sides)
 
@@ -44,7 +45,7 @@ def _each(halo: Halo, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def outer_pixels(sides: Sequence[int], halo: Halo, shape: tuple[int, ...]) -> int:
-    """The most that a tile holds with its halo."""
+    """The most pixels that a tile holds with its halo."""
     return prod(min(side + 2 * reach, size) for side, reach, size in zip(sides, _each(halo, shape), shape, strict=True))
 
 
@@ -54,7 +55,7 @@ def within(window: Window, outer: Window) -> Window:
 
 
 def placed(part: Window, window: Window) -> Window:
-    """From the coordinates of `window` to those of the image around it."""
+    """Convert `part` from the coordinates of `window` to those of the image around it."""
     return tuple(slice(p.start + w.start, p.stop + w.start) for p, w in zip(part, window, strict=True))
 
 
@@ -63,7 +64,7 @@ def extent(window: Window) -> tuple[int, ...]:
 
 
 def tile_shape(image: Image, halo: Halo | None) -> tuple[int, ...]:
-    """A halo of None means that a label may depend on any pixel: the whole image is then one tile."""
+    """The sides of a tile. A halo of None means that a label may depend on any pixel, so the image is one tile."""
     if halo is None:
         return image.shape
     ndim = len(image.shape)
@@ -95,7 +96,7 @@ def grid(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Window]:
 
 
 def windows(image: Image, halo: Halo | None = 0, classes: int = 1) -> list[Window]:
-    """With many classes tiles are halved, so that memory does not grow with their number."""
+    """The windows of an image's tiles. With many classes they are halved, so that memory stays bounded."""
     sides = [min(side, size) for side, size in zip(tile_shape(image, halo), image.shape, strict=True)]
     while halo is not None and max(sides) >= 2 * max(SMALLEST_SIDE, *_each(halo, image.shape)):
         if outer_pixels(sides, halo, image.shape) * classes <= TILE_SCORES:

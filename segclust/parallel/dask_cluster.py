@@ -27,7 +27,7 @@ class Cluster:
     deserted_since: float | None = None
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any], most_ahead: int) -> Iterator[Any]:
-        """Dask drops the tasks whose futures are let go, so nothing needs cancelling."""
+        """Yield the results in order. Dask drops the tasks whose futures are let go, so nothing needs cancelling."""
         import cloudpickle
         from distributed import KilledWorker
 
@@ -49,7 +49,7 @@ class Cluster:
         return self.client.submit(partial(_do, item=item), work, key=f"segclust-{os.urandom(16).hex()}")
 
     def _result(self, future: Any) -> Any:
-        """Dask itself waits in silence when no worker is left, even for a result that was done."""
+        """Wait for a result, and check meanwhile that a worker is left: Dask itself would wait in silence."""
         patience = PATIENCE
         while True:
             try:

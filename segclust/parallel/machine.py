@@ -18,7 +18,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """In bytes."""
+    """The bytes of memory that the machine has, or the container's limit if that is less."""
     if sys.platform == "win32":
         import psutil
 

@@ -32,7 +32,7 @@ class _Stopped(BaseException):
 
 
 def can_start() -> bool:
-    """A pool needs semaphores and a temporary file, which some sandboxes lack."""
+    """Whether a pool can be started. It needs semaphores and a temporary file, which some sandboxes lack."""
     try:
         multiprocessing.get_context("fork").Lock()
         share_locks()
@@ -71,7 +71,7 @@ def map_in_processes(
 
 @contextmanager
 def _forking() -> Iterator[None]:
-    """The first submission forks, and Python drops an interrupt that it raises in the middle of that."""
+    """Hold back stop signals during the block, since Python drops an interrupt in the middle of a fork."""
     heard: list[int] = []
     handled = list(STOP_SIGNALS) if threading.current_thread() is threading.main_thread() else []
     handled = [number for number in handled if signal.getsignal(number) is not None]  # or it could not be put back
@@ -96,7 +96,7 @@ def _become_child(work: Callable[[Any], Any]) -> None:
 
 
 def _stop(*_: Any) -> None:
-    """To die at once would leave drafts behind, and perhaps half an answer for the parent to wait on."""
+    """Unwind a child's work on a signal. To die at once would leave drafts, and perhaps half an answer."""
     global _is_stopped
     if _is_stopped:
         return
@@ -109,7 +109,7 @@ def _stop(*_: Any) -> None:
 
 
 def _end_with_parent() -> None:
-    """A pool's children would otherwise wait for ever on a parent that was killed."""
+    """Exit when the parent does. A pool's children would otherwise wait for ever on one that was killed."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

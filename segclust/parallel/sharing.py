@@ -20,7 +20,7 @@ def shared_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def share_locks() -> None:
-    """Call this before forking."""
+    """Open the file through which `SharedLock` works among processes. Call this before forking."""
     global _lock_file
     if _lock_file is None:
         with tempfile.TemporaryFile() as file:
@@ -28,7 +28,7 @@ def share_locks() -> None:
 
 
 class SharedLock:
-    """Among processes it is a byte of an empty file, which the system frees if its holder is killed."""
+    """A lock among threads and forked processes. For those it is a byte of a file, freed if its holder is killed."""
 
     def __init__(self) -> None:
         self._among_threads, self._byte = threading.Lock(), int.from_bytes(os.urandom(7))

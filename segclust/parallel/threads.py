@@ -17,7 +17,7 @@ _counting, _holders, _limits = threading.Lock(), 0, ExitStack()
 
 
 def _renew_lock() -> None:
-    """Another thread may have held it at the moment of a fork."""
+    """Replace the lock in a forked child, since another thread may have held it at the fork."""
     global _counting
     _counting = threading.Lock()
 
@@ -77,7 +77,7 @@ def _in_own_thread(call: Callable[[], Any]) -> Any:
 
 @cache
 def _reuse_memory() -> None:
-    """Once glibc has freed a block this large it keeps smaller ones for reuse, and spares their page faults."""
+    """Free one large block, after which glibc keeps smaller ones for reuse and spares their page faults."""
     bytes(REUSED_MEMORY)
 
 

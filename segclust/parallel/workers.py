@@ -32,7 +32,7 @@ FORKED_BYTES = 130 << 20  # resident in a forked process beside its tile, the pa
 
 @dataclass(frozen=True)
 class Workers:
-    """Threads, unless told otherwise. Processes and clusters need work, items and outcomes that can be pickled."""
+    """Who does parallel work: threads by default. Processes and clusters need work and items that can be pickled."""
 
     jobs: int = 1
     memory: int | None = None  # bytes that the items in flight may take together
@@ -79,13 +79,13 @@ class Workers:
             yield from map_in_threads(work, items, min(count, most, cores))
 
     def _room_for_processes(self, bytes_each: int) -> int:
-        """The caller only waits meanwhile, so one of them has the room that is kept for its fit and its files."""
+        """How many processes fit the budget. One takes the caller's share, as the caller only waits meanwhile."""
         each = FORKED_BYTES + self.decoding_bytes + bytes_each
         return self.jobs if self.memory is None else (self.memory + FORKED_BYTES) // each
 
 
 def _begin_then_fork(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
-    """The first items open the files and load the libraries once for all, and show how long the rest will take."""
+    """Do the first items here, which opens files and loads libraries once, and fork if the rest will take long."""
     for done, item in enumerate(items, 1):
         started = time.perf_counter()
         outcome = work(item)
