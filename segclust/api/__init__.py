@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segclust.api.given import Given, GivenMarks
+from segclust.api.given import Given, MarksArgument
 from segclust.api.image_data import FilePath, ImageData, read
 from segclust.api.label_scores import score
 from segclust.api.result import Model, Result
@@ -99,7 +99,7 @@ def segment(
     settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, normalize, **choices)
     workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
     given = Given.of(image, channel_axis, spacing)
-    drawn = GivenMarks.of([given], [marks])
+    drawn = MarksArgument.of([given], [marks])
     scenes = given.scenes(settings, mask, drawn.images[0])
     return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, normalize, given)
 
@@ -157,7 +157,7 @@ def teach(
     settings = Settings.parse("auto", None, features, None, bias, marks=True, normalize=normalize, **choices)
     taught = [index for index, own in enumerate(marks) if own is not None]
     givens = [Given.of(images[index], channel_axis, spacing) for index in taught]
-    drawn = GivenMarks.of(givens, [marks[index] for index in taught])
+    drawn = MarksArgument.of(givens, [marks[index] for index in taught])
     scenes = [
         scene
         for index, given, own in zip(taught, givens, drawn.images, strict=True)
@@ -168,7 +168,7 @@ def teach(
 
 
 def _fitted(
-    scenes: Sequence[Scene], settings: Settings, workers: Workers, drawn: GivenMarks, reusable: bool = False
+    scenes: Sequence[Scene], settings: Settings, workers: Workers, drawn: MarksArgument, reusable: bool = False
 ) -> FittedModel:
     model = fit(scenes, settings, workers, reusable)
     warn_caller([*settings.warnings(), *model.warnings], depth=1)

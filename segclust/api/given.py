@@ -101,13 +101,13 @@ class Given:
 
 
 @dataclass(frozen=True, eq=False)
-class GivenMarks:
+class MarksArgument:
     images: list[Sequence[Image]]  # for each image, those of its first time points
     colours: Mapping[int, tuple[int, ...]]
     names: Mapping[int, str]
 
     @classmethod
-    def of(cls, givens: Sequence[Given], marks: Sequence[Any]) -> "GivenMarks":
+    def of(cls, givens: Sequence[Given], marks: Sequence[Any]) -> "MarksArgument":
         paths = {index: path for index, own in enumerate(marks) if (path := file_behind(own))}
         files = {index: (path, givens[index].aligned_with(path)) for index, path in paths.items()}
         legend = io.read_legend(list(files.values())) if files else None

@@ -18,7 +18,7 @@ from segclust.plots.review import BINS_PER_DOUBLING
 ALL_OBJECTS = "objects.csv"
 
 
-class Table(NamedTuple):
+class ObjectTable(NamedTuple):
     input: str
     scene: str | None
     path: Path
@@ -28,7 +28,7 @@ def is_all_objects(path: Path) -> bool:
     return {"input", "object", "equivalent_diameter"} <= set(header_of(path))
 
 
-def write_all_objects(path: Path, tables: Mapping[int, Table], force: bool) -> dict[int, Counter[int]]:
+def write_all_objects(path: Path, tables: Mapping[int, ObjectTable], force: bool) -> dict[int, Counter[int]]:
     """Join the tables, and return a histogram of each one's diameters. Without `force`, no column is lost."""
     headers, histograms = {}, {}
     for number, table in tables.items():

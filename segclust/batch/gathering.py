@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from segclust.batch.all_objects import ALL_OBJECTS, Table, is_all_objects, write_all_objects
+from segclust.batch.all_objects import ALL_OBJECTS, ObjectTable, is_all_objects, write_all_objects
 from segclust.batch.failure_log import logged_failures
 from segclust.batch.failures import failed
 from segclust.batch.grouping import (
@@ -144,7 +144,7 @@ def _write_objects_and_page(
 ) -> list[Path]:
     written, diameters = [], {}
     tables = {
-        number: Table(report["input"], report.get("scene"), folder / table)
+        number: ObjectTable(report["input"], report.get("scene"), folder / table)
         for number, report in enumerate(reports)
         if (table := _output(report, "measurements"))
     }

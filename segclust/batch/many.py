@@ -9,7 +9,7 @@ from segclust.batch.budget import PROGRAM
 from segclust.batch.failures import failed
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request, Task
-from segclust.batch.single import Single
+from segclust.batch.single import InputRun
 from segclust.parallel.workers import Workers, own_threads_only
 from segclust.segmentation.driver import Progress
 
@@ -65,7 +65,7 @@ def _attempt(
     """Segment one input, and return its report or its failure. With `only_small`, return None for a large one."""
     gc.collect(1)  # the collector counts objects, not bytes, and so would leave earlier inputs' arrays in any cycle
     try:
-        single = Single(task, request)
+        single = InputRun(task, request)
         tiled = not single.needs.whole_method and single.opened.images[0].pixels >= LARGE
         if only_small and (tiled or single.needs.total > (workers.memory or 0)):
             return None

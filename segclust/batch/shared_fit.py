@@ -13,7 +13,7 @@ from segclust.batch.failures import explain
 from segclust.batch.kept_model import KeptModel, with_legend
 from segclust.batch.opened import Opened, open_input
 from segclust.batch.request import Request, Task
-from segclust.batch.single import Single
+from segclust.batch.single import InputRun
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.core.image import Block, Image, View, Window
 from segclust.core.tiles import extent
@@ -59,7 +59,7 @@ def _frames_to_fit(
         if request.settings.marks and "marks" not in task.companions:
             continue
         try:
-            single = Single(task, request)
+            single = InputRun(task, request)
             single.needs.require(budget, request.settings)
         except Exception as error:
             problems[number] = explain(error)

@@ -29,7 +29,7 @@ from segclust.segmentation.model import Model
 FEW_PAGES = 8  # that may be channels
 
 
-class Single:
+class InputRun:
     """The segmentation of one input. Making it reads only headers."""
 
     def __init__(self, task: Task, request: Request) -> None:

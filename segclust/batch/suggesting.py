@@ -7,7 +7,7 @@ from pathlib import Path
 from segclust.batch.call import Call
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
-from segclust.batch.single import Single
+from segclust.batch.single import InputRun
 from segclust.batch.summary_table import SUMMARY
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array
@@ -42,7 +42,7 @@ class Trial:
 
     def run(self, workers: Workers) -> Iterator[Report]:
         """Each reading's report, with its `suggestion` and the options that it has `added`."""
-        opened = Single(self.task, self.request).opened
+        opened = InputRun(self.task, self.request).opened
         read = {path.resolve() for paths in opened.files.values() for path in paths}
         for path, sign in ((self.sheet, SIGNATURE), (self.page, PAGE_START.encode())):
             ours = not path.exists() or self.request.force or sign in path.read_bytes()

@@ -23,7 +23,7 @@ from segclust.segmentation.excerpt import whole
 from segclust.segmentation.methods.cmeans.initial_centres import starting_centres
 from segclust.segmentation.methods.cmeans.kernel_width import keeping_centres_apart
 from segclust.segmentation.methods.cmeans.levels import level_entry
-from segclust.segmentation.methods.cmeans.variant import Variant, Windows
+from segclust.segmentation.methods.cmeans.variant import Neighbourhoods, Variant
 
 WIDTH_PIXELS = 2**16
 LABELLING = {"passes": 50, "settled": 1e-4}  # the most passes, and the share of labels that may still change in one
@@ -40,7 +40,7 @@ class CoupledSweep(Sweep):
         chunks, self._couplings = [], []
         for at in self.parts:
             assert isinstance(at, slice)
-            windows = Windows(lattice, at, variant.scale)
+            windows = Neighbourhoods(lattice, at, variant.scale)
             chunks.append(Samples.of([windows.values], [(windows.centre, 1.0)], windows.size, inside[at]))
             self._couplings.append(_couplings(windows, lattice, at, variation))
         super().__init__(chunks, variant.rule, spread_over)
@@ -77,7 +77,7 @@ class CoupledSweep(Sweep):
         return [self.memberships[index] for index in range(len(self.parts))]
 
 
-def _couplings(windows: Windows, lattice: Lattice, at: slice, variation: Array | None) -> Sequence[Tap]:
+def _couplings(windows: Neighbourhoods, lattice: Lattice, at: slice, variation: Array | None) -> Sequence[Tap]:
     weights: list[Any] = (1 / (1 + np.linalg.norm(windows.steps, axis=1))).tolist()
     if variation is not None:
         around = np.array(lattice.around(variation, at))

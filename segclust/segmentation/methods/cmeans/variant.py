@@ -90,7 +90,7 @@ class Variant:
         if kind in ("none", "median"):
             guide = self.scale.apply(lattice.median(at).T) if kind == "median" else None
             return self.paired(self.scale.apply(pick(lattice.values, at).T), guide, counts)
-        windows = Windows(lattice, at, self.scale)
+        windows = Neighbourhoods(lattice, at, self.scale)
         if kind == "mean":
             return self.paired(windows.own, windows.mean(own=1.0), counts)
         if kind in ("blend", "similar_blend"):
@@ -100,7 +100,7 @@ class Variant:
         taps: list[Tap] = [(start, alpha * share) for start, share in windows.shares(weights)]
         return Samples.of([windows.values], [(windows.centre, own_weight), *taps], windows.size, counts)
 
-    def _similarity(self, windows: "Windows", lattice: Lattice, at: Places) -> tuple[Array, list[Any]]:
+    def _similarity(self, windows: "Neighbourhoods", lattice: Lattice, at: Places) -> tuple[Array, list[Any]]:
         """SNRFCM: a pixel counts for less the farther it is from the window's median."""
         median = self.scale.apply(lattice.median(at).T)
         factor = -1 / (len(median) * self.parameters["lambda"])
@@ -114,7 +114,7 @@ class Variant:
         ]
         return similarity(windows.own), weights
 
-    def _blend(self, windows: "Windows") -> Array:
+    def _blend(self, windows: "Neighbourhoods") -> Array:
         """The filtered image that EnFCM or FGFCM clusters."""
         if self.method.neighbours == "blend":
             alpha = self.parameters["alpha"]
@@ -129,7 +129,7 @@ class Variant:
         return windows.mean(weights)
 
 
-class Windows:
+class Neighbourhoods:
     """The scaled values of the windows round some pixels, as stretches of one (channels, columns) array."""
 
     def __init__(self, lattice: Lattice, at: Places, scale: Scale) -> None:
