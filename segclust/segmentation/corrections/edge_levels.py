@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from segclust.core.image import Array, Block, Image, Window
+from segclust.core.image import Array, Block, Image, View, Window
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.spread_windows import spread_windows
@@ -20,6 +20,7 @@ from segclust.features.filters import extreme, gaussian, shrunk
 
 CELL = 4  # pixels; an edge is sought in each 3 x 3 cells
 MOST_VALUES = 2**22  # that are read of one image
+SLICE_SIDE = 256  # of the windows that are read of a volume
 MOST_EDGES, LEAST_EDGES = 512, 4
 SIGNIFICANT = 8  # the contrast of an edge, in standard deviations of a cell's noise
 WEAKEST = 1 / 3  # of the image's typical contrast
@@ -75,10 +76,24 @@ class Edges:
         return Levels(means, spreads, np.array([np.median(noise[group]) for group in groups]))
 
 
+class Transposed(View):
+    """With its spatial axes reversed. A NIfTI volume has its slices along the last."""
+
+    def __init__(self, source: Image) -> None:
+        super().__init__(source)
+        self.shape, self.spacing, self.thickness = source.shape[::-1], source.spacing and source.spacing[::-1], None
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window[::-1])
+        return Block(np.moveaxis(block.values.T, 0, -1), None if block.valid is None else block.valid.T)
+
+
 def find_edges(image: Image) -> Edges | None:
     """The strong edges in a bounded sample of the image's tiles or slices. None if it has too few."""
-    sides = (1, *tile_shape(image, 0)[-2:]) if len(image.shape) == 2 else (1, 256, 256)
-    sides = tuple(map(min, sides[-len(image.shape) :], image.shape))
+    is_volume = len(image.shape) == 3
+    if is_volume and image.shape[-1] < min(image.shape[0], SLICE_SIDE / 4):
+        image = Transposed(image)
+    sides = tuple(map(min, (1, SLICE_SIDE, SLICE_SIDE) if is_volume else tile_shape(image, 0), image.shape))
     wanted = max(MOST_VALUES // (prod(sides) * image.channels), 4)
     found = spread_windows(image, sides, wanted, partial(_candidates_in, image), map)
     if not found:
@@ -97,8 +112,14 @@ def find_edges(image: Image) -> Edges | None:
 def _candidates_in(image: Image, windows: list[Window]) -> list[Edges]:
     """For each window with valid pixels, the places where the contrast is locally greatest and exceeds the noise."""
     blocks = (image.read(window) for window in windows)
-    slices = (block[(0,)] if len(block.shape) == 3 else block for block in blocks)  # type: ignore[arg-type]
+    slices = (_flat(block) for block in blocks)
     return [_candidates(block) for block in slices if block.valid is None or block.valid.any()]
+
+
+def _flat(block: Block) -> Block:
+    """One slice of a volume as a picture."""
+    shape = block.shape[-2:]
+    return Block(block.values.reshape(*shape, -1), None if block.valid is None else block.valid.reshape(shape))
 
 
 def _candidates(block: Block) -> Edges:

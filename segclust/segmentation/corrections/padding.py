@@ -1,7 +1,7 @@
 """Padding: a constant area round the field of view, such as a frame, black corners or a stripped brain's zeros."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
 from math import ceil
@@ -13,7 +13,7 @@ from segclust.core.image import Array, Block, Image, View, Window, both
 from segclust.core.sampling import spread
 from segclust.core.tiles import grid, grown, tile_shape, within
 from segclust.features.filters import extreme
-from segclust.segmentation.corrections.edge_levels import find_edges
+from segclust.segmentation.corrections.edge_levels import Transposed, find_edges
 
 GRID_SIDES = (128, 256, 256)  # the most pixels along z, y and x at which the outline is looked at
 TOLERANCE = 0.1  # of the content's median distance from the padding's value; JPEG rings by about so much
@@ -21,7 +21,7 @@ TOUCHING = 0.65  # the share of the hull's border that the content touches, wher
 SOLID = 0.85  # the share of its hull that a masked field fills
 CONTRAST = 0.3  # between a masked field's classes, as a share of its distance from the padding's value
 LEAST_FIELD, LARGE_FIELD = 0.1, 0.7  # its share of the image
-ABRUPT = 0.8  # how far a pixel has come from the padding's value, against those further in, if it is no blend
+ABRUPT = 0.8  # how far a pixel has come from the padding's value, against the next, if it is no blend
 REMOTE = 2  # a value that lies this many of the content's ranges from it is no class that was clipped
 DRAWN = 0.85  # the share of pixels that equal their neighbour, in a drawing
 PROBES, RINGS = 16, 4
@@ -31,7 +31,7 @@ PROBES, RINGS = 16, 4
 class Padding:
     value: Array  # (channels,) in the file's units
     tolerance: float
-    margin: int  # pixels beyond it that are blends, as after a rotation
+    margin: tuple[int, ...]  # along each axis, the pixels beyond it that are blends, as after a rotation
     zone: Array  # bool, for every `strides` pixels: where padding can be. Elsewhere its value is a measurement
     strides: tuple[int, ...]
 
@@ -49,7 +49,7 @@ class Unpadded(View):
 
     def read(self, window: Window) -> Block:
         padding = self.padding
-        outer = grown(window, (0, padding.margin, padding.margin)[-len(window) :], self.shape)
+        outer = grown(window, padding.margin, self.shape)
         block, zone = self.source.read(outer), padding.zone_in(outer)
         if zone.any():
             padded = zone & (_distance(block.values, padding.value) <= padding.tolerance)
@@ -63,6 +63,14 @@ def find_padding(image: Image) -> Padding | None:
 
     A clipped or noise-free class can be all that too, so in doubt there is none.
     """
+    padding = _padding_of_slices(image)
+    if padding or len(image.shape) == 2 or not (turned := _padding_of_slices(Transposed(image))):
+        return padding
+    return replace(turned, margin=turned.margin[::-1], zone=turned.zone.T, strides=turned.strides[::-1])
+
+
+def _padding_of_slices(image: Image) -> Padding | None:
+    """The widest slice along the first axis decides."""
     if min(image.shape[-2:]) < 8 * RINGS or not (corner := _corner_value(image)):
         return None
     value, corners = corner
@@ -90,7 +98,8 @@ def find_padding(image: Image) -> Padding | None:
     outlines = [outline] if len(slices) == 1 else [_Outline(part <= tolerance) for part in slices]
     zone = np.reshape([~own.hull if outline.is_cut else own.outside for own in outlines], distances.shape)
     zone = extreme(zone.view(np.uint8), (3,) * zone.ndim, least=False).view(bool)
-    padding = Padding(value, tolerance, max(blends, int(is_ringing)), zone, strides)
+    margin = max(blends, int(is_ringing))
+    padding = Padding(value, tolerance, (0, margin, margin)[-zone.ndim :], zone, strides)
     if surrounds and outline.hull.mean() >= LARGE_FIELD:
         return padding
     # A field has classes of its own. Without them it is one object on its ground.
@@ -198,7 +207,7 @@ def _blended_rings(
     if not all(map(len, pooled)):
         return RINGS
     levels = np.array([np.nanquantile(ring, 0.25) for ring in pooled])
-    return int((levels >= ABRUPT * levels[-1]).argmax())
+    return int(np.append(levels[:-1] >= ABRUPT * levels[1:], True).argmax())
 
 
 def _distance(values: Array, value: Array) -> Array:
@@ -208,6 +217,6 @@ def _distance(values: Array, value: Array) -> Array:
         return reduce(np.maximum, (np.abs(values[..., c] - kind.type(own)) for c, own in enumerate(value)))
 
 
-def _grown(mask: Array, reach: int) -> Array:
-    sides = (1, 2 * reach + 1, 2 * reach + 1)[-mask.ndim :]
-    return extreme(np.ascontiguousarray(mask).view(np.uint8), sides, least=False).view(bool) if reach else mask
+def _grown(mask: Array, reach: int | tuple[int, ...]) -> Array:
+    sides = (2 * np.broadcast_to(reach, mask.ndim) + 1).tolist()
+    return extreme(np.ascontiguousarray(mask).view(np.uint8), sides, least=False).view(bool) if np.any(reach) else mask
