@@ -47,7 +47,7 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
         is_matched = settings.normalize or (len(scenes) > 1 and _normalize(settings) is None)
         calibration = corrector.calibration(len(marked) or settings.clusters) if is_matched else None
         lit = corrector.scenes(calibration)
-        first, space = lit[0].image, _feature_space(lit, settings, workers)
+        first, space = lit[0].image, _feature_space(lit, settings, calibration, workers)
         seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
         job = _job(seen, _excerpt(seen, settings, workers), settings, workers, marked)
         found = _fit_engine(job, space.count if space else None)
@@ -141,12 +141,16 @@ class _Corrector:
             return None
 
 
-def _feature_space(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> "FeatureSpace | None":
+def _feature_space(
+    scenes: Sequence[Scene], settings: Settings, calibration: Calibration | None, workers: Workers
+) -> "FeatureSpace | None":
     if not settings.space_features:
         return None
     from segclust.features.space import fit_space
 
-    return fit_space(settings.space_features, Lazily(_image, scenes), settings.clusters, workers, settings.marks)
+    varies = calibration is not None and calibration.follow == "always"
+    images = Lazily(_image, scenes)
+    return fit_space(settings.space_features, images, settings.clusters, workers, settings.marks, tones_differ=varies)
 
 
 def _image(scene: Scene) -> Image:

@@ -48,7 +48,8 @@ class Drift:
         return {"gain": self.gain.tolist(), "offset": self.offset.tolist()}
 
     def undone(self, edges: Edges) -> Edges:
-        return Edges((edges.values - self.offset) / self.gain, edges.noise / self.gain.mean())
+        values, ground = ((own - self.offset) / self.gain for own in (edges.values, edges.ground))
+        return Edges(values, edges.noise / self.gain.mean(), ground)
 
 
 class Match(NamedTuple):
@@ -96,13 +97,13 @@ def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bo
     shown = [edges.levels(clusters) for edges in found]
     pooled = Edges.pooled(found).levels(clusters)
     if clusters and len(pooled.means) > 2 and all(_coincide(own, pooled).any(axis=1).all() for own in shown):
-        levels, steady = pooled, found  # all levels together are no more than the classes that were asked for
+        levels = pooled  # all levels together are no more than the classes that were asked for
     else:
-        levels, steady = _most_complete(shown), found
+        levels = _most_complete(shown)
         for _ in range(2):  # an image that shares one level with these adds its others
-            steady = [edges for edges, own in zip(found, shown, strict=True) if not _has_moved(own, levels)] or steady
-            levels = Edges.pooled(steady).levels(clusters)
-    varies = len(found) - len(steady) >= VARYING * len(found)
+            steady = [edges for edges, own in zip(found, shown, strict=True) if not _has_moved(own, levels)]
+            levels = Edges.pooled(steady).levels(clusters) if steady else levels
+    varies = np.mean([_has_moved(own, levels) for own in shown]) >= VARYING
     if normalize or (varies and normalize is None):
         levels = _aligned(found, _most_complete(shown), clusters)
     if normalize is False:
@@ -127,7 +128,8 @@ def _aligned(found: Sequence[Edges], pivot: Levels, clusters: int | None) -> Lev
         return pivot
     levels = Edges.pooled([drift.undone(edges) for edges, drift in matched]).levels(clusters)
     gain, offset = np.median([(drift.gain, drift.offset) for _, drift in matched], axis=0)
-    return Levels(gain * levels.means + offset, gain * levels.spreads, gain.mean() * levels.noise)
+    means, ground = (gain * own + offset for own in (levels.means, levels.ground))
+    return Levels(means, gain * levels.spreads, gain.mean() * levels.noise, ground)
 
 
 def _coincide(shown: Levels, known: Levels) -> Array:
@@ -143,7 +145,8 @@ def _has_moved(shown: Levels, known: Levels) -> bool:
     is_rescaled = (
         _have_noise(shown, known) and abs(np.log(gain)) > np.log(3) and abs(np.log(noise / gain)) < np.log(1.5)
     )
-    return bool(is_rescaled or not _coincide(shown, known).any())
+    has_same_ground = (np.abs(shown.ground - known.ground) <= NEAR[0] * known.step).all()
+    return bool(is_rescaled or not (has_same_ground or _coincide(shown, known).any()))
 
 
 def _have_noise(*levels: Levels) -> bool:

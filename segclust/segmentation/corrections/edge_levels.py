@@ -21,7 +21,7 @@ from segclust.features.filters import extreme, gaussian, shrunk
 CELL = 4  # pixels; an edge is sought in each 3 x 3 cells
 MOST_VALUES = 2**22  # that are read of one image
 SLICE_SIDE = 256  # of the windows that are read of a volume
-MOST_EDGES, LEAST_EDGES = 512, 4
+MOST_EDGES, LEAST_EDGES, PROBES = 512, 4, 128
 SIGNIFICANT = 8  # the contrast of an edge, in standard deviations of a cell's noise
 WEAKEST = 1 / 3  # of the image's typical contrast
 PLATEAU = 3  # a side is the mean of the cells that lie within so many of those from the darkest or brightest
@@ -36,6 +36,7 @@ class Levels:
     means: Array  # (levels, channels)
     spreads: Array  # (levels, channels) standard deviations from place to place
     noise: Array  # (levels,) standard deviations from pixel to pixel, of the channels' mean
+    ground: Array  # (channels,) the median value where the image is most even, which need not be one of the levels
 
     @property
     def brightness(self) -> Array:
@@ -58,10 +59,15 @@ class Edges:
 
     values: Array  # (2, edges, channels)
     noise: Array  # (2, edges)
+    ground: Array  # (n, channels) places far from any edge
 
     @classmethod
     def pooled(cls, parts: Sequence["Edges"]) -> "Edges":
-        return cls(np.hstack([part.values for part in parts]), np.hstack([part.noise for part in parts]))
+        return cls(
+            values=np.hstack([part.values for part in parts]),
+            noise=np.hstack([part.noise for part in parts]),
+            ground=np.vstack([part.ground for part in parts]),
+        )
 
     def levels(self, most: int | None = None) -> Levels:
         """One for each clear mode of the sides' brightness. Unless there are 3 to `most`, one for each side."""
@@ -73,7 +79,8 @@ class Edges:
         means = np.array([np.median(values[group], axis=0) for group in groups])
         deviations = np.abs(values - means[classes])
         spreads = MAD_TO_SIGMA * np.array([np.median(deviations[group], axis=0) for group in groups])
-        return Levels(means, spreads, np.array([np.median(noise[group]) for group in groups]))
+        noises = np.array([np.median(noise[group]) for group in groups])
+        return Levels(means, spreads, noises, ground=np.median(self.ground, axis=0))
 
 
 class Transposed(View):
@@ -99,14 +106,18 @@ def find_edges(image: Image) -> Edges | None:
     if not found:
         return None
     edges = Edges.pooled(found)
-    contrast = np.diff(edges.values.mean(axis=2), axis=0)[0]
-    if len(contrast) < LEAST_EDGES:
-        return None
+    chosen = _strong(np.diff(edges.values.mean(axis=2), axis=0)[0])
+    return Edges(edges.values[:, chosen], edges.noise[:, chosen], edges.ground) if len(chosen) >= LEAST_EDGES else None
+
+
+def _strong(contrasts: Array) -> Array:
+    """The indices of an even sample of those that are not far below the typical one."""
+    if not contrasts.any():
+        return np.zeros(0, int)
     # Cubes let a few true edges outweigh the faint grain of a wide, empty ground.
-    typical = np.quantile(contrast, 0.5, weights=(contrast / contrast.max()) ** 3, method="inverted_cdf")
-    strong = np.flatnonzero(contrast > WEAKEST * typical)
-    chosen = strong[spread(len(strong), MOST_EDGES)]
-    return Edges(edges.values[:, chosen], edges.noise[:, chosen]) if len(chosen) >= LEAST_EDGES else None
+    typical = np.quantile(contrasts, 0.5, weights=(contrasts / contrasts.max()) ** 3, method="inverted_cdf")
+    strong = np.flatnonzero(contrasts > WEAKEST * typical)
+    return strong[spread(len(strong), MOST_EDGES)]
 
 
 def _candidates_in(image: Image, windows: list[Window]) -> list[Edges]:
@@ -131,19 +142,20 @@ def _candidates(block: Block) -> Edges:
     if block.valid is not None and usable.any():
         usable &= extreme(shrunk(block.valid, (CELL, CELL)), (3, 3), least=True) >= 0.5
     if not usable.any():
-        return Edges(np.zeros((2, 0, channels)), np.zeros((2, 0)))
-    places = np.flatnonzero(usable)
+        return Edges(np.zeros((2, 0, channels)), np.zeros((2, 0)), np.zeros((0, channels)))
     first = np.unravel_index(0 if block.valid is None else block.valid.argmax(), block.shape)
     origin = block.values[first].astype(float)  # so that a huge offset costs float32 no digits
     planes = Scale(origin, 1.0, 0.0).planes(block)
     cells = np.stack([shrunk(plane, (CELL, CELL), block.valid) for plane in planes], axis=-1)
     if block.valid is not None:  # a gap takes its cell's mean, or it would pass for noise
         planes = np.where(block.valid, planes, np.moveaxis(cells, -1, 0).repeat(CELL, axis=1).repeat(CELL, axis=2))
-    grey = cells.mean(axis=-1)
+    grey, cells = cells.mean(axis=-1), cells.reshape(-1, channels)
     contrast = (extreme(grey, (3, 3), least=False) - extreme(grey, (3, 3), least=True)) * usable
-    usual_noise = np.median(_noise(planes, places[spread(len(places), 128)], columns))
+    probes = np.flatnonzero(usable)[spread(np.count_nonzero(usable), PROBES)]
+    usual_noise = np.median(_noise(planes, probes, columns))
+    flattest = probes[np.argsort(contrast.take(probes), kind="stable")[: len(probes) // 4 + 1]]
     is_edge = contrast > np.maximum(0.9 * extreme(contrast, (3, 3), least=False), SIGNIFICANT * usual_noise / CELL)
-    places = np.flatnonzero(is_edge)
+    places = np.flatnonzero(is_edge)[_strong(contrast[is_edge])]
     around = places[:, None] + (np.arange(-1, 2)[:, None] * columns + np.arange(-1, 2)).ravel()
     heights = grey.take(around)
     ends = np.stack([heights.argmin(axis=1), heights.argmax(axis=1)])
@@ -151,8 +163,8 @@ def _candidates(block: Block) -> Edges:
     noise = _noise(planes, extremes, columns)
     reach = np.minimum(PLATEAU * noise / CELL, contrast.take(places) / 4)
     on_side = np.abs(heights - grey.take(extremes)[..., None]) <= reach[..., None]
-    sums = np.einsum("sen,enc->sec", on_side.astype(np.float32), cells.reshape(-1, channels)[around])
-    return Edges(sums / on_side.sum(axis=2, keepdims=True) + origin, noise)
+    sums = np.einsum("sen,enc->sec", on_side.astype(np.float32), cells[around])
+    return Edges(sums / on_side.sum(axis=2, keepdims=True) + origin, noise, cells[flattest] + origin)
 
 
 def _noise(planes: Array, cells: Array, columns: int) -> Array:

@@ -20,5 +20,6 @@ def _calibration(drift: dict[str, Any] | None) -> dict[str, Any] | None:
     order = np.unique(means.mean(axis=1), return_index=True)[1]
     if len(order) < 2:
         return None
-    levels = {"means": means[order], "spreads": spreads[order], "noise": 4 * spreads[order].mean(axis=1)}
+    means, spreads = means[order], spreads[order]
+    levels = {"means": means, "spreads": spreads, "noise": 4 * spreads.mean(axis=1), "ground": means[0]}
     return {"levels": {name: values.tolist() for name, values in levels.items()}, "follow": "never"}

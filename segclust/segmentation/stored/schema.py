@@ -234,5 +234,6 @@ LEVELS = Record(
     means=_in_file_units("levels", "channels"),
     spreads=Numbers("levels", "channels", least=0, most=HUGE),
     noise=Numbers("levels", least=0, most=HUGE),
+    ground=_in_file_units("channels"),
 )
 CALIBRATION = Record(Calibration, levels=LEVELS, follow=OneOf(("never", "moved", "always")))
