@@ -10,7 +10,7 @@ from PIL import Image
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 FLAGS += ["--disable-background-networking", "--disable-component-update"]
-PATIENCE = 60  # seconds
+PATIENCE = 45  # seconds
 
 
 @pytest.fixture(scope="module")

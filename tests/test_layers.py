@@ -19,7 +19,7 @@ LAYERS = [
     {"api"},
     {"plots"},
     {"batch"},
-    {"bench", "styles", "tables"},
+    {"annotation", "bench", "styles", "tables"},
     {"estimator", "cli"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}

@@ -25,6 +25,7 @@ SPELL_OUT = "segclust.spell_out"
 COMMANDS = {
     "run": "Segment files, folders or patterns.",
     "try": "Show different readings of one image, each with the options that give it.",
+    "teach": "Paint a few strokes in the browser, and label a folder from them.",
     "methods": "List the methods: what each is good for, its options, its reference.",
     "summary": "Gather a folder's reports into summary.csv and a page for reviewing them.",
     "score": "Compare label maps with a truth.",

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,6 +84,18 @@ def parameter_value(text: str) -> int | float | str:
     except ValueError:
         return text.strip()
     return int(number) if math.isfinite(number) and text.strip().lstrip("+-").isdecimal() else number
+
+
+def words(given: Mapping[str, Any], names: Iterable[str]) -> tuple[str, ...]:
+    """Those of the options `names` that were given, as they would be typed."""
+    typed = []
+    for name in names:
+        value, flag = given.get(name), "-c" if name == "clusters" else "--" + name.replace("_", "-")
+        if value is True:
+            typed.append(flag)
+        elif value is not None and value is not False and (name, value) != ("clusters", "auto"):
+            typed += [flag, str(value)]
+    return tuple(typed)
 
 
 def _keep_parameter(ctx: click.Context, option: click.Parameter, value: Any) -> None:

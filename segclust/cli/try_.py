@@ -50,7 +50,7 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
 
     if not image:
         raise UsageError("IMAGE is empty. Check the shell variable that should name it.")
-    words, count = _words(given), given["clusters"]
+    words, count = options.words(given, PASSED_ON), given["clusters"]
     folder = out or Path(DEFAULT_OUT, "try" if count == "auto" else f"try_c{count}")
 
     def request_for(added: Sequence[str]) -> "Request":
@@ -78,15 +78,3 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
         line = shlex.join(["segclust", "run", click.format_filename(image), *report["options"], *own])
         messages.echo(f"{number}. {report['suggestion']:{room}}  {line}")
     messages.echo("\n".join(["", *map(click.format_filename, (sheet, page))]))
-
-
-def _words(given: dict[str, Any]) -> list[str]:
-    """The options as they would be typed."""
-    words = []
-    for name in PASSED_ON:
-        if (value := given[name]) not in (None, False) and (name, value) != ("clusters", "auto"):
-            words += [
-                "-c" if name == "clusters" else "--" + name.replace("_", "-"),
-                *[str(value)] * (value is not True),
-            ]
-    return words

@@ -143,7 +143,7 @@ export function compose(pen, view, layers, mode, opacity) {
     pen.drawImage(colours.canvas, 0, 0);
     pen.globalAlpha = 1;
   }
-  if (mode === "outlines" || layers.objects) drawOutlines(pen, view, layers);
+  if (mode === "outlines" || layers.objects || (opacity < 1 && view.scale >= 0.5)) drawOutlines(pen, view, layers);
 }
 
 /** Where an image of `width` x `height` pixels lies on a canvas. A pixel is `aspect` times as high as wide. */

@@ -1,0 +1,113 @@
+"""Every call that the page makes into the fits. Each does what `segclust run` does with the same options."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from segclust.annotation.inputs import Inputs, OpenInput
+from segclust.annotation.sparse_labels import SparseLabels
+from segclust.core.image import Array, Window
+from segclust.core.sampling import spread
+from segclust.core.tiles import windows
+from segclust.objects.rules import ObjectRules
+from segclust.parallel.workers import Workers
+from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.fit import fit
+from segclust.segmentation.label import Labeller
+from segclust.segmentation.model import Model
+from segclust.segmentation.report import Tally, describe
+from segclust.segmentation.settings import Settings
+from segclust.segmentation.suggestions import MOST, SUGGESTIONS, TILES, differ, glimpse, suggestions
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that decides the labels. A change gives a new recipe, by which results know that they are stale."""
+
+    settings: Settings
+    strokes: Mapping[int, SparseLabels]  # by image; empty unless they teach
+    models: dict[int | None, Model] = field(default_factory=dict)  # by image, or under None the one that is taught
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.strokes)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledTile:
+    window: Window  # in the scene
+    labels: Array
+    uncertainty: Array  # uint8: 255 where the two likeliest classes tie
+    tally: Tally
+
+
+def prepare(recipe: Recipe, inputs: Inputs, number: int, own: OpenInput, frame: int, workers: Workers) -> Labeller:
+    """The model of a recipe, fitted if need be, and prepared for one time point of the input `number`."""
+    strokes = recipe.strokes.get(number)
+    scene = own.scene(frame, strokes)
+    if recipe.is_taught and len(inputs) > 1:
+        if None not in recipe.models:
+            recipe.models[None] = fit(_marked_scenes(recipe, inputs), recipe.settings, workers)
+        model = recipe.models[None]
+        if not strokes or own.kind == (model.channels, model.dimensions):
+            return Labeller(model, scene, workers)
+    if number not in recipe.models:
+        scenes = Lazily(lambda each: own.scene(each, strokes), range(own.frames)) if own.frames > 1 else [scene]
+        recipe.models[number] = fit(scenes, recipe.settings, workers)
+    return Labeller(recipe.models[number], scene, workers)
+
+
+def _marked_scenes(recipe: Recipe, inputs: Inputs) -> Sequence[Scene]:
+    """Those of the commonest kind of image."""
+    places = [(number, frame) for number in sorted(recipe.strokes) for frame in recipe.strokes[number].frames]
+    kinds = [inputs.open(number).kind for number, _ in places]
+    ((commonest, _),) = Counter(kinds).most_common(1)
+    places = [place for place, kind in zip(places, kinds, strict=True) if kind == commonest]
+    scenes = Lazily(lambda place: inputs.open(place[0]).scene(place[1], recipe.strokes[place[0]]), places)
+    return scenes if len(scenes) > 1 else [scenes[0]]
+
+
+def label_tile(labeller: Labeller, window: Window) -> LabelledTile:
+    piece = labeller.label(window, memberships=True)
+    assert piece.memberships is not None
+    uncertainty = (510 * (1 - piece.memberships.max(axis=0))).clip(0, 255).astype(np.uint8) * (piece.labels > 0)
+    return LabelledTile(window, piece.labels, uncertainty, Tally.of(piece, labeller.model))
+
+
+def figures(labeller: Labeller, tallies: Sequence[Tally]) -> dict[str, Any]:
+    """The `classes`, `doubt` and `doubts` of a report on some tiles."""
+    report: Any = describe(labeller.model, reduce(add, tallies), labeller.image)
+    return {name: report.get(name) for name in ("classes", "doubt", "doubts")}
+
+
+def find_objects(labeller: Labeller, labels: Array, rules: ObjectRules, workers: Workers) -> Array:
+    """The objects of a scene's labels, numbered from 1."""
+    from segclust.objects.counting import objects_of
+
+    return objects_of(labels, labeller.image, rules, [labeller.image], workers).labels
+
+
+def alternatives(
+    own: OpenInput, settings_for: Callable[[Sequence[str]], Settings], workers: Workers
+) -> Iterator[tuple[str, tuple[str, ...], Labeller] | None]:
+    """What `segclust try` shows, best first: title, options and labeller. None marks a moment to give way."""
+    scenes = Lazily(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
+    scene = scenes[0]
+    tiles = windows(scene.image)
+    tiles = [tiles[index] for index in spread(len(tiles), TILES)]
+    first, seen = fit(scenes, settings_for(SUGGESTIONS[0].options), workers), list[Array]()
+    for suggestion in suggestions(scene.image, None if settings_for(()).clusters else first.clusters):
+        model = fit(scenes, settings_for(suggestion.options), workers) if seen else first
+        labeller = Labeller(model, scene, workers)
+        labels = glimpse(labeller, tiles, workers)
+        if not seen or (model.clusters > 1 and all(differ(labels, other) for other in seen)):
+            seen.append(labels)
+            yield suggestion.title, suggestion.options, labeller
+        if len(seen) == MOST:
+            return
+        yield None

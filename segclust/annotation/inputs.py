@@ -1,0 +1,68 @@
+"""The inputs of a session. The few that are in use stay open, so that their pixels are decoded once."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from segclust.annotation.pictures import Pictures
+from segclust.annotation.sparse_labels import SparseImage, SparseLabels
+from segclust.batch.opened import Cropped, Opened
+from segclust.batch.request import Request, Task
+from segclust.core.image import Image
+from segclust.segmentation.engine import Scene
+
+MOST_OPEN, OPEN_BYTES = 32, 1 << 30
+
+
+class OpenInput:
+    def __init__(self, task: Task, request: Request) -> None:
+        self.opened = Opened(task, request)
+        self.source = self.opened.source
+        self.pictures = Pictures(self.source)
+        self.orientation, self.frames = self.pictures.orientation, len(self.source.frames)
+        # What is computed from an image is cached by its identity, so each time point keeps its one object.
+        self.image = lru_cache(maxsize=MOST_OPEN)(lambda frame: self.opened.scene(frame).image)
+
+    @property
+    def kind(self) -> tuple[int, int]:
+        """Channels and dimensions. One model serves only images that agree in both."""
+        return self.opened.images[0].channels, len(self.source.shape)
+
+    def scene(self, frame: int, strokes: SparseLabels | None = None) -> Scene:
+        return Scene(self.image(frame), self._drawn(strokes, frame, np.uint8))
+
+    def _drawn(self, labels: SparseLabels | None, frame: int, dtype: type) -> Image | None:
+        if labels is None or frame not in labels.frames:
+            return None
+        image = SparseImage(labels, frame, dtype)
+        return image if self.opened.box == self.opened.whole else Cropped(image, self.opened.box)
+
+
+class Inputs:
+    def __init__(self, tasks: Sequence[Task], request: Request) -> None:
+        self.tasks, self.request = tasks, request
+        self._open: OrderedDict[int, OpenInput] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def open(self, number: int, keep: bool = True) -> OpenInput:
+        """Without `keep`, it displaces none of those that are open."""
+        with self._lock:
+            own = self._open.get(number)
+        own = own or OpenInput(self.tasks[number], self.request)
+        if not keep:
+            return own
+        with self._lock:
+            own = self._open.setdefault(number, own)
+            self._open.move_to_end(number)
+            while len(self._open) > MOST_OPEN or (len(self._open) > 2 and self._memory() > OPEN_BYTES):
+                self._open.popitem(last=False)
+        return own
+
+    def _memory(self) -> int:
+        return sum(each.source.memory for each in self._open.values())

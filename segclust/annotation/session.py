@@ -1,0 +1,346 @@
+"""One run of `segclust teach`: what the page may ask for and change, apart from how that travels."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segclust.annotation.batch_run import BatchRun
+from segclust.annotation.engine import Recipe
+from segclust.annotation.inputs import Inputs
+from segclust.annotation.label_files import ORIGINALS, Georeference
+from segclust.annotation.live_result import LiveResult
+from segclust.annotation.pictures import TilePlace, clear_png
+from segclust.annotation.run_line import RunLine
+from segclust.annotation.small_pictures import default_bands
+from segclust.annotation.sparse_labels import SparseLabels
+from segclust.annotation.store import Annotations, Store
+from segclust.annotation.updater import Focus, Updater
+from segclust.batch.call import Call
+from segclust.batch.companions import NoMarks
+from segclust.batch.failures import explain
+from segclust.batch.opened import open_input
+from segclust.batch.request import Request, Task
+from segclust.core.errors import SegclustError
+from segclust.core.image import Array
+from segclust.io.class_colours import label_colours
+from segclust.io.selected import channel_names
+from segclust.parallel.workers import Workers
+from segclust.plots.detail import objects_png
+
+# From clear to a magenta that no image or class has.
+UNSURE_COLOURS = {level: bytes([255, 0, 200, level * 7 // 8]) for level in range(256)}
+OUTLINE_COLOURS = ("ffdd00", "ff6ec7", "6ef3ff", "a8ff60", "ffa94d", "c9a0ff", "ffffff")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line gave. The tuples are words for `segclust run`."""
+
+    line: RunLine  # without a method or objects
+    marks: Path
+    outlines: Path
+    untaught: tuple[str, ...] = ()  # these apply until the marks teach
+    taught: tuple[str, ...] = ()  # and these from then on
+    objects: str | None = None
+    object_rules: tuple[str, ...] = ()
+    class_field: str | None = None
+    owns_out: bool = False  # nothing but "Label all" writes to the output folder
+
+
+class Session:
+    """`request_for` makes a request from the words of a `run` line. Any thread may call any method."""
+
+    def __init__(self, options: Options, request_for: Callable[[Sequence[str]], Request], workers: Workers) -> None:
+        self.options, self._request_for = options, request_for
+        self.batch: BatchRun | None = None
+        request = request_for(options.line.words)
+        tasks = self._find_tasks(request)
+        self.names = [task.base.relative_to(request.out).as_posix() for task in tasks]
+        self.store = Store(options.marks, options.outlines, self.names)
+        found = {}
+        for number, task in enumerate(tasks):
+            companions = dict(task.companions)
+            if location := companions.pop("marks", None):
+                try:
+                    found[number] = location, open_input(task, request)
+                except SegclustError as error:
+                    task = replace(task, problem=explain(error))
+            tasks[number] = replace(task, companions=companions)
+        self.store.load(found, options.class_field)
+        if options.objects:
+            self.store.choices["objects"] = options.objects
+        self.inputs = Inputs(tasks, request)
+
+        def settings_for(added: Sequence[str]) -> Any:
+            return request_for(replace(self.line, method=(*options.untaught, *added)).words).settings
+
+        self.updater = Updater(self.inputs, Recipe(request.settings, {}), settings_for, workers)
+        with self._editing():
+            pass
+
+    def _find_tasks(self, request: Request) -> list[Task]:
+        line = self.options.line
+        try:
+            tasks = Call(line.inputs, self._request_for(replace(line, method=self._teaching_words()).words)).tasks
+        except NoMarks:
+            tasks = Call(line.inputs, request).tasks
+        if all(task.problem for task in tasks):
+            raise SegclustError(f"{tasks[0].path}: {tasks[0].problem}")
+        return list(tasks)
+
+    def close(self) -> None:
+        if self.batch:
+            self.batch.stop()
+        self.updater.close()
+
+    # The line
+
+    @property
+    def is_taught(self) -> bool:
+        return len(self.store.now.marked_classes) > 1
+
+    @property
+    def objects(self) -> str | None:
+        """What is counted. A class is counted only while it has strokes."""
+        chosen = self.store.choices.get("objects")
+        if chosen and chosen.isdecimal() and self.is_taught and int(chosen) not in self.store.now.marked_classes:
+            return None
+        return chosen
+
+    @property
+    def line(self) -> RunLine:
+        options = self.options
+        method = (*options.untaught, *self.store.choices.get("options", ()))
+        if self.is_taught:
+            field = ("--class-field", options.class_field) if options.class_field and self.store.marks.foreign else ()
+            method = (*self._teaching_words(), *field)
+        objects = ("--objects", self.objects, *options.object_rules) if self.objects else ()
+        return replace(options.line, method=method, objects=objects)
+
+    def _teaching_words(self) -> tuple[str, ...]:
+        return "--marks", str(self.options.marks), *self.options.taught
+
+    # Changes
+
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        """Afterwards the results follow whatever was changed."""
+        with self.updater.changing():
+            if self.batch and self.batch.is_running:
+                raise Busy("the images are being labelled. Wait for that, or stop it.")
+            yield
+            request, recipe = self._request_for(self.line.words), self.updater.recipe
+            strokes = {image: own for image, own in self.store.now.strokes.items() if own.squares and self.is_taught}
+            if (request.settings, strokes) != (recipe.settings, recipe.strokes):
+                self.updater.recipe = Recipe(request.settings, strokes)
+            self.updater.rules = request.objects
+            self.updater.rest()
+
+    def draw(self, focus: Focus, tool: str, points: Array, width: int, number: int) -> None:
+        """Use the brush with the class `number`, the eraser or the outline, on the slice of `focus`."""
+        own, image, frame, z = self.inputs.open(focus.image), focus.image, focus.frame, int(focus.point[0])
+        if frame >= own.frames or z >= own.orientation.shape[0]:
+            raise SegclustError("the image has no such slice or time point.")
+        with self._editing():
+            state, blank = self.store.now, SparseLabels(own.orientation)
+            strokes, outlines = state.strokes.get(image, blank), state.outlines.get(image, blank)
+            if tool == "outline":
+                outlines = outlines.with_polygon(frame, z, points, max(outlines.values(), default=0) + 1)
+            elif tool == "eraser":
+                strokes = strokes.with_stroke(frame, z, points, width, 0)
+                outlines = outlines.without(outlines.values_under(blank.with_stroke(frame, z, points, width, 1)))
+            elif any(each.number == number for each in state.classes):
+                strokes = strokes.with_stroke(frame, z, points, width, number)
+            else:
+                raise SegclustError("that class has been removed. Choose another.")
+            self.store.places[image] = Georeference.of(own.source)
+            for name, labels in (("strokes", strokes), ("outlines", outlines)):
+                if labels is not blank:
+                    state = replace(state, **{name: {**getattr(state, name), image: labels}})
+            self.store.commit(state)
+            self.updater.look_at(focus)
+
+    def edit_classes(self, change: Callable[[Annotations], Annotations]) -> int | None:
+        """Returns the number of any class that is new."""
+        with self._editing():
+            before = {each.number for each in self.store.now.classes}
+            self.store.commit(change(self.store.now))
+            return next((each.number for each in self.store.now.classes if each.number not in before), None)
+
+    def undo(self, again: bool = False) -> dict[str, int] | None:
+        """Undo the last change, or do it `again`. Returns the image, time point and slice of a stroke that changed."""
+        with self._editing():
+            before = self.store.now
+            self.store.redo() if again else self.store.undo()
+            return _difference(before, self.store.now)
+
+    def choose_alternative(self, image: int, place: int) -> None:
+        with self._editing():
+            found = self.updater.alternatives.get(image, [])
+            if place >= len(found):
+                raise SegclustError("there is no such result.")
+            self.store.choose(options=found[place].options)
+
+    def choose_objects(self, which: str | None) -> None:
+        with self._editing():
+            self._request_for(replace(self.line, objects=("--objects", which) if which else ()).words)
+            self.store.choose(objects=which)
+
+    def label_all(self, force: bool) -> None:
+        def on_change() -> None:
+            with self.updater.changing():
+                self.updater.rest(3600 if self.batch and self.batch.is_running else 0)
+
+        with self._editing():
+            line = self.line
+            running = [*line.running, *(["--save", "detail"] if len(self.names) == 1 else [])]
+            if force or (self.options.owns_out and line.out.exists()):
+                running.append("--force")
+            self.batch = BatchRun(replace(line, running=tuple(running)), len(self.names), on_change)
+        on_change()
+
+    # What the page shows
+
+    def state(self, focus: Focus, since: int = 0) -> dict[str, Any]:
+        """Of the strip, only the images that are new `since` that version."""
+        updater, store = self.updater, self.store
+        with updater.lock:
+            recipe, search = updater.recipe, updater.searches.get(focus.image, True)
+            layers = {"strokes": store.now.strokes, "outlines": store.now.outlines}
+            drawn = {name: [image for image in own if own[image].squares] for name, own in layers.items()}
+            state = {
+                "version": updater.version,
+                "revision": store.revision,
+                "classes": [
+                    asdict(each) | {"isMarked": each.number in store.now.marked_classes} for each in store.now.classes
+                ],
+                "isTaught": self.is_taught,
+                "canUndo": bool(store.done),
+                "canRedo": bool(store.undone),
+                "drawn": drawn,
+                "marked": sorted({*drawn["strokes"], *drawn["outlines"]}),
+                "objects": self.objects,
+                "options": list(store.choices.get("options", ())),
+                "line": str(self.line),
+                "originals": str(self.options.marks / ORIGINALS) if store.marks.foreign else None,
+                "result": self._result_state(updater.results.get(focus.key)),
+                "alternatives": [
+                    {"title": each.title, "options": each.options} for each in updater.alternatives.get(focus.image, ())
+                ],
+                "isSearching": bool(search),
+                "samples": {
+                    image: self._coloured(sample.figures, sample.recipe)
+                    | {"error": sample.error, "changed": sample.changed, "version": sample.version}
+                    for image, sample in updater.samples.items()
+                    if sample.version > since
+                },
+                "sampled": sum(sample.recipe is recipe for sample in updater.samples.values()),
+                "freshSince": min(
+                    (each.version for each in updater.samples.values() if each.recipe is recipe), default=None
+                ),
+                "batch": self.batch and self.batch.state(),
+            }
+        if not since:
+            titles = [
+                name if name != "." else str(task.path)
+                for name, task in zip(self.names, self.inputs.tasks, strict=True)
+            ]
+            start = next((image for image, task in enumerate(self.inputs.tasks) if not task.problem), 0)
+            state |= {"names": titles, "marks": str(self.options.marks), "start": start}
+        return state
+
+    def _result_state(self, result: LiveResult | None) -> dict[str, Any] | None:
+        if not result or not result.recipe:
+            return None
+        recipe, rules = self.updater.recipe, self.updater.rules
+        return self._coloured(result.figures, result.recipe) | {
+            "revision": result.revision,
+            "isCurrent": result.recipe is recipe,
+            "progress": result.progress,
+            "error": result.error,
+            "count": result.count if rules and result.counted and result.counted[1] == rules else None,
+            "isCounted": not rules or result.counted == (recipe, rules),
+        }
+
+    def _coloured(self, figures: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+        rows = figures.get("classes", [])
+        own = {each.number: each for each in self.store.now.classes} if recipe.is_taught else {}
+        colours = label_colours(row["label"] for row in rows)
+        classes = [
+            {
+                "label": (label := row["label"]),
+                "share": row["share"],
+                "name": own[label].name if label in own else f"class {label}",
+                "colour": own[label].colour if label in own else f"#{bytes(colours[label]).hex()}",
+            }
+            for row in rows
+        ]
+        return figures | {"classes": classes}
+
+    def header(self, image: int) -> dict[str, Any]:
+        """What the page must know of an input before it can show it."""
+        own = self.inputs.open(image)
+        source, (slices, height, width) = own.source, own.orientation.shape
+        own.pictures.display(default_bands(own))  # damage shows only once the file is decoded
+        spacing = dict(zip(source.axes, source.spacing or [1] * len(source.axes), strict=True))
+        return {
+            "size": {"width": width, "height": height, "aspect": spacing["Y"] / spacing["X"]},
+            "slices": slices,
+            "frames": own.frames,
+            "channels": list(channel_names(source)) or [f"channel {number + 1}" for number in range(source.channels)],
+            "bands": default_bands(own),
+            "warnings": source.warnings,
+        }
+
+    def drawn_tile(self, layer: str, image: int, place: TilePlace) -> bytes:
+        """A PNG of the "strokes" or the "outlines"."""
+        state, orientation = self.store.now, self.inputs.open(image).orientation
+        labels = (state.strokes if layer == "strokes" else state.outlines).get(image) or SparseLabels(orientation)
+        values = labels.reduced(place.frame, place.z, *place.window(orientation.shape), place.step)
+        if layer == "strokes":
+            return clear_png(values, {each.number: bytes.fromhex(f"{each.colour[1:]}ff") for each in state.classes})
+        colours = {index: bytes.fromhex(f"{colour}90") for index, colour in enumerate(OUTLINE_COLOURS, 1)}
+        return clear_png(np.where(values > 0, 1 + values % len(colours), 0), colours)
+
+    def result_tile(self, layer: str, image: int, place: TilePlace) -> bytes:
+        """A PNG of the "classes", the "objects" or what is "unsure". It is blank until there is a result."""
+        with self.updater.lock:
+            result = self.updater.results.get((image, place.frame))
+            values = (
+                result and {"classes": result.labels, "objects": result.objects, "unsure": result.uncertainty}[layer]
+            )
+            if not result or not result.recipe or values is None:
+                return clear_png(np.zeros((1, 1)), {})
+            classes = self._coloured(result.figures, result.recipe)["classes"]
+        orientation = result.input.orientation
+        rows, columns = place.window(orientation.shape)
+        tile = orientation.upright(values)[place.z, rows, columns][:: place.step, :: place.step]
+        if layer == "objects":
+            return objects_png(tile)
+        colours = {row["label"]: bytes.fromhex(f"{row['colour'][1:]}ff") for row in classes}
+        return clear_png(tile, colours if layer == "classes" else UNSURE_COLOURS)
+
+    def result_file(self, name: str) -> Path | None:
+        """The review page of the last "Label all", or one of the pictures that it shows."""
+        out = Path(os.path.realpath(self.options.line.out))
+        path = Path(os.path.realpath(out / name))
+        is_shown = name == "index.html" or name.endswith(("_preview.png", "_detail.js"))
+        return path if self.batch and is_shown and path.is_relative_to(out) and path.is_file() else None
+
+
+class Busy(SegclustError):
+    """The change can be made later."""
+
+
+def _difference(one: Annotations, other: Annotations) -> dict[str, int] | None:
+    for first, second in ((one.strokes, other.strokes), (one.outlines, other.outlines)):
+        for image in sorted({*first, *second}):
+            before, after = (set(own[image].squares.items()) if image in own else set() for own in (first, second))
+            if keys := [key for key, _ in before ^ after]:
+                return {"image": image, "frame": min(keys)[0], "z": min(keys)[1]}
+    return None
