@@ -10,7 +10,7 @@ from claims import show_claim, show_table, sweeps
 from segclust.batch.companions import Companions
 from segclust.batch.inputs import images_in, key_of
 from segclust.bench.evaluation import truth_scores
-from segclust.bench.references import Item
+from segclust.bench.references import BenchImage
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers
@@ -32,7 +32,7 @@ def command(images: Path, truths: Path, jobs: int | None) -> None:
     TRUTHS holds a TIFF for each of the IMAGES, with one person's regions on each page.
     """
     of = Companions(truths, "truth").of
-    items = [Item(path.name, path, truth=cast(Path, of(key_of(path, images)))) for path in images_in(images)]
+    items = [BenchImage(path.name, path, truth=cast(Path, of(key_of(path, images)))) for path in images_in(images)]
     if not items:
         raise SegclustError(f"{images}: there are no images in this folder. Check the path.")
     with workers(jobs, processes=True) as pool:
@@ -51,7 +51,7 @@ def command(images: Path, truths: Path, jobs: int | None) -> None:
     )
 
 
-def _best_scores(item: Item) -> list[list[float]]:
+def _best_scores(item: BenchImage) -> list[list[float]]:
     reference = item.load()
 
     def scores(method: str, count: int) -> list[float]:

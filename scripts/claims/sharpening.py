@@ -6,7 +6,7 @@ from statistics import fmean
 import click
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.references import Item, phantom
+from segclust.bench.references import BenchImage, phantom
 from segclust.bench.results import ACCURACY
 
 METHODS = ("fcm", "rfcm", "nrfcm", "kgfcm", "ksnrfcm")
@@ -25,7 +25,7 @@ def command(pictures: tuple[Path, ...], repeats: int, jobs: int | None) -> None:
     """
     paths = pictures or [sweeps.SAMPLES / name for name in PICTURES]
     names = [str(path) for path in pictures] or PICTURES
-    items = [phantom("disc"), *(Item(name, path, clusters=2) for name, path in zip(names, paths, strict=True))]
+    items = [phantom("disc"), *(BenchImage(name, path, clusters=2) for name, path in zip(names, paths, strict=True))]
     trials = sweeps.measure(items, METHODS, [NOISE], repeats, jobs)
     accuracy = {(name, method): ACCURACY.mean(own) for (name, _, method), own in trials.items()}
     entropy = {

@@ -7,9 +7,9 @@ import click
 
 from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import Lists, expand_grid
-from segclust.bench.references import Item
+from segclust.bench.references import BenchImage
 from segclust.bench.results import grouped
-from segclust.bench.sweep import Sweep, Trial, trials_of
+from segclust.bench.sweep import NoiseSweep, Trial, trials_of
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers
@@ -21,7 +21,7 @@ jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Cores to use. 
 
 
 def measure(
-    items: Sequence[Item],
+    items: Sequence[BenchImage],
     methods: Sequence[str],
     noises: Sequence[str],
     repeats: int,
@@ -30,7 +30,7 @@ def measure(
 ) -> dict[tuple[str, str, str], list[Trial]]:
     """The trials of each image, noise (spelt as in `noises`) and method."""
     spelling = {noise: text for text in noises for noise in parse_noise(text)}
-    sweep = Sweep(items, list(spelling), expand_grid(methods, lists or {}), repeats)
+    sweep = NoiseSweep(items, list(spelling), expand_grid(methods, lists or {}), repeats)
     with workers(jobs, processes=True) as pool:
         trials = trials_of(progress(sweep.run(pool), len(sweep.draws), "draw"))
     if failed := next((trial for trial in trials if trial.error), None):

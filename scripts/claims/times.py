@@ -8,7 +8,7 @@ import click
 import cv2
 
 from claims import show_claim, show_table, sweeps
-from segclust.bench.references import Item
+from segclust.bench.references import BenchImage
 from segclust.bench.results import TIME
 
 SIDE = 1024
@@ -26,7 +26,7 @@ def command(repeats: int) -> None:
         path = Path(folder, "coffee.png")
         cv2.imwrite(str(path), cv2.resize(cv2.imread(str(sweeps.SAMPLES / path.name)), (SIDE, SIDE)))
         lists = {f"{method}.levels": [0, "auto"] for method in ("fcm", "fcm_s", "kfcm_s")}
-        item = Item("coffee", path, clusters=CLASSES)
+        item = BenchImage("coffee", path, clusters=CLASSES)
         trials = sweeps.measure([item], ("fcm", "fcm_s", "kfcm_s", "mrkfcm"), NOISES, repeats, 1, lists)
     each: dict[str, list[float]] = {}
     for (_, _, label), own in trials.items():

@@ -102,7 +102,7 @@ def main_measures(measures: Measures, like: Report) -> Measures:
 def _axis(name: str, means: Sequence[float], like: Report) -> tuple[float, str]:
     """The factor with which a measure is plotted, and its title."""
     if name.startswith("share_"):
-        entry = next((entry for entry in like["classes"] if f"share_{entry['label']}" == name), {})
+        entry: Row = next((entry for entry in like["classes"] if f"share_{entry['label']}" == name), {})
         label = name.removeprefix("share_")
         return 100, f"share of {entry['name']}, class {label} (%)" if "name" in entry else f"share of class {label} (%)"
     if name == "positive_share":

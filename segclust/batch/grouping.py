@@ -4,6 +4,8 @@ The folder keeps the sheet as it was read, so that every later summary brings th
 """
 
 import json
+import re
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,13 +23,13 @@ from segclust.batch.group_table import (
 from segclust.batch.plate_layout import LayoutRow, PlateLayout, match_images, read_layout
 from segclust.batch.report_file import Report
 from segclust.batch.summary_table import Row, header_of, is_own_column, keep_copy
-from segclust.core.errors import SegclustError, SegclustWarning, UsageError
+from segclust.core.errors import SegclustError, SegclustWarning, UsageError, list_text, shortened
 from segclust.io.files import write_text
 from segclust.plots.group_plot import plot_groups
 
 KEPT = ".groups.json"
 TABLE, PICTURE, PDF = "groups.csv", "groups.svg", "groups.pdf"
-MOST_NAMED, MOST_PLOTTED_GROUPS = 10, 100
+MOST_NAMED, LONGEST_NAME, MOST_PLOTTED_GROUPS = 10, 60, 100
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def layout_cells(grouping: Grouping, reports: Sequence[Report], is_new: bool) ->
     layout = grouping.layout
     matches = match_images(layout, reports)
     if is_new:
-        spare = [f"{row.image[:60] or 'no image'} (row {row.number})" for row in matches.unmatched_rows]
+        spare = [
+            f"{shortened(row.image, LONGEST_NAME) or 'no image'} (row {row.number})" for row in matches.unmatched_rows
+        ]
         _warn(f"these rows of {layout.name} match no image", spare)
     _warn(f"these images have no row in {layout.name}", [_title(reports[n]) for n in matches.unmatched_images])
     clashes = [f"{_title(reports[n])} (rows {a.number} and {b.number})" for n, a, b in matches.contradicted_images]
@@ -116,9 +120,9 @@ def compare_groups(
     members = {name: numbers for name, numbers in members.items() if name and numbers}
     spellings = defaultdict(list)
     for name in members:
-        spellings[name.casefold()].append(name)
+        spellings[_loosely(name)].append(name)
     alike = [" and ".join(each) for each in spellings.values() if len(each) > 1]
-    _warn("these count as different groups, though they differ only in letter case", alike)
+    _warn("these count as different groups, though they look like one", alike)
 
     def figures(number: int) -> Row:
         return rows[number] | (object_means(object_tables[number]) if number in object_tables else {})
@@ -149,6 +153,12 @@ def _group(cells: Mapping[str, str], grouping: Grouping) -> str:
     """Empty unless every column has a value."""
     values = [cells.get(column) or "" for column in grouping.by]
     return " / ".join(values) if all(values) else ""
+
+
+def _loosely(group: str) -> str:
+    """Equal for names that differ only in letter case, spaces, a final stop, or the spelling of a number."""
+    text = unicodedata.normalize("NFKC", group).casefold().rstrip(".")
+    return re.sub(r"\d+(?:[.,]\d+)?", lambda found: str(float(found[0].replace(",", "."))), text).replace(" ", "")
 
 
 def _without_our_names(layout: PlateLayout) -> PlateLayout:
@@ -182,5 +192,4 @@ def _title(report: Report) -> str:
 
 def _warn(text: str, names: Sequence[str]) -> None:
     if names:
-        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-        warnings.warn(f"{text}: {', '.join(names[:MOST_NAMED])}{more}.", SegclustWarning, stacklevel=3)
+        warnings.warn(f"{text}: {list_text(names, MOST_NAMED)}.", SegclustWarning, stacklevel=3)

@@ -17,7 +17,7 @@ NOTABLE = 0.1  # the doubt at about three standard deviations, from which it is 
 LEAST_SHARE_SPREAD, LEAST_RELATIVE_SPREAD = 0.03, 0.15
 
 
-class Figure(NamedTuple):
+class Statistic(NamedTuple):
     sentence: str  # with a place for the value and one for the batch's
     value: float
     position: float  # on the scale on which images are compared
@@ -45,19 +45,19 @@ def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
 
 def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
     """For each image, by the figure in which it stands out most."""
-    by_sentence: dict[str, dict[int, Figure]] = defaultdict(dict)
+    by_sentence: dict[str, dict[int, Statistic]] = defaultdict(dict)
     for number, report in enumerate(batch):
-        for figure in _figures(report):
-            by_sentence[figure.sentence][number] = figure
+        for statistic in _statistics(report):
+            by_sentence[statistic.sentence][number] = statistic
     worst = [(0.0, "")] * len(batch)
-    for sentence, figures in by_sentence.items():
-        if len(figures) < LEAST_BATCH:
+    for sentence, statistics in by_sentence.items():
+        if len(statistics) < LEAST_BATCH:
             continue
-        _, values, positions, least_spreads, _ = zip(*figures.values(), strict=True)
+        _, values, positions, least_spreads, _ = zip(*statistics.values(), strict=True)
         usual, middle, spread = median(values), median(positions), max(_deviation(positions), median(least_spreads))
-        for number, figure in figures.items():
-            if spread and (score := abs(figure.position - middle) / spread) > worst[number][0]:
-                reason = sentence.format(figure.text(figure.value), figure.text(usual))
+        for number, statistic in statistics.items():
+            if spread and (score := abs(statistic.position - middle) / spread) > worst[number][0]:
+                reason = sentence.format(statistic.text(statistic.value), statistic.text(usual))
                 worst[number] = score, f"Unlike the rest of the batch: {reason}"
     return [(1 - 1 / (1 + min(score / UNUSUAL, 100) ** 4), sentence) for score, sentence in worst]
 
@@ -68,20 +68,20 @@ def _deviation(positions: Sequence[float]) -> float:
     return (ordered[-1 - cut] - ordered[cut]) / 2
 
 
-def _figures(report: Report) -> Iterator[Figure]:
-    def relative(sentence: str, value: float, offset: float = 0) -> Iterator[Figure]:
+def _statistics(report: Report) -> Iterator[Statistic]:
+    def relative(sentence: str, value: float, offset: float = 0) -> Iterator[Statistic]:
         if value + offset > 0:
-            yield Figure(sentence, value, math.log(value + offset), LEAST_RELATIVE_SPREAD)
+            yield Statistic(sentence, value, math.log(value + offset), LEAST_RELATIVE_SPREAD)
 
     classes, levels = report["classes"], [fmean(centre) for centre in report["centres"]]
     for entry in classes:  # among the images with as many classes
         sentence = f"class {entry['label']} of {len(classes)} covers {{}}, where {{}} is usual."
-        yield Figure(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD, "{:.1%}".format)
+        yield Statistic(sentence, entry["share"], entry["share"], LEAST_SHARE_SPREAD, "{:.1%}".format)
     contrast = max(levels) - min(levels)
     mean = sum(entry["share"] * level for entry, level in zip(classes, levels, strict=True))
-    yield Figure("its mean value is {}, where {} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
+    yield Statistic("its mean value is {}, where {} is usual.", mean, mean, LEAST_RELATIVE_SPREAD * contrast)
     yield from relative("its classes span {} in value, where {} is usual.", contrast)
-    yield Figure("it has {} class(es), where {} is usual.", len(classes), min(len(classes), 2), 0.1)
+    yield Statistic("it has {} class(es), where {} is usual.", len(classes), min(len(classes), 2), 0.1)
     if objects := report.get("objects"):
         yield from relative("it has {} objects, where {} is usual.", objects["count"] / report["time_points"], 3)
         yield from relative("its objects are {} wide, where {} is usual.", objects.get("median_diameter") or 0)

@@ -50,11 +50,16 @@ def read_layout(path: Path) -> PlateLayout:
             number=row.number,
             image=row.at(key),
             scene="" if scene is None else row.at(scene),
-            cells={name: " ".join(row.at(k).split()) for k, name in others.items() if row.at(k)},
+            cells={name: _tidy(row.at(k)) for k, name in others.items() if row.at(k)},
         )
         for row in rows
     ]
     return PlateLayout(path.name, list(others.values()), layout_rows)
+
+
+def _tidy(cell: str) -> str:
+    """With single spaces, and without what cannot be seen, which would split a group in two."""
+    return "".join(filter(str.isprintable, " ".join(cell.split())))
 
 
 def match_images(layout: PlateLayout, reports: Sequence[Report]) -> Matches:
@@ -66,7 +71,7 @@ def match_images(layout: PlateLayout, reports: Sequence[Report]) -> Matches:
     for row in layout.rows:
         by_name[_normal(row.image)].append(row)
     patterns = {name: re.compile(translate(name)) for name in by_name if WILDCARD.search(name)}
-    matches, used = Matches([], [], [], []), set()
+    matches, used = Matches([], [], [], []), set[int]()
     for number, report in enumerate(reports):
         names = list(dict.fromkeys(_names(report)))
         by_depth = defaultdict(list)  # a wildcard stands for no slash, or *ctrl* would match a folder far above

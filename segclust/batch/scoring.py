@@ -84,8 +84,10 @@ def score_pair(
         truths = open_truths(truth, source, class_field, legend)
         tables = [sum(map(_count, frames, truth_frames), Contingency()) for truth_frames in truths]
         scores = agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)
+        first = truths[0][0]
+        assert isinstance(first, Labels)
         named = {
-            "class_names": [truths[0][0].name_of(value) for value in scores["truth_classes"]],
+            "class_names": [first.name_of(value) for value in scores["truth_classes"]],
             "label_names": [names.get(label) for label in scores["confusion_labels"] or ()],
         }
         return {**line, "status": "ok", **scores, **{key: each for key, each in named.items() if any(each)}}

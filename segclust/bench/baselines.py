@@ -17,12 +17,12 @@ Clustered = tuple[Array, Array | None, dict[str, Any]]  # labels (n,), membershi
 
 
 def brightness(values: Array) -> Array:
-    """Of (n, channels): luma for three channels, and otherwise their mean."""
+    """The brightness of (n, channels) values: luma for three channels, and otherwise their mean."""
     return values @ LUMA if values.shape[1] == len(LUMA) else values.mean(axis=1)
 
 
 def otsu(values: Array, clusters: int, seed: int) -> Clustered:
-    """The search tries every set of thresholds, so beyond five classes the histogram has fewer bins."""
+    """Multi-level Otsu thresholds. The search is exhaustive, so beyond five classes the histogram has fewer bins."""
     from skimage.filters import threshold_multiotsu
 
     if clusters > MOST_OTSU_CLASSES:

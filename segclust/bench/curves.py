@@ -1,5 +1,6 @@
 """curves.png and curves.pdf: scores against the level of each kind of noise."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
@@ -35,19 +36,19 @@ def draw_curves(path: Path, trials: Sequence[Trial], scores: Sequence[Score], ra
         (score, noises) for score in dict.fromkeys(scores if paper else [*scores, PSNR, TIME]) for noises in series
     ]
     panels = panels[: PAPER_PANELS if paper else None]
-    columns = 1 + (len(panels) > 4) if paper else len(series)
+    columns = (2 if len(panels) > 4 else 1) if paper else len(series)
     rows = -(-len(panels) // columns)
     width, letter = (COLUMN_WIDTH, 0.06) if paper else (max(3.4 * columns, 5), 0.075)  # inches
     names = [fill(label, int(width / letter) - 12) for label in labels]
     across = max(int(width / (0.6 + letter * max(map(len, labels)))), 1)
     caption = "\n".join(fill(line, int(width / letter)) for line in _caption(trials, len(labels), paper))
     curved = any(len(noises) > 1 for noises in series)
-    below = 2.5 * letter * (-(-len(labels) // across) * curved + caption.count("\n"))
-    with figure(
-        path,
-        width,
-        rows * max(min(7 / rows, 2.2) if paper else 2.5, 2 * letter * (len(labels) + 3) * (not curved)) + below,
-    ) as canvas:
+    legend_rows = math.ceil(len(labels) / across) if curved else 0
+    below = 2.5 * letter * (legend_rows + caption.count("\n"))
+    panel_height = min(7 / rows, 2.2) if paper else 2.5
+    if not curved:  # each method has a line of its own
+        panel_height = max(panel_height, 2 * letter * (len(labels) + 3))
+    with figure(path, width, rows * panel_height + below) as canvas:
         grid, lines = canvas.subplots(rows, columns, squeeze=False).ravel(), []
         shown = [trial for trial in trials if trial.algorithm.label in leaders]
         for axes, (score, noises) in zip(grid, panels, strict=False):
@@ -84,7 +85,8 @@ def _draw_lines(axes: Any, score: Score, trials: Sequence[Trial], noises: Sequen
         lines += axes.plot(places, means, markerfacecolor="none", markeredgewidth=0.8, **style)
         axes.errorbar(places, means, spreads, fmt="none", ecolor=colour, elinewidth=0.7)
     if len(kinds) > 1:
-        axes.set_xticks(places, [noise.level.replace("+", "\n+") for noise in noises], rotation=90 * (len(noises) > 5))
+        rotation = 90 if len(noises) > 5 else 0
+        axes.set_xticks(places, [noise.level.replace("+", "\n+") for noise in noises], rotation=rotation)
     else:
         axes.locator_params(axis="x", nbins=5)
     level = " + ".join(f"{kind} {KINDS[kind].level_means}" for kind in kinds)
@@ -101,7 +103,7 @@ def _point(score: Score, trials: Sequence[Trial]) -> tuple[float, float]:
 
 
 def _use_log_scale(axes: Any) -> None:
-    """Its limits follow the means, because a bar may reach down to 0."""
+    """Make the y axis logarithmic, with limits from the means, because an error bar may reach down to 0."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
     means = np.concatenate([line.get_ydata() for line in axes.lines])
@@ -112,7 +114,7 @@ def _use_log_scale(axes: Any) -> None:
 
 
 def _draw_intervals(axes: Any, ranking: Ranking, noise: Noise) -> None:
-    """A single level makes no curve, so each method gets a line of its own, best first."""
+    """Draw each method's mean and interval, best first, where a single level of noise makes no curve."""
     standings = [standing for standing in ranking.standings[::-1] if np.isfinite(standing.mean)]
     for place, standing in enumerate(standings):
         axes.plot(
@@ -120,14 +122,15 @@ def _draw_intervals(axes: Any, ranking: Ranking, noise: Noise) -> None:
         )
     names = [fill(standing.algorithm.label, 24) for standing in standings]
     axes.set_yticks(range(len(names)), names)
-    title = ranking.score.title + ", with 95% interval" * (ranking.cases > 1)
+    title = f"{ranking.score.title}, with 95% interval" if ranking.cases > 1 else ranking.score.title
     axes.set(xlabel=fill(title, 36), title="" if noise == NO_NOISE else str(noise), ymargin=0.5 / max(len(names), 2))
 
 
 def _caption(trials: Sequence[Trial], shown: int, paper: bool) -> list[str]:
-    """A paper has its own caption, so there it holds only what would otherwise mislead."""
+    """The caption's lines. A paper has its own caption, so there only those whose absence would mislead."""
     items, methods = {trial.draw.item for trial in trials}, len(by_method(trials))
-    bars = " Bars on curves are standard deviations over the draws." * any(trial.draw.repeat > 1 for trial in trials)
+    is_repeated = any(trial.draw.repeat > 1 for trial in trials)
+    bars = " Bars on curves are standard deviations over the draws." if is_repeated else ""
     stand_in = any(trial.draw.has_accuracy and not trial.draw.item.has_truth for trial in trials)
     lines = {
         f"Means of {len(items)} image(s).{bars}": not paper,

@@ -30,7 +30,7 @@ _one_own_method = threading.Lock()  # a Dask worker's threads share the global r
 
 
 @dataclass(frozen=True, eq=False)
-class Segmentation:
+class MethodOutput:
     labels: Array  # 0 where not segmented, then from 1, dark to bright
     centres: Array
     memberships: Array | None  # (clusters, segmented pixels)
@@ -38,7 +38,7 @@ class Segmentation:
     warnings: Sequence[str] = ()
 
 
-def run_algorithm(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> Segmentation:
+def run_algorithm(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> MethodOutput:
     run = _run_own if algorithm.own else _run_built_in if algorithm.built_in else _run_baseline
     with own_threads_only():
         if (algorithm.label, algorithm.own) not in _warm:  # so that no method's time includes loading or compiling
@@ -50,7 +50,7 @@ def run_algorithm(algorithm: Algorithm, reference: Reference, noisy: Array, clus
         return run(algorithm, reference, noisy, clusters, seed)
 
 
-def _run_built_in(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> Segmentation:
+def _run_built_in(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> MethodOutput:
     settings = algorithm.settings(clusters, seed)
     started = perf_counter()
     result = reference.segment(noisy, settings)
@@ -62,19 +62,19 @@ def _run_built_in(algorithm: Algorithm, reference: Reference, noisy: Array, clus
     if not method.hard and method.engine != "photo":
         memberships = result.memberships.reshape(len(result.centres), -1).compress(result.labels.ravel() > 0, axis=1)
     warnings = result.model.warnings
-    return Segmentation(result.labels, result.centres, memberships, details | {"seconds": seconds}, warnings)
+    return MethodOutput(result.labels, result.centres, memberships, details | {"seconds": seconds}, warnings)
 
 
-def _run_baseline(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> Segmentation:
+def _run_baseline(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> MethodOutput:
     inside = reference.inside
     values = reference.shares(noisy)[inside]
     started = perf_counter()
     labels, memberships, details = BASELINES[algorithm.algo](values, algorithm.count(clusters), seed)
     details["seconds"] = perf_counter() - started
-    return Segmentation(*numbered(labels, noisy, inside), memberships, details)
+    return MethodOutput(*numbered(labels, noisy, inside), memberships, details)
 
 
-def _run_own(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> Segmentation:
+def _run_own(algorithm: Algorithm, reference: Reference, noisy: Array, clusters: int, seed: int) -> MethodOutput:
     assert algorithm.own
     keywords = {name: keyword_value(value) for name, value in algorithm.given.items() if name != "clusters"}
     inside = reference.inside
@@ -86,11 +86,11 @@ def _run_own(algorithm: Algorithm, reference: Reference, noisy: Array, clusters:
         returned = algorithm.own.call(image, algorithm.count(clusters), seed, keywords | mask)
         details = {"seconds": perf_counter() - started, "parameters": {**keywords, "seed": seed}}
     labels, memberships = read_returned(returned, inside)
-    return Segmentation(*numbered(labels, noisy, inside), memberships, details, [TAKES_NO_MASK] * filled)
+    return MethodOutput(*numbered(labels, noisy, inside), memberships, details, [TAKES_NO_MASK] if filled else [])
 
 
 def numbered(labels: Array, values: Array, inside: Array) -> tuple[Array, Array]:
-    """Any labels of the pixels inside as a map like ours, 0 outside and from dark to bright; and the classes' means."""
+    """Renumber the labels of the pixels inside from dark to bright, with 0 outside. Also gives the classes' means."""
     rows = np.unique(labels, return_inverse=True)[1]
     means = np.column_stack([np.bincount(rows, channel) for channel in values[inside].T]) / np.bincount(rows)[:, None]
     order = np.argsort(brightness(means), kind="stable")
@@ -105,7 +105,7 @@ def truth_scores(labels: Array, reference: Reference) -> dict[str, float]:
     return {name: scores[name] for name in AGAINST_TRUTH} | {"dice": fmean(scores["dice"])}
 
 
-def image_scores(found: Segmentation, reference: Reference, noisy: Array) -> dict[str, Any]:
+def image_scores(found: MethodOutput, reference: Reference, noisy: Array) -> dict[str, Any]:
     inside = found.labels.ravel() > 0
     classes = found.labels.ravel()[inside] - 1
     clean, noisy = (each.reshape(len(inside), -1).compress(inside, axis=0) for each in (reference.clean.values, noisy))

@@ -16,10 +16,10 @@ from segclust.bench.curves import draw_curves
 from segclust.bench.latex import latex_table
 from segclust.bench.markdown import STATISTICS, ranking_notes, summary, truth_notes
 from segclust.bench.montage import draw_montage
-from segclust.bench.references import Facts
+from segclust.bench.references import ImageSummary
 from segclust.bench.results import Score, write_results
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Finished, Sweep, trials_of
+from segclust.bench.sweep import Finished, NoiseSweep, trials_of
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import write_text, writing
 from segclust.io.text import plain, write_json
@@ -32,7 +32,7 @@ SAVING_SECONDS, SAVING_SHARE = 1, 0.02  # unfinished results are saved this ofte
 
 
 @contextmanager
-def claimed(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> Iterator[None]:
+def claimed(out: Path, sweep: NoiseSweep, summaries: Mapping[str, ImageSummary], force: bool) -> Iterator[None]:
     """Hold `out` for this sweep alone. With `force`, whatever a finished sweep wrote there goes."""
     with ExitStack() as stack:
         with writing(out):
@@ -40,12 +40,12 @@ def claimed(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) ->
                 stack.enter_context(locked(out / LOCK, wait=False))
             except BlockingIOError:
                 raise SegclustError(f"{out}: another sweep is running in it. Choose another folder with -o.") from None
-        _clear(out, sweep, facts, force)
+        _clear(out, sweep, summaries, force)
         yield
 
 
-def _clear(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> None:
-    record, earlier = _record(sweep, facts), _earlier_record(out)
+def _clear(out: Path, sweep: NoiseSweep, summaries: Mapping[str, ImageSummary], force: bool) -> None:
+    record, earlier = _record(sweep, summaries), _earlier_record(out)
     present = [out / name for name in (*OUTPUTS, UNFINISHED, RECORD) if (out / name).exists()]
     present += keep.kept_files(out / keep.FOLDER) if earlier or sweep.keep_in else []
     sources = (path for item in sweep.items for path in (item.path, item.truth, item.mask) if path)
@@ -65,7 +65,7 @@ def _clear(out: Path, sweep: Sweep, facts: Mapping[str, Facts], force: bool) -> 
     write_json(out / RECORD, record)
 
 
-def collect(out: Path, sweep: Sweep, running: Iterable[Finished]) -> list[Finished]:
+def collect(out: Path, sweep: NoiseSweep, running: Iterable[Finished]) -> list[Finished]:
     """The finished draws. They are saved on the way, since a crash or a job's time limit gives no notice."""
     draws: list[Finished] = []
     due = 0.0
@@ -85,7 +85,12 @@ def collect(out: Path, sweep: Sweep, running: Iterable[Finished]) -> list[Finish
 
 
 def write_outputs(
-    out: Path, sweep: Sweep, facts: Mapping[str, Facts], draws: Sequence[Finished], scores: Sequence[Score], load: str
+    out: Path,
+    sweep: NoiseSweep,
+    summaries: Mapping[str, ImageSummary],
+    draws: Sequence[Finished],
+    scores: Sequence[Score],
+    load: str,
 ) -> Ranking:
     """The first of the `scores` ranks the methods."""
     trials = trials_of(draws)
@@ -94,7 +99,7 @@ def write_outputs(
     ranking = Ranking.of(trials, scores[0])
     ranking.write(out / RANKING)
     averages = Averages.of(trials, scores, ranking)
-    write_text(out / SUMMARY, summary(sweep, facts, trials, ranking, averages, load))
+    write_text(out / SUMMARY, summary(sweep, summaries, trials, ranking, averages, load))
     notes = [f"Means over {len(sweep.items)} image(s); the best of each row is bold.", STATISTICS]
     write_text(out / TABLE, latex_table(averages, notes + ranking_notes(ranking) + truth_notes(sweep)))
     for name in CURVES:
@@ -104,12 +109,12 @@ def write_outputs(
     return ranking
 
 
-def _record(sweep: Sweep, facts: Mapping[str, Facts]) -> dict[str, Any]:
+def _record(sweep: NoiseSweep, summaries: Mapping[str, ImageSummary]) -> dict[str, Any]:
     """All that can change a result. Images and a researcher's code count by their contents."""
     return plain(
         {
             "version": __version__,
-            "images": {name: known.digest for name, known in facts.items()},
+            "images": {name: known.digest for name, known in summaries.items()},
             "ignored values": sorted({value for item in sweep.items for value in item.ignore}),
             "noise": sorted(map(str, sweep.noises)),
             "methods": {

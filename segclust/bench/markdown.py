@@ -11,10 +11,10 @@ from segclust import __version__
 from segclust.bench.averages import Averages, Cell, capitalised, compared
 from segclust.bench.noise import KINDS
 from segclust.bench.parameter_grid import Algorithm
-from segclust.bench.references import STAND_IN, Facts, Item
+from segclust.bench.references import STAND_IN, BenchImage, ImageSummary
 from segclust.bench.results import ACCURACY, DICE, PSNR, SCORES, TIME, Score, by_case, by_method, deviation, failures
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Sweep, Trial
+from segclust.bench.sweep import NoiseSweep, Trial
 from segclust.io.text import markdown_table, markdown_text
 
 STATISTICS = (
@@ -24,14 +24,19 @@ STATISTICS = (
 
 
 def summary(
-    sweep: Sweep, facts: Mapping[str, Facts], trials: Sequence[Trial], ranking: Ranking, averages: Averages, load: str
+    sweep: NoiseSweep,
+    summaries: Mapping[str, ImageSummary],
+    trials: Sequence[Trial],
+    ranking: Ranking,
+    averages: Averages,
+    load: str,
 ) -> str:
     """`load` says how many draws ran at once."""
     sections = {
         "Ranking": _ranking(ranking),
         "Averaged over the images": _averages(averages),
         "Conditions": _bullets(_conditions(sweep, load)),
-        "Images": _images(sweep.items, facts),
+        "Images": _images(sweep.items, summaries),
         "Methods": _methods(trials),
         **{capitalised(score.title): _by_image(score, trials) for score in SCORES.values() if score.values(trials)},
         "Warnings": _bullets(map(markdown_text, warning_lines(trials))),
@@ -58,14 +63,15 @@ def ranking_rows(ranking: Ranking) -> list[list[str]]:
 
 
 def ranking_notes(ranking: Ranking) -> list[str]:
-    failed = any(failures(standing.trials) for standing in ranking.standings)
-    return [
-        *[f"No p-values; {ranking.note}. Add images or levels of noise."] * bool(ranking.note),
-        *[f"In {ranking.score.title}, a failure counts as the worst score; other means leave it out."] * failed,
-    ]
+    notes = []
+    if ranking.note:
+        notes.append(f"No p-values; {ranking.note}. Add images or levels of noise.")
+    if any(failures(standing.trials) for standing in ranking.standings):
+        notes.append(f"In {ranking.score.title}, a failure counts as the worst score; other means leave it out.")
+    return notes
 
 
-def truth_notes(sweep: Sweep) -> list[str]:
+def truth_notes(sweep: NoiseSweep) -> list[str]:
     if all(item.has_truth for item in sweep.items):
         return []
     if not any(noise.kinds for noise in sweep.noises):
@@ -106,7 +112,7 @@ def _averages(table: Averages) -> str:
     return "The best of each row is bold.\n\n" + markdown_table(["", *map(_name, table.algorithms)], rows)
 
 
-def _conditions(sweep: Sweep, load: str) -> Iterator[str]:
+def _conditions(sweep: NoiseSweep, load: str) -> Iterator[str]:
     yield f"segclust {__version__}, NumPy {np.__version__}, Python {platform.python_version()}, {platform.machine()}."
     yield f"Seed {sweep.seed}; {sweep.repeats} draw(s) of each image and noise. Every method gets the same draws."
     if kinds := dict.fromkeys(kind for noise in sweep.noises for kind in noise.kinds):
@@ -124,10 +130,10 @@ def _conditions(sweep: Sweep, load: str) -> Iterator[str]:
     yield "The tables for each image give the mean ± the standard deviation over the draws."
 
 
-def _images(items: Sequence[Item], facts: Mapping[str, Facts]) -> str:
+def _images(items: Sequence[BenchImage], summaries: Mapping[str, ImageSummary]) -> str:
     rows = []
     for item in items:
-        known = facts[item.name]
+        known = summaries[item.name]
         truth = item.truth.name if item.truth else "exact" if item.has_truth else f"{STAND_IN} when clean"
         rows.append([markdown_text(cell) for cell in (item.name, known.size, known.scale, known.classes, truth)])
     return markdown_table(["image", "size", "0..1 stands for", "classes", "truth"], rows)
@@ -179,4 +185,4 @@ def _bold_if_best(cell: Cell) -> str:
 
 
 def _name(algorithm: Algorithm) -> str:
-    return markdown_text(algorithm.label) + " †" * algorithm.reconstructed
+    return markdown_text(algorithm.label) + (" †" if algorithm.reconstructed else "")

@@ -11,7 +11,7 @@ import numpy as np
 from segclust.bench.montage_row import MontageRow
 from segclust.bench.noise import NO_NOISE
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Draw, Sweep, Trial
+from segclust.bench.sweep import Draw, NoiseSweep, Trial
 from segclust.core.image import Array
 from segclust.plots.figure import COLUMN_WIDTH, figure
 
@@ -23,7 +23,7 @@ MOST_LINES = 4  # of a method's name
 Captioned = tuple[Array | None, str]
 
 
-def shown_draws(sweep: Sweep) -> list[Draw]:
+def shown_draws(sweep: NoiseSweep) -> list[Draw]:
     """Every first draw if they are few. Otherwise each kind's strongest noise, on images from all over the set."""
     noises, items = sweep.noises, sweep.items
     if len(items) * len(noises) > MOST_ROWS:

@@ -45,19 +45,19 @@ def _uniform(clean: Array, density: float, rng: Generator) -> Array:
 
 
 @dataclass(frozen=True)
-class Kind:
+class NoiseKind:
     add: Callable[[Array, float, Generator], Array]
     level_means: str
     default_level: float  # imnoise's, or that of its nearest kind
 
 
 KINDS = {
-    "gaussian": Kind(_gaussian, "variance", 0.01),
-    "saltpepper": Kind(_salt_and_pepper, "density", 0.05),
-    "speckle": Kind(_speckle, "variance", 0.05),
-    "poisson": Kind(_poisson, "variance at white", EIGHT_BIT_PHOTON),
-    "rician": Kind(_rician, "variance", 0.01),
-    "uniform": Kind(_uniform, "density", 0.05),
+    "gaussian": NoiseKind(_gaussian, "variance", 0.01),
+    "saltpepper": NoiseKind(_salt_and_pepper, "density", 0.05),
+    "speckle": NoiseKind(_speckle, "variance", 0.05),
+    "poisson": NoiseKind(_poisson, "variance at white", EIGHT_BIT_PHOTON),
+    "rician": NoiseKind(_rician, "variance", 0.01),
+    "uniform": NoiseKind(_uniform, "density", 0.05),
 }
 
 

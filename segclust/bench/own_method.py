@@ -17,6 +17,7 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, UsageError, size_text
 from segclust.core.image import Array
+from segclust.superpixels.adjacency import nearest_valid
 
 EXAMPLE = "-a mine.py:segment"
 SUM_TOLERANCE = 0.01  # of a pixel's memberships, which may have been rounded
@@ -28,7 +29,7 @@ def is_own(name: str) -> bool:
 
 
 def keyword_value(value: Any) -> Any:
-    """As text, "False" would count as true."""
+    """Turn the words true, false and none into their values. As text, "False" would count as true."""
     return CONSTANTS.get(str(value).lower(), value)
 
 
@@ -77,10 +78,8 @@ class OwnMethod:
 
 
 def mirrored(values: Array, inside: Array) -> Array:
-    """With the inside reflected outwards at its border, so that the outside brings no class or texture of its own."""
-    from scipy.ndimage import distance_transform_edt
-
-    nearest = tuple(distance_transform_edt(~inside, return_distances=False, return_indices=True))
+    """Fill the outside by reflecting the inside at its border, so that it brings no class or texture of its own."""
+    nearest = nearest_valid(inside)
     axes: Any = zip(nearest, np.indices(inside.shape, sparse=True), inside.shape, strict=True)
     return values[nearest][tuple(np.clip(2 * near - here, 0, size - 1) for near, here, size in axes)]
 

@@ -69,7 +69,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Item:
+class BenchImage:
     """Says where an image is, so that a sweep holds only those that it is working on."""
 
     name: str
@@ -119,14 +119,14 @@ class Item:
         return (values if clean.dtype.kind == "f" else np.rint(values)).astype(clean.dtype)
 
 
-def phantom(name: str, ignore: tuple[int, ...] = ()) -> Item:
+def phantom(name: str, ignore: tuple[int, ...] = ()) -> BenchImage:
     if name.lower() not in PHANTOMS:
         raise UsageError(f"there is no phantom {name!r}. Choose from: {' '.join(PHANTOMS)}.")
-    return Item(name.lower(), ignore=ignore)
+    return BenchImage(name.lower(), ignore=ignore)
 
 
 @dataclass(frozen=True)
-class Facts:
+class ImageSummary:
     """What the summary says of an item, and what tells it from another."""
 
     size: str
@@ -136,7 +136,7 @@ class Facts:
     digest: str
 
     @classmethod
-    def of(cls, item: Item) -> "Facts":
+    def of(cls, item: BenchImage) -> "ImageSummary":
         reference = item.load()
         if not 1 <= (classes := reference.classes) <= MAX_CLUSTERS:
             raise SegclustError(

@@ -85,7 +85,7 @@ def by_method(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
 
 
 def by_case(trials: Iterable[Trial]) -> dict[tuple[str, str], list[Trial]]:
-    """A case is one image under one noise. Its repeats are not independent of each other."""
+    """Group the trials by case: one image under one noise, whose repeats are not independent."""
     return grouped(trials, lambda trial: (trial.draw.item.name, str(trial.draw.noise)))
 
 
@@ -119,5 +119,5 @@ def write_results(path: Path, trials: Sequence[Trial], seed: int) -> None:
 
 
 def write_rows(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    """Infinity is spelt out, since an empty cell would drop the extreme results from a reader's mean."""
+    """Write a CSV file with infinity spelt out, since empty cells would drop the extremes from a reader's mean."""
     write_csv(path, list(rows[0]), (["inf" if cell == math.inf else cell for cell in each.values()] for each in rows))

@@ -19,7 +19,7 @@ DIGITS = 12  # of a score. Rounding errors below these must not break a tie
 
 
 @dataclass(frozen=True)
-class Standing:
+class RankedMethod:
     """In the unit of the score's title. NaN is what cannot be said."""
 
     algorithm: Algorithm
@@ -38,7 +38,7 @@ class Standing:
 class Ranking:
     score: Score
     cases: int
-    standings: list[Standing]  # best first; those without this score last
+    standings: list[RankedMethod]  # best first; those without this score last
 
     @classmethod
     def of(cls, trials: Sequence[Trial], score: Score) -> "Ranking":
@@ -58,15 +58,15 @@ class Ranking:
                 low, high = np.clip(
                     interval or (math.nan, math.nan), score.factor * score.least, score.factor * score.most
                 )
-                standings.append(Standing(own[0].algorithm, own, mean, (low, high), rank, p))
-        standings += [Standing(own[0].algorithm, own) for label, own in methods.items() if label not in ranked]
+                standings.append(RankedMethod(own[0].algorithm, own, mean, (low, high), rank, p))
+        standings += [RankedMethod(own[0].algorithm, own) for label, own in methods.items() if label not in ranked]
         return cls(score, len(cases), standings)
 
     @property
     def note(self) -> str:
         """Why there are no p-values, if so."""
         too_few = self.cases < LEAST_CASES and len(self.standings) > 1
-        return f"too few cases for a test ({self.cases}; it needs {LEAST_CASES})" * too_few
+        return f"too few cases for a test ({self.cases}; it needs {LEAST_CASES})" if too_few else ""
 
     def leaders(self, most: int) -> list[Algorithm]:
         """The researcher's own methods and the best of the others, `most` in all."""
@@ -96,7 +96,7 @@ class Ranking:
 
 
 def _value(score: Score, repeats: Sequence[Trial]) -> float:
-    """A failure counts as the worst there is: a method must not gain by failing on the hard cases."""
+    """The mean score of a case's repeats. A failure counts as the worst, so that no method gains by failing."""
     values = score.values(repeats)
     return round(fmean(values + [0 if score.sign > 0 else math.inf] * (len(repeats) - len(values))), DIGITS)
 
@@ -111,6 +111,7 @@ def _wilcoxon(values: Array, best: Array) -> float:
 
 
 def _holm(p_values: Array) -> Array:
+    """The p-values, adjusted for multiple tests by Holm's (1979) step-down method."""
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)[np.argsort(order)]

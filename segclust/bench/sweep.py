@@ -14,7 +14,7 @@ from segclust.bench.evaluation import image_scores, run_algorithm, truth_scores
 from segclust.bench.montage_row import MontageRow
 from segclust.bench.noise import NO_NOISE, Noise
 from segclust.bench.parameter_grid import Algorithm
-from segclust.bench.references import Item
+from segclust.bench.references import BenchImage
 from segclust.core.image import Array
 from segclust.parallel.workers import Workers
 
@@ -23,14 +23,14 @@ SEEDS = 2**32
 
 @dataclass(frozen=True)
 class Draw:
-    item: Item
+    item: BenchImage
     noise: Noise
     repeat: int  # from 1
     shown: bool = False  # in the montage
 
     @property
     def has_accuracy(self) -> bool:
-        """Without truth or noise, the stand-in would be scored against itself."""
+        """Whether it can be scored. Without truth or noise, the stand-in would be scored against itself."""
         return self.item.has_truth or self.noise != NO_NOISE
 
 
@@ -46,9 +46,8 @@ class Trial:
     warnings: Sequence[str] = ()
 
 
-Finished = tuple[
-    list[Trial], MontageRow | None
-]  # a draw's trials, in the order of the algorithms, and its pictures if shown
+# A draw's trials, in the order of the algorithms, and its pictures if it is shown.
+Finished = tuple[list[Trial], MontageRow | None]
 
 
 def trials_of(draws: Iterable[Finished]) -> list[Trial]:
@@ -56,8 +55,8 @@ def trials_of(draws: Iterable[Finished]) -> list[Trial]:
 
 
 @dataclass(frozen=True)
-class Sweep:
-    items: Sequence[Item]
+class NoiseSweep:
+    items: Sequence[BenchImage]
     noises: Sequence[Noise]
     algorithms: Sequence[Algorithm]
     repeats: int
@@ -73,7 +72,7 @@ class Sweep:
         return workers.map(partial(_run_draw, replace(self, items=(), noises=())), draws)
 
 
-def _run_draw(sweep: Sweep, draw: Draw) -> Finished:
+def _run_draw(sweep: NoiseSweep, draw: Draw) -> Finished:
     reference = draw.item.load()
     noisy = draw.item.noisy(reference, draw.noise, sweep.seed, draw.repeat)
     clusters, seed = reference.classes, (sweep.seed + draw.repeat - 1) % SEEDS

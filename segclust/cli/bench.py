@@ -17,10 +17,10 @@ from segclust.io.text import json_text
 from segclust.segmentation.parameters import PARAMETERS
 
 if TYPE_CHECKING:
-    from segclust.bench.references import Facts, Item
+    from segclust.bench.references import BenchImage, ImageSummary
     from segclust.bench.results import Score
     from segclust.bench.significance import Ranking
-    from segclust.bench.sweep import Sweep, Trial
+    from segclust.bench.sweep import NoiseSweep, Trial
 
 DEFAULT_METHODS = "auto,fcm,fcm_s1,kfcm_s,kfcm_s2,fgfcm,flicm,frfcm"
 DEFAULT_NOISE = ("gaussian:0.01,0.03,0.05", "saltpepper:0.05,0.1,0.2")
@@ -114,7 +114,7 @@ def command(**given: Any) -> None:
     from segclust.bench import folder, keep
     from segclust.bench.noise import NO_NOISE, parse_noise
     from segclust.bench.parameter_grid import expand_grid
-    from segclust.bench.sweep import Sweep
+    from segclust.bench.sweep import NoiseSweep
 
     out, seed = given["out"] or DEFAULT_FOLDER, PARAMETERS["seed"].parse("seed", given["parameters"].pop("seed", 0))
     noises = list(dict.fromkeys(noise for text in given["noise"] for noise in parse_noise(text)))
@@ -125,7 +125,7 @@ def command(**given: Any) -> None:
     if len(items) * len(noises) * len(algorithms) * repeats > MAX_TRIALS:
         raise UsageError(f"this sweep has more than {MAX_TRIALS:,} runs. Split it, or lower --repeats.")
     kept = (out / keep.FOLDER).absolute() if given["keep"] else None
-    sweep = Sweep(items, noises, algorithms, repeats, seed, kept)
+    sweep = NoiseSweep(items, noises, algorithms, repeats, seed, kept)
     trials, ranking = _run(sweep, facts, _scores(given["score"], sweep), out, given)
     _report(sweep, trials, ranking, given["as_json"])
     messages.note(f"Wrote {', '.join(folder.OUTPUTS)} in {out}")
@@ -147,12 +147,14 @@ def _lists(given: dict[str, Any]) -> dict[str, list[Any]]:
     return {"bias": ["yes"], **lists} if given["bias"] else lists
 
 
-def _dataset(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[list[Item], dict[str, Facts], bool]:
+def _dataset(
+    given: dict[str, Any], clusters: int | str, out: Path
+) -> tuple[list[BenchImage], dict[str, ImageSummary], bool]:
     """The images that can be read, their facts by name, and whether that is all of them. Says why the others fail."""
     from segclust.batch.companions import Companions
     from segclust.bench.keep import FOLDER
     from segclust.bench.phantoms import PHANTOMS
-    from segclust.bench.references import Facts, Item, phantom
+    from segclust.bench.references import BenchImage, ImageSummary, phantom
 
     companions = {role: Companions(given[role], role) for role in ("truth", "mask") if given[role]}
     if companions and not given["images"]:
@@ -161,7 +163,7 @@ def _dataset(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[lis
         raise UsageError("--ignore leaves out a value of the truth, and none was given. Add --truth, or use --mask.")
     names = _listed(*given["phantoms"]) if given["phantoms"] else [] if given["images"] else PHANTOMS
     items = list({item.name: item for item in (phantom(name, given["ignore"]) for name in names)}.values())
-    facts, complete = {item.name: Facts.of(item) for item in items}, True
+    facts, complete = {item.name: ImageSummary.of(item) for item in items}, True
     count = clusters if isinstance(clusters, int) else None
     for found in find_inputs(given["images"], [out, out / FOLDER, *(each.path for each in companions.values())]):
         try:
@@ -171,10 +173,10 @@ def _dataset(given: dict[str, Any], clusters: int | str, out: Path) -> tuple[lis
                 role: cast(Path, each.of(f"{found.key}_{role}", found.key)).absolute()
                 for role, each in companions.items()
             }
-            item = Item(
+            item = BenchImage(
                 found.name, found.path.absolute(), given["ignore"], given["axes"], count, given["class_field"], **files
             )
-            known = Facts.of(item)
+            known = ImageSummary.of(item)
             if given["truth"] and known.classes > MANY_CLASSES and known.truths == 1:
                 _doubt_classes(found.path, known.classes, given["clusters"] is not None)
             facts[item.name] = known
@@ -199,7 +201,7 @@ def _doubt_classes(image: Path, classes: int, count_given: bool) -> None:
     messages.warn(text)
 
 
-def _scores(names: Sequence[str], sweep: Sweep) -> list[Score]:
+def _scores(names: Sequence[str], sweep: NoiseSweep) -> list[Score]:
     from segclust.bench.evaluation import AGAINST_TRUTH
     from segclust.bench.results import SCORES
 
@@ -214,7 +216,7 @@ def _scores(names: Sequence[str], sweep: Sweep) -> list[Score]:
 
 
 def _run(
-    sweep: Sweep, facts: dict[str, Facts], scores: list[Score], out: Path, given: dict[str, Any]
+    sweep: NoiseSweep, facts: dict[str, ImageSummary], scores: list[Score], out: Path, given: dict[str, Any]
 ) -> tuple[list[Trial], Ranking]:
     from segclust.bench import folder, keep
     from segclust.bench.montage import shown_draws
@@ -233,7 +235,7 @@ def _run(
         return trials_of(draws), folder.write_outputs(out, sweep, facts, draws, scores, load)
 
 
-def _report(sweep: Sweep, trials: Sequence[Trial], ranking: Ranking, as_json: bool) -> None:
+def _report(sweep: NoiseSweep, trials: Sequence[Trial], ranking: Ranking, as_json: bool) -> None:
     from segclust.bench.markdown import failure_lines, ranking_notes, ranking_rows, truth_notes, warning_lines
     from segclust.bench.results import row
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from segclust.batch.failures import one_line
 from segclust.cli.columns import aligned
+from segclust.core.errors import shortened
 
 MOST_COLUMNS, LONGEST_NAME = 12, 24
 Scores = dict[str, Any]
@@ -14,7 +14,10 @@ Scores = dict[str, Any]
 def class_titles(scores: Scores) -> list[str]:
     """What to call each of the truth's classes."""
     names = scores.get("class_names") or [None] * len(scores["truth_classes"])
-    return [_short(name or f"class {value}") for value, name in zip(scores["truth_classes"], names, strict=True)]
+    return [
+        shortened(name or f"class {value}", LONGEST_NAME)
+        for value, name in zip(scores["truth_classes"], names, strict=True)
+    ]
 
 
 def one_confusion(scores: Scores) -> str | None:
@@ -23,7 +26,7 @@ def one_confusion(scores: Scores) -> str | None:
         return None
     names = scores.get("label_names") or [None] * len(scores["confusion_labels"])
     headings = [
-        "no label" if label is None else f"{_short(name)} ({label})" if name else f"label {label}"
+        "no label" if label is None else f"{shortened(name, LONGEST_NAME)} ({label})" if name else f"label {label}"
         for label, name in zip(scores["confusion_labels"], names, strict=True)
     ]
     return _matrix_text(scores["confusion"], class_titles(scores), headings)
@@ -58,8 +61,3 @@ def _matrix_text(matrix: list[list[int]], titles: Sequence[str], headings: Seque
         precision = f"{counts[k] / found[k]:.4f}" if found[k] else "-"
         rows.append([title, *(f"{count:,}" for count in counts), precision, f"{counts[k] / sum(counts):.4f}"])
     return aligned(rows)
-
-
-def _short(name: str) -> str:
-    name = one_line(name)
-    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."

@@ -10,6 +10,7 @@ import click
 from segclust.cli import messages, options
 from segclust.cli.columns import aligned
 from segclust.cli.confusion_text import class_titles, one_confusion, summed_confusion
+from segclust.core.errors import list_text
 from segclust.io.text import json_text
 
 HEADINGS = {"accuracy": "accuracy", "ari": "ARI", "kappa": "kappa", "pri": "PRI", "vi": "VI", "covering": "covering"}
@@ -100,8 +101,7 @@ def _pixel_counts(scored: list[dict[str, Any]]) -> str:
 
 def _report_unmatched(paths: list[Path], missing: str, folder: Path) -> None:
     if paths:
-        more = f" and {len(paths) - MOST_LISTED} more" if len(paths) > MOST_LISTED else ""
         messages.error(
-            f"{', '.join(map(str, paths[:MOST_LISTED]))}{more}: no {missing} in {folder}. "
+            f"{list_text(paths, MOST_LISTED)}: no {missing} in {folder}. "
             "Give each pair the same relative path and stem; the endings _labels and _truth are allowed."
         )

@@ -19,7 +19,7 @@ from segclust.io.suffixes import stem
 WORDS = re.compile(r"(?<=[_\-. ])")  # a name is cut after each of these
 
 
-class Joined:
+class JoinedChannels:
     """(time, *spatial, channels, value and whether there is one), on the grid of `finest`."""
 
     def __init__(self, files: list[Dataset], finest: Dataset) -> None:
@@ -52,7 +52,7 @@ class Joined:
 
 def read(files: list[Dataset]) -> Raster:
     finest = max(files, key=lambda each: (np.prod(each.shape), each.affine is not None))
-    joined = Joined(files, finest)
+    joined = JoinedChannels(files, finest)
     names = [
         name if file.channels == 1 else f"{name}_{file.channel_names[number] if file.channel_names else number + 1}"
         for file, name in zip(files, _short_names([stem(each.path) for each in files]), strict=True)

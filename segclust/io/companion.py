@@ -6,7 +6,7 @@ from dataclasses import replace
 from segclust.core.errors import SegclustError, size_text
 from segclust.io.alignment import ALIGNED, misalignment, turn_onto
 from segclust.io.dataset import Turn
-from segclust.io.origins import Origin, Shapes, Slices
+from segclust.io.origins import InputFiles, ShapeFile, SliceFiles
 from segclust.io.source import Frame, Location, Source, origin_of
 from segclust.io.suffixes import is_shapes, stem
 
@@ -26,7 +26,7 @@ def open_companion(
         affine = source.raster.affine
         on_map = tuple(affine.ravel().tolist()) if affine is not None and len(affine) == 2 else None
         known = tuple((name, value) for value, name in (names or {}).items())
-        origin = Shapes(origin.path, source.layout, on_map, source.crs, role.split()[0], class_field, known)
+        origin = ShapeFile(origin.path, source.layout, on_map, source.crs, role.split()[0], class_field, known)
     companion = Source(origin, like=source.layout, labels=labels)
     shape = source.shape
     if plane and len(companion.shape) == 2:
@@ -52,10 +52,10 @@ def for_each_frame(companion: Source, source: Source, role: str) -> tuple[Frame,
     return (tuple(companion.frames) * count) if len(companion.frames) == 1 else tuple(companion.frames)
 
 
-def _in_order_of(source: Source, origin: Origin) -> Origin:
+def _in_order_of(source: Source, origin: InputFiles) -> InputFiles:
     """Slices that are named as the image's own follow their order, which for DICOM is not that of the names."""
     names = [stem(path) for path in source.raster.slices]
-    if isinstance(origin, Slices) and len(origin.paths) == len(set(names)) == len(names):
+    if isinstance(origin, SliceFiles) and len(origin.paths) == len(set(names)) == len(names):
         by_name = {stem(path): path for path in origin.paths}
         if by_name.keys() == set(names):
             return replace(origin, paths=tuple(by_name[name] for name in names))

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from segclust.core.image import Array, Block, Window, both
-from segclust.io.layout import SPATIAL, Layout, settled_layout
-from segclust.io.limits import check_limits
+from segclust.core.errors import size_text
+from segclust.core.image import MAX_CHANNELS, Array, Block, Window, both
+from segclust.io.layout import CHANNEL, SPATIAL, Layout, settled_layout
 from segclust.io.pixel_size import PixelSize, parse_pixel_size
-from segclust.io.raster import Raster, Samples, reading
+from segclust.io.raster import BadFile, Raster, WindowedArray, reading
 from segclust.io.streaming.chunks import on_disk
 
+MAX_PIXELS = 1 << 40
+MAX_DECODED_BYTES = 1 << 35  # for what must be decoded in one piece
 Turn = tuple[tuple[int, bool], ...]  # for each axis of a frame: the stored spatial axis, and whether it runs backwards
 
 
@@ -35,13 +37,13 @@ class Dataset:
         self.path, self._turn = path, turn
         self.spills = False  # whether pixels that are decoded whole wait on disk, as those of many files must
         self._lock = threading.Lock()
-        self._opened: dict[Raster, Samples] = {}
+        self._opened: dict[Raster, WindowedArray] = {}
         with reading(path):
             if raster.as_pages and (labels or {"Z", "T"} & set((axes or "").upper())):
                 raster = raster.as_pages()
             self.raster = raster
             self.layout = settled_layout(raster, axes, like, labels)
-            check_limits(raster, self.layout)
+            _check_limits(raster, self.layout)
         self.files, self.suffix = raster.files, raster.suffix
         self.memory, self.streams, self.warnings = raster.memory, raster.streams, list(raster.warnings)
         stored = [position for position, axis in enumerate(self.layout.axes) if axis in SPATIAL]
@@ -68,17 +70,17 @@ class Dataset:
 
     @property
     def crs(self) -> str | None:
-        """That of a map's world coordinates: an authority's code such as EPSG:32633, or else WKT."""
+        """The CRS of a map's world coordinates: an authority's code such as EPSG:32633, or else WKT."""
         return self.raster.place.crs if self.raster.place else None
 
     @property
     def warped_crs(self) -> str | None:
-        """That of its control points or RPCs, if they and no grid place it on a map."""
+        """The CRS of its control points or RPCs, if they and no grid place it on a map."""
         return self.raster.place.warped_crs if self.raster.place else None
 
     @property
     def may_have_gaps(self) -> bool:
-        """Other than NaN, which shows in the values themselves."""
+        """Whether the file can mark pixels as missing by other means than NaN."""
         coding = self.coding
         return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, self.raster.mask))
 
@@ -166,3 +168,22 @@ class Dataset:
                 "the distance between slices is not stated, so sizes are in pixels. Give it last in --pixel-size, "
                 f"as in {scale.sizes['X']:g}x{scale.sizes['Y']:g}x1{scale.unit}"
             )
+
+
+def _check_limits(raster: Raster, layout: Layout) -> None:
+    """Refuse what no format may exceed, before any pixel is read."""
+    if raster.dtype.kind not in "biuf":
+        raise BadFile(
+            f"its values are {raster.dtype}, not real numbers. Save their magnitude, or another real quantity."
+        )
+    if layout.count("T" + SPATIAL) > MAX_PIXELS:
+        raise BadFile(f"it claims to be {size_text(layout.shape)}, and the limit is {MAX_PIXELS:,} pixels. Split it.")
+    if (channels := layout.count(CHANNEL)) > MAX_CHANNELS:
+        raise BadFile(
+            f"it has {channels} channels, and the limit is {MAX_CHANNELS}. Check --axes, or keep fewer bands."
+        )
+    if raster.memory > MAX_DECODED_BYTES:
+        raise BadFile(
+            f"it claims to be {size_text(layout.shape)}, which takes {raster.memory >> 30:,} GB to decode in one "
+            f"piece, and the limit is {MAX_DECODED_BYTES >> 30} GB. If the size is right, save it as a tiled TIFF."
+        )

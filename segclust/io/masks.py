@@ -128,7 +128,7 @@ def open_reference(path: Location, source: Source) -> tuple[Image, ...]:
 
 def open_truths(
     path: Location, source: Source, class_field: str | None = None, legend: Legend | None = None
-) -> list[tuple[Labels, ...]]:
+) -> list[tuple[Image, ...]]:
     """For each person's truth, one image for each of the source's frames. A still image may have one truth a page.
 
     Shapes give a name the value that it has in the marks' `legend`.

@@ -18,20 +18,20 @@ from segclust.io.sidecars import has_sidecars
 MICROSCOPY = "microscopy."
 
 
-class Origin(Protocol):
+class InputFiles(Protocol):
     @property
     def path(self) -> Path:
         """What messages call it."""
 
     def read(self, labels: bool) -> Raster: ...
 
-    def absolute(self) -> "Origin": ...
+    def absolute(self) -> "InputFiles": ...
 
     def __hash__(self) -> int: ...
 
 
 @dataclass(frozen=True)
-class File:
+class ImageFile:
     path: Path
     scene: str | None = None
 
@@ -69,7 +69,7 @@ class File:
                     "this format needs pylibCZIrw, which has no wheel for this Python. "
                     "Install segclust under Python 3.13, or export the file as OME-TIFF."
                 ) from error
-            extra = "[microscopy]" * reader.startswith(MICROSCOPY)
+            extra = "[microscopy]" if reader.startswith(MICROSCOPY) else ""
             raise BadFile(
                 f'this format needs {error.name}. In segclust\'s folder, run: pip install ".{extra}"'
             ) from error
@@ -79,7 +79,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Slices:
+class SliceFiles:
     """The files of one volume. Unless they are DICOM, `paths` is their order."""
 
     paths: tuple[Path, ...]
@@ -95,7 +95,7 @@ class Slices:
         slices = []
         for path in self.paths:
             try:
-                slices.append(Dataset(path, File(path).read(labels), labels=labels))
+                slices.append(Dataset(path, ImageFile(path).read(labels), labels=labels))
             except NoImage:
                 continue
         with reading(self.path):
@@ -107,7 +107,7 @@ class Slices:
 
 
 @dataclass(frozen=True)
-class Channels:
+class ChannelFiles:
     """The files of one image's channels, in their order. `axes` and `scene` hold for each."""
 
     paths: tuple[Path, ...]
@@ -122,7 +122,7 @@ class Channels:
         from segclust.io import channel_files
 
         return channel_files.read(
-            [Dataset(path, File(path, self.scene).read(labels), self.axes) for path in self.paths]
+            [Dataset(path, ImageFile(path, self.scene).read(labels), self.axes) for path in self.paths]
         )
 
     def absolute(self) -> Self:
@@ -130,7 +130,7 @@ class Channels:
 
 
 @dataclass(frozen=True)
-class Shapes:
+class ShapeFile:
     """A GeoJSON file, with all that it takes to draw it on an image."""
 
     path: Path

@@ -16,7 +16,7 @@ from segclust.io import suffixes
 from segclust.io.dataset import Dataset
 from segclust.io.files import write_bytes, writing
 from segclust.io.layout import SPATIAL
-from segclust.io.output_canvas import Canvas, Colours
+from segclust.io.output_canvas import Colours, OutputCanvas
 from segclust.io.quiet import quiet_libraries
 from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster
 from segclust.io.sidecars import appended_sidecars
@@ -25,7 +25,7 @@ from segclust.parallel.sharing import shared_zeros
 from segclust.parallel.workers import Workers
 
 
-class Output(Canvas):
+class Output(OutputCanvas):
     """Windows go onto a canvas, in memory or on disk, which is encoded when the `with` block ends well.
 
     `base` is the path without a suffix. The suffix is the one given or else the source's own, or .tif where that

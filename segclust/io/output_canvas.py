@@ -19,7 +19,7 @@ Colours = Mapping[int, tuple[int, ...]]  # red, green and blue by label
 
 
 @dataclass(eq=False)
-class Canvas:
+class OutputCanvas:
     source: Dataset
     dtype: np.dtype
     channels: int

@@ -31,7 +31,7 @@ PLACEHOLDER_NAME = re.compile(r"(?i)(c|ch|channel)?[\W\d_]*|r|g|b|red|green|blue
 ListedClass = tuple[int, str | None, tuple[int, ...] | None, bool]
 
 
-class Samples(Protocol):
+class WindowedArray(Protocol):
     def __getitem__(self, window: Window, /) -> Array: ...
 
 
@@ -46,7 +46,7 @@ class Raster:
     shape: tuple[int, ...]  # as stored
     axes: str  # a letter of Layout for each, or Q where the file does not say
     dtype: np.dtype
-    open: Callable[[], Samples]
+    open: Callable[[], WindowedArray]
     memory: int  # bytes that opening and reading take at most
     streams: bool = False
     coding: Coding = field(default_factory=Coding)
@@ -80,7 +80,7 @@ class Raster:
 
     @property
     def columns_first(self) -> bool:
-        """NIfTI runs x, y, z and the other formats z, y, x."""
+        """Whether its axes run x, y, z, as NIfTI's do. Those of the other formats run z, y, x."""
         return "XY" in self.axes
 
 
@@ -150,7 +150,7 @@ def raw_raster(
     size = byte_count(shape, dtype)
     check_length(offset + size, path.stat().st_size)
 
-    def open_samples() -> Samples:
+    def open_samples() -> WindowedArray:
         stored = RawArray(map_file(path), offset, shape, dtype, fortran)
         return stored if size > SMALL else stored[(slice(None),) * len(shape)]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from segclust.core.errors import list_text
 from segclust.io.raster import BadFile
 
 MOST_LISTED = 8
@@ -16,9 +17,9 @@ def chosen_scene(names: Sequence[str], scene: str | None, kind: str = "scenes") 
         return int(scene) - 1
     if scene is not None and names.count(scene) == 1:
         return names.index(scene)
-    listed = "; ".join(f"{number}: {' '.join(name.split())}" for number, name in enumerate(names[:MOST_LISTED], 1))
-    if len(names) > MOST_LISTED:
-        listed += "; ..."
+    listed = list_text(
+        [f"{number}: {' '.join(name.split())}" for number, name in enumerate(names, 1)], MOST_LISTED, "; "
+    )
     if len(names) == 1:
         raise BadFile(f"it holds one image, so --scene {scene} names none. Leave out --scene.")
     wrong = "" if scene is None else f"--scene {scene} names no single one: "

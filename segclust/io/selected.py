@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from segclust.core.errors import SegclustError
+from segclust.core.errors import SegclustError, list_text
 from segclust.core.image import Block, Image, View, Window, both
 from segclust.io.coding import is_nodata
 
@@ -13,7 +13,7 @@ RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 MOST_LISTED = 12
 
 
-class Channelled(Protocol):
+class HasChannels(Protocol):
     @property
     def channels(self) -> int: ...
     @property
@@ -46,12 +46,12 @@ def selected(frame: Image, channels: tuple[int, ...] | None, nodata: float | str
     return frame if channels is None and nodata is None else Selected(frame, channels, nodata)
 
 
-def channel_names(source: Channelled) -> Sequence[str]:
+def channel_names(source: HasChannels) -> Sequence[str]:
     """Empty if the channels have none."""
     return source.channel_names or (COLOURS if source.colour else ())
 
 
-def channel_indices(source: Channelled, wanted: Sequence[int | str]) -> tuple[int, ...]:
+def channel_indices(source: HasChannels, wanted: Sequence[int | str]) -> tuple[int, ...]:
     """From numbers, which count from 1, ranges of them, and names in any letter case."""
     indices = tuple(index for item in wanted for index in _indices(source, item))
     if len(set(indices)) < len(indices):
@@ -59,7 +59,7 @@ def channel_indices(source: Channelled, wanted: Sequence[int | str]) -> tuple[in
     return indices
 
 
-def _indices(source: Channelled, item: int | str) -> Sequence[int]:
+def _indices(source: HasChannels, item: int | str) -> Sequence[int]:
     if isinstance(item, int) and item <= source.channels:
         return [item - 1]
     names = channel_names(source)
@@ -68,6 +68,6 @@ def _indices(source: Channelled, item: int | str) -> Sequence[int]:
         return named
     if not named and (ends := RANGE.fullmatch(str(item))) and 0 < int(ends[1]) <= int(ends[2]) <= source.channels:
         return range(int(ends[1]) - 1, int(ends[2]))
-    listed = ", ".join(f"{number} ({name})" for number, name in enumerate(names[:MOST_LISTED], 1))
-    choices = listed + ", ..." * (len(names) > MOST_LISTED) or f"a number from 1 to {source.channels}"
+    listed = list_text([f"{number} ({name})" for number, name in enumerate(names, 1)], MOST_LISTED)
+    choices = listed or f"a number from 1 to {source.channels}"
     raise SegclustError(f"it has {'more than one' if named else 'no'} channel {item}. Give --channel {choices}.")

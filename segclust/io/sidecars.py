@@ -10,7 +10,7 @@ OTHERS = (".tab", ".rpb", ".rpc", "_rpc.txt")
 
 
 def has_sidecars(path: Path) -> bool:
-    """Every picture is asked this, and names are much quicker to try than paths."""
+    """Whether any file that GDAL would use lies beside `path`. Strings are much quicker to try than paths."""
     whole, endings = str(path), (*_world_endings(path), *OTHERS)
     base = whole.removesuffix(path.suffix)
     names = [*(base + ending for ending in _either_case(endings)), *(whole + ending for ending in APPENDED[:2])]

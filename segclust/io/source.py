@@ -11,7 +11,7 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, Window
 from segclust.io.dataset import Dataset, Turn
 from segclust.io.layout import Layout
-from segclust.io.origins import Channels, File, Origin, Slices
+from segclust.io.origins import ChannelFiles, ImageFile, InputFiles, SliceFiles
 from segclust.io.suffixes import is_image, is_shapes, is_zarr, natural_order
 
 Location = str | Path | Sequence[Path]  # a file, or the slices of a stack
@@ -23,7 +23,7 @@ class Source(Dataset):
 
     def __init__(
         self,
-        origin: Origin,
+        origin: InputFiles,
         axes: str | None = None,
         pixel_size: str | None = None,
         like: Layout | None = None,
@@ -75,20 +75,20 @@ class Frames(Sequence[Frame]):
         return Frame(self._source, self._numbers[index])
 
 
-def origin_of(location: Location, scene: str | None = None) -> Origin:
+def origin_of(location: Location, scene: str | None = None) -> InputFiles:
     if isinstance(location, str | Path):
         folder = Path(location)
         if not folder.is_dir() or is_zarr(folder):
-            return File(folder, scene)
+            return ImageFile(folder, scene)
         location = [path for path in folder.iterdir() if not path.name.startswith(".") and is_image(path)]
         if not location:
             raise SegclustError(f"{folder}: there are no images in this folder. Name a file, or a folder of slices.")
-    return Slices(_in_natural_order(location), scene)
+    return SliceFiles(_in_natural_order(location), scene)
 
 
 def scene_names(path: str | Path) -> tuple[str, ...]:
     """The names of the scenes in a microscope's file, if it holds more than one."""
-    return File(Path(path)).scene_names()
+    return ImageFile(Path(path)).scene_names()
 
 
 def files_of(location: Location) -> tuple[Path, ...]:
@@ -115,7 +115,7 @@ def open_channels(
     paths: Iterable[str | Path], axes: str | None = None, pixel_size: str | None = None, scene: str | None = None
 ) -> Source:
     """Files as the channels of one image, in natural order and on the finest of their grids."""
-    return Source(Channels(_in_natural_order(paths), axes, scene), None, pixel_size)
+    return Source(ChannelFiles(_in_natural_order(paths), axes, scene), None, pixel_size)
 
 
 def read_image(path: str | Path) -> Block:

@@ -10,7 +10,7 @@ from segclust.io.alignment import ALIGNED, misalignment, same_pixel_size
 from segclust.io.coding import Coding
 from segclust.io.dataset import Dataset
 from segclust.io.formats.dicom_series import Placement, arranged
-from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
+from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, WindowedArray, byte_count
 from segclust.io.scene_choice import chosen_scene
 from segclust.io.streaming.chunks import ChunkedArray
 
@@ -51,7 +51,7 @@ def read(slices: list[Dataset], scene: str | None) -> Raster:
         valid = np.ones(first.shape, bool) if block.valid is None else block.valid
         return np.concatenate([block.values, valid[..., None]], axis=-1, dtype=dtype).reshape(chunk)
 
-    def open_samples() -> Samples:
+    def open_samples() -> WindowedArray:
         if byte_count(shape, dtype) > SMALL:
             return ChunkedArray(shape, chunk, dtype, load)
         return np.concatenate([load(number) for number in range(len(slices))]).reshape(shape)

@@ -63,7 +63,7 @@ def is_shapes(path: str | PurePath) -> bool:
 
 
 def is_dicom(path: Path) -> bool:
-    """Scanners name their files IM0001 or 1.2.840.113619.7."""
+    """Whether a file has DICOM's mark. Names do not tell: scanners call their files IM0001 or 1.2.840.113619.7."""
     return start_of(path, DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == DICOM_MARK
 
 

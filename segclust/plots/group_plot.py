@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from segclust.core.errors import shortened
 from segclust.core.number_text import number_text
 from segclust.plots.figure import figure
 
-PAGE_WIDTH, PANEL_HEIGHT, GROUP_WIDTH, AXIS_WIDTH = 7.2, 2.3, 0.32, 0.8  # inches
+PAGE_WIDTH, SCREEN_WIDTH, PANEL_HEIGHT, GROUP_WIDTH, AXIS_WIDTH = 7.2, 12, 2.3, 0.32, 0.8  # inches
 LEAST_PANEL_WIDTH, LETTER_WIDTH = 2.3, 0.075
 LONGEST_NAME = 30
 MOST_VECTOR_DOTS = 2000  # in a panel; more are drawn as one picture
@@ -32,10 +33,11 @@ class GroupValues:
 def plot_groups(path: Path, by: str, groups: Sequence[str], panels: Mapping[str, Mapping[str, GroupValues]]) -> None:
     """`panels` are by the title of their measure, and then by group."""
     panel_width = max(LEAST_PANEL_WIDTH, AXIS_WIDTH + GROUP_WIDTH * len(groups))
-    across = max(1, min(len(panels), int(PAGE_WIDTH // panel_width)))
+    room = PAGE_WIDTH if path.suffix == ".pdf" else SCREEN_WIDTH
+    across = max(1, min(len(panels), int(room // panel_width)))
     down = -(-len(panels) // across)
     across = -(-len(panels) // down)  # four panels are two rows of two
-    names = [name if len(name) <= LONGEST_NAME else f"{name[:14]}...{name[-13:]}" for name in groups]
+    names = [shortened(name, LONGEST_NAME) for name in groups]
     longest = LETTER_WIDTH * max(map(len, names))
     is_crowded = longest > (panel_width - AXIS_WIDTH) / len(groups)
     turned: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
@@ -48,7 +50,7 @@ def plot_groups(path: Path, by: str, groups: Sequence[str], panels: Mapping[str,
             axes.set(xlim=(-0.6, len(groups) - 0.4), ylabel=fill(title, 30))
         for axes in grid[len(panels) :]:
             axes.remove()
-        caption = f"By {by[:LONGEST_NAME]}. A dot is an image; a bar is the 95% interval of their mean."
+        caption = f"By {shortened(by, LONGEST_NAME)}. A dot is an image; a bar is the 95% interval of their mean."
         canvas.supxlabel(caption, fontsize="medium", wrap=True)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from segclust.core.errors import shortened
 from segclust.core.number_text import unit_text
 from segclust.io.time_step import TimeStep
 from segclust.plots.figure import figure
@@ -35,7 +36,7 @@ def plot_time_course(
         for place in shown:
             entry = frames[0][place]
             lines += axes[0].plot(times, shares[:, place], color=_visible(colours[entry["label"]]), **style)
-            names.append(f"{entry['label']} {entry['name'][:LONGEST_NAME]}" if "name" in entry else str(entry["label"]))
+            names.append(shortened(f"{entry['label']} {entry.get('name', '')}", LONGEST_NAME))
         title = "class" if len(shown) == shares.shape[1] else f"largest of {shares.shape[1]}"
         axes[0].legend(lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1))
         axes[0].set_ylabel("share (%)")

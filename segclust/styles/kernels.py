@@ -56,7 +56,7 @@ def mean_kernel(kernel: Kernel, paintings: Sequence[Painting]) -> float:
 
 
 def merge_sets(kernel: Kernel, paintings: Sequence[Painting], threshold: float) -> list[list[int]]:
-    """Join the two most similar sets while M(A, B) / sqrt(M(A, A) M(B, B)) exceeds `threshold`."""
+    """Agglomerative clustering: join the two most similar sets while M(A, B) / sqrt(M(A, A) M(B, B)) > `threshold`."""
     # Sums serve as well as means, because the sizes cancel.
     sums = np.vstack(list(in_blocks(kernel, paintings, paintings)))
     sets = {index: [index] for index in range(len(paintings))}

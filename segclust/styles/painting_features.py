@@ -31,7 +31,7 @@ def cooccurrence(rgb: Array) -> Array:
 
 
 def strokes(rgb: Array) -> Array:
-    """How edges, lines and colours go together, within each octave and with the next finer one."""
+    """Region covariance (Tuzel et al. 2006) of edges, lines and colours, in each octave and the next finer one."""
     parts = []
     finer: list[Array] = []
     for lab in _octaves(rgb, OCTAVES):
@@ -45,9 +45,9 @@ def strokes(rgb: Array) -> Array:
 
 
 def grain(rgb: Array) -> Array:
-    """Which spatial frequencies occur together in small patches, whatever their contrast."""
+    """The covariance of small patches' DCT magnitudes, normalised so that contrast does not count."""
     cosines = cv2.dct(np.eye(PATCH, dtype=np.float32), flags=cv2.DCT_ROWS).T
-    # Pictures' spectra fall as 1 / frequency; weighing by frequency gives each the same say. The first is the mean.
+    # Pictures' spectra fall as 1 / frequency; weighing by frequency gives each equal weight. The first is the mean.
     frequency = np.hypot(*np.indices((PATCH, PATCH), np.float32)).reshape(-1, 1)
     basis = (np.kron(cosines, cosines) * frequency)[1:]
     parts = []

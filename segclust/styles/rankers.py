@@ -78,12 +78,12 @@ class KernelRidge:
         return np.average(each, axis=0, weights=self.WEIGHTS)
 
     def similarities(self, members: Sequence[Painting], to_library: Array) -> Array:
-        odds = np.exp(self.SHARPNESS * (to_library[self._seen] @ self._coefficients - self._bias))
-        return odds / odds.sum()
+        exponentials = np.exp(self.SHARPNESS * (to_library[self._seen] @ self._coefficients - self._bias))
+        return exponentials / exponentials.sum()
 
 
 def _half_standardised(deviations: Array) -> Array:
-    """Halfway to z-scores: these would magnify whatever happens not to vary in a small library."""
+    """Divisors between z-scores and a common scale. Z-scores would magnify what hardly varies in a small library."""
     return deviations + np.sqrt(np.square(deviations).mean())
 
 

@@ -19,8 +19,8 @@ def gradient_superpixels(planes: Array, radii: range, settled: float, weakest: f
     """
     from skimage.segmentation import watershed
 
-    relief = _reconstructed(_gradient(planes, weakest), radii, settled)
-    return np.maximum(watershed(relief, connectivity=relief.ndim), 1) - 1  # a level relief has no hollow
+    gradient = _reconstructed(_gradient(planes, weakest), radii, settled)
+    return np.maximum(watershed(gradient, connectivity=gradient.ndim), 1) - 1  # a flat gradient has no minimum
 
 
 def _gradient(planes: Array, weakest: float) -> Array:

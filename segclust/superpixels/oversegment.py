@@ -13,8 +13,8 @@ EDGE_SIGMA = 0.8  # pixels; enough to quieten JPEG blocks and grain
 def superpixels(values: Array, count: int) -> Array:
     """About `count` superpixels of `values` (rows, columns, channels; float32 and finite), in any units.
 
-    Watershed basins are merged by Ward's rule, so superpixels are small where there is detail and large where there is
-    none. They are numbered from 0.
+    Watershed basins are merged by Ward's (1963) rule, so superpixels are small where there is detail and large where
+    there is none. They are numbered from 0.
     """
     edges = edge_strength(values, EDGE_SIGMA)
     regions = basins(edges)
@@ -37,15 +37,18 @@ def edge_strength(values: Array, sigma: float) -> Array:
     return np.sqrt(total)
 
 
-def basins(relief: Array) -> Array:
-    """The watershed of `relief`: pixels that run down to one hollow share a number from 0."""
-    rows, columns = relief.shape
-    padded = np.pad(relief, 1, constant_values=np.inf)
-    lowest, step = relief, np.zeros(relief.shape, np.int32)
+def basins(gradient: Array) -> Array:
+    """The watershed of `gradient` by steepest descent: pixels that drain to one minimum share a number from 0.
+
+    It is on the hot path of `photo`, and several times quicker than scikit-image's flooding.
+    """
+    rows, columns = gradient.shape
+    padded = np.pad(gradient, 1, constant_values=np.inf)
+    lowest, step = gradient, np.zeros(gradient.shape, np.int32)
     for dy, dx in ((-1, 0), (0, -1), (0, 1), (1, 0)):
         neighbour = padded[1 + dy : 1 + dy + rows, 1 + dx : 1 + dx + columns]
         step[neighbour < lowest] = dy * columns + dx
         lowest = np.minimum(lowest, neighbour)
-    target = roots(np.arange(relief.size) + step.ravel())
-    hollows = cv2.connectedComponents((step == 0).view(np.uint8), connectivity=4)[1]
-    return (hollows.ravel()[target] - 1).reshape(relief.shape)
+    target = roots(np.arange(gradient.size) + step.ravel())
+    minima = cv2.connectedComponents((step == 0).view(np.uint8), connectivity=4)[1]
+    return (minima.ravel()[target] - 1).reshape(gradient.shape)

@@ -10,7 +10,7 @@ from segclust.segmentation import parameters as shared
 
 
 @dataclass(frozen=True)
-class Method:
+class TableMethod:
     summary: str
     paper: str
     takes: tuple[str, ...] = ()
@@ -18,11 +18,11 @@ class Method:
 
 C_MEANS = ("init", "max_iter", "tol", "seed", "c_min", "c_max")
 METHODS = {
-    "fcm": Method("Fuzzy c-means: round clusters, with memberships", "Bezdek 1981", ("m", *C_MEANS)),
-    "hcm": Method("Hard c-means (k-means)", "Lloyd 1982", C_MEANS),
-    "kfcm": Method("Kernel fuzzy c-means: outliers move no centre", "Zhang & Chen 2003", ("m", "sigma", *C_MEANS)),
-    "svc": Method("Support vector clustering: any shape", "Ben-Hur et al. 2001", ("sigma", "C", "g", "R", "seed")),
-    "single": Method("Single linkage, with a dendrogram", "Sneath 1957"),
+    "fcm": TableMethod("Fuzzy c-means: round clusters, with memberships", "Bezdek 1981", ("m", *C_MEANS)),
+    "hcm": TableMethod("Hard c-means (k-means)", "Lloyd 1982", C_MEANS),
+    "kfcm": TableMethod("Kernel fuzzy c-means: outliers move no centre", "Zhang & Chen 2003", ("m", "sigma", *C_MEANS)),
+    "svc": TableMethod("Support vector clustering: any shape", "Ben-Hur et al. 2001", ("sigma", "C", "g", "R", "seed")),
+    "single": TableMethod("Single linkage, with a dendrogram", "Sneath 1957"),
 }
 PARAMETERS = {name: shared.PARAMETERS[name] for name in ("m", "sigma", *C_MEANS)} | {
     "C": shared.positive("the most weight that one row may take; below 1, rows may lie outside the sphere"),

@@ -14,7 +14,7 @@ from segclust.core.errors import SegclustError, SegclustWarning, size_text
 from segclust.core.image import Array
 from segclust.io.sheets.layout import JUDGED_ROWS
 from segclust.io.sheets.numbers import is_number
-from segclust.io.sheets.reading import Table, column_letters, read_table
+from segclust.io.sheets.reading import CsvTable, column_letters, read_table
 
 # Whole numbers under these headings name a row or its class. They measure nothing.
 IDENTIFIER = re.compile(
@@ -41,7 +41,7 @@ class Measurements:
     unused: dict[str, str]  # why each column was passed over that the user did not exclude
 
 
-def measurements(table: Table, wanted: Sequence[str] = (), dropped: Sequence[str] = ()) -> Measurements:
+def measurements(table: CsvTable, wanted: Sequence[str] = (), dropped: Sequence[str] = ()) -> Measurements:
     """The `wanted` columns, or else all that measure something, less the `dropped` ones."""
     excluded = _indices(table, dropped)
     columns, unused = {}, {}
@@ -65,7 +65,7 @@ def measurements(table: Table, wanted: Sequence[str] = (), dropped: Sequence[str
     return Measurements([table.names[k] for k in columns], np.column_stack(list(columns.values())), unused)
 
 
-def _warn_of_figures(table: Table, column: int) -> None:
+def _warn_of_figures(table: CsvTable, column: int) -> None:
     cells = [cell for row in table.rows[:JUDGED_ROWS] if (cell := row.at(column))]
     if 2 * len(figures := list(filter(FIGURE.search, cells))) > len(cells):
         warnings.warn(
@@ -105,7 +105,7 @@ def _json_centres(path: Path) -> Array:
         raise SegclustError(f"{path}: no centres in it ({error}). Give a list such as [[1, 2], [3, 4]].") from error
 
 
-def _indices(table: Table, given: Sequence[str]) -> list[int]:
+def _indices(table: CsvTable, given: Sequence[str]) -> list[int]:
     """The columns meant by names or spreadsheet letters, each of which may be a list with commas."""
     known: dict[str, list[int]] = {}
     for k, name in enumerate(table.names):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from segclust.clustering.pca import principal_axes
+from segclust.core.errors import shortened
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.io.class_colours import class_colours
 from segclust.plots.figure import figure
-from segclust.tables.grouping import Grouping
+from segclust.tables.partition import TablePartition
 
 MOST_DOTS = 20_000
 MOST_IN_LEGEND = 20
@@ -19,21 +20,21 @@ ROW_LEAVES = 30
 LONGEST_NAME = 40
 
 
-def draw_rows(path: Path, title: str, names: list[str], values: Array, unit: Array, found: Grouping) -> None:
+def draw_rows(path: Path, title: str, names: list[str], values: Array, unit: Array, found: TablePartition) -> None:
     """The rows on their two columns, or on the first two principal components of `values / unit`."""
     has_tree = found.merges is not None and len(found.merges) > 0
     with figure(path, 11 if has_tree else 7, 5) as canvas:
         canvas.suptitle(title)
-        axes = canvas.subplots(1, 1 + has_tree, squeeze=False)[0]
+        axes = canvas.subplots(1, 2 if has_tree else 1, squeeze=False)[0]
         places, centres, axis_names = _plane(names, values, unit, found.centres)
         _scatter(axes[0], places, centres, found)
-        axes[0].set(xlabel=_short(axis_names[0]), ylabel=_short(axis_names[1]))
+        axes[0].set(xlabel=shortened(axis_names[0], LONGEST_NAME), ylabel=shortened(axis_names[1], LONGEST_NAME))
         if has_tree:
             _tree(axes[1], found, None, ROW_LEAVES)
             axes[1].set(xlabel="distance", ylabel="rows in each branch")
 
 
-def draw_variables(path: Path, title: str, names: list[str], found: Grouping) -> None:
+def draw_variables(path: Path, title: str, names: list[str], found: TablePartition) -> None:
     with figure(path, 7, 1.6 + 0.2 * min(len(names), MOST_LEAVES)) as canvas:
         axes = canvas.subplots()
         _tree(axes, found, names, MOST_LEAVES)
@@ -55,7 +56,7 @@ def _plane(
     return (values - mean) @ onto, None if centres is None else (centres - mean) @ onto, axis_names
 
 
-def _scatter(axes: Any, places: Array, centres: Array | None, found: Grouping) -> None:
+def _scatter(axes: Any, places: Array, centres: Array | None, found: TablePartition) -> None:
     from matplotlib.lines import Line2D
 
     sizes = np.bincount(found.labels)
@@ -64,7 +65,9 @@ def _scatter(axes: Any, places: Array, centres: Array | None, found: Grouping) -
     area = float(np.clip(12_000 / len(shown), 2, 24))
     axes.scatter(*places[shown].T, s=area, c=colours[found.labels[shown]], edgecolors="0.3", linewidths=area / 100)
     entries: dict[str, Any] = {
-        f"{k + 1} ({size:,} row{'s' * int(size != 1)})": Line2D([], [], color=colours[k], marker="o", linestyle="")
+        f"{k + 1} ({size:,} {'row' if size == 1 else 'rows'})": Line2D(
+            [], [], color=colours[k], marker="o", linestyle=""
+        )
         for k, size in enumerate(sizes[:MOST_IN_LEGEND])
     }
     if centres is not None:
@@ -78,7 +81,7 @@ def _scatter(axes: Any, places: Array, centres: Array | None, found: Grouping) -
     axes.legend(list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _tree(axes: Any, found: Grouping, names: list[str] | None, most_leaves: int) -> None:
+def _tree(axes: Any, found: TablePartition, names: list[str] | None, most_leaves: int) -> None:
     """The last merges, each in its cluster's colour, and the height of the cut."""
     from matplotlib.colors import to_hex
     from scipy.cluster.hierarchy import dendrogram
@@ -93,7 +96,7 @@ def _tree(axes: Any, found: Grouping, names: list[str] | None, most_leaves: int)
     def leaf_name(group: int) -> str:
         if group >= leaves:
             return f"({merges[group - leaves, 3]:.0f})"
-        return f"{_short(names[group])}  [{cluster_of[group] + 1}]" if names else "(1)"
+        return f"{shortened(names[group], LONGEST_NAME)}  [{cluster_of[group] + 1}]" if names else "(1)"
 
     dendrogram(
         merges,
@@ -107,8 +110,3 @@ def _tree(axes: Any, found: Grouping, names: list[str] | None, most_leaves: int)
     )
     if 1 < clusters < leaves:
         axes.axvline(merges[leaves - clusters - 1 : leaves - clusters + 1, 2].mean(), color="0.3", linestyle=":")
-
-
-def _short(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."

@@ -11,7 +11,7 @@ from segclust.clustering.validity import run_together
 from segclust.core.errors import SegclustWarning
 from segclust.core.image import Array
 from segclust.core.sampling import spread
-from segclust.tables.grouping import Grouping
+from segclust.tables.partition import TablePartition
 from segclust.tables.scaling import spreads, without_outliers
 
 TRIAL_ITERATIONS = 60
@@ -20,7 +20,7 @@ ROWS_A_CLUSTER = 5  # on average, at least, when the count is chosen
 FUZZIFIERS = (2.0, 1.5, 1.2, 1.05)
 
 
-def cmeans_clusters(points: Array, count: int | None = None, m: float | None = None, **options: Any) -> Grouping:
+def cmeans_clusters(points: Array, count: int | None = None, m: float | None = None, **options: Any) -> TablePartition:
     """Cluster the rows. Many columns draw centres together, so without `m` the fuzzifier is lowered until they part."""
     variance = float(np.square(spreads(points)).sum())
     for fuzzifier in [m] if m else FUZZIFIERS:
@@ -29,7 +29,7 @@ def cmeans_clusters(points: Array, count: int | None = None, m: float | None = N
         coincide = not options.get("hard") and run_together(found.centres - found.centres[0], variance)
         if not coincide:
             break
-    if not found.facts["converged"]:
+    if not found.details["converged"]:
         warnings.warn("the fit stopped before it settled. Raise --max-iter.", SegclustWarning, stacklevel=2)
     elif coincide:
         warnings.warn("some centres have run together. Try -a hcm, or a smaller -m or -c.", SegclustWarning, 2)
@@ -51,14 +51,14 @@ def _fit(
     seed: int = 0,
     c_min: int = 2,
     c_max: int = 20,
-) -> Grouping:
+) -> TablePartition:
     """Cluster (rows, columns) `points`. Clusters keep the order of the starting `centres`, or else rise in column 1.
 
     An iteration is memberships, then centres, so the memberships are those that gave the centres.
     """
     variance = float(np.square(spreads(points)).sum()) or 1.0
     rule = Rule(m, (sigma**2 if sigma else variance) if kernel else None, hard=hard)
-    problem, facts = RowProblem(points, rule), dict[str, object]()
+    problem, details = RowProblem(points, rule), dict[str, object]()
     if centres is not None:
         first = centres
     elif count:
@@ -67,7 +67,7 @@ def _fit(
         most = max(min(c_max, len(problem.sample) // ROWS_A_CLUSTER), c_min)
         trial = RowProblem(problem.sample, rule)
         starts = [trial.start(each, init, seed) for each in range(c_min, most + 1)]
-        first, facts["count"] = _best_count(trial, starts, tol * variance**0.5)
+        first, details["count"] = _best_count(trial, starts, tol * variance**0.5)
     found, memberships = problem.solve_as_published(first, max_iter, tol)
     order = np.arange(len(found.centres)) if centres is not None else np.lexsort(found.centres.T[::-1])
     memberships = memberships[order]
@@ -79,8 +79,8 @@ def _fit(
     parameters |= ({"sigma": rule.width**0.5} if rule.width else {}) | (
         {"init": init, "seed": seed} if centres is None else {}
     )
-    facts |= {"iterations": found.iterations, "converged": found.converged}
-    return Grouping(labels, parameters, facts, found.centres[order], memberships)
+    details |= {"iterations": found.iterations, "converged": found.converged}
+    return TablePartition(labels, parameters, details, found.centres[order], memberships)
 
 
 def _best_count(trial: RowProblem, starts: list[Array], least_move: float) -> tuple[Array, dict[str, object]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.io.sheets.reading import Table
+from segclust.io.sheets.reading import CsvTable
 from segclust.io.text import write_csv, write_json
 from segclust.tables.plot import draw_rows, draw_variables
 from segclust.tables.table_clusters import ClusteredTable
@@ -17,7 +17,7 @@ SUFFIXES = {"table": ".csv", "plot": ".png", "report": ".json"}
 A_VALUE_A_ROW = ("labels", "memberships")  # these stand in the table, so the stored report goes without
 
 
-def write_outputs(folder: Path, table: Table, outcome: ClusteredTable) -> dict[str, Path]:
+def write_outputs(folder: Path, table: CsvTable, outcome: ClusteredTable) -> dict[str, Path]:
     report = outcome.report
     kind = "variables" if report.get("variables") else "clusters"
     stem = _free_stem(folder, table.path, kind)
@@ -52,8 +52,8 @@ def _source_of(report: Path) -> str | None:
         return None
 
 
-def _write_rows(paths: dict[str, Path], table: Table, outcome: ClusteredTable) -> None:
-    report, found = outcome.report, outcome.grouping
+def _write_rows(paths: dict[str, Path], table: CsvTable, outcome: ClusteredTable) -> None:
+    report, found = outcome.report, outcome.partition
     added: dict[str, list[Any]] = {"cluster": report["labels"].tolist()}
     if report["algo"] != "hcm":
         for k, memberships in enumerate(report.get("memberships", ()), 1):
@@ -69,7 +69,7 @@ def _write_rows(paths: dict[str, Path], table: Table, outcome: ClusteredTable) -
     draw_rows(paths["plot"], title, report["columns"], outcome.values, outcome.scaling.unit, found)
 
 
-def _write_variables(paths: dict[str, Path], table: Table, outcome: ClusteredTable) -> None:
+def _write_variables(paths: dict[str, Path], table: CsvTable, outcome: ClusteredTable) -> None:
     report = outcome.report
     labelled = zip(report["columns"], report["labels"], strict=True)
     write_csv(paths["table"], ["variable", "cluster"], labelled, _separator(table))
@@ -79,15 +79,15 @@ def _write_variables(paths: dict[str, Path], table: Table, outcome: ClusteredTab
     )
     write_csv(paths["merges"], list(report["merges"][0]), merges, _separator(table))
     names = [name for name, varies in zip(report["columns"], outcome.clustered, strict=True) if varies]
-    draw_variables(paths["plot"], f"{table.path.name}: {report['clusters']} group(s)", names, outcome.grouping)
+    draw_variables(paths["plot"], f"{table.path.name}: {report['clusters']} group(s)", names, outcome.partition)
 
 
-def _separator(table: Table) -> str:
+def _separator(table: CsvTable) -> str:
     """The table's own, so that the spreadsheet that saved it opens ours."""
     return table.separator if table.separator in "\t;," else ","
 
 
-def _decimals(values: Array, table: Table) -> list[str]:
+def _decimals(values: Array, table: CsvTable) -> list[str]:
     return [f"{value:.4f}".replace(".", table.decimal).replace("nan", "") for value in values.tolist()]
 
 

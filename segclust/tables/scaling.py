@@ -39,7 +39,7 @@ def spreads(values: Array) -> Array:
 
 
 def without_outliers(values: Array) -> Array:
-    """With only the outlying values drawn in."""
+    """Winsorise only the values that lie more than OUTLYING spreads from their column's median."""
     return np.where(np.abs(Scaling.standard(values).apply(values)) > OUTLYING, _winsorised(values), values)
 
 

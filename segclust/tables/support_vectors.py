@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from segclust.clustering import svc
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array
-from segclust.tables.grouping import Grouping
+from segclust.tables.partition import TablePartition
 from segclust.tables.scaling import spreads
 from segclust.tables.svc_tuning import tuned
 
@@ -24,7 +24,7 @@ def support_vector_clusters(
     g: int = 1,
     R: float = 0.0,
     seed: int = 0,
-) -> Grouping:
+) -> TablePartition:
     """Cluster (rows, columns) `points` with the kernel (exp(-d^2 / sigma^2) + R)^g. Their order does not matter.
 
     `C` is the most weight that a row may take. Without `sigma` it is chosen, and so is `C` unless given.
@@ -37,7 +37,7 @@ def support_vector_clusters(
     on_grid = np.round((points - np.median(points, axis=0)) / step)
     distinct, of_row, counts = np.unique(on_grid, axis=0, return_inverse=True, return_counts=True)
     if len(distinct) == 1:
-        return Grouping(np.zeros(len(points), int))
+        return TablePartition(np.zeros(len(points), int))
     chosen, fitted_counts = _sample(counts, GIVEN_ROWS if sigma else TUNED_ROWS, seed)
     cloud = svc.Cloud(distinct[chosen], fitted_counts)
     stands_for = len(points) / fitted_counts.sum()  # so that the same share of the sample may lie outside the sphere
@@ -48,7 +48,7 @@ def support_vector_clusters(
     else:
         sphere, labels = tuned(cloud, kernel, C and C * stands_for, count)
     nearest = KDTree(distinct[chosen]).query(distinct)[1]
-    return Grouping(
+    return TablePartition(
         labels[nearest][of_row],
         {"sigma": sphere.kernel.sigma * step, "C": sphere.bound / stands_for, "g": g, "R": R, "seed": seed},
         {"fitted_rows": int(fitted_counts.sum())},

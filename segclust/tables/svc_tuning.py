@@ -44,11 +44,11 @@ def tuned(cloud: svc.Cloud, shape: svc.Kernel, bound: float | None, count: int |
     if not count and scores.max() <= ONE_CLUSTER_VOTES:
         return spheres[-len(bounds)], np.zeros(len(cloud), int)
 
-    def merit(k: int) -> tuple[int, float, int]:
+    def preference(k: int) -> tuple[int, float, int]:
         """Of the spheres that give the best partition, the one with the fewest vectors is the plainest."""
         return partitions[k].max() if count else 0, scores[k], -int(np.count_nonzero(spheres[k].weights))
 
-    best = max(range(len(spheres)), key=merit)
+    best = max(range(len(spheres)), key=preference)
     return spheres[best], partitions[best]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning, list_text
 from segclust.core.image import Array
-from segclust.io.sheets.reading import Table
-from segclust.tables.grouping import Grouping
+from segclust.io.sheets.reading import CsvTable
 from segclust.tables.measurements import Measurements
+from segclust.tables.partition import TablePartition
 from segclust.tables.row_cmeans import cmeans_clusters
 from segclust.tables.scaling import Scaling, in_unlike_units
 
@@ -25,14 +25,14 @@ WILD = 50  # spreads from the median: more likely a slip, or a code for a missin
 @dataclass(frozen=True, eq=False)
 class ClusteredTable:
     report: dict[str, Any]
-    grouping: Grouping  # of the complete rows, or of the varying columns
+    partition: TablePartition  # of the complete rows, or of the varying columns
     values: Array  # (complete rows, columns) in the file's units
     scaling: Scaling
     clustered: Array  # True for each row, or column, that is in the grouping
 
 
 def cluster_rows(
-    table: Table,
+    table: CsvTable,
     data: Measurements,
     algo: str,
     count: int | None,
@@ -60,7 +60,7 @@ def cluster_rows(
     return ClusteredTable(report, found, values, scaling, complete)
 
 
-def cluster_variables(table: Table, data: Measurements, count: int | None) -> ClusteredTable:
+def cluster_variables(table: CsvTable, data: Measurements, count: int | None) -> ClusteredTable:
     """Single linkage of the z-scored columns, over the complete rows. A constant column gets label 0."""
     from segclust.tables.hierarchy import linked_clusters, merge_table, z_scores
 
@@ -84,7 +84,7 @@ def cluster_variables(table: Table, data: Measurements, count: int | None) -> Cl
 
 def _group(
     algo: str, points: Array, count: int | None, parameters: Mapping[str, Any], centres: Array | None
-) -> Grouping:
+) -> TablePartition:
     if algo == "single":
         from segclust.tables.hierarchy import linked_clusters
 
@@ -96,7 +96,7 @@ def _group(
     return cmeans_clusters(points, count, centres=centres, hard=algo == "hcm", kernel=algo == "kfcm", **parameters)
 
 
-def _complete_rows(table: Table, data: Measurements, least: int) -> Array:
+def _complete_rows(table: CsvTable, data: Measurements, least: int) -> Array:
     missing = np.isnan(data.values)
     complete = missing.sum(axis=1) == 0
     worst = data.names[missing.sum(axis=0).argmax()]
@@ -106,7 +106,7 @@ def _complete_rows(table: Table, data: Measurements, least: int) -> Array:
     if np.abs(data.values[complete]).max() > LARGEST_VALUE:
         raise SegclustError(f"a value is beyond {LARGEST_VALUE:g}. If it stands for a missing one, empty its cell.")
     if gaps := [str(table.rows[k].number) for k in np.flatnonzero(~complete)]:
-        named = ", ".join(gaps[:NAMED_ROWS]) + (", ..." if len(gaps) > NAMED_ROWS else "")
+        named = list_text(gaps, NAMED_ROWS)
         warnings.warn(
             f"{table.path}: {len(gaps)} row(s) with a missing value are not clustered (row {named}). "
             f"Most gaps are in {worst!r}.",
@@ -117,7 +117,7 @@ def _complete_rows(table: Table, data: Measurements, least: int) -> Array:
     return complete
 
 
-def _warn_of_wild_cell(table: Table, data: Measurements, complete: Array) -> None:
+def _warn_of_wild_cell(table: CsvTable, data: Measurements, complete: Array) -> None:
     values = data.values[complete]
     scores = np.abs(Scaling.standard(values).apply(values))
     row, column = np.unravel_index(scores.argmax(), scores.shape)
@@ -131,7 +131,13 @@ def _warn_of_wild_cell(table: Table, data: Measurements, complete: Array) -> Non
 
 
 def _report(
-    table: Table, data: Measurements, algo: str, count: int | None, found: Grouping, complete: Array, clustered: Array
+    table: CsvTable,
+    data: Measurements,
+    algo: str,
+    count: int | None,
+    found: TablePartition,
+    complete: Array,
+    clustered: Array,
 ) -> dict[str, Any]:
     labels = np.zeros(len(clustered), int)
     labels[clustered] = found.labels + 1
@@ -153,6 +159,6 @@ def _report(
         "rows_passed_over": table.passed_over,
         "clusters": clusters,
         "sizes": np.bincount(labels, minlength=clusters + 1)[1:],
-        **found.facts,
+        **found.details,
         "labels": labels,
     }

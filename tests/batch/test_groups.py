@@ -149,3 +149,9 @@ def test_a_series_is_plotted_in_its_own_time_and_previewed_with_its_first_shares
     assert shares.lines[1].get_ydata() == pytest.approx(100 * truth)
     assert legends[0][1]["share"] == pytest.approx(truth[0]) and Path("out/movie_timecourse.png").exists()
     assert [float(row["elapsed"]) for row in table("out/movie_frames.csv")[::2]] == [0, 15, 30]
+
+
+def test_groups_that_look_like_one_are_named(segclust, plate, unplotted):
+    Path("layout.csv").write_text("image;dose\na1;0.5 mM\na2;0,50mM\na3;0.5 mM\u200b\nb*;5 mM\nc1;-5 mM\n", "utf-8")
+    result = segclust("run in -a fcm -c 2 -j 1 -o out --groups layout.csv")
+    assert "look like one: 0.5 mM and 0,50mM.\n" in result.stderr

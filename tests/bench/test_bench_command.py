@@ -22,7 +22,7 @@ from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import expand_grid
 from segclust.bench.phantoms import disc
 from segclust.bench.references import phantom
-from segclust.bench.sweep import Sweep
+from segclust.bench.sweep import NoiseSweep
 from segclust.cli import cli
 from segclust.parallel.workers import Workers
 
@@ -284,7 +284,7 @@ def test_threads_of_one_worker_do_not_mix_up_an_own_methods_random_draws():
         "    time.sleep(0.02)\n"
         "    return np.random.randint(clusters, size=image.shape)\n"
     )
-    sweep = Sweep([phantom("disc")], parse_noise("gaussian"), expand_grid(["dice.py:roll"], {}), repeats=4)
+    sweep = NoiseSweep([phantom("disc")], parse_noise("gaussian"), expand_grid(["dice.py:roll"], {}), repeats=4)
     alone, together = ([trials[0].figures["accuracy"] for trials, _ in sweep.run(Workers(jobs))] for jobs in (1, 4))
     assert together == alone
     assert len(set(alone)) == 4

@@ -10,7 +10,7 @@ from segclust.bench.averages import Averages
 from segclust.bench.latex import latex_table
 from segclust.bench.noise import NO_NOISE
 from segclust.bench.parameter_grid import Algorithm
-from segclust.bench.references import Item
+from segclust.bench.references import BenchImage
 from segclust.bench.results import ACCURACY, SCORES
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Draw, Trial
@@ -23,7 +23,7 @@ def trials(values, names="abc", score="accuracy"):
     """NaN stands for a failure."""
     return [
         Trial(
-            Draw(Item(f"image {image}"), NO_NOISE, repeat + 1),
+            Draw(BenchImage(f"image {image}"), NO_NOISE, repeat + 1),
             Algorithm(names[method]),
             **({"error": "no"} if np.isnan(value) else {"figures": {score: value}}),
         )

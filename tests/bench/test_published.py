@@ -10,7 +10,7 @@ from segclust.bench.parameter_grid import expand_grid
 from segclust.bench.phantoms import PHANTOMS
 from segclust.bench.references import phantom
 from segclust.bench.results import ACCURACY, PSNR, by_method
-from segclust.bench.sweep import Sweep, trials_of
+from segclust.bench.sweep import NoiseSweep, trials_of
 from segclust.parallel.workers import Workers
 
 LEI_METHODS = ("fcm", "fcm_s1", "fcm_s2", "enfcm", "fgfcm", "flicm", "kwflicm", "frfcm")
@@ -18,7 +18,7 @@ DISC_METHODS = "fcm kfcm fcm_s fcm_s1 fcm_s2 kfcm_s kfcm_s1 kfcm_s2 rfcm kgfcm n
 
 
 def means(measure, phantoms, methods, noise, repeats=1):
-    sweep = Sweep([phantom(name) for name in phantoms], parse_noise(noise), expand_grid(methods, {}), repeats)
+    sweep = NoiseSweep([phantom(name) for name in phantoms], parse_noise(noise), expand_grid(methods, {}), repeats)
     trials = trials_of(sweep.run(Workers()))
     assert not [trial.error for trial in trials if trial.error]
     return [measure.mean(own) for own in by_method(trials).values()]

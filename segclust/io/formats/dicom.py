@@ -34,7 +34,7 @@ TIMES = (
 
 
 @dataclass(frozen=True)
-class Frame:
+class DicomFrame:
     """Looks up a frame's attribute, which an enhanced file keeps in a group of that frame or of all frames."""
 
     dataset: Any
@@ -84,13 +84,15 @@ def read(path: Path) -> Raster:
     if "MOSAIC" in (dataset.get("ImageType") or ()):
         raise BadFile("it is a Siemens mosaic, a volume whose slices lie side by side. Convert it to NIfTI (dcm2niix).")
     shared = tuple(dataset.get("SharedFunctionalGroupsSequence", ()))
-    frames = [Frame(dataset, (own, *shared)) for own in dataset.get("PerFrameFunctionalGroupsSequence", ())]
+    frames = [DicomFrame(dataset, (own, *shared)) for own in dataset.get("PerFrameFunctionalGroupsSequence", ())]
     if len(frames) not in (0, count):
         raise damaged(f"it has {count} frames and describes {len(frames)}")
-    volume = _volume(dataset, frames or [Frame(dataset, shared)], count)
+    volume = _volume(dataset, frames or [DicomFrame(dataset, shared)], count)
     counted = {axis: length for axis, length in zip("TZ", volume.counts, strict=True) if length > 1}
     shape, coding = (*counted.values(), *plane, dataset.get("SamplesPerPixel", 1)), _coding(dataset, dtype)
-    rescales = [frames[number].rescale() for number in volume.order] if frames else [Frame(dataset, shared).rescale()]
+    rescales = (
+        [frames[number].rescale() for number in volume.order] if frames else [DicomFrame(dataset, shared).rescale()]
+    )
     # A coding is the same for all frames, so what differs between them, or needs a table, is applied at once.
     converted = len(set(rescales)) > 1 or "ModalityLUTSequence" in dataset
 
@@ -114,7 +116,7 @@ def read(path: Path) -> Raster:
     return volume.placed(raster)
 
 
-def _volume(dataset: Any, frames: list[Frame], count: int) -> Volume:
+def _volume(dataset: Any, frames: list[DicomFrame], count: int) -> Volume:
     """Only an enhanced file places each of its frames. Others place the first, and say what changes after it."""
     placements, first = [frame.placement() for frame in frames], frames[0].placement()
     pointers = {keyword_for_tag(tag) for tag in np.atleast_1d(dataset.get("FrameIncrementPointer") or ()).tolist()}

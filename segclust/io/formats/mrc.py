@@ -10,7 +10,7 @@ from mrcfile import utils
 
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.pixel_size import scale_of
 from segclust.io.raster import Raster, damaged, raw_raster
 from segclust.io.suffixes import suffix
@@ -40,11 +40,11 @@ def read(path: Path) -> Raster:
     return replace(raster, scale=scale, header=header, suffix=".mrcs" if suffix(path) == ".mrcs" else ".mrc")
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout | None:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout | None:
     return spatial if canvas.channels == 1 and canvas.dtype.char in "bBhHf" else None
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     source, axes = canvas.source, canvas.layout.axes
     with whole_file(canvas.path) as draft, mrcfile.new(draft, canvas.whole()) as file:
         header: Any = file.header

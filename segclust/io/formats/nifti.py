@@ -13,7 +13,7 @@ from segclust.io.coding import Coding, picture_coding, rescaling
 from segclust.io.dataset import Dataset
 from segclust.io.files import whole_file
 from segclust.io.layout import CHANNEL, UNUSED, Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.pixel_size import METRES, grid_sizes, scale_of
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, raw_raster
 from segclust.io.suffixes import suffix
@@ -53,7 +53,7 @@ def read(path: Path) -> Raster:
     return replace(raster, coding=coding, scale=scale, time_step=step, affine=affine, header=image, suffix=suffix(path))
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout:
     """Channels come after space and time. A NIfTI source's own axes are kept, even those of length 1."""
     source = canvas.source
     if not source.raster.axes.lstrip("S").startswith("XY"):
@@ -66,7 +66,7 @@ def layout(canvas: Canvas, spatial: Layout) -> Layout:
     return (volume if canvas.channels == 1 else volume.with_axis("C", canvas.channels, len(volume.axes))).reversed()
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     shaped, source = np.broadcast_to(np.zeros((), canvas.dtype), canvas.layout.shape[::-1]), canvas.source.raster.header
     if isinstance(source, nibabel.Nifti1Image):
         image = type(source)(shaped, source.affine, source.header.as_byteswapped("="), dtype=canvas.dtype)

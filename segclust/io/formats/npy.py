@@ -7,7 +7,7 @@ import numpy as np
 
 from segclust.io.files import whole_file
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.raster import Raster, raw_raster
 
 STREAMS = True
@@ -20,7 +20,7 @@ def read(path: Path) -> Raster:
     return replace(raster, suffix=".npy")
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout:
     """Channels go where the source has its own, or else last."""
     if canvas.channels == 1:
         return spatial
@@ -28,7 +28,7 @@ def layout(canvas: Canvas, spatial: Layout) -> Layout:
     return spatial.with_axis("C", canvas.channels, position if position >= 0 else len(spatial.axes))
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     header = {"descr": canvas.dtype.str, "fortran_order": False, "shape": canvas.layout.shape}
     with whole_file(canvas.path) as draft, draft.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)

@@ -13,7 +13,7 @@ from segclust.io.coding import Coding, picture_coding
 from segclust.io.dataset import Dataset
 from segclust.io.files import whole_file
 from segclust.io.layout import UNUSED, Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.pixel_size import PixelSize, grid_sizes, mixed_scale
 from segclust.io.raster import (
     MAX_DEFLATION,
@@ -111,14 +111,14 @@ def _affine(space: Space) -> Array | None:
     return (np.array([*(space.directions[axis] for axis in "XYZ"), space.fields["space origin"]]) * signs).T
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout:
     """A source's single slice stays an axis, for ITK wants one for each of the space's."""
     if "Z" not in spatial.axes and "Z" in _space(canvas.source).directions and spatial.count("T") == 1:
         spatial = spatial.with_axis(UNUSED, 1, len(spatial.axes) - 2)
     return spatial if canvas.channels == 1 else spatial.with_axis("C", canvas.channels, len(spatial.axes))
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     axes, space, scale = canvas.layout.axes[::-1].replace(UNUSED, "Z"), _space(canvas.source), canvas.source.scale
     kinds = {"T": "time", "C": "RGB-color" if canvas.colour else "vector"}
     header: dict[str, Any] = {"kinds": [kinds.get(axis, "domain") for axis in axes]}

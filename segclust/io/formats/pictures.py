@@ -97,7 +97,8 @@ def _mode(header: Image.Image) -> str:
         return "P"
     if header.mode.startswith("I"):
         raise BadFile("this is a 16-bit PNG under another suffix. Rename it to end in .png.")
-    return ("L" if header.mode in ("1", "L", "LA") else "RGB") + "A" * header.has_transparency_data
+    mode = "L" if header.mode in ("1", "L", "LA") else "RGB"
+    return mode + "A" if header.has_transparency_data else mode
 
 
 def _palette(header: Image.Image) -> Coding:

@@ -11,7 +11,7 @@ from segclust.core.image import Array
 from segclust.io.coding import picture_coding
 from segclust.io.files import write_bytes
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.raster import MAX_DEFLATION, Raster, byte_count, check_length, check_picture_size, damaged
 
 STREAMS = False
@@ -68,13 +68,13 @@ def _header_chunks(path: Path) -> dict[bytes, bytes] | None:
     raise damaged("it ends before its pixels")
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout | None:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout | None:
     if len(spatial.axes) > 2 or canvas.dtype.char not in "BH" or (canvas.channels > 1 and not canvas.colour):
         return None
     return spatial.with_axis("S", 3, 2) if canvas.colour else spatial
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     write_bytes(canvas.path, png_bytes(canvas.whole()))
 
 

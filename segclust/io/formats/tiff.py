@@ -95,7 +95,7 @@ def _series(path: Path, tiff: Any, series: Any, options: dict[str, Any]) -> Rast
 
 
 def _on_map(raster: Raster, path: Path, tiff: Any, series: Any) -> Raster:
-    """GDAL knows no pages, so of a stack it gives only the place and what is said of the values."""
+    """Let GDAL read a TIFF that is a map. It knows no pages, so for a stack it gives only the place and nodata."""
     masked = any(each.keyframe.is_mask for each in tiff.series)  # how GDAL stores gaps beside lossy pixels
     if series is not tiff.series[0] or not (masked or any(code in series.keyframe.tags for code in MAP_TAGS)):
         return raster
@@ -141,7 +141,7 @@ def _check_last_page(tiff: Any) -> None:
 
 
 def _check_complete(tiff: Any) -> None:
-    """tifffile reads what is left of a stack that was cut short, which would lose slices in silence."""
+    """Refuse a stack that was cut short. tifffile would read what is left, and lose slices in silence."""
     series, stated = tiff.series[0], (tiff.imagej_metadata or {}).get("images", 1)
     if series.dataoffset is None or len(series) == len(tiff.pages):
         _check_last_page(tiff)
@@ -161,7 +161,7 @@ def _axes(series: Any) -> str:
 
 
 def _coding(page: Any, measured: bool) -> Coding:
-    """Where the stored values are `measured`, a palette or white-is-zero is only how they were last displayed."""
+    """How to decode a page. Of `measured` values, a palette or white-is-zero is only how they were last displayed."""
     kind, white = page.photometric, 2**page.bitspersample - 1
     extras = [EXTRASAMPLE.UNSPECIFIED] * (page.samplesperpixel - len(page.extrasamples)) + list(page.extrasamples)
     alphas = [number for number, extra in enumerate(extras) if extra != EXTRASAMPLE.UNSPECIFIED]
@@ -185,7 +185,7 @@ def _coding(page: Any, measured: bool) -> Coding:
 
 
 def _palette(colours: Array) -> Array:
-    """TIFF palettes have 16 bits, but nearly all were widened from 8, or not even that."""
+    """Narrow a palette to 8 bits if that loses nothing. TIFF stores 16, but nearly all were widened from 8."""
     high, low = np.divmod(colours, 256)
     if not high.any():
         return low.astype(np.uint8)

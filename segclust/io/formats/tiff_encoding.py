@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from segclust.core.image import Window
 from segclust.core.tiles import extent, grid
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 
 TILE = 512
 COPIES = 4  # of a segment, while it is compressed
@@ -18,7 +18,7 @@ def tile_side(samples: int) -> int:
     return TILE if samples <= 16 else TILE // 4
 
 
-def deflated(canvas: Canvas, rows: int, columns: int, tiled: bool) -> Generator[bytes, None, None]:
+def deflated(canvas: OutputCanvas, rows: int, columns: int, tiled: bool) -> Generator[bytes, None, None]:
     """In the order of the file. A tile is padded at the image's edge, and a strip is not."""
     shape = canvas.layout.shape
     plane = (rows, columns, *shape[-1:] * canvas.layout.axes.endswith("S"))

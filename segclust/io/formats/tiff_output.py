@@ -12,7 +12,7 @@ from segclust.io.formats.tiff import GDAL_NODATA
 from segclust.io.formats.tiff_encoding import deflated, tile_side
 from segclust.io.formats.tiff_geometry import COARSEST_IN_CM, ORIENTATION, TiffHeader
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.suffixes import suffix
 
 STREAMS = True
@@ -24,7 +24,7 @@ IMAGEJ_TYPES = "BHhf"
 FINEST_IN_CM = 1e-8  # below this, pixels a centimetre overflow the tag
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout:
     """Channels are samples of a pixel, as GDAL has them, except where ImageJ wants them as pages."""
     if canvas.channels == 1:
         return spatial
@@ -33,7 +33,7 @@ def layout(canvas: Canvas, spatial: Layout) -> Layout:
     return spatial.with_axis("S", canvas.channels, len(spatial.axes))
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     axes, shape, header = canvas.layout.axes, canvas.layout.shape, _header(canvas)
     samples = shape[-1:] if axes.endswith("S") else ()
     *pages, rows, columns = shape[: len(shape) - len(samples)]
@@ -60,21 +60,21 @@ def write(canvas: Canvas) -> None:
         )
 
 
-def _header(canvas: Canvas) -> TiffHeader:
+def _header(canvas: OutputCanvas) -> TiffHeader:
     header = canvas.source.raster.header
     return header if isinstance(header, TiffHeader) else TiffHeader()
 
 
-def _is_ome(canvas: Canvas) -> bool:
+def _is_ome(canvas: OutputCanvas) -> bool:
     return suffix(canvas.path).startswith(".ome")
 
 
-def _uuid(canvas: Canvas) -> str:
+def _uuid(canvas: OutputCanvas) -> str:
     """A UUID that follows from the file's name and shape. tifffile's own holds the machine's address and the time."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii((canvas.path.name, canvas.layout.shape))))
 
 
-def _described(canvas: Canvas, spatial: Layout) -> bool:
+def _described(canvas: OutputCanvas, spatial: Layout) -> bool:
     """Whether the tags alone cannot say it all."""
     scale, header = canvas.source.scale, _header(canvas)
     if _is_ome(canvas) or spatial.count("TZ") > 1 or header.described or header.unit not in (None, "cm", "in"):
@@ -82,7 +82,7 @@ def _described(canvas: Canvas, spatial: Layout) -> bool:
     return scale is not None and not FINEST_IN_CM <= scale.to("cm").sizes["X"] < COARSEST_IN_CM
 
 
-def _description(canvas: Canvas, header: TiffHeader) -> dict[str, Any]:
+def _description(canvas: OutputCanvas, header: TiffHeader) -> dict[str, Any]:
     scale, step, axes = canvas.source.scale, canvas.source.time_step, canvas.layout.axes
     described = _described(canvas, canvas.layout)
     if _is_ome(canvas):

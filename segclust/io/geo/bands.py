@@ -12,7 +12,7 @@ from segclust.core.image import MAX_CHANNELS, Array, Window
 from segclust.io.coding import Coding, palette_coding
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.geo.place import placed
-from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, Samples, byte_count
+from segclust.io.raster import SMALL, STREAMING_MEMORY, BadFile, Raster, WindowedArray, byte_count
 from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 
 AXES = {"PIXEL": "YXS", "LINE": "YSX", "BAND": "SYX"}  # by interleave
@@ -23,7 +23,7 @@ PROBES, PROBE_SIDE, OPAQUE = 5, 128, 255
 
 
 @dataclass(frozen=True)
-class Windows:
+class GdalArray:
     """Samples that GDAL reads on demand."""
 
     path: Path
@@ -103,7 +103,7 @@ def described(raster: Raster, file: Any, path: Path, bands: Sequence[int]) -> Ra
 def _raster(file: Any, path: Path, axes: str, dtype: np.dtype, read: Callable[[Any, Any], Array]) -> Raster:
     lengths = {"Y": file.height, "X": file.width, "S": file.count if "S" in axes else 1}
     shape = tuple(lengths[axis] for axis in axes)
-    windows, size = Windows(path, file.driver, axes, shape, read), byte_count(shape, dtype)
+    windows, size = GdalArray(path, file.driver, axes, shape, read), byte_count(shape, dtype)
     if size <= SMALL:
         return Raster(shape, axes, dtype, lambda: windows[(slice(None),) * len(axes)], 3 * size)
     rows, columns = file.block_shapes[0]
@@ -112,7 +112,7 @@ def _raster(file: Any, path: Path, axes: str, dtype: np.dtype, read: Callable[[A
     sides = lengths | {"Y": min(rows * (blocks // across), file.height), "X": min(columns * across, file.width)}
     chunk = tuple(sides[axis] for axis in axes)
 
-    def open_samples() -> Samples:
+    def open_samples() -> WindowedArray:
         return ChunkedArray.of_windows(
             shape, chunk, dtype, windows.__getitem__, TILE_ROOM if columns < file.width else None
         )

@@ -11,7 +11,7 @@ from segclust.io.files import whole_file, write_text
 from segclust.io.geo.bands import read_bands
 from segclust.io.geo.gdal import LONGEST_HEADER, gdal_file
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.pixel_size import scale_of
 from segclust.io.raster import MAX_DEFLATION, BadFile, Raster, byte_count, check_length, raw_raster, with_samples
 from segclust.io.suffixes import ENVI_DATA, HEADER_START, envi_data, envi_header, start_of, suffix
@@ -70,12 +70,12 @@ def _good_bands(listed: str | None, count: int) -> list[int] | None:
     return np.flatnonzero(flags).tolist()
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout | None:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout | None:
     fits = len(spatial.axes) == 2 and canvas.dtype.char not in "blLqQ"
     return spatial.with_axis("S", canvas.channels, 2) if fits else None
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     """GDAL writes the header. The data are written here, where a full disk cannot go unnoticed."""
     (height, width, count), source = canvas.layout.shape, canvas.source.raster
     options = {"height": height, "width": width, "count": count, "dtype": canvas.dtype, "nodata": canvas.nodata}

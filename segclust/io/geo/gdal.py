@@ -34,7 +34,7 @@ SETTINGS = {
 
 @contextmanager
 def gdal_file(path: Path, driver: str) -> Iterator[Any]:
-    """Each read opens its own: that takes a millisecond, suits any thread, and frees the blocks that GDAL cached."""
+    """Open a file for one read. That takes a millisecond, suits any thread, and frees the blocks that GDAL cached."""
     for sidecar in (path.with_name(path.name + ending) for ending in (".msk", ".MSK", ".ovr", ".OVR")):
         # GDAL would open these as any format, such as one that names a server.
         if (start := start_of(sidecar, 16)) and not start.startswith(TIFF_OR_IMAGINE):

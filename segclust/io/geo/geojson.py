@@ -71,17 +71,19 @@ def read(
     # Small shapes are drawn last, so that one inside another shows.
     shapes.sort(key=lambda shape: -np.ptp(shape.rings[0], axis=0).prod() * (shape.kind == "Polygon"))
     placed = {axis for shape in shapes for axis, index in shape.plane.items() if index}
-    layout = image.only("".join(placed) + "Z" * (role != "mask") + "YX")
+    if role != "mask":  # a mask's one plane serves every slice
+        placed.add("Z")
+    layout = image.only("".join(placed) + "YX")
     axes = "".join(axis for axis in "TZYX" if axis in layout.axes)
     # Around the shapes of a single class lies its background. With several classes, nothing is known there.
     outside = -1 if role == "truth" and len({values[shape.feature] for shape in shapes}) > 1 else 0
-    drawn = Drawn(shapes, values, layout.filled(axes), outside)
+    drawn = RasterisedShapes(shapes, values, layout.filled(axes), outside)
     coding = Coding(nodata=(outside, outside) if outside else None)
     shape, dtype = drawn.layout.shape, np.dtype(np.int32)
     return Raster(shape, axes, dtype, lambda: drawn, STREAMING_MEMORY, True, coding, classes=classes, files=(path,))
 
 
-class Drawn:
+class RasterisedShapes:
     """Rasterises each window that is asked for."""
 
     def __init__(self, shapes: list[Shape], values: list[Any], layout: Layout, outside: int) -> None:

@@ -16,7 +16,7 @@ from segclust.io.formats.tiff_encoding import deflated, tile_side
 from segclust.io.geo.bands import BAND_AXIS, described, read_bands
 from segclust.io.geo.gdal import gdal_file
 from segclust.io.layout import Layout
-from segclust.io.output_canvas import Canvas
+from segclust.io.output_canvas import OutputCanvas
 from segclust.io.raster import MAX_EXPANSION, Raster, check_length
 from segclust.io.sidecars import appended_sidecars, sidecar_names
 from segclust.io.suffixes import gdal_driver
@@ -43,7 +43,7 @@ def with_sidecars(raster: Raster, path: Path) -> Raster:
     return known
 
 
-def layout(canvas: Canvas, spatial: Layout) -> Layout:
+def layout(canvas: OutputCanvas, spatial: Layout) -> Layout:
     """A GIS shows only a TIFF's first page, so slices and time points are bands."""
     plane = spatial.only("YX")
     if plane == spatial:
@@ -52,7 +52,7 @@ def layout(canvas: Canvas, spatial: Layout) -> Layout:
     return Layout(bands.axes + plane.axes, bands.shape + plane.shape)
 
 
-def write(canvas: Canvas) -> None:
+def write(canvas: OutputCanvas) -> None:
     """GDAL writes the tags, and the workers compress the pixels."""
     axes = canvas.layout.axes
     planar, count = not axes.endswith("S"), canvas.layout.count("TZS")
@@ -78,7 +78,7 @@ def write(canvas: Canvas) -> None:
         _fill(draft, canvas)
 
 
-def _fill(path: Path, canvas: Canvas) -> None:
+def _fill(path: Path, canvas: OutputCanvas) -> None:
     """Append the tiles or strips to a TIFF that has none, and enter them in its tags."""
     with tifffile.TiffFile(path, mode="r+") as tiff:
         page, file, offsets, lengths = tiff.pages.first, tiff.filehandle, [], []
@@ -93,7 +93,7 @@ def _fill(path: Path, canvas: Canvas) -> None:
         file.flush()
 
 
-def sidecars(canvas: Canvas) -> dict[Path, bytes]:
+def sidecars(canvas: OutputCanvas) -> dict[Path, bytes]:
     """The files that must lie beside the output, with their contents. GDAL shows which, on a picture of one pixel."""
     place, driver = canvas.source.raster.place, gdal_driver(canvas.path)
     found = {sidecar_names(canvas.path)[kind][0]: file.read_bytes() for kind, file in place.sidecars.items()}

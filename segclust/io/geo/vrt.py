@@ -12,8 +12,8 @@ from segclust.io.raster import BadFile, Raster
 from segclust.io.suffixes import HEADER_START, gdal_driver, start_of, suffix
 
 SOURCES = ("sourcefilename", "sourcedataset", "dempath", "filename")  # GDAL ignores letter case
-LOCAL_DRIVERS = ("HFA", "ENVI", "EHdr", "AAIGrid", "netCDF", "GPKG", "AIG", "SRTMHGT", "DTED", "USGSDEM", "GRIB")
-LOCAL_DRIVERS += ("SAGA", "RST", "GSAG", "GSBG", "GS7BG", "XYZ", "GTiff")
+LOCAL_DRIVERS = ["HFA", "ENVI", "EHdr", "AAIGrid", "netCDF", "GPKG", "AIG", "SRTMHGT", "DTED", "USGSDEM", "GRIB"]
+LOCAL_DRIVERS += ["SAGA", "RST", "GSAG", "GSBG", "GS7BG", "XYZ", "GTiff"]
 VARIABLE = re.compile(r'NETCDF:"?(.+?)"?:[\w/]+', re.IGNORECASE)  # one variable of a file
 LONGEST = 64 << 20  # bytes
 
@@ -42,7 +42,7 @@ def _collect(path: Path, files: dict[Path, None], above: tuple[Path, ...]) -> No
 
 def _raster_files(source: Path) -> list[Path]:
     """The files of a source, which must be in a format that cannot name further rasters or a server."""
-    drivers = (gdal_driver(source),) if suffix(source) else LOCAL_DRIVERS
+    drivers = [gdal_driver(source)] if suffix(source) else LOCAL_DRIVERS
     for driver in drivers:
         try:
             with gdal_file(source, driver) as file:

@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.core.image import Array, Window
 from segclust.io.coding import Coding
-from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster, Samples, byte_count
+from segclust.io.raster import SMALL, STREAMING_MEMORY, Raster, WindowedArray, byte_count
 from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 
 Reader = Callable[[dict[str, slice]], Array]  # gives the values of one chunk, from its cut of each axis
@@ -36,7 +36,7 @@ def chunked_raster(
     shape, sides = tuple(sizes.values()), tuple(min(chunk.get(axis, 1), length) for axis, length in sizes.items())
     size = byte_count(shape, dtype)
 
-    def open_samples() -> Samples:
+    def open_samples() -> WindowedArray:
         reader_of = cache(lambda process: open_reader())  # forked workers must not share a position in the file
 
         def read(window: Window) -> Array:

@@ -31,7 +31,7 @@ Key = tuple[tuple[str, int], ...]  # a scene's indices: all but time, depth and 
 SubBlock = tuple[dict[str, int], tuple[int, ...], str]  # a stored rectangle: its indices, its edges and its type
 
 
-class Covered:
+class TileCoverage:
     """Where every plane of a mosaic has a tile. Each of `tilings` holds the edges of one plane's tiles."""
 
     def __init__(self, tilings: list[Array], shape: tuple[int, ...]) -> None:
@@ -93,7 +93,7 @@ def read(path: Path, scene: str | None) -> Raster:
         tilings = [np.array(list(each)) - (left, top, left, top) for each in set(map(frozenset, planes.values()))]
         if len(tilings) > 1:
             notes += ("its planes differ in their tiles, and only the area that all of them cover is segmented",)
-        covered = Covered(tilings, (sizes["Y"], sizes["X"]))
+        covered = TileCoverage(tilings, (sizes["Y"], sizes["X"]))
         raster = replace(raster, mask=Raster((sizes["Y"], sizes["X"]), "YX", np.dtype(np.uint8), lambda: covered, 0))
     metres = [float(metadata.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value") or 0) for axis in "XYZ"]
     scale = scale_of("m", *metres)

@@ -36,13 +36,13 @@ class Row(NamedTuple):
         return [cell.strip() for cell in self.cells if cell.strip()]
 
 
-class Layout(NamedTuple):
+class SheetLayout(NamedTuple):
     header: Row | None
     body: list[Row]
     footer: list[Row]  # subtotals, and all that is below the data
 
 
-def find_layout(rows: list[Row], header_row: int | None) -> Layout:
+def find_layout(rows: list[Row], header_row: int | None) -> SheetLayout:
     """`rows` holds no empty ones. `header_row` is the number of the row of names if the user gave it, or 0 for none."""
     numeric = numeric_columns(rows)
     if not numeric:
@@ -56,7 +56,7 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
         del body[0]
     body, subtotals = _without_subtotals(body, numeric)
     end = _end_of_data(body, numeric)
-    return Layout(header, body[:end], sorted(subtotals + body[end:]))
+    return SheetLayout(header, body[:end], sorted(subtotals + body[end:]))
 
 
 def numeric_columns(rows: list[Row]) -> list[int]:

@@ -12,9 +12,9 @@ from pathlib import Path
 import charset_normalizer
 import numpy as np
 
-from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.core.errors import SegclustError, SegclustWarning, list_text
 from segclust.core.image import Array
-from segclust.io.sheets.layout import JUDGED_ROWS, TOP_ROWS, Layout, Row, find_layout
+from segclust.io.sheets.layout import JUDGED_ROWS, TOP_ROWS, Row, SheetLayout, find_layout
 from segclust.io.sheets.numbers import column_unit, decimal_mark, is_number, is_word, number, quantity
 
 MOST_BYTES = 500_000_000
@@ -26,7 +26,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class CsvTable:
     path: Path
     names: list[str]
     rows: list[Row]  # the data alone, each with a cell for every name, and without the `units`
@@ -78,7 +78,7 @@ def column_letters(column: int) -> str:
 
 def read_table(
     path: Path, separator: str | None = None, decimal: str | None = None, header_row: int | None = None
-) -> Table:
+) -> CsvTable:
     """Read a table, working out whatever is not given. `header_row` counts from 1; 0 says that there is none."""
     try:
         text = _text(path)
@@ -91,7 +91,7 @@ def read_table(
         names, rows = _rectangle(layout)
         as_typed = dict(sheet)
         typed = [_fitted(as_typed[row.number], len(names)) if units else row.cells for row in rows]
-        table = Table(path, names, rows, typed, units, separator, decimal or _decimal(rows, separator), passed_over)
+        table = CsvTable(path, names, rows, typed, units, separator, decimal or _decimal(rows, separator), passed_over)
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
     if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:
@@ -118,13 +118,13 @@ def read_keyed_table(path: Path, keys: Sequence[str]) -> tuple[list[str], int, l
         keyed = [each for each in keyed if each[1] != " "] or [each for each in keyed if not _has_separators(tops)]
         header, separator = max(keyed or tops, key=lambda each: (each[1] != " ", len(each[0].filled)))
         if not keyed:
-            listed = ", ".join(header.filled[:MOST_LISTED])
+            listed = list_text(header.filled, MOST_LISTED)
             raise SegclustError(f"it has no column called {keys[0]}, but only: {listed}. Rename one of them.")
         rows = _rows(text, separator, strict=True)
         body = [row for row in rows if row.number > header.number and row.cells != header.cells]
         if not body:
             raise SegclustError("there are no rows below the names. Export the table again.")
-        names, body = _rectangle(Layout(header, body, []))
+        names, body = _rectangle(SheetLayout(header, body, []))
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
     names = [" ".join(name.split()) for name in names]
@@ -223,7 +223,7 @@ def _decimal(rows: list[Row], separator: str) -> str:
     return mark or "."
 
 
-def _rectangle(layout: Layout) -> tuple[list[str], list[Row]]:
+def _rectangle(layout: SheetLayout) -> tuple[list[str], list[Row]]:
     """The names and the rows, all of one width, without the empty columns at the right."""
     if not layout.body:
         raise SegclustError("there are no rows of numbers below the names. Export the table again.")

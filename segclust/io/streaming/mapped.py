@@ -39,8 +39,11 @@ class MappedFile:
             self._touched.update(blocks)
             _MAPPED.add(self)
             most = ALL_RESIDENT if os.getpid() == _FIRST_PROCESS else RESIDENT
-            crowded = sum(len(each._touched) for each in _MAPPED) * BLOCK > most
-            for each in list(_MAPPED) if crowded else [self] * (len(self._touched) * BLOCK > RESIDENT):
+            if sum(len(each._touched) for each in _MAPPED) * BLOCK > most:
+                evicted = list(_MAPPED)
+            else:
+                evicted = [self] if len(self._touched) * BLOCK > RESIDENT else []
+            for each in evicted:
                 each._map, each._touched = None, set()  # it goes once the last thread has finished copying from it
                 _MAPPED.discard(each)
             if self._map is None:

@@ -8,7 +8,7 @@ import numpy as np
 from tifffile import COMPRESSION
 
 from segclust.core.image import Array
-from segclust.io.raster import MAX_DEFLATION, MAX_EXPANSION, Samples, byte_count, check_length, damaged, map_file
+from segclust.io.raster import MAX_DEFLATION, MAX_EXPANSION, WindowedArray, byte_count, check_length, damaged, map_file
 from segclust.io.streaming.chunks import IN_FLIGHT, TILE_ROOM, ChunkedArray
 from segclust.io.streaming.mapped import MappedFile, RawArray
 
@@ -67,7 +67,7 @@ class Segments:
         segments = cls(path, series)
         return segments if segments._chunk or segments._offset is not None else None
 
-    def open(self) -> Samples:
+    def open(self) -> WindowedArray:
         file = map_file(self._path)
         if self._offset is not None:
             return RawArray(file, self._offset, self._shape, self._stored_dtype)

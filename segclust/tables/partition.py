@@ -7,10 +7,10 @@ from segclust.core.image import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class TablePartition:
     labels: Array  # (points,) from 0
     parameters: dict[str, Any] = field(default_factory=dict)  # as resolved
-    facts: dict[str, Any] = field(default_factory=dict)  # whatever else goes in the report
+    details: dict[str, Any] = field(default_factory=dict)  # whatever else goes in the report
     centres: Array | None = None  # (clusters, columns)
     memberships: Array | None = None  # (clusters, points)
     support: Array | None = None  # (points,) True for support vectors
