@@ -24,7 +24,7 @@ IDENTIFIER = re.compile(
 SERIAL = re.compile(r"sample|specimen|subject|patient|participant|case|record|serial|code|.*[ _-](no\.?|nr\.?|#)")
 JOINED_ID = re.compile(r"(?<=[a-z])(?=(ID|Id|No|Nr)$)")  # SampleID
 # The places and flags in segclust's own tables of regions and objects.
-PLACE = re.compile(r"(centroid|world)_[xyz]|touches_edge|time")
+PLACE = re.compile(r"(centroid|world)_[xyz]|touches_edge|positive|time")
 MEMBERSHIP = re.compile(r"membership_\d+(_\d+)?")  # as an earlier run wrote them
 FIGURE = re.compile(
     r"(?<![\w.,:])\d+[.,]\d+(?![\d.,])|^[<>~≈]? ?\d+ |^[<>~≈] ?\d"

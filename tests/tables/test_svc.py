@@ -68,7 +68,7 @@ def test_many_rows_are_labelled_from_a_sample(monkeypatch):
     monkeypatch.setattr("segclust.tables.support_vectors.TUNED_ROWS", 200)
     points, truth = make_blobs(20_000, centers=CORNERS, random_state=0)
     found = support_vector_clusters(points)
-    assert found.facts["fitted_rows"] == 200
+    assert found.details["fitted_rows"] == 200
     assert adjusted_rand_score(truth, found.labels) > 0.98
 
 
