@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from segclust import io
 from segclust.api.given import Given
-from segclust.api.image_data import ImageData
+from segclust.api.image_data import ImageData, file_behind
 from segclust.core.errors import SegclustError
-from segclust.core.image import Array, Image
-from segclust.objects.counting import Objects, objects_of
+from segclust.core.image import Array, ArrayImage, Image, require_shape
+from segclust.objects.counting import Channels, ObjectCounter, Objects, objects_of
 from segclust.objects.geometry import Geometry
 from segclust.objects.rules import ObjectRules
 from segclust.parallel.workers import Workers
-from segclust.segmentation.arrays import UNSTATED
+from segclust.segmentation.arrays import UNSTATED, zero_where_hidden
 
 
 def objects_in(
@@ -25,30 +26,41 @@ def objects_in(
     others: Sequence[Any],
     rules: ObjectRules,
     workers: Workers,
+    objects_from: Any = None,
 ) -> Objects:
     """`labels` is (time points, *spatial). The objects of a series are numbered on from one time point to the next."""
-    geometry = Geometry.of(given.source) if given.source else None
-    if geometry and given.spacing and given.spacing != geometry.spacing:
+    geometry = Geometry.of(given.source) if given.source else Geometry((1.0,) * (labels.ndim - 1))
+    if given.spacing and given.spacing != geometry.spacing:
         geometry = replace(geometry, spacing=given.spacing, thickness=None)
-    measured = [given.frames(nodata=nodata), *(_frames(other, labels) for other in others)]
-    found = [
-        objects_of(frame, image, rules, images, workers, geometry)
-        for frame, image, *images in zip(labels, seen, *measured, strict=True)
-    ]
-    if len(found) == 1:
-        return found[0]
-    counts = [each.count for each in found]
-    drawn = np.stack([each.labels for each in found], dtype=np.min_scalar_type(sum(counts)))
-    for frame, before in zip(drawn, np.cumsum([0, *counts]).tolist(), strict=False):
-        frame[frame > 0] += before
-    table = {"object": np.arange(1, sum(counts) + 1), "time": np.repeat(np.arange(len(found)), counts)}
-    rest = [name for name in found[0].table if name not in table]
-    return Objects(drawn, table | {name: np.hstack([each.table[name] for each in found]) for name in rest})
+    also = [_given(other, labels) for other in others]
+    counter = ObjectCounter(rules, geometry, Channels.of([given, *also]), timed=len(labels) > 1)
+    measured = [given.frames(nodata=nodata), *(_for_each(each.frames(), labels, "image to measure") for each in also)]
+    maps = [] if objects_from is None else [{"given": each} for each in _label_images(objects_from, given, labels)]
+    return objects_of(counter, labels, seen, list(zip(*measured, strict=True)), workers, maps)
 
 
-def _frames(image: Any, labels: Array) -> list[Image]:
+def _given(image: Any, labels: Array) -> Given:
     axis = UNSTATED if isinstance(image, ImageData) else -1 if np.ndim(image) >= labels.ndim else None
-    frames = Given.of(image, axis, None).frames()
+    return Given.of(image, axis, None)
+
+
+def _label_images(objects: Any, given: Given, labels: Array) -> Sequence[Image]:
+    """From an array of objects' numbers, or from their file."""
+    if path := file_behind(objects):
+        frames: Sequence[Image] = io.open_objects(path, given.lain_on(path))
+    else:
+        array = zero_where_hidden(objects, "the objects")
+        if array.dtype.kind not in "iuf" or (array < 0).any() or (array % 1).any():
+            raise SegclustError("the objects must be numbered with whole numbers from 1, and 0 where there is none.")
+        frames = [
+            ArrayImage(each[..., None].astype(np.int64)) for each in (array if array.shape == labels.shape else [array])
+        ]
+    require_shape("the image of the objects", frames[0].shape, labels.shape[1:])
+    return _for_each(frames, labels, "image of the objects")
+
+
+def _for_each(frames: Sequence[Image], labels: Array, role: str) -> list[Image]:
+    """One time point serves all."""
     if len(frames) not in (1, len(labels)):
-        raise SegclustError(f"the image to measure has {len(frames)} time points, not {len(labels)}. Give as many.")
-    return frames * (len(labels) // len(frames))
+        raise SegclustError(f"the {role} has {len(frames)} time points, not {len(labels)}. Give as many.")
+    return list(frames) * (len(labels) // len(frames))

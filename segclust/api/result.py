@@ -208,7 +208,12 @@ class Result:
         min_size: int | None = None,
         split: bool = True,
         drop_edge: bool = False,
+        diameter: str | Sequence[float] | None = None,
+        objects_from: Any = None,
         measure: Any = (),
+        ring: str | float | None = None,
+        spots: str | int | None = None,
+        positive: str | None = None,
     ) -> "Objects":
         """Split a foreground into separate objects, and measure them.
 
@@ -216,24 +221,44 @@ class Result:
         ----------
         which : "bright", "dark", a label or a list of labels
         min_size : int
-            In pixels. By default it follows from the objects' own size.
+            Count every piece of at least so many pixels. By default, those that look like debris are dropped.
         split : bool
             False keeps objects that touch as one.
         drop_edge : bool
             Leave out those that touch the image's edge.
+        diameter : (least, greatest) in pixels, or text such as "5-12um"
+            It guides the splitting, and other objects are dropped.
+        objects_from : a label image, or its file
+            Only measure these objects, with their numbers. `which` and `split` then do nothing.
         measure : an image, or a list of them
             Also measure these, beside every channel of the image itself. Channels come last.
+        ring : a width in pixels, or text such as "2um"
+            Also measure a band round each object.
+        spots : a channel's number from 1, or its name
+            Count its small bright spots in each object.
+        positive : text such as "mean_2>50"
+            Adds the column `positive`.
 
         Returns
         -------
         Its `labels` are 1..`count`, shaped as the result's. Its `table` holds a row for each object, as columns that
-        `pandas.DataFrame` takes, with sizes in the unit of the spacing.
+        `pandas.DataFrame` takes, with sizes in the unit of the spacing. `spots` is a table too, and `summary` has the
+        figures of a report.
         """
         from segclust.api.object_tables import objects_in
         from segclust.objects.rules import ObjectRules
 
         assert self._given
-        rules = ObjectRules.parse(which, min_size, split, drop_edge)
+        rules = ObjectRules.parse(
+            which if objects_from is None else None,
+            min_size,
+            split,
+            drop_edge,
+            diameter=diameter,
+            ring=ring,
+            spots=spots,
+            positive=positive,
+        )
         seen = [self._driver.labeller(frame).image for frame in range(len(self._frames))]
         others = measure if isinstance(measure, list | tuple) else [measure]
         return objects_in(
@@ -244,4 +269,5 @@ class Result:
             others,
             rules,
             self._driver.workers.over(seen[0]),
+            objects_from=objects_from,
         )

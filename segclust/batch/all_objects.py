@@ -44,7 +44,8 @@ def write_all_objects(path: Path, tables: Mapping[int, ObjectTable], force: bool
     names = ["input", "scene"] if any(table.scene for table in tables.values()) else ["input"]
     if not force and (lost := [name for name in header_of(path) if name not in (*names, *columns)]):
         keep_copy(path, f"the column {lost[0]!r}, which the new one lacks")
-    encoding = "utf-8" if all(table.input.isascii() for table in tables.values()) else "utf-8-sig"  # for Excel
+    is_ascii = all(text.isascii() for text in (*columns, *(table.input for table in tables.values())))
+    encoding = "utf-8" if is_ascii else "utf-8-sig"  # for Excel
     with whole_file(path) as draft, draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as out:
         out.write(",".join([*names, *columns]) + "\r\n")
         for number, header in headers.items():

@@ -36,7 +36,12 @@ class Needs:
     @classmethod
     def of(cls, opened: Opened, outputs: Outputs, settings: Settings) -> "Needs":
         source, image, pixels = opened.source, opened.images[0], prod(extent(opened.box))
-        companions = (*opened.masks[:1], *opened.references[:1], *(truth[0] for truth in opened.truths[:1]))
+        companions = (
+            *opened.masks[:1],
+            *opened.references[:1],
+            *opened.given_objects[:1],
+            *(truth[0] for truth in opened.truths[:1]),
+        )
         companions += tuple(other[0] for other in opened.also_measured)
         sources = [source, *map(_file_of, companions)]
         files = [each.memory for each in sources] + outputs.memories

@@ -22,7 +22,7 @@ from segclust.segmentation.stored.fields import read_or_none
 
 REMEDY = "Choose another folder with -o, or add --force to replace"
 JUDGES = ("truth", "reference", "ignore", "class_field")  # these change a report and no other output
-OBJECT_RULES = ("objects", "min_size", "no_split", "drop_edge")
+OBJECT_RULES = ("objects", "objects_from", "min_size", "diameter", "no_split", "drop_edge", "ring", "spots", "positive")
 FINGERPRINT_BYTES = 1 << 16
 
 Files = Mapping[str, list[Path]]  # by kind of output

@@ -80,6 +80,11 @@ class Opened:
         return [for_each_frame(file, self.source, "image to measure") for file in files]
 
     @cached_property
+    def given_objects(self) -> Sequence[Image]:
+        """Those of --objects-from, by time point."""
+        return io.open_objects(at, self.source) if (at := self.companions.get("objects_from")) else ()
+
+    @cached_property
     def truths(self) -> list[tuple[Image, ...]]:
         """By person, then by time point."""
         if "truth" not in self.companions:

@@ -78,6 +78,7 @@ OUTPUTS = {
     ),
     "detail": OutputKind(".js", optional=True),
     "measurements": OutputKind(".csv", from_objects=True),
+    "spots": OutputKind(".csv", from_objects=True),
     "objects": OutputKind(),
     "frames": OutputKind(".csv"),
     "timecourse": OutputKind(".png"),

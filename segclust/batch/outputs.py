@@ -13,6 +13,7 @@ from segclust.batch.output_kinds import LAYERS, OUTPUTS, Layer, centre_table
 from segclust.batch.products import Extractor, Products
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
+from segclust.batch.summary_table import object_cells
 from segclust.core.image import Array, Window
 from segclust.io import Output
 from segclust.io.class_colours import label_colours
@@ -42,6 +43,8 @@ class Outputs(Sink):
         source = opened.source
         self.colours = label_colours(model.values.tolist(), model.colours) if model else {}
         wanted = ("labels", *request.save, *(["measurements"] if self.rules else []))
+        if self.rules and self.rules.spots is not None:
+            wanted += ("spots",)
         self.rasters = {
             kind: Output(source, self._named(kind), workers=workers, **self._form(LAYERS[kind], request, model))
             for kind in wanted
@@ -64,7 +67,13 @@ class Outputs(Sink):
             from segclust.objects import object_files
 
             self._found = object_files.ObjectFiles(
-                source, opened.box, self.rules, self._object_paths, base.parent, model.names if model else {}
+                source,
+                opened.box,
+                self.rules,
+                self._object_paths,
+                base.parent,
+                names=model.names if model else {},
+                also_measured=[frames[0].source for frames in opened.also_measured],
             )
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
         self._objects: dict[int, Report] = {}  # by time point
@@ -127,7 +136,12 @@ class Outputs(Sink):
         for part in workers.map(lambda at: self.write(frame, extractor.unsegmented(at)), margins, labeller.tile_bytes):
             self.collect(frame, part)
         if self._found:
-            self._objects[frame] = self._found.finish_frame(frame, labeller.image, self.opened.measured(frame), workers)
+            maps = {"given": given[frame]} if (given := self.opened.given_objects) else {}
+            self._objects[frame] = self._found.finish_frame(
+                labeller.image, self.opened.measured(frame), workers, **maps
+            )
+            if frame == 0 and self._found.counter and self._found.counter.spots:
+                self.thumbnails.spots = self._found.counter.spots["place"]
         tables, self._tables = self._tables, []
         return tables
 
@@ -136,8 +150,7 @@ class Outputs(Sink):
         self._frame_classes.append(classes)
         step = self.opened.source.time_step
         elapsed = {"elapsed": float(f"{frame * step.size:.12g}"), "time_unit": step.unit} if step else {}
-        objects = self._objects.get(frame, {})
-        objects = {"objects" if name == "count" else name: value for name, value in objects.items()}
+        objects = object_cells(self._objects[frame]) if self.rules else {}
         for entry in classes:
             figures: dict[str, Any] = {name: entry[name] for name in ("name", "pixels", "share") if name in entry}
             size = "area" if len(self.opened.source.shape) == 2 else "volume"
@@ -148,19 +161,19 @@ class Outputs(Sink):
         """Once every time point is finished. Returns what the report gains."""
         if not self._found:
             return {}
-        if not self.rules:
+        if not (counter := self._found.counter):
             return {"measured": self.opened.measured_names()}
         found, views = self._found, self.thumbnails.views
-        output = self._numbers = self._open.enter_context(self._objects_output(found.dtype))
+        output = self._numbers = self._open.enter_context(self._objects_output(counter.dtype))
 
         def draw(place: tuple[int, Window]) -> dict[int, tuple[Window, Array]]:
             frame, window = place
-            output.write(frame, window, numbers := found.numbers(frame, window))
+            output.write(frame, window, numbers := counter.numbers(frame, window))
             return {} if frame else {view: (at, numbers[part].copy()) for view, at, part in views.through(window)}
 
         for cuts in self.workers.map(draw, found.places(), NUMBERING_BYTES):
             self.thumbnails.add_objects(cuts)
-        return {"objects": self._found.report, "measured": self.opened.measured_names()}
+        return {"objects": counter.summary(), "measured": self.opened.measured_names()}
 
     def write_overviews(self, report: Report, signature: bytes) -> Report:
         """The table and the plot of time points, the preview and its detail. Returns what the report gains."""
@@ -168,7 +181,9 @@ class Outputs(Sink):
         if "frames" in self.files:
             self._write_time_points()
             shown = self._frame_classes[0]
-        png, views = preview_png(self.thumbnails.panels(), shown, self._headings(report), self.colours, signature)
+        foreground = self._objects[0]["classes"] if self.rules else None
+        panels, headings = self.thumbnails.panels(), self._headings(report)
+        png, views = preview_png(panels, shown, headings, self.colours, signature, foreground)
         write_bytes(self.files["preview"][0], png)
         if "detail" in self.files:
             self._write_detail()
@@ -204,8 +219,11 @@ class Outputs(Sink):
         subject += ", false colour" if image.channels > 1 and not image.colour else ""
         outlined = "outlines"
         if "objects" in report:
-            objects = self._frame_rows[0]["objects"] if self._frame_rows else report["objects"]["count"]
-            outlined = f"{objects:,} object{'s' * (objects != 1)}"
+            objects = self._objects[0]
+            outlined = f"{objects['count']:,} object{'s' * (objects['count'] != 1)}"
+            outlined += f", {objects['spots']:,} spots" if "spots" in objects else ""
+            if objects["dropped"]["count"]:
+                outlined += f", {objects['dropped']['count']:,} dropped" + " (red)" * bool(objects["classes"])
         return subject, outlined, f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
 
     def _objects_output(self, dtype: np.dtype) -> Output:

@@ -32,7 +32,11 @@ OBJECTS = Record(
     count=WHOLE,
     median_area=Omittable(NUMBER_OR_NULL),
     median_volume=Omittable(NUMBER_OR_NULL),
-    median_diameter=Omittable(NUMBER_OR_NULL),
+    **dict.fromkeys(("median_diameter", "d10", "d50", "d90"), Omittable(NUMBER_OR_NULL)),
+    **dict.fromkeys(("spots", "spots_per_object", "positive", "positive_share"), Omittable(NUMBER_OR_NULL)),
+    classes=Omittable(_list_of(WHOLE)),
+    by_class=Omittable(Values(WHOLE)),
+    dropped=Omittable(Record(dict, count=WHOLE, share=NUMBER_OR_NULL)),
 )
 # The fields that are read back. Any others are passed on as they are.
 REPORT = Record(

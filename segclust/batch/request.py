@@ -53,7 +53,9 @@ class Request:
         """The options that can change a label, as given, in plain JSON. Those left at their defaults are absent."""
         settings, rules = plain(asdict(self.settings)), self.objects
         parameters = settings.pop("parameters")
-        files = {role: self.companions.get(role) for role in ("mask", "marks")} | {"model": self.model_path}
+        files = {role: self.companions.get(role) for role in ("mask", "objects_from", "marks")} | {
+            "model": self.model_path
+        }
         given = {
             **({name: settings[name] for name in WITH_A_MODEL} if self.model_path else parameters | settings),
             **{role: path and os.path.realpath(path) for role, path in files.items()},
@@ -67,8 +69,7 @@ class Request:
             "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
         }
         if rules:
-            given["objects"] = rules.side or list(rules.classes)
-            given |= {"min_size": rules.min_size, "no_split": not rules.split, "drop_edge": rules.drop_edge}
+            given |= rules.settings
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
     def _has_oblong_pixels(self) -> bool:
@@ -105,10 +106,15 @@ class Task:
         return replace(self, path=self.path.absolute(), base=self.base.absolute(), companions=companions, slices=slices)
 
 
+def _option(role: str) -> str:
+    """As it is typed: measure_2 comes from --measure."""
+    return role.rstrip("_0123456789").replace("_", "-")
+
+
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     paths = dict(request.companions)
     marks = marks_of(inputs, paths.pop("marks"), request.stack) if "marks" in paths else [None] * len(inputs)
-    finders = {role: Companions(path, role.partition("_")[0], request.stack) for role, path in paths.items()}
+    finders = {role: Companions(path, _option(role), request.stack) for role, path in paths.items()}
     tasks = []
     for item, own_marks in zip(inputs, marks, strict=True):
         roles, problem = {"marks": own_marks} if own_marks else {}, item.problem

@@ -20,11 +20,13 @@ SUMMARY = "summary.csv"
 FIRST_COLUMNS = ["input", "status", "algo", "clusters"]
 FIGURES = ("psnr_db", "psnr_reference", "entropy_bits", "seconds")
 SCORES = ("accuracy", "ari", "kappa")
-OBJECT_COLUMNS = ("median_area", "median_volume", "median_diameter")
-CLASS_COLUMNS = ("name", "share", "area", "volume", "centre")  # each with the label after it
+OBJECT_COLUMNS = ("median_area", "median_volume", "median_diameter", "d10", "d50", "d90")
+OBJECT_COLUMNS += ("spots", "spots_per_object", "positive", "positive_share")
+CLASS_COLUMNS = ("name", "share", "area", "volume", "centre", "objects")  # each with the label after it
 # After those of the classes, in this order. A column that is not listed here is taken for the user's.
 LAST_COLUMNS = (
-    *("objects", *OBJECT_COLUMNS, "left_out", "gain", "offset", "marked", "time_points", "unit", *FIGURES, *SCORES),
+    *("objects", *OBJECT_COLUMNS, "dropped", "dropped_share"),
+    *("left_out", "gain", "offset", "marked", "time_points", "unit", *FIGURES, *SCORES),
     *("report", "error", "note", "doubt", "doubts"),
 )
 ALWAYS_PRESENT = {"unit", *FIGURES, "report", "error", "note", "doubt", "doubts"}
@@ -150,7 +152,9 @@ def _row(report: Report, note: str | None) -> Row:
         else:
             row[f"centre_{label}"] = centre[0] if len(centre) == 1 else " ".join(f"{value:.6g}" for value in centre)
     if objects := report.get("objects"):
-        row |= {"objects": objects["count"]} | {name: objects[name] for name in OBJECT_COLUMNS if name in objects}
+        row |= object_cells(objects)
+        if len(counted := counted_classes(objects)) > 1:
+            row |= {f"objects_{label}": count for label, count in counted.items()}
     row |= {"left_out": left_out(report)}
     if drift := largest_drift(report):
         row |= {"gain": drift[0], "offset": drift[1]}
@@ -160,6 +164,23 @@ def _row(report: Report, note: str | None) -> Row:
     row |= {"unit": report["unit"] or "px"} | {name: report[name] for name in FIGURES}
     row |= {name: report["scores"][name] for name in SCORES if "scores" in report}
     return row | {"report": report["report"], "note": note}
+
+
+def object_cells(objects: dict[str, Any]) -> Row:
+    """The columns that a report's `objects` give to a table."""
+    cells = {"objects": objects["count"]} | {name: objects[name] for name in OBJECT_COLUMNS if name in objects}
+    if "dropped" in objects:
+        cells |= {"dropped": objects["dropped"]["count"], "dropped_share": objects["dropped"]["share"]}
+    return cells
+
+
+def counted_classes(objects: dict[str, Any]) -> dict[int, int]:
+    """The number of objects in each class that has some, or was asked for."""
+    if "by_class" not in objects:
+        return {}
+    counts = dict.fromkeys(objects.get("classes", ()), 0)
+    counts |= {int(label): count for label, count in objects["by_class"].items() if label.isdecimal()}
+    return dict(sorted(counts.items()))
 
 
 def summary_columns(rows: Sequence[Row], joined: Sequence[str] = ()) -> list[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from segclust.batch.request import Request
     from segclust.segmentation.settings import Settings
 
-ROLES = ("mask", "marks", "truth", "reference")
+ROLES = ("objects_from", "mask", "marks", "truth", "reference")
 AS_GIVEN = ("axes", "pixel_size", "stack", "as_channels", "scene", "class_field", "ignore", "resume", "force")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -59,11 +59,18 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @options.class_field
 @options.section("Objects")
 @click.option(
-    "--min-size", type=click.IntRange(0), metavar="N", help="Least size in pixels.  [default: from the objects]"
+    "--diameter", metavar="MIN-MAX", help="The objects' size, as 20-60 in pixels or 5-12um; others are dropped."
+)
+@click.option(
+    "--min-size", type=click.IntRange(0), metavar="N", help="Count every piece of at least N pixels, debris too."
 )
 @click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
 @click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
+@_companion("objects-from", "Only measure the objects of this label image, with their numbers.")
 @_companion("measure", "Also measure this image's channels. May be repeated.", multiple=True)
+@click.option("--ring", metavar="WIDTH", help="Also measure a band round each object, as 5 in pixels or 2um.")
+@click.option("--spots", metavar="CHANNEL", help="Count the small bright spots of this channel in each object.")
+@click.option("--positive", metavar="TEST", help="Mark the objects that pass a test, such as 'mean_2>50'.")
 @options.section("Comparing groups of images")
 @options.groups
 @options.by
@@ -164,7 +171,7 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
     rules, extras = _object_rules(**given), _extras(save)
     if given["measure"] and not (rules or "regions" in extras or "polygons" in extras):
         raise UsageError("--measure adds columns to the table of objects or regions. Add --objects, or --save regions.")
-    if rules and rules.side and given["clusters"] == "auto" and not (model or given["marks"]):
+    if rules and not rules.classes and given["clusters"] == "auto" and not (model or given["marks"]):
         given["clusters"] = 2  # the foreground and its background
     settings, kept = _settings(model, **given)
     if not settings.bias and (needy := [name for name in extras if OUTPUTS[name].needs_bias]):
@@ -223,15 +230,15 @@ def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Sett
     return own, kept
 
 
-def _object_rules(
-    objects: str | None, min_size: int | None, no_split: bool, drop_edge: bool, **_: Any
-) -> ObjectRules | None:
-    if objects is not None:
-        return ObjectRules.parse(objects, min_size, not no_split, drop_edge)
-    if min_size is not None or no_split or drop_edge:
-        raise UsageError(
-            "--min-size, --no-split and --drop-edge say how objects are found. Add --objects bright or dark."
-        )
+def _object_rules(objects: str | None, objects_from: Path | None, no_split: bool, **given: Any) -> ObjectRules | None:
+    if objects_from and (objects is not None or no_split):
+        raise UsageError("--objects-from takes the objects as they are. Leave out --objects and --no-split.")
+    chosen = {name: given[name] for name in ("min_size", "drop_edge", "diameter", "ring", "spots", "positive")}
+    if objects is not None or objects_from:
+        return ObjectRules.parse(objects, split=not no_split, **chosen)
+    for name, value in (chosen | {"no_split": no_split}).items():
+        if value is not None and value is not False:
+            raise UsageError(f"--{name.replace('_', '-')} concerns objects. Add --objects bright or dark.")
     return None
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from segclust.batch.grouping import Comparison
 
 MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
+MUCH_DROPPED = 0.1  # of the foreground
 
 
 def show(report: Report, as_json: bool, brief: bool) -> None:
@@ -95,7 +96,7 @@ def _line(report: Report) -> str:
     parts = [_count(report), " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])]
     parts += [f"{share:.1%} left out" if share >= 0.001 else "<0.1% left out"] if (share := left_out(report)) else []
     parts += _drift(report)
-    parts += [_object_count(report)] if "objects" in report else []
+    parts += [_object_count(report), *_object_findings(report["objects"], MUCH_DROPPED)] if "objects" in report else []
     parts += [f"accuracy {_figure(report['scores']['accuracy'], '.2%')}"] if "scores" in report else []
     return f"{name}: {', '.join(parts)}" + "".join(f". {line}" for line in _doubts(report))
 
@@ -158,15 +159,38 @@ def _table(report: Report) -> list[str]:
 
 
 def _objects(report: Report) -> list[str]:
+    from segclust.batch.summary_table import counted_classes
+
     if not (objects := report.get("objects")):
         return []
-    text, unit, dimensions = _object_count(report), report["unit"] or "px", len(report["shape"])
+    lines, unit, dimensions = [_object_count(report)], report["unit"] or "px", len(report["shape"])
     if objects["count"]:
         size = "area" if dimensions == 2 else "volume"
-        text += f", median {size} {quantity_text(objects[f'median_{size}'], unit, dimensions)}"
-        text += f" and diameter {quantity_text(objects['median_diameter'], unit, digits=3)}"
-        text += f"; {objects['touching_edge']:,} at the edge"
-    return [f"  {text}"]
+        lines[0] += f", median {size} {quantity_text(objects[f'median_{size}'], unit, dimensions)}"
+        lines[0] += f"; {objects['touching_edge']:,} at the edge"
+        diameters = (f"{name} {quantity_text(objects[name], unit, digits=3)}" for name in ("d10", "d50", "d90"))
+        lines.append(f"diameter {', '.join(diameters)}")
+    if len(counted := counted_classes(objects)) > 1:
+        names = {entry["label"]: _class(entry) for entry in report["classes"]}
+        counts = [f"{count:,} of {names.get(label, f'class {label}')}" for label, count in counted.items()]
+        lines.append(", ".join(counts[:MOST_ROWS]))
+    lines += _object_findings(objects, least_dropped=0)
+    return [f"  {line}" for line in lines]
+
+
+def _object_findings(objects: dict[str, Any], least_dropped: float) -> list[str]:
+    """The spots, the positive objects, and what was dropped if its share is above `least_dropped`."""
+    findings, dropped = [], objects["dropped"]
+    if objects.get("spots_per_object") is not None:
+        findings.append(f"{objects['spots']:,} spots in objects ({objects['spots_per_object']:.1f} each)")
+        findings[-1] += f" and {objects['spots_outside']:,} outside" * bool(objects["spots_outside"])
+    if objects.get("positive_share") is not None:
+        findings.append(f"{objects['positive']:,} positive ({objects['positive_share']:.1%})")
+    if dropped["share"] > least_dropped:
+        share = f"{dropped['share']:.1%}" if dropped["share"] >= 0.001 else "<0.1%"
+        text = f"{dropped['count']:,} dropped ({share} of the foreground)"
+        findings.append(click.style(text, fg="yellow") if dropped["share"] > MUCH_DROPPED else text)
+    return findings
 
 
 def _object_count(report: Report) -> str:

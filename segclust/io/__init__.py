@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from segclust.io.layout import parse_axes
     from segclust.io.marks.legend import Legend
     from segclust.io.marks.reading import Marks, read_legend, read_marks
-    from segclust.io.masks import open_labels, open_mask, open_reference, open_truths, read_labels
+    from segclust.io.masks import open_labels, open_mask, open_objects, open_reference, open_truths, read_labels
     from segclust.io.output import Output, save_image
     from segclust.io.pixel_size import parse_pixel_size
     from segclust.io.source import Source, files_of, open_channels, open_source, open_stack, read_image, scene_names
@@ -26,6 +26,7 @@ __all__ = [
     "open_channels",
     "open_labels",
     "open_mask",
+    "open_objects",
     "open_reference",
     "open_source",
     "open_stack",
@@ -44,7 +45,9 @@ __all__ = [
 # Resolved on first use, so that commands which read no image do not wait for NumPy.
 _HOMES = {
     **dict.fromkeys(("Source", "files_of", "open_channels", "open_source", "open_stack", "read_image"), "source"),
-    **dict.fromkeys(("open_labels", "open_mask", "open_reference", "open_truths", "read_labels"), "masks"),
+    **dict.fromkeys(
+        ("open_labels", "open_mask", "open_objects", "open_reference", "open_truths", "read_labels"), "masks"
+    ),
     **dict.fromkeys(("Marks", "read_legend", "read_marks"), "marks.reading"),
     "scene_names": "source",
     "Legend": "marks.legend",

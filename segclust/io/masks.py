@@ -140,6 +140,12 @@ def open_truths(
     return [tuple(map(Labels, for_each_frame(truth, source, "truth")))]
 
 
+def open_objects(path: Location, source: Source) -> tuple[Labels, ...]:
+    """For each of the source's frames, an image in which each object has a number."""
+    role = "image of the objects"
+    return tuple(map(Labels, for_each_frame(_lossless(open_companion(path, source, role)), source, role)))
+
+
 def _lossless(labels: Source) -> Source:
     if labels.raster.lossy and (count := len(np.unique(Labels(labels.frames[0]).read_all().values))) > JPEG_CLASSES:
         raise SegclustError(

@@ -46,6 +46,10 @@ class Geometry:
         """Of the discs or balls of these areas or volumes."""
         return (2 * len(self.spacing) * sizes / np.pi) ** (1 / len(self.spacing))
 
+    def size_of(self, diameter: float) -> float:
+        """The area or volume of the disc or ball of this diameter."""
+        return np.pi * diameter ** len(self.spacing) / (2 * len(self.spacing))
+
     def slices(self, window: Window) -> tuple[Array, Array]:
         """The position and the thickness of each of a window's slices along the first axis."""
         if self.thickness is None:
@@ -53,6 +57,14 @@ class Geometry:
             return indices * self.spacing[0], np.full(len(indices), self.spacing[0], float)
         centres = np.cumsum(self.thickness) - (self.thickness + self.thickness[0]) / 2
         return centres[window[0]], self.thickness[window[0]]
+
+    def positions(self, indices: Array) -> Array:
+        """From rows of pixel indices to the image's own units."""
+        positions = indices * np.array(self.spacing, float)
+        if self.thickness is not None:
+            slices = np.arange(len(self.thickness))
+            positions[:, 0] = np.interp(indices[:, 0], slices, self.slices((slice(0, len(slices)),))[0])
+        return positions
 
     def world(self, positions: Array) -> Array:
         """From rows of positions in the image's own units, in the order of the axes."""

@@ -5,30 +5,49 @@ Only the pieces that run on into another tile are held, so memory grows with the
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
-from segclust.core.image import Array, Window
+from segclust.core.image import Array, Image, Window
 from segclust.objects.canvas import Canvas, Packed, beside, framed
+from segclust.objects.shapes import runs
 from segclust.parallel.workers import Workers
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Which objects the user wants."""
+
+    pixels: tuple[float, float] = (1, inf)  # the least and the most
+    diameters: tuple[float, float] | None = None  # likewise, in the least side of a pixel
+    drop_edge: bool = False
+
+    def keeps(self, pixels: Array, cut_off: Array) -> Array:
+        return (pixels >= self.pixels[0]) & (pixels <= self.pixels[1]) & ~(self.drop_edge & (cut_off > 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Tiling:
     windows: list[Window]  # a grid, in row-major order
-    view: Callable[[Window], Array]  # of the framed window: neighbours of equal value are one object, and 0 is none
+    # Of the framed window. Neighbours of equal value are one piece, 0 is none, and a negative value marks debris.
+    view: Callable[[Window], Array]
     tile_bytes: int
-    min_size: int = 0
-    drop_edge: bool = False
+    limits: Limits = field(default_factory=Limits)
     classes: tuple[int, ...] = ()  # those that an object can be of; any, if empty
+    dropped_as: int = 0  # what is drawn for a piece that is dropped
 
-    def keeps(self, sizes: Array, cut_off: Array) -> Array:
-        return (sizes >= self.min_size) & (cut_off == 0)
+
+class Dropped(NamedTuple):
+    count: int = 0  # of pieces
+    pixels: int = 0  # of the foreground that are in no object
+    foreground: int = 0  # all its pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,60 +59,125 @@ class Numbers:
     windows: list[Window]
     bounds: list[int]  # the first number, then for each window the number below which all are whole after it
     classes: tuple[int, ...]
+    dropped: Dropped
+    given: Array | None = None  # the user's own number for each object, in order
 
     @classmethod
     def of(cls, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers) -> "Numbers":
         """Draws them on `canvas`. `labels` is 0 beyond the edge."""
         with closing(Canvas(np.uint32, labels.folder)) as ids:
-            joined, wholes, ends = _joined(tiling, labels, ids, first, workers)
+            joined, wholes, ends, dropped = _joined(tiling, labels, ids, first, workers)
 
-            def renumbered(index: int) -> Packed:
+            def renumbered(index: int) -> tuple[Packed, int, int]:
                 window, end = tiling.windows[index], ends[index]
-                numbers = np.hstack([0, joined[index], np.arange(end - wholes[index], end)]).astype(np.uint32)
-                return canvas.packed((slice(frame, frame + 1), *window), numbers.take(ids[window])[None])
+                table = np.hstack([0, joined[index], np.arange(end - wholes[index], end), tiling.dropped_as])
+                numbers = table.astype(canvas.dtype).take(ids[window])
+                foreground = among(labels[window], tiling.classes)
+                packed = canvas.packed((slice(frame, frame + 1), *window), numbers[None])
+                return packed, np.count_nonzero(foreground & (numbers == 0)), np.count_nonzero(foreground)
 
-            for packed in workers.map(renumbered, range(len(ends)), tiling.tile_bytes // 3):
+            lost = total = 0
+            for packed, own_lost, own_total in workers.map(renumbered, range(len(ends)), tiling.tile_bytes // 3):
                 canvas.keep(packed)
-        return cls(canvas, frame, tiling.windows, [first, *ends], tiling.classes)
+                lost, total = lost + int(own_lost), total + int(own_total)
+        return cls(canvas, frame, tiling.windows, [first, *ends], tiling.classes, Dropped(dropped, lost, total))
+
+    @classmethod
+    def imported(
+        cls, image: Image, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers
+    ) -> "Numbers":
+        """The objects of a label image, where it is segmented. An object may be in several parts."""
+
+        def counted(window: Window) -> Array:
+            own, classes = image.read(window).values[..., 0], labels[framed(window)]
+            firsts, lengths = runs(own, segmented := beside(classes) > 0)
+            values, index = np.unique(own.ravel()[firsts], return_inverse=True)
+            pixels = [np.bincount(index, each, len(values)) for each in (lengths, lengths * segmented.ravel()[firsts])]
+            return np.array([values, *pixels, np.isin(values, own[at_edge(classes) & segmented])], np.int64)
+
+        parts = list(workers.map(counted, tiling.windows, tiling.tile_bytes))
+        values, *columns = np.hstack(parts)
+        values, index = np.unique(values, return_inverse=True)
+        pixels, segmented_pixels, cut_off = (np.bincount(index, each, len(values)) for each in columns)
+        last_tile = np.zeros(len(values), int)
+        np.maximum.at(last_tile, index, np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts]))
+        kept = np.flatnonzero(tiling.limits.keeps(segmented_pixels, cut_off))
+        kept = kept[np.argsort(last_tile[kept], kind="stable")]
+        table = np.zeros(len(values) + 1, np.uint32)
+        table[kept + 1] = first + np.arange(len(kept))
+
+        def renumbered(window: Window) -> Packed:
+            numbers = table.take(np.searchsorted(values, image.read(window).values[..., 0], side="right"))
+            return canvas.packed((slice(frame, frame + 1), *window), (numbers * (labels[window] > 0))[None])
+
+        for packed in workers.map(renumbered, tiling.windows, tiling.tile_bytes):
+            canvas.keep(packed)
+        ends = first + np.cumsum(np.bincount(last_tile[kept], minlength=len(parts)))
+        dropped = Dropped(len(values) - len(kept), int(pixels.sum() - segmented_pixels[kept].sum()), int(pixels.sum()))
+        return cls(canvas, frame, tiling.windows, [first, *ends.tolist()], (), dropped, values[kept])
 
     def __getitem__(self, window: Window) -> Array:
         return self.canvas[slice(self.frame, self.frame + 1), *window][0]
 
+    @property
+    def count(self) -> int:
+        return self.bounds[-1] - self.bounds[0]
+
+    @property
+    def highest(self) -> int:
+        """Of the numbers that the user sees."""
+        return self.bounds[-1] - 1 if self.given is None else int(self.given.max(initial=0))
+
+    def shown(self, numbers: Array) -> Array:
+        """The numbers that the user sees."""
+        if self.given is None or not len(self.given):
+            return numbers
+        return self.given.take(numbers.astype(int) - self.bounds[0], mode="clip") * (numbers > 0)
+
 
 @dataclass(frozen=True, eq=False)
 class _Pieces:
-    """A tile's connected pieces. Those that run on into another tile come first, from 1."""
+    """A tile's connected pieces. Those that run on into another tile come first, from 1, and the dropped ones last."""
 
     ids: Packed
     faces: list[Array]  # the first and the last of each axis, 0 where nothing runs on
-    sizes: Array  # of those that run on
-    cut_off: Array  # likewise
-    whole: int  # how many others there are
+    sums: Array  # of those that run on: their pixels, those that are taken for debris, and whether they are cut off
+    whole: int  # how many others are kept
+    dropped: int
 
 
 def _joined(
     tiling: Tiling, labels: Canvas, ids: Canvas, first: int, workers: Workers
-) -> tuple[list[Array], list[int], list[int]]:
-    """Draws pieces on `ids`. By tile: the numbers of those that run on, how many do not, and the next number."""
-    seams, sizes, cut_off, wholes = _Seams(), [], [], []
+) -> tuple[list[Array], list[int], list[int], int]:
+    """Draws pieces on `ids`. Gives three lists by tile, and the number of dropped pieces.
+
+    The lists hold the numbers of the pieces that run on, how many others there are, and the next number.
+    """
+    seams, sums, wholes, dropped = _Seams(), [], [], 0
     made = workers.map(partial(_pieces, tiling, labels, ids), tiling.windows, tiling.tile_bytes)
     for window, pieces in zip(tiling.windows, made, strict=True):
         ids.keep(pieces.ids)
         seams.add(window, pieces)
-        sizes.append(pieces.sizes)
-        cut_off.append(pieces.cut_off)
+        sums.append(pieces.sums)
         wholes.append(pieces.whole)
+        dropped += pieces.dropped
 
     count, owner = seams.objects()
-    running_on = [len(each) for each in sizes]
+    running_on = [each.shape[1] for each in sums]
     last_tile = np.zeros(count, int)
-    np.maximum.at(last_tile, owner, np.repeat(np.arange(len(sizes)), running_on))
-    kept = np.flatnonzero(tiling.keeps(*(np.bincount(owner, np.hstack(each), count) for each in (sizes, cut_off))))
+    np.maximum.at(last_tile, owner, np.repeat(np.arange(len(sums)), running_on))
+    pixels, debris, cut_off = (np.bincount(owner, each, count) for each in np.hstack(sums))
+    kept = np.flatnonzero(tiling.limits.keeps(pixels, cut_off) & (2 * debris <= pixels))
     kept = kept[np.argsort(last_tile[kept], kind="stable")]
     ends = first + np.cumsum(np.bincount(last_tile[kept], minlength=len(wholes)) + wholes)
-    numbers = np.zeros(count, np.uint32)
+    numbers = np.full(count, tiling.dropped_as)
     numbers[kept] = first + np.arange(len(kept)) + (np.cumsum(wholes) - wholes)[last_tile[kept]]
-    return np.split(numbers[owner], np.cumsum(running_on)[:-1]), wholes, ends.tolist()
+    return np.split(numbers[owner], np.cumsum(running_on)[:-1]), wholes, ends.tolist(), dropped + count - len(kept)
+
+
+def among(labels: Array, classes: tuple[int, ...]) -> Array:
+    """The pixels of these classes."""
+    return np.logical_or.reduce([labels == each for each in classes]) if classes else np.zeros(labels.shape, bool)
 
 
 def at_edge(labels: Array) -> Array:
@@ -105,8 +189,11 @@ def at_edge(labels: Array) -> Array:
 def _pieces(tiling: Tiling, labels: Canvas, canvas: Canvas, window: Window) -> _Pieces:
     view = tiling.view(window)
     ids, count = label(beside(view), connectivity=1, return_num=True)
-    sizes, cut_off = np.bincount(ids.ravel(), minlength=count + 1), np.zeros(count + 1, bool)
-    if tiling.drop_edge:
+    firsts, lengths = runs(ids)
+    owner, is_debris = ids.ravel()[firsts], beside(view)[np.unravel_index(firsts, ids.shape)] < 0
+    pixels, debris = (np.bincount(owner, each, count + 1) for each in (lengths, lengths * is_debris))
+    cut_off = np.zeros(count + 1, bool)
+    if tiling.limits.drop_edge:
         cut_off[ids[at_edge(labels[framed(window)])]] = True
     faces, runs_on = [], np.zeros(count + 1, bool)
     for axis, step in enumerate(np.eye(view.ndim, dtype=int)):
@@ -114,13 +201,18 @@ def _pieces(tiling: Tiling, labels: Canvas, canvas: Canvas, window: Window) -> _
             side = (slice(None),) * axis + (end,)
             faces.append(ids[side] * (beside(view)[side] == beside(view, outward)[side]))
             runs_on[faces[-1]] = True
-    whole = tiling.keeps(sizes, cut_off) & ~runs_on
+    whole = tiling.limits.keeps(pixels, cut_off) & (debris == 0) & ~runs_on
     whole[0] = runs_on[0] = False
-    order = np.hstack([np.flatnonzero(runs_on), np.flatnonzero(whole)])
-    renamed = np.zeros(count + 1, np.uint32)
-    renamed[order] = np.arange(len(order)) + 1
-    packed = canvas.packed(window, renamed.take(ids))
-    return _Pieces(packed, [renamed[f] for f in faces], sizes[runs_on], cut_off[runs_on], int(whole.sum()))
+    order = np.hstack([0, np.flatnonzero(runs_on), np.flatnonzero(whole)])
+    renamed = np.full(count + 1, len(order), np.uint32)
+    renamed[order] = np.arange(len(order))
+    return _Pieces(
+        canvas.packed(window, renamed.take(ids)),
+        [renamed[face] for face in faces],
+        sums=np.array([pixels, debris, cut_off])[:, runs_on],
+        whole=int(whole.sum()),
+        dropped=count + 1 - len(order),
+    )
 
 
 class _Seams:
@@ -137,7 +229,7 @@ class _Seams:
                 self.joins.append(_matches(facing[0], first) + np.array([[facing[1]], [self.count]]) - 1)
             if last.any():
                 self.waiting[axis, *corner[:axis], side.stop, *corner[axis + 1 :]] = last, self.count
-        self.count += len(pieces.sizes)
+        self.count += pieces.sums.shape[1]
 
     def objects(self) -> tuple[int, Array]:
         """How many the pieces make, and the one that each belongs to."""

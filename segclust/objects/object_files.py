@@ -1,7 +1,8 @@
 """One input's tables and polygons, made from its labels one time point after the other."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -14,24 +15,26 @@ from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.io import Source
 from segclust.io.files import whole_file, writing
 from segclust.objects.canvas import Canvas, Packed
+from segclust.objects.counting import Channels, ObjectCounter
+from segclust.objects.foreground import PATCH_PIXELS
 from segclust.objects.geometry import Geometry
-from segclust.objects.measuring import Columns, column_names, measured
+from segclust.objects.measuring import Columns, column_endings, column_names, measured
 from segclust.objects.numbering import Numbers
 from segclust.objects.polygons import COLLECTION_END, collection_head, feature_texts
 from segclust.objects.rules import ObjectRules
 from segclust.objects.spool import IN_MEMORY
-from segclust.objects.sums import Gauge
-from segclust.objects.survey import PATCH_PIXELS
-from segclust.objects.tilings import object_tiling, region_tiling
+from segclust.objects.sums import Measurer
+from segclust.objects.tilings import region_tiling
 from segclust.parallel.workers import Workers
 
 LIBRARIES = 40 << 20  # SciPy and scikit-image
 WHOLE_BYTES = 120  # for a pixel
 CELLS_AT_ONCE = 1 << 17
+BYTE_ORDER_MARK = "\ufeff"  # without which Excel misreads a name that is not ASCII
 
 
 class ObjectFiles:
-    """`paths` names any of measurements, regions and polygons. They appear when the `with` block ends well.
+    """`paths` names any of measurements, spots, regions and polygons. They appear when the `with` block ends well.
 
     The polygons are those of the objects or, without `rules`, of the regions. Scratch files are hidden in `folder`.
     """
@@ -44,15 +47,17 @@ class ObjectFiles:
         paths: Mapping[str, Path],
         folder: Path,
         names: Mapping[int, str] | None = None,
+        also_measured: Sequence[Source] = (),
     ) -> None:
         if "polygons" in paths and len(box) == 3:
             raise SegclustError("a volume has no polygons. Leave polygons out of --save.")
-        self.source, self.box, self.rules, self.paths, self.folder = source, box, rules, paths, folder
+        self.source, self.box, self.paths, self.folder = source, box, paths, folder
         self.geometry, self.timed, self.names = Geometry.of(source), len(source.frames) > 1, names or {}
-        self._frames: list[Numbers] = []
-        self._sizes: list[Array] = []
-        self._settled: dict[str, Any] = {}
-        self._regions = self._touching = 0
+        channels = Channels.of([source, *also_measured])
+        self.counter = rules and ObjectCounter(rules, self.geometry, channels, self.timed, "polygons" in paths)
+        self._endings = column_endings(channels.names)
+        self._frames = self._regions = 0
+        self._has_features = False
 
     @staticmethod
     def memory(source: Source, box: Window) -> int:
@@ -87,79 +92,65 @@ class ObjectFiles:
     def keep_labels(self, packed: Packed) -> None:
         self._labels.keep(packed)
 
-    def finish_frame(self, frame: int, seen: Image, images: Sequence[Image], workers: Workers) -> dict[str, Any]:
-        """`seen` is what was clustered, within the box. `images` are measured, and have the file's shape."""
-        summary = {}
-        if self.rules:
-            tiling = object_tiling(self._labels, seen, self.box, self.rules, workers)
-            self._frames.append(Numbers.of(tiling, self._labels, self._objects, frame, self.count + 1, workers))
-            self._settled = self._settled or {"min_size": tiling.min_size, "classes": list(tiling.classes)}
-            gauge = Gauge(self.geometry, images, True, "polygons" in self.paths)
-            sizes, touching = np.hstack(
-                [np.zeros((2, 0)), *self._write("measurements", self._frames[-1], gauge, workers)]
-            )
-            self._sizes.append(sizes)
-            self._touching += int(touching.sum())
-            summary = self._summary(self._sizes[-1])
-        gauge = Gauge(self.geometry, images, False, "polygons" in self.paths and not self.rules)
-        if "regions" in self.paths or gauge.polygons:
+    def finish_frame(self, seen: Image, images: Sequence[Image], workers: Workers, **maps: Any) -> dict[str, Any]:
+        """Finish the next time point, and give the summary of its objects.
+
+        `seen` is what was clustered, within the box. `images` are measured, and have the file's shape. `maps` are as
+        for `ObjectCounter.find`.
+        """
+        summary, counter, labels = {}, self.counter, self._labels
+        if counter:
+            counter.find(labels, seen, self.box, self._objects, workers, **maps)
+            texts = partial(self._texts, "measurements", "polygons" in self.paths)
+            self._write("measurements", counter.names, counter.measure(labels, images, workers, texts))
+            if counter.spots:
+                spots = {name: counter.spots[name] for name in counter.spot_names}
+                self._write("spots", counter.spot_names, [{"spots": list(_row_texts(spots))}])
+            summary = counter.summary(slice(-1, None))
+        outlined = "polygons" in self.paths and not counter
+        if "regions" in self.paths or outlined:
+            measurer = Measurer(self.geometry, images, self._endings, shapes=False, polygons=outlined)
             with closing(Canvas(np.uint32, self.folder)) as canvas:
-                tiling = region_tiling(self._labels, images, self.box)
-                regions = Numbers.of(tiling, self._labels, canvas, frame, self._regions + 1, workers)
-                self._write("regions", regions, gauge, workers)
-                self._regions = regions.bounds[-1] - 1
-        self._labels.close()
+                tiling = region_tiling(labels, images, self.box)
+                regions = Numbers.of(tiling, labels, canvas, self._frames, self._regions + 1, workers)
+                rows = measured(
+                    regions, labels, measurer, self.timed, workers, partial(self._texts, "regions", outlined)
+                )
+                self._write("regions", column_names(measurer, self.timed), rows)
+                self._regions += regions.count
+        self._frames += 1
+        labels.close()
         self._labels = Canvas(np.uint16, self.folder)
         return summary
-
-    @property
-    def count(self) -> int:
-        return self._frames[-1].bounds[-1] - 1 if self._frames else 0
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.min_scalar_type(self.count)
-
-    @property
-    def report(self) -> dict[str, Any]:
-        return self._summary(np.hstack(self._sizes)) | {"touching_edge": self._touching} | self._settled
 
     def places(self) -> list[tuple[int, Window]]:
         """Time points and windows that cover the box."""
         parts = grid(extent(self.box), tile_shape(self.source.frames[0], 0))
-        return [(frame, placed(part, self.box)) for frame in range(len(self._frames)) for part in parts]
+        return [(frame, placed(part, self.box)) for frame in range(self._frames) for part in parts]
 
-    def numbers(self, frame: int, window: Window) -> Array:
-        return self._frames[frame][window].astype(self.dtype)
+    def _texts(self, kind: str, outlined: bool, columns: Columns, corners: Array) -> dict[str, list[str]]:
+        """What some rows add to each file. Any worker may do this."""
+        texts = {kind: list(_row_texts(columns))} if kind in self.paths else {}
+        if outlined:
+            texts["polygons"] = list(feature_texts(columns, corners, self.geometry.drawn, self.names))
+        return texts
 
-    def _summary(self, sizes: Array) -> dict[str, Any]:
-        medians = [float(np.median(each)) if len(sizes) else None for each in (sizes, self.geometry.diameter(sizes))]
-        return {"count": len(sizes), f"median_{self.geometry.size_name}": medians[0], "median_diameter": medians[1]}
-
-    def _write(self, kind: str, numbers: Numbers, gauge: Gauge, workers: Workers) -> list[Array]:
-        """Gives the objects' sizes, and whether they touch the edge."""
-        table = self._files.get(kind)
-        if table and not table.tell():
-            table.write(",".join(column_names(gauge, self.timed)) + "\r\n")
-
-        def texts(columns: Columns, corners: Array) -> tuple[dict[str, list[str]], list[Array]]:
-            made = {kind: list(_row_texts(columns))} if table else {}
-            if gauge.polygons:
-                made["polygons"] = list(feature_texts(columns, corners, self.geometry.drawn, self.names))
-            return made, [np.array([columns[self.geometry.size_name], columns["touches_edge"]])] if gauge.shapes else []
-
-        figures = []
-        for made, own in measured(numbers, self._labels, gauge, self.timed, workers, texts):
-            for name, text in made.items():
+    def _write(self, kind: str, header: Sequence[str], parts: Iterable[dict[str, list[str]]]) -> None:
+        if (table := self._files.get(kind)) and not table.tell():
+            line = ",".join(header) + "\r\n"
+            table.write(line if line.isascii() else BYTE_ORDER_MARK + line)
+        for texts in parts:
+            if features := texts.get("polygons"):
+                features[0] = features[0] if self._has_features else features[0].removeprefix(",")
+                self._has_features = True
+            for name, text in texts.items():
                 self._files[name].writelines(text)
-            figures += own
-        return figures
 
 
 def _row_texts(columns: Columns) -> Iterator[str]:
     *numeric, unit = columns.values()
-    row = ",".join(["%.12g" if column.dtype.kind == "f" else "%d" for column in numeric] + [unit[0]]) + "\r\n"
     step = 1 + CELLS_AT_ONCE // len(numeric)
     for start in range(0, len(unit), step):
+        row = ",".join(["%.12g" if column.dtype.kind == "f" else "%d" for column in numeric] + [unit[0]]) + "\r\n"
         cells = np.column_stack([column[start : start + step] for column in numeric])
         yield (row * len(cells) % tuple(cells.ravel().tolist())).replace(",nan", ",")

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from skimage.measure import points_in_poly
 
 from segclust.core.image import Array, Window
 from segclust.objects.canvas import beside
@@ -71,7 +72,7 @@ def collection_head(crs: str | None) -> str:
 def feature_texts(
     columns: dict[str, Array], corners: Array, drawn: Callable[[Array], Array], names: Mapping[int, str]
 ) -> Iterator[str]:
-    """One feature a line, with its row as its properties. They are numbered from 1, and that one opens the list.
+    """One feature a line, each after a comma, with its row as its properties.
 
     `drawn` takes pixel corners (y, x) to the file's coordinates.
     """
@@ -85,11 +86,29 @@ def feature_texts(
         properties |= _qupath_properties(properties, names)
         properties |= {"class_name": names.get(properties["class"] or 0)} if names else {}
         plane = f',"plane":{{"c":-1,"z":0,"t":{properties["time"]}}}' if "time" in properties else ""
-        yield "," * (row[0] > 1) + '\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":'
-        for index, ring in enumerate(rings):
-            points = ring[::order].ravel().tolist()
-            yield (",[" if index else "[[") + ("[%.15g,%.15g]," * len(ring) % tuple(points))[:-1] + "]"
-        yield f']{plane}}},"properties":{json.dumps(properties, separators=(",", ":"))}}}'
+        parts = _parts(rings) if len(rings) > 1 else [rings]
+        kind, start, end = ("Polygon", "", "") if len(parts) == 1 else ("MultiPolygon", "[", "]")
+        yield f',\n{{"type":"Feature","geometry":{{"type":"{kind}","coordinates":{start}'
+        for number, part in enumerate(parts):
+            for index, ring in enumerate(part):
+                points = ("[%.15g,%.15g]," * len(ring) % tuple(ring[::order].ravel().tolist()))[:-1]
+                yield f"{',' if index else ',[' if number else '['}[{points}]"
+            yield "]"
+        yield f'{end}{plane}}},"properties":{json.dumps(properties, separators=(",", ":"))}}}'
+
+
+def _parts(rings: list[Array]) -> list[list[Array]]:
+    """An object's rings, as each outer one with its holes. Only an object from another program has several."""
+    areas = np.array([np.dot(ring[:-1, 0] - ring[0, 0], np.diff(ring[:, 1])) for ring in rings])
+    areas += np.array([np.dot(ring[1:, 0] - ring[0, 0], np.diff(ring[:, 1])) for ring in rings])
+    is_outer = areas * areas[0] > 0
+    if is_outer.sum() == 1:
+        return [rings]
+    parts = [[rings[index]] for index in np.flatnonzero(is_outer)[np.argsort(np.abs(areas[is_outer]))]]
+    for index in np.flatnonzero(~is_outer):
+        middle = rings[index][:2].mean(axis=0, keepdims=True)
+        next((part for part in parts if points_in_poly(middle, part[0])[0]), parts[-1]).append(rings[index])
+    return parts
 
 
 def _qupath_properties(row: dict[str, Any], names: Mapping[int, str]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segclust.core.image import Array, Block, Image, Window
+from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.objects.canvas import beside
 from segclust.objects.crofton import boundary_sizes
 from segclust.objects.geometry import Geometry
@@ -16,6 +17,9 @@ from segclust.objects.hulls import counted_up, group_starts, hull_pixels
 from segclust.objects.numbering import at_edge
 from segclust.objects.polygons import outline_corners
 from segclust.objects.shapes import runs
+
+BYTES, BYTES_PER_CHANNEL = 150, 24  # for a pixel of a tile
+MOST_RUNS = 5000  # an object that has more in one tile is a network, which has no one middle line
 
 
 class Moments(NamedTuple):
@@ -43,7 +47,7 @@ class Moments(NamedTuple):
 
 # How the rows of one object add up. Other fields are moments, or lists of rows that begin with the number.
 POOLING = {"number": np.maximum, "pixels": np.add, "boundary": np.add, "edge": np.logical_or}
-POOLING |= {"least": np.fmin, "most": np.fmax}
+POOLING |= {"network": np.logical_or, "least": np.fmin, "most": np.fmax}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,17 +86,25 @@ class Sums:
 
 
 @dataclass(frozen=True, eq=False)
-class Gauge:
+class Measurer:
     """Sums up a window. Objects are taken as runs along the last axis, of which there are far fewer than pixels."""
 
     geometry: Geometry
     images: Sequence[Image]
+    endings: Sequence[str]  # of each channel's columns
     shapes: bool  # for the columns that only objects have
     polygons: bool
 
+    def parts(self, window: Window) -> list[Window]:
+        """The tiles in which a window is measured."""
+        sides = min((tile_shape(image, 0) for image in self.images), key=prod)
+        return [placed(part, window) for part in grid(extent(window), sides)]
+
     @property
-    def channels(self) -> int:
-        return sum(image.channels for image in self.images)
+    def tile_bytes(self) -> int:
+        return min(prod(tile_shape(image, 0)) for image in self.images) * (
+            BYTES + BYTES_PER_CHANNEL * len(self.endings)
+        )
 
     def sums(self, window: Window, frame: Array, labels: Array) -> Sums | None:
         """From the numbers and the labels of the framed window. None if it holds no object."""
@@ -111,17 +123,20 @@ class Gauge:
         pixels, ends = counted_up(firsts, lengths), np.cumsum(rows["pixels"])
         offsets = ends - rows["pixels"]
         channels = [
-            _channel_sums(values, offsets, rows["pixels"], self.shapes)
+            _channel_sums(values, offsets, rows["pixels"])
             for image in self.images
             for values in _channels(image.read(window), pixels)
         ]
         weight, total, scatter, least, most = np.array(channels).transpose(1, 2, 0)
         moments = {"values": Moments(weight, total, scatter)}
+        rows |= {"least": least, "most": most}
         moments["places"] = self._places(window, heads, lengths).pooled(starts)
         if self.shapes:
-            rows |= {"least": least, "most": most}
             rows["boundary"] = boundary_sizes(frame, rows["number"], window, self.geometry)
             rows["edge"] = np.logical_or.reduceat(at_edge(labels).ravel()[pixels], offsets)
+            counts = np.diff(starts, append=len(owner))
+            rows["network"] = counts > MOST_RUNS
+            lists["runs"] = np.column_stack([heads, lengths]).astype(np.int32)[~np.repeat(rows["network"], counts)]
             lists["hull"] = _by_number(hull_pixels(heads, lengths))
         if self.polygons:
             lists["corners"] = _by_number(outline_corners(frame, window))
@@ -156,12 +171,10 @@ def _channels(block: Block, pixels: Array) -> Array:
     return values
 
 
-def _channel_sums(values: Array, offsets: Array, sizes: Array, spread: bool) -> list[Array]:
+def _channel_sums(values: Array, offsets: Array, sizes: Array) -> list[Array]:
     missing = np.isnan(values)
     weight = sizes - np.add.reduceat(missing, offsets, dtype=int) if missing.any() else sizes
     total = np.add.reduceat(np.where(missing, 0, values), offsets)
-    if not spread:
-        return [weight, total, *np.zeros((3, len(sizes)))]
     apart = np.where(missing, 0, values - np.repeat(total / np.maximum(weight, 1), sizes))
     extremes = np.fmin.reduceat(values, offsets), np.fmax.reduceat(values, offsets)
     return [weight, total, np.add.reduceat(apart**2, offsets), *extremes]

@@ -5,6 +5,7 @@ class colours, and for a grey input it is saved just so.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import cv2
@@ -26,6 +27,10 @@ HATCH, HATCH_PITCH = 36, 9  # a grey that shows on black and on white
 MARGIN, LINE, SWATCH = 12, 24, 14
 ENTRY_WIDTH, LONGEST_NAME, LEGEND_ROWS = 116, 160, 4
 NARROWEST_COLUMN = 200  # room for a heading
+# Objects are tinted in turn. None is red, which is kept for what was dropped.
+OBJECT_COLOURS = ("56b4e9", "f0e442", "00b386", "b388ff", "ffa726", "26e0e0", "a4e04a", "4a78ff", "f48fd0")
+DROPPED_COLOUR, SPOT_COLOUR, TINTS, TINT = (255, 20, 20), (255, 255, 255), 7, 0.4
+DROPPED = 255 - len(OBJECT_COLOURS) * (TINTS + 1) - 1  # then the spots, and each colour's tints and itself
 
 GREY_INDEX = np.linspace(0, GREYS - 1, 256).round().astype(np.uint8)
 PALETTE = np.vstack(
@@ -39,16 +44,20 @@ def preview_png(
     headings: Sequence[str],
     colours: Mapping[int, tuple[int, ...]],
     comment: bytes,
+    foreground: Sequence[int] | None = None,
 ) -> tuple[bytes, dict[str, list[int]]]:
     """The file, and the x, y, width and height of each of the VIEWS in it.
 
-    `classes` are as in a report, `colours` are by label, and `comment` goes at the head of the file.
+    `classes` are as in a report, `colours` are by label, and `comment` goes at the head of the file. If there are
+    objects, they were made from the classes of the `foreground`.
     """
     labels = [entry["label"] for entry in classes]
     index_of = np.full(max(255, *labels) + 1, NOT_SEGMENTED, np.uint8)
-    index_of[labels] = NOT_SEGMENTED + 1 + np.arange(len(labels)) % CLASS_COLOURS
-    palette = PALETTE.copy()
-    for label in labels[:CLASS_COLOURS]:
+    palette, class_count = PALETTE.copy(), CLASS_COLOURS
+    if foreground is not None:
+        palette[DROPPED:], class_count = _object_palette(), DROPPED - NOT_SEGMENTED - 1
+    index_of[labels] = NOT_SEGMENTED + 1 + np.arange(len(labels)) % class_count
+    for label in labels[:class_count]:
         palette[index_of[label]] = colours[label]
     boxes, room, lefts = _layout(panels)
     right, bottom = boxes[-1][0] + room + MARGIN, boxes[-1][1] + boxes[-1][3] + MARGIN
@@ -70,6 +79,10 @@ def preview_png(
         page = cv2.applyColorMap(page, palette[:, None])
     for panel, plain, outlined in zip(panels, places(0), places(1), strict=True):
         page[plain] = page[outlined] = cv2.LUT(panel.picture, GREY_INDEX) if is_grey else panel.picture
+        if foreground is not None:
+            at, indices = _object_indices(panel, foreground)
+            page[outlined][at] = indices if is_grey else palette[indices]
+            continue
         borders = _borders(panel.outlined)
         shade = np.array(cv2.mean(panel.picture, borders.view(np.uint8)))
         line = OUTLINE_ON_BRIGHT if (shade[0] if is_grey else shade[:3] @ LUMA) > BRIGHT else OUTLINE_ON_DARK
@@ -92,6 +105,36 @@ def _layout(panels: Sequence[Panel]) -> tuple[list[list[int]], int, list[int]]:
     across, down = (room + MARGIN, 0) if len(panels) == 1 and width < STRIP * height else (0, height + MARGIN + LINE)
     boxes = [[MARGIN + view * across, MARGIN + LINE + view * down, width, height] for view in range(len(VIEWS))]
     return boxes, room, [0, *ends[:-1]]
+
+
+@cache
+def _object_palette() -> Array:
+    """The entries from DROPPED on."""
+    colours = np.array([tuple(bytes.fromhex(code)) for code in OBJECT_COLOURS])[:, None]
+    tints = TINT * colours + (1 - TINT) * np.linspace(0, 255, TINTS)[:, None]
+    return np.vstack([DROPPED_COLOUR, SPOT_COLOUR, np.hstack([tints, colours]).reshape(-1, 3)]).astype(np.uint8)
+
+
+def _object_indices(panel: Panel, foreground: Sequence[int]) -> tuple[Array, Array]:
+    """Where the objects, their spots and the dropped foreground lie, and the palette's indices there."""
+    numbers = np.abs(panel.outlined)
+    dropped = np.isin(panel.labels, foreground, kind="sort") & (numbers == 0)
+    if dropped.any():
+        dropped &= _rims(dropped) | np.fliplr(_hatching(dropped.shape))
+    grey = panel.picture if panel.picture.ndim == 2 else cv2.cvtColor(panel.picture, cv2.COLOR_RGB2GRAY)
+    at = (numbers > 0) | dropped
+    tint = np.where(_rims(numbers)[at], TINTS, (grey[at] * np.uint16(TINTS - 1) + 128) >> 8)
+    indices = DROPPED + 2 + numbers[at] % len(OBJECT_COLOURS) * (TINTS + 1) + tint
+    indices[dropped[at]], indices[panel.outlined[at] < 0] = DROPPED, DROPPED + 1
+    return at, indices.astype(np.uint8)
+
+
+def _rims(numbers: Array) -> Array:
+    """The pixels on both sides of every border."""
+    rims = _borders(numbers)
+    rims[:-1] |= numbers[1:] != numbers[:-1]
+    rims[:, :-1] |= numbers[:, 1:] != numbers[:, :-1]
+    return rims
 
 
 def _hatching(shape: tuple[int, ...]) -> Array:

@@ -21,7 +21,7 @@ Cut = tuple[Window, Array, Array, Array | None]  # its place in a view, then its
 class Panel:
     picture: Array  # (height, width) or (height, width, RGB) uint8
     labels: Array  # (height, width)
-    outlined: Array  # (height, width): the objects' numbers, or else the labels
+    outlined: Array  # (height, width): the objects' numbers, negative at their spots, or else the labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,12 +145,25 @@ class Thumbnails:
         self.labels = [np.zeros(shape, label_type) for shape in shapes]
         self.valid = [np.ones(shape, bool) for shape in shapes]
         self.objects: list[Array] = []
+        self.spots = np.zeros((0, len(image.shape)))  # their indices in the image
 
     def add_objects(self, cuts: dict[int, tuple[Window, Array]]) -> None:
         """By view: a place in it, and the objects' numbers there."""
         self.objects = self.objects or [np.zeros(labels.shape, np.int32) for labels in self.labels]
         for view, (place, numbers) in cuts.items():
             self.objects[view][place] = numbers
+
+    def _with_spots(self, view: int) -> list[Array]:
+        """A view's objects, if there are any, with negative numbers in a cross on each spot."""
+        if not self.objects or not len(self.spots):
+            return self.objects[view : view + 1]
+        numbers, axes = self.objects[view].copy(), self.views.indices[view]
+        places = np.rint((self.spots - [axis.start for axis in axes]) / [axis.step for axis in axes]).astype(int)
+        moves = np.vstack([sign * np.eye(len(axes), dtype=int) for sign in (-1, 0, 1)])
+        places = (places[:, None] + moves).reshape(-1, len(axes))
+        at = tuple(places[((places >= 0) & (places < numbers.shape)).all(axis=1)].T)
+        numbers[at] = -numbers[at]
+        return [numbers]
 
     def add(self, cuts: dict[int, Cut]) -> None:
         for view, (place, values, labels, valid) in cuts.items():
@@ -167,7 +180,7 @@ class Thumbnails:
         sides = np.maximum(lengths * zoom, THINNEST).round().astype(int)
         panels = []
         for view in sorted(range(len(pictures)), key=lambda view: self.axes[view], reverse=True):
-            planes, size = [pictures[view], self.labels[view], *self.objects[view : view + 1]], sides.tolist()
+            planes, size = [pictures[view], self.labels[view], *self._with_spots(view)], sides.tolist()
             if len(self.axes) == 3:
                 planes = [plane.squeeze(view) for plane in planes]
                 del size[view]

@@ -9,23 +9,31 @@ from segclust.core.image import ArrayImage
 from segclust.core.tiles import grid
 from segclust.objects.canvas import Canvas, framed
 from segclust.objects.geometry import Geometry
-from segclust.objects.measuring import measured
-from segclust.objects.numbering import Numbers, Tiling
+from segclust.objects.measuring import column_endings, measured
+from segclust.objects.numbering import Limits, Numbers, Tiling
 from segclust.objects.polygons import outlines
-from segclust.objects.sums import Gauge
+from segclust.objects.sums import Measurer
 from segclust.parallel.workers import Workers
 
 
-def regions(labels, values=None, sides=None, geometry=None, polygons=False, **rules):
+def regions(labels, values=None, sides=None, geometry=None, polygons=False, **limits):
     """The numbers, the table and the outlines of the connected regions of `labels`."""
     values = np.zeros((*labels.shape, 1)) if values is None else values
-    gauge = Gauge(geometry or Geometry((1.0,) * labels.ndim), [ArrayImage(values)], True, polygons)
+    measurer = Measurer(
+        geometry or Geometry((1.0,) * labels.ndim),
+        [ArrayImage(values)],
+        column_endings([""] * values.shape[-1]),
+        True,
+        polygons,
+    )
     whole = tuple(slice(0, size) for size in labels.shape)
     with closing(Canvas(np.uint8)) as classes, closing(Canvas(np.uint32)) as canvas:
         classes[whole] = labels
-        tiling = Tiling(grid(labels.shape, sides or labels.shape), lambda window: classes[framed(window)], 1, **rules)
+        tiling = Tiling(
+            grid(labels.shape, sides or labels.shape), lambda window: classes[framed(window)], 1, Limits(**limits)
+        )
         numbers = Numbers.of(tiling, classes, canvas, 0, 1, Workers())
-        parts = list(measured(numbers, classes, gauge, False, Workers(), lambda *made: made))
+        parts = list(measured(numbers, classes, measurer, False, Workers(), lambda *made: made))
         table = {name: np.hstack([columns[name] for columns, _ in parts]) for name in parts[0][0]}
         return numbers[whole], table, [rings for _, corners in parts if polygons for rings in outlines(corners)]
 
@@ -108,7 +116,7 @@ def test_size_and_edge_are_judged_on_whole_objects():
     _, table, _ = regions(labels, sides=(4, 6))
     own = table["class"] == 2
     assert dict(zip(table["pixels"][own], table["touches_edge"][own], strict=True)) == {36: 0, 6: 0, 40: 1, 16: 1}
-    numbers, table, _ = regions(labels, sides=(4, 6), min_size=7, drop_edge=True)
+    numbers, table, _ = regions(labels, sides=(4, 6), pixels=(7, np.inf), drop_edge=True)
     assert table["pixels"].tolist() == [36] == [numbers.sum()]
 
 

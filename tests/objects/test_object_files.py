@@ -17,10 +17,10 @@ def write(path, kinds=("measurements", "regions", "polygons"), which="bright"):
     source = open_source(path)
     box, paths = tuple(slice(0, size) for size in source.shape), {kind: path.with_name(kind) for kind in kinds}
     with ObjectFiles(source, box, which and ObjectRules.parse(which), paths, path.parent) as files:
-        for frame, image in enumerate(source.frames):
+        for image in source.frames:
             files.keep_labels(files.packed_labels(box, np.uint8(1 + (image.read_all().values[..., 0] > 100))))
-            files.finish_frame(frame, image, [image], Workers())
-        return files, [files.numbers(*place) for place in files.places()]
+            files.finish_frame(image, [image], Workers())
+        return files, which and [files.counter.numbers(*place) for place in files.places()]
 
 
 def rows(path):
@@ -38,7 +38,7 @@ def test_numbers_run_on_through_a_series(tmp_path):
     ]
     assert found == [["1", "0", "9", "0"], ["2", "2", "9", "0"], ["3", "2", "15", "1"]]
     assert [row["region"] for row in rows(tmp_path / "regions")] == list("123456")
-    assert files.report.items() >= {"count": 3, "median_area": 9, "touching_edge": 1}.items()
+    assert files.counter.summary().items() >= {"count": 3, "median_area": 9, "touching_edge": 1}.items()
     first, *_ = json.loads((tmp_path / "polygons").read_text())["features"]
     assert first["geometry"]["coordinates"] == [[[3, 3], [9, 3], [9, 9], [3, 9], [3, 3]]]
     assert first["properties"].items() >= {"object": 1, "mean": 200, "unit": "um"}.items()
@@ -48,7 +48,7 @@ def test_numbers_run_on_through_a_series(tmp_path):
 def test_no_objects_give_a_header(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros((20, 20), np.uint8))
     files, _ = write(tmp_path / "a.npy")
-    assert files.report["count"] == 0 and files.report["median_area"] is None
+    assert files.counter.summary()["count"] == 0 and files.counter.summary()["median_area"] is None
     (header,) = (tmp_path / "measurements").read_text().splitlines()
     assert header.startswith("object,class,pixels,area,centroid_x,centroid_y,equivalent_diameter,perimeter,")
     assert json.loads((tmp_path / "polygons").read_text()) == {"type": "FeatureCollection", "features": []}

@@ -1,0 +1,217 @@
+"""Fit the networks that divide a foreground into objects, and write segclust/objects/weights.json.
+
+    python scripts/fit_objects.py DATA [--leave-out]
+
+DATA/field/SET holds `images` and, with each object numbered, `objects`. Every real image is seen under several
+foregrounds and magnifications, beside generated scenes. --leave-out writes nothing: it fits once without each set, and
+prints that set's loss, 100 x (1 - F1).
+"""
+
+import argparse
+import json
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from object_scenes import scene
+from scipy.sparse import coo_array
+from scoring.cases import sets_in
+from skimage.filters import threshold_li, threshold_otsu
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from segclust.features.filters import gaussian
+from segclust.objects import dividing, evidence
+from segclust.objects.piece_graph import PieceGraph
+
+GENERATED = {2: 900, 3: 120}
+GENERATED_WEIGHT = 4  # all generated scenes together count as so many real sets
+HIDDEN = {"hole": 8, "border": 32, "piece": 12, "object": 20}
+ROWS, EPOCHS, DECAY = 160_000, 25, 0.02
+FRAGMENT = 0.3  # a piece that holds less of its object is debris
+
+
+@dataclass
+class Example:
+    source: str
+    patch: dividing.Patch
+    truth: np.ndarray  # negative in a phase that has no separate objects
+    graph: PieceGraph | None = None  # of the pieces that the watershed offers
+    shared: np.ndarray | None = None  # sparse (pieces, true objects): their common pixels
+
+
+def generated():
+    for ndim, count in GENERATED.items():
+        for seed in range(count):
+            image, foreground, truth, spacing = scene(np.random.default_rng([ndim, seed]), ndim)
+            if foreground.any():
+                yield Example("generated", dividing.patch_of(foreground, image, spacing), truth.astype(np.int16))
+
+
+def foregrounds(image, truth):
+    """The true one, and what thresholds give."""
+    grey = image.mean(axis=-1, dtype=np.float32)
+    grey *= np.sign(grey[truth > 0].mean() - grey[truth == 0].mean())
+    grey -= grey.min()
+    sharp, soft = gaussian(grey, 1), gaussian(grey, 2)
+    li = threshold_li(soft[::3, ::3], tolerance=soft.max() / 500)
+    return {"true": truth > 0, "otsu": sharp > threshold_otsu(sharp), "li": soft > li}
+
+
+def real(sets):
+    rng = np.random.default_rng(0)
+    for name, cases in sets.items():
+        for case in cases:
+            for index, zoom in enumerate(rng.permutation([1, 1, rng.uniform(0.5, 0.8), rng.uniform(1.3, 2)])):
+                sides = np.minimum(case.truth.shape, int(600 / zoom))
+                top, left = rng.integers(0, np.array(case.truth.shape) - sides + 1)
+                crop = np.s_[top : top + sides[0], left : left + sides[1]]
+                resize = partial(cv2.resize, dsize=np.rint(sides[::-1] * zoom).astype(int))
+                smooth = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+                image = np.atleast_3d(resize(case.image[crop].astype(np.float32), interpolation=smooth))
+                truth = resize(case.truth[crop].astype(np.int16), interpolation=cv2.INTER_NEAREST_EXACT)
+                if truth.any():
+                    foreground = foregrounds(image, truth)[("true", "otsu", "li", "li")[index]]
+                    yield Example(name, dividing.patch_of(foreground, image), truth)
+
+
+def overlaps(numbers, truth):
+    at = np.flatnonzero(numbers | truth)
+    shape = (numbers.max() + 1, np.abs(truth).max() + 1)
+    return coo_array((np.ones(len(at)), (numbers.ravel()[at], np.abs(truth).ravel()[at])), shape=shape).tocsr()
+
+
+def loss(numbers, truth):
+    shared = overlaps(numbers, truth).tocoo()
+    found, true = shared.sum(axis=1), shared.sum(axis=0)
+    hits = (3 * shared.data > found[shared.row] + true[shared.col]) & (shared.row > 0) & (shared.col > 0)
+    return 100 * (1 - 2 * hits.sum() / (np.count_nonzero(found[1:]) + np.count_nonzero(true[1:])))
+
+
+def owners(shared, numbers):
+    """For merged pieces: the true object that each mostly lies in, and the share of that object which it holds."""
+    merged = (coo_array((np.ones(len(numbers)), (numbers, np.arange(len(numbers))))) @ shared).toarray()
+    sizes, in_objects = merged.sum(axis=0).clip(min=1), merged[:, 1:].sum(axis=1)
+    merged[merged[:, 0] < in_objects, 0] = 0
+    owner = merged.argmax(axis=1)
+    return owner, merged.max(axis=1) / sizes[owner]
+
+
+def fitted(name, rows):
+    """From rows of (example, descriptors, answers, weights). Each source counts the same, and no image too much."""
+    rows = [row for row in rows if row[3].sum() > 0]
+    weights = [weight / np.sqrt(weight.sum() + 3) for *_, weight in rows]
+    sources = np.hstack([[example.source] * len(weight) for example, *_, weight in rows])
+    weights, answers = np.hstack(weights), np.hstack([row[2] for row in rows])
+    for source in np.unique(sources):
+        weights[sources == source] *= (GENERATED_WEIGHT if source == "generated" else 1) / weights[
+            sources == source
+        ].sum()
+    chosen = np.random.default_rng(0).choice(len(weights), ROWS, p=weights / weights.sum())
+    descriptors = np.hstack([row[1] for row in rows]).T[chosen]
+    mean, scale = descriptors.mean(axis=0), descriptors.std(axis=0) + 1e-3
+    network = MLPClassifier(
+        (HIDDEN[name],), "tanh", alpha=DECAY, batch_size=500, learning_rate_init=0.005, max_iter=EPOCHS, random_state=0
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit((descriptors - mean) / scale, answers[chosen])
+    first = network.coefs_[0] / scale[:, None]
+    layers = [(first, network.intercepts_[0] - mean @ first), (network.coefs_[1], network.intercepts_[1])]
+    evidence.networks()[name] = [(weights.round(4), biases.round(4)) for weights, biases in layers]
+
+
+def hole_rows(example):
+    if (found := example.patch.holes()) and example.truth.min() == 0:
+        holes, descriptors, _ = found
+        sizes = np.bincount(holes.ravel())[1:]
+        within = np.bincount(holes.ravel(), example.truth.ravel() > 0)[1:] > sizes / 2
+        yield example, descriptors, within, np.sqrt(sizes).clip(max=10)
+
+
+def with_pieces(example):
+    patch = replace(example.patch)  # so that its planes are not kept
+    pieces = dividing.offered(patch, dividing.planes_of(patch, dividing.Calibration.of([patch])), patch.inside)
+    return replace(example, graph=pieces.graph, shared=overlaps(pieces.numbers, example.truth))
+
+
+def border_rows(example, by_network):
+    """The borders that are met while the truth or the network merges the pieces."""
+    rows, numbers = [], np.arange(example.graph.count)
+    graph = example.graph
+    while graph.pairs.size and example.truth.min() == 0:
+        owner, share = owners(example.shared, numbers)
+        one, other = owner[graph.pairs]
+        descriptors, same = evidence.border_descriptors(graph), one == other
+        # A wrong merge costs what the smaller side is of its object. A wrong cut also leaves a piece too many.
+        stake = np.where(owner > 0, share, 0.1)[graph.pairs].min(axis=0)
+        rows.append(
+            (descriptors, same, np.where(one + other == 0, 0.02, np.sqrt(stake)), graph.moments[:2, graph.pairs])
+        )
+        scores = evidence.logits("border", descriptors) if by_network else np.where(same, descriptors[2], -1)
+        if not (scores > 0).any():
+            break
+        step = graph.one_round(scores)
+        graph, numbers = graph.renumbered(step), step[numbers]
+    if rows:
+        descriptors, same, weights, keys = (np.concatenate(each, axis=-1) for each in zip(*rows, strict=True))
+        new = np.unique(keys.reshape(4, -1), axis=1, return_index=True)[1]
+        yield example, descriptors[:, new], same[new], weights[new]
+
+
+def piece_rows(example):
+    graph, numbers = example.graph.merged(lambda graph: evidence.logits("border", evidence.border_descriptors(graph)))
+    owner, share = owners(example.shared, numbers)
+    is_object = (owner > 0) & ((share > FRAGMENT) | (example.truth.min() < 0))
+    return example, evidence.piece_descriptors(graph)[:, 1:], is_object[1:], np.ones(graph.count - 1)
+
+
+def fit(examples):
+    fitted("hole", [row for example in examples for row in hole_rows(example)])
+    examples = [with_pieces(example) for example in examples]
+    rows = []
+    for by_network in (False, True):
+        rows += [row for example in examples for row in border_rows(example, by_network)]
+        fitted("border", rows)
+    rows = [piece_rows(example) for example in examples]
+    fitted("piece", [(example, evidence.alone(own, example.graph.ndim), *rest) for example, own, *rest in rows])
+    beside_typical = []
+    for example, own, *rest in rows:
+        ndim = example.graph.ndim
+        beside_typical.append((example, evidence.among(own, evidence.typical_of(own, ndim), ndim), *rest))
+    fitted("object", beside_typical)
+
+
+def losses(cases):
+    table = [
+        {
+            name: loss(dividing.divide(own, case.image), case.truth)
+            for name, own in foregrounds(case.image, case.truth).items()
+        }
+        for case in cases
+    ]
+    return ", ".join(f"{name} {np.mean([row[name] for row in table]):.1f}" for name in table[0])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--leave-out", action="store_true")
+    arguments = parser.parse_args()
+    sets = sets_in(arguments.data, "objects")
+    examples = [*generated(), *real(sets)]
+    for left_out in sets if arguments.leave_out else [None]:
+        fit([example for example in examples if example.source != left_out])
+        for name in [left_out] if left_out else sets:
+            print(f"{name}, by foreground: {losses(sets[name])}", flush=True)
+    if not arguments.leave_out:
+        layers = {
+            name: [[each.tolist() for each in layer] for layer in own] for name, own in evidence.networks().items()
+        }
+        evidence.WEIGHTS.write_text(json.dumps(layers, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
