@@ -39,11 +39,15 @@ class Companions:
         for key, files in self.files.items() if stack and self.files else ():
             self.slices[key.rpartition("/")[0]] += files
 
-    def of(self, item: Input) -> Location:
-        """The companion that `item` must have."""
-        found = self.find(item.name, item.key)
-        if not found:
-            raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / item.key}.png (or .tif).")
+    def of(self, *keys: str) -> Location:
+        """As `find`, for a companion that must be there."""
+        if found := self.find(*keys):
+            return found
+        raise SegclustError(f"--{self.role} has no file for it. Save one as {self.path / keys[-1]}.png (or .tif).")
+
+    def of_input(self, item: Input) -> Location:
+        """The companion that `item` must have. In a folder, that is never the input itself."""
+        found = self.of(item.name, item.key)
         files = [found] if isinstance(found, Path) else found
         if self.files is not None and _real(files) == _real(item.slices or [item.path]):
             raise SegclustError(

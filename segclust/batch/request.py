@@ -119,7 +119,7 @@ def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     for item, own_marks in zip(inputs, marks, strict=True):
         roles, problem = {"marks": own_marks} if own_marks else {}, item.problem
         try:
-            roles |= {} if problem else {role: finder.of(item) for role, finder in finders.items()}
+            roles |= {} if problem else {role: finder.of_input(item) for role, finder in finders.items()}
         except SegclustError as error:
             problem = str(error)
         if not (problem or own_marks) and request.settings.marks and not request.settings.taught:

@@ -61,7 +61,10 @@ class ArraySink(Sink):
 
     def collect(self, frame: int, part: tuple[Window, Array]) -> None:
         window, values = part
-        self.array[..., frame, *window] = values
+        if self.needs_memberships:
+            self.array[:, frame][:, *window] = values
+        else:
+            self.array[frame][window] = values
 
 
 def _labels_or_memberships(piece: Piece) -> tuple[Window, Array]:
