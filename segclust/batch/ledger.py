@@ -51,8 +51,8 @@ def stamp(paths: Sequence[Path]) -> list[int]:
 
 def fingerprint(paths: Sequence[Path]) -> int:
     """A checksum that survives renaming: of the files' sizes and times, and of a part of the largest one."""
-    facts = {path: path.stat() for path in paths}
-    largest = max(paths, key=lambda path: facts[path].st_size)
+    facts = {path: path.stat() for path in paths if not path.is_dir()}  # a Zarr store is a folder of files
+    largest = max(facts, key=lambda path: facts[path].st_size)
     with largest.open("rb") as file:
         file.seek(max(facts[largest].st_size - FINGERPRINT_BYTES, 0) // 2)
         checksum = zlib.crc32(file.read(FINGERPRINT_BYTES))

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
 from segclust.batch.inputs import find_inputs
+from segclust.cli import cli
 from segclust.core.errors import SegclustError
 from segclust.io import is_image, open_source, save_image, scene_names, stem
 from segclust.io.time_step import TimeStep
@@ -389,3 +391,10 @@ def test_a_plate_is_listed_once_and_its_parts_are_images(tmp_path, noise, monkey
     monkeypatch.setattr(zarr.Group, "__getitem__", lambda group, name: asked.append(name) or get(group, name))
     assert_array_equal(open_source(path, scene="5").array()[..., 0], values[4])
     assert asked == ["0"]
+
+
+def test_a_zarr_store_is_segmented_by_the_command(tmp_path):
+    zarr_image(zarr.open_group(path := tmp_path / "a.zarr", mode="w"), values := 200 * np.tri(12, dtype="u1"))
+    result = CliRunner().invoke(cli, ["run", str(path), "-a", "fcm", "-c", "2", "-o", str(tmp_path / "out")])
+    assert result.exit_code == 0, result.output
+    assert_array_equal(tifffile.imread(tmp_path / "out/a_labels.ome.tif"), 1 + (values > 0))
