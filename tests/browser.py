@@ -44,17 +44,13 @@ def open_page(browser):
 @pytest.fixture
 def on_screen():
     """Where a point of the image is on the page."""
-    script = """([x, y]) => {
+    script = """async ([x, y]) => {
+        while (!document.querySelector(".readout:not(:empty)")) await new Promise(requestAnimationFrame);
         const { viewer } = document.querySelector(".viewer"), box = viewer.canvas.getBoundingClientRect();
         const [left, top] = viewer.view.toScreen(x, y);
         return [box.left + left, box.top + top];
     }"""
-
-    def place(page, point):
-        page.wait_for_function("document.querySelector('.viewer')?.viewer.view?.scale > 0")
-        return page.evaluate(script, list(point))
-
-    return place
+    return lambda page, point: page.evaluate(script, list(point))
 
 
 @pytest.fixture

@@ -111,7 +111,7 @@ class Guarded(RequestHandler):
         """The page is told of it instead."""
 
     def write_error(self, status_code: int, **details: Any) -> None:
-        error = details["exc_info"][1]
+        error = details["exc_info"][1] if details else HTTPError(status_code)  # none if the server is stopping
         if isinstance(error, SegclustError):
             self.set_status(409 if isinstance(error, Busy) else 400)
         text = (error.log_message or str(error)) if isinstance(error, HTTPError) else explain(error)

@@ -29,7 +29,6 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array
 from segclust.io.class_colours import label_colours
 from segclust.io.selected import channel_names
-from segclust.parallel.workers import Workers
 from segclust.plots.detail import objects_png
 
 # From clear to a magenta that no image or class has.
@@ -55,7 +54,7 @@ class Options:
 class Session:
     """`request_for` makes a request from the words of a `run` line. Any thread may call any method."""
 
-    def __init__(self, options: Options, request_for: Callable[[Sequence[str]], Request], workers: Workers) -> None:
+    def __init__(self, options: Options, request_for: Callable[[Sequence[str]], Request], jobs: int) -> None:
         self.options, self._request_for = options, request_for
         self.batch: BatchRun | None = None
         request = request_for(options.line.words)
@@ -79,7 +78,7 @@ class Session:
         def settings_for(added: Sequence[str]) -> Any:
             return request_for(replace(self.line, method=(*options.untaught, *added)).words).settings
 
-        self.updater = Updater(self.inputs, Recipe(request.settings, {}), settings_for, workers)
+        self.updater = Updater(self.inputs, Recipe(request.settings, {}), settings_for, jobs)
         with self._editing():
             pass
 

@@ -7,8 +7,8 @@ alternative results, and samples the other images for the strip.
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -66,13 +66,31 @@ class Alternative:
     thumbnail: bytes  # JPEG
 
 
+class Abandoned(BaseException):
+    """Ends work that nobody wants any more. It is no failure, so no handler of errors takes it."""
+
+
+@dataclass(frozen=True)
+class StoppingWorkers(Workers):
+    """Raise `Abandoned` between two items once the work is no longer wanted."""
+
+    is_wanted: Callable[[], bool] = field(default=lambda: True)
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], bytes_each: int = 1) -> Generator[Any, None, None]:
+        with closing(super().map(work, items, bytes_each)) as outcomes:
+            for outcome in outcomes:
+                if not self.is_wanted():
+                    raise Abandoned
+                yield outcome
+
+
 class Updater:
     """`lock` guards all of its state. `version` rises with every change, and each of `listeners` is then called."""
 
     def __init__(
-        self, inputs: Inputs, recipe: Recipe, settings_for: Callable[[Sequence[str]], Settings], workers: Workers
+        self, inputs: Inputs, recipe: Recipe, settings_for: Callable[[Sequence[str]], Settings], jobs: int
     ) -> None:
-        self.inputs, self.recipe, self.workers, self._settings_for = inputs, recipe, workers, settings_for
+        self.inputs, self.recipe, self.jobs, self._settings_for = inputs, recipe, jobs, settings_for
         self.rules: ObjectRules | None = None
         self.lock = threading.Condition()
         self.version = 1
@@ -135,7 +153,11 @@ class Updater:
                 if self._is_closed:
                     return
             assert job
-            job()
+            with suppress(Abandoned):
+                job()
+
+    def _workers(self, is_wanted: Callable[[], bool] = lambda: True, jobs: int | None = None) -> Workers:
+        return StoppingWorkers(jobs or self.jobs, may_fork=False, is_wanted=lambda: not self._is_closed and is_wanted())
 
     def _in_view(self) -> list[Focus]:
         return [*([self.focus] if self.focus else []), *self._watching][:KEPT_RESULTS]
@@ -153,15 +175,16 @@ class Updater:
     def _label(self, focus: Focus, recipe: Recipe) -> None:
         """Label the next few tiles, after a fit if the recipe is new."""
         result = self.results.get(focus.key)
+        workers = self._workers(lambda: self.recipe is recipe or self.recipe.is_taught == recipe.is_taught)
         try:
             result = result or self._new_result(focus)
             if result.recipe is not recipe:
-                labeller = engine.prepare(recipe, self.inputs, focus.image, result.input, focus.frame, self.workers)
+                labeller = engine.prepare(recipe, self.inputs, focus.image, result.input, focus.frame, workers)
                 with self.lock:
                     result.begin(recipe, labeller)
             assert result.labeller
-            windows = result.nearest(focus.point, max(self.workers.jobs, 2))
-            tiles = list(self.workers.map(partial(engine.label_tile, result.labeller), windows))
+            windows = result.nearest(focus.point, max(self.jobs, 2))
+            tiles = list(workers.map(partial(engine.label_tile, result.labeller), windows))
             with self.changing():
                 result.add(tiles)
         except Exception as error:
@@ -193,7 +216,7 @@ class Updater:
         found: Array | str = "An image this large is counted only by Label all."
         try:
             if labels is not None:
-                found = engine.find_objects(labeller, labels, key[1], self.workers)
+                found = engine.find_objects(labeller, labels, key[1], self._workers(lambda: key[0] is self.recipe))
         except Exception as error:
             found = explain(error)
         with self.changing():
@@ -225,6 +248,10 @@ class Updater:
                 self.alternatives[image] = []
         try:
             found, is_over = next(search), False
+        except Abandoned:
+            with self.lock:
+                del self.searches[image]
+            raise
         except Exception:  # the end, or a failure, which the image's own result reports
             found, is_over = None, True
         with self.changing():
@@ -233,7 +260,7 @@ class Updater:
 
     def _alternatives(self, image: int) -> Iterator[Alternative | None]:
         own = self.inputs.open(image)
-        for found in engine.alternatives(own, self._settings_for, self.workers):
+        for found in engine.alternatives(own, self._settings_for, self._workers(lambda: not self.recipe.is_taught)):
             yield Alternative(found[0], found[1], result_thumbnail(own, found[2])) if found else None
 
     def _sample(self, image: int, recipe: Recipe) -> None:
@@ -241,22 +268,18 @@ class Updater:
             sample = self._sampled(image, recipe)
         except Exception as error:
             sample = Sample(recipe, 0, error=explain(error))
-        if sample:
-            with self.changing():
-                self.samples[image] = replace(sample, version=self.version)
+        with self.changing():
+            self.samples[image] = replace(sample, version=self.version)
 
-    def _sampled(self, image: int, recipe: Recipe) -> Sample | None:
-        """None if the recipe changed meanwhile."""
+    def _sampled(self, image: int, recipe: Recipe) -> Sample:
         with self.lock:
             shown = self.results.get((image, 0))
             labeller = shown.labeller if shown and shown.recipe is recipe else None
+        workers = self._workers(lambda: recipe is self.recipe, jobs=1)
         if not labeller:
-            labeller = engine.prepare(recipe, self.inputs, image, self.inputs.open(image, keep=False), 0, Workers())
-        windows, tiles = [labeller.windows[at] for at in spread(len(labeller.windows), SAMPLED_TILES)], []
-        for window in windows:
-            if recipe is not self.recipe:
-                return None
-            tiles.append(engine.label_tile(labeller, window))
+            labeller = engine.prepare(recipe, self.inputs, image, self.inputs.open(image, keep=False), 0, workers)
+        windows = [labeller.windows[at] for at in spread(len(labeller.windows), SAMPLED_TILES)]
+        tiles = list(workers.map(partial(engine.label_tile, labeller), windows))
         labels = np.concatenate([tile.labels.ravel()[spread(tile.labels.size, SAMPLED_PIXELS)] for tile in tiles])
         before, changed = self.samples.get(image), None
         if before and before.windows == windows and before.recipe.is_taught and recipe.is_taught:

@@ -65,7 +65,7 @@ def open_session(
     from segclust.annotation.run_line import RunLine
     from segclust.annotation.session import Options, Session
     from segclust.batch.inputs import DEFAULT_OUT
-    from segclust.parallel.workers import Workers, own_threads_only, usable_cores
+    from segclust.parallel.workers import own_threads_only, usable_cores
 
     def request_for(words: Sequence[str]) -> "Request":
         return run.request_from(**run.command.make_context("run", list(words)).params)
@@ -90,8 +90,8 @@ def open_session(
         class_field=given["class_field"],
         owns_out=out is None,
     )
-    workers = Workers(given["jobs"] or usable_cores(), may_fork=False)
-    with _held(marks), own_threads_only(), closing(Session(chosen, request_for, workers)) as session:
+    jobs = given["jobs"] or usable_cores()
+    with _held(marks), own_threads_only(), closing(Session(chosen, request_for, jobs)) as session:
         yield session
 
 

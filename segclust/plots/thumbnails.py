@@ -122,7 +122,7 @@ def _panel_side(shape: tuple[int, ...]) -> int:
 def shown_bands(image: Image) -> tuple[int, ...]:
     """Many bands are shown in false colour, with the last of three evenly spread ones as red."""
     count = image.channels
-    return tuple(range(count)) if count <= 3 else tuple(round((count - 1) * part) for part in (0.8, 0.5, 0.2))
+    return tuple(range(count)) if count <= 3 else tuple(int(count * part) for part in (0.8, 0.5, 0.2))
 
 
 def _overlap(positions: range, side: slice) -> tuple[slice, slice]:

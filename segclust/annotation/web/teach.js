@@ -8,7 +8,7 @@ import { Pyramid } from "./pyramid.js";
 import { Strip } from "./strip.js";
 import { Viewer } from "./viewer.js";
 
-const WIDEST = 4001, FIRST_WIDTH = 9, MESSAGE_TIME = 7000, RESULT_MODES = ["labels", "outlines", "unsure"];
+const WIDEST = 4001, FIRST_WIDTH = 8, MESSAGE_TIME = 7000, RESULT_MODES = ["labels", "outlines", "unsure"];
 const LOST = "The server does not answer, so painting is off. If it was stopped, run “segclust teach” again: it resumes from the saved strokes.";
 const first = await request(address("state", { now: 1 }));
 const viewer = new Viewer($("#stage"));
@@ -88,7 +88,6 @@ function showImage() {
     get classes() { return state.result?.classes.length ? classes : null; },
     get objects() { return state.objects && typeof state.result?.count === "number" ? objects : null; },
   });
-  if (!hasOwnWidth) setWidth((FIRST_WIDTH * devicePixelRatio) / viewer.view.fitted);
 }
 
 viewer.decorate = (pen, view) => {
@@ -237,6 +236,7 @@ $("#stage").addEventListener("pointerdown", () => document.activeElement.blur(),
 viewer.onTap = flip;
 let settling = 0;
 viewer.onViewChange = () => {
+  if (!hasOwnWidth && viewer.view) setWidth((FIRST_WIDTH * devicePixelRatio) / viewer.view.scale); // the same on screen
   clearTimeout(settling);
   if (state.result?.progress < 1) settling = setTimeout(() => connection.watch(), 200); // what is in view is labelled next
 };
