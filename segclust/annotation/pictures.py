@@ -67,7 +67,7 @@ class Pictures:
         display = self.display(bands)
         low = display.low + black * (display.high - display.low)
         display = replace(display, low=low, high=low + (1 - black) * (display.high - display.low) / gain)
-        return display.stretched(values, np.isfinite(values).all(axis=-1))
+        return display.stretched(values, np.asarray(np.isfinite(values).all(axis=-1)))
 
     def display(self, bands: tuple[int, ...]) -> Display:
         """The same for every slice and time point, so that they can be compared."""

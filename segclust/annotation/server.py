@@ -16,10 +16,11 @@ from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
+from segclust.annotation import page_data
 from segclust.annotation.pictures import TilePlace
 from segclust.annotation.session import Busy, Session
 from segclust.annotation.small_pictures import input_thumbnail
-from segclust.annotation.store import MOST_CLASSES
+from segclust.annotation.store import COLOUR, MOST_CLASSES, OBJECTS
 from segclust.annotation.updater import Focus
 from segclust.batch.failures import explain
 from segclust.core.errors import SegclustError
@@ -170,7 +171,7 @@ class State(Guarded):
                     await asyncio.wait_for(self.news.wait(), POLL_SECONDS)
         finally:
             updater.listeners.discard(wake)
-        self.send_json(self.session.state(focus, since))
+        self.send_json(page_data.state(self.session, focus, since))
 
     def on_connection_close(self) -> None:
         self.news.set()
@@ -178,7 +179,7 @@ class State(Guarded):
 
 class Header(Guarded):
     async def get(self, *parts: str) -> None:
-        self.send_json(await asyncio.to_thread(self.session.header, self.image_number(parts[0])))
+        self.send_json(await asyncio.to_thread(page_data.header, self.session, self.image_number(parts[0])))
 
 
 class Thumbnail(Guarded):
@@ -201,8 +202,8 @@ class Tile(Guarded):
         numbers = {name: int(self.query(name, FARTHEST)) for name in ("frame", "z", "row", "column")}
         place = TilePlace(level=int(self.query("level", 20)), **numbers)
         if layer != "picture":
-            make = self.session.drawn_tile if layer in ("strokes", "outlines") else self.session.result_tile
-            return self.send(await asyncio.to_thread(make, layer, image, place), "image/png")
+            make = page_data.drawn_tile if layer in ("strokes", "outlines") else page_data.result_tile
+            return self.send(await asyncio.to_thread(make, self.session, layer, image, place), "image/png")
         self.send(await asyncio.to_thread(self._picture, image, place), "image/jpeg" if place.level else "image/png")
 
     def _picture(self, image: int, place: TilePlace) -> bytes:
@@ -251,7 +252,7 @@ class Action(Guarded):
             width, number = whole("width", WIDEST_BRUSH, 1) | 1, whole("number", MOST_CLASSES)
             return lambda: session.draw(focus, name, points, width, number)
         if name == "class":
-            number, colour = whole("number", MOST_CLASSES), text("colour", "#[0-9a-f]{6}")
+            number, colour = whole("number", MOST_CLASSES), text("colour", COLOUR)
             title = text("name", rf"[^\x00-\x1f\ud800-\udfff]{{0,{LONGEST_NAME}}}")
             return lambda: session.edit_classes(lambda state: state.with_class(title, colour, number))
         actions: dict[str, Callable[[], Any]] = {
@@ -261,9 +262,9 @@ class Action(Guarded):
             "undo": session.undo,
             "redo": lambda: session.undo(again=True),
             "alternative": lambda: session.choose_alternative(self.image_number(body.get("image")), whole("place", 99)),
-            "objects": lambda: session.choose_objects(text("which", r"bright|dark|\d{1,3}")),
+            "objects": lambda: session.choose_objects(text("which", OBJECTS)),
             "label_all": lambda: session.label_all(force=body.get("force") is True),
-            "stop": lambda: session.batch and session.batch.stop(),
+            "stop": session.stop_labelling,
             "rest": lambda: session.updater.rest(5),
         }
         if name not in actions:

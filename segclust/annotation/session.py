@@ -1,22 +1,16 @@
-"""One run of `segclust teach`: what the page may ask for and change, apart from how that travels."""
+"""One run of `segclust teach`: its inputs, its marks, and every change that the page can make."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from segclust.annotation.batch_run import BatchRun
 from segclust.annotation.engine import Recipe
 from segclust.annotation.inputs import Inputs
-from segclust.annotation.label_files import ORIGINALS, Georeference
-from segclust.annotation.live_result import LiveResult
-from segclust.annotation.pictures import TilePlace, clear_png
+from segclust.annotation.label_files import Georeference
 from segclust.annotation.run_line import RunLine
-from segclust.annotation.small_pictures import default_bands
 from segclust.annotation.sparse_labels import SparseLabels
 from segclust.annotation.store import Annotations, Store
 from segclust.annotation.updater import Focus, Updater
@@ -27,13 +21,7 @@ from segclust.batch.opened import open_input
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array
-from segclust.io.class_colours import label_colours
-from segclust.io.selected import channel_names
-from segclust.plots.detail import objects_png
-
-# From clear to a magenta that no image or class has.
-UNSURE_COLOURS = {level: bytes([255, 0, 200, level * 7 // 8]) for level in range(256)}
-OUTLINE_COLOURS = ("ffdd00", "ff6ec7", "6ef3ff", "a8ff60", "ffa94d", "c9a0ff", "ffffff")
+from segclust.segmentation.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -75,8 +63,8 @@ class Session:
             self.store.choices["objects"] = options.objects
         self.inputs = Inputs(tasks, request)
 
-        def settings_for(added: Sequence[str]) -> Any:
-            return request_for(replace(self.line, method=(*options.untaught, *added)).words).settings
+        def settings_for(added: Sequence[str]) -> Settings:
+            return request_for(replace(options.line, method=(*options.untaught, *added)).words).settings
 
         self.updater = Updater(self.inputs, Recipe(request.settings, {}), settings_for, jobs)
         with self._editing():
@@ -93,8 +81,7 @@ class Session:
         return list(tasks)
 
     def close(self) -> None:
-        if self.batch:
-            self.batch.stop()
+        self.stop_labelling()
         self.updater.close()
 
     # The line
@@ -158,9 +145,10 @@ class Session:
             else:
                 raise SegclustError("that class has been removed. Choose another.")
             self.store.places[image] = Georeference.of(own.source)
-            for name, labels in (("strokes", strokes), ("outlines", outlines)):
-                if labels is not blank:
-                    state = replace(state, **{name: {**getattr(state, name), image: labels}})
+            if strokes is not blank:
+                state = replace(state, strokes={**state.strokes, image: strokes})
+            if outlines is not blank:
+                state = replace(state, outlines={**state.outlines, image: outlines})
             self.store.commit(state)
             self.updater.look_at(focus)
 
@@ -203,126 +191,9 @@ class Session:
             self.batch = BatchRun(replace(line, running=tuple(running)), len(self.names), on_change)
         on_change()
 
-    # What the page shows
-
-    def state(self, focus: Focus, since: int = 0) -> dict[str, Any]:
-        """Of the strip, only the images that are new `since` that version."""
-        updater, store = self.updater, self.store
-        with updater.lock:
-            recipe, search = updater.recipe, updater.searches.get(focus.image, True)
-            layers = {"strokes": store.now.strokes, "outlines": store.now.outlines}
-            drawn = {name: [image for image in own if own[image].squares] for name, own in layers.items()}
-            state = {
-                "version": updater.version,
-                "revision": store.revision,
-                "classes": [
-                    asdict(each) | {"isMarked": each.number in store.now.marked_classes} for each in store.now.classes
-                ],
-                "isTaught": self.is_taught,
-                "canUndo": bool(store.done),
-                "canRedo": bool(store.undone),
-                "drawn": drawn,
-                "marked": sorted({*drawn["strokes"], *drawn["outlines"]}),
-                "objects": self.objects,
-                "options": list(store.choices.get("options", ())),
-                "line": str(self.line),
-                "originals": str(self.options.marks / ORIGINALS) if store.marks.foreign else None,
-                "result": self._result_state(updater.results.get(focus.key)),
-                "alternatives": [
-                    {"title": each.title, "options": each.options} for each in updater.alternatives.get(focus.image, ())
-                ],
-                "isSearching": bool(search),
-                "samples": {
-                    image: self._coloured(sample.figures, sample.recipe)
-                    | {"error": sample.error, "changed": sample.changed, "version": sample.version}
-                    for image, sample in updater.samples.items()
-                    if sample.version > since
-                },
-                "sampled": sum(sample.recipe is recipe for sample in updater.samples.values()),
-                "freshSince": min(
-                    (each.version for each in updater.samples.values() if each.recipe is recipe), default=None
-                ),
-                "batch": self.batch and self.batch.state(),
-            }
-        if not since:
-            titles = [
-                name if name != "." else str(task.path)
-                for name, task in zip(self.names, self.inputs.tasks, strict=True)
-            ]
-            start = next((image for image, task in enumerate(self.inputs.tasks) if not task.problem), 0)
-            state |= {"names": titles, "marks": str(self.options.marks), "start": start}
-        return state
-
-    def _result_state(self, result: LiveResult | None) -> dict[str, Any] | None:
-        if not result or not result.recipe:
-            return None
-        recipe, rules = self.updater.recipe, self.updater.rules
-        return self._coloured(result.figures, result.recipe) | {
-            "revision": result.revision,
-            "isCurrent": result.recipe is recipe,
-            "progress": result.progress,
-            "error": result.error,
-            "count": result.count if rules and result.counted and result.counted[1] == rules else None,
-            "isCounted": not rules or result.counted == (recipe, rules),
-        }
-
-    def _coloured(self, figures: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
-        rows = figures.get("classes", [])
-        own = {each.number: each for each in self.store.now.classes} if recipe.is_taught else {}
-        colours = label_colours(row["label"] for row in rows)
-        classes = [
-            {
-                "label": (label := row["label"]),
-                "share": row["share"],
-                "name": own[label].name if label in own else f"class {label}",
-                "colour": own[label].colour if label in own else f"#{bytes(colours[label]).hex()}",
-            }
-            for row in rows
-        ]
-        return figures | {"classes": classes}
-
-    def header(self, image: int) -> dict[str, Any]:
-        """What the page must know of an input before it can show it."""
-        own = self.inputs.open(image)
-        source, (slices, height, width) = own.source, own.orientation.shape
-        own.pictures.display(default_bands(own))  # damage shows only once the file is decoded
-        spacing = dict(zip(source.axes, source.spacing or [1] * len(source.axes), strict=True))
-        return {
-            "size": {"width": width, "height": height, "aspect": spacing["Y"] / spacing["X"]},
-            "slices": slices,
-            "frames": own.frames,
-            "channels": list(channel_names(source)) or [f"channel {number + 1}" for number in range(source.channels)],
-            "bands": default_bands(own),
-            "warnings": source.warnings,
-        }
-
-    def drawn_tile(self, layer: str, image: int, place: TilePlace) -> bytes:
-        """A PNG of the "strokes" or the "outlines"."""
-        state, orientation = self.store.now, self.inputs.open(image).orientation
-        labels = (state.strokes if layer == "strokes" else state.outlines).get(image) or SparseLabels(orientation)
-        values = labels.reduced(place.frame, place.z, *place.window(orientation.shape), place.step)
-        if layer == "strokes":
-            return clear_png(values, {each.number: bytes.fromhex(f"{each.colour[1:]}ff") for each in state.classes})
-        colours = {index: bytes.fromhex(f"{colour}90") for index, colour in enumerate(OUTLINE_COLOURS, 1)}
-        return clear_png(np.where(values > 0, 1 + values % len(colours), 0), colours)
-
-    def result_tile(self, layer: str, image: int, place: TilePlace) -> bytes:
-        """A PNG of the "classes", the "objects" or what is "unsure". It is blank until there is a result."""
-        with self.updater.lock:
-            result = self.updater.results.get((image, place.frame))
-            values = (
-                result and {"classes": result.labels, "objects": result.objects, "unsure": result.uncertainty}[layer]
-            )
-            if not result or not result.recipe or values is None:
-                return clear_png(np.zeros((1, 1)), {})
-            classes = self._coloured(result.figures, result.recipe)["classes"]
-        orientation = result.input.orientation
-        rows, columns = place.window(orientation.shape)
-        tile = orientation.upright(values)[place.z, rows, columns][:: place.step, :: place.step]
-        if layer == "objects":
-            return objects_png(tile)
-        colours = {row["label"]: bytes.fromhex(f"{row['colour'][1:]}ff") for row in classes}
-        return clear_png(tile, colours if layer == "classes" else UNSURE_COLOURS)
+    def stop_labelling(self) -> None:
+        if self.batch:
+            self.batch.stop()
 
     def result_file(self, name: str) -> Path | None:
         """The review page of the last "Label all", or one of the pictures that it shows."""

@@ -119,7 +119,8 @@ class SparseLabels:
 
 def _corners(rows: slice, columns: slice) -> Iterator[tuple[int, int]]:
     """Of the squares that overlap these rows and columns."""
-    return product(*(range(side.start // SIDE * SIDE, side.stop, SIDE) for side in (rows, columns)))
+    tops, lefts = (range(side.start // SIDE * SIDE, side.stop, SIDE) for side in (rows, columns))
+    return product(tops, lefts)
 
 
 def _put(squares: dict[Key, Square], key: Key, values: Array) -> None:

@@ -1,6 +1,7 @@
 """All that the user has drawn and chosen. Every change is on disk before it counts, and can be undone."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -20,6 +21,9 @@ from segclust.io.marks.reading import read_unfinished_marks
 
 SETTINGS = ".teach.json"  # the classes that have no strokes yet, and what was chosen on the page
 MOST_CLASSES, MOST_UNDONE = 255, 200
+COLOUR, OBJECTS = "#[0-9a-f]{6}", r"bright|dark|\d{1,3}(,\d{1,3})*"
+# A word a line. The settings may come with somebody else's marks, so they can name no file or server for `run`.
+METHOD_OPTIONS = r"(--bias\n|(-c|--features|--param|--threshold|--roi)\n.*\n)*"
 # Okabe and Ito's colours, which show on grey and differ from those of a result that was not taught.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#8c5fd6", "#7a4b20", "#9bd24a")
 
@@ -92,8 +96,8 @@ class Store:
             self.places[image] = Georeference.of(source)
             self.marks.adopt(image, location)
             for number in marks.legend.values:
-                colour = marks.colours.get(number)
-                state = state.with_class(marks.names.get(number), colour and f"#{bytes(colour).hex()}", number)
+                colour = f"#{bytes(marks.colours[number]).hex()}" if marks.colours else None
+                state = state.with_class(marks.names.get(number), colour, number)
         for each in saved:
             if all(each.number != other.number and each.name != other.name for other in state.classes):
                 state = state.with_class(each.name, each.colour, each.number)
@@ -160,7 +164,14 @@ class Store:
         if not path.exists():
             return []
         try:
-            self.choices = json.loads(path.read_bytes())
-            return [MarkClass(**each) for each in self.choices.pop("classes")]
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            stored = json.loads(path.read_bytes())
+            classes = [MarkClass(int(each["number"]), str(each["name"]), each["colour"]) for each in stored["classes"]]
+            options, objects = tuple(stored.get("options", ())), stored.get("objects")
+            checks = [(COLOUR, each.colour) for each in classes] + [(OBJECTS, objects or "bright")]
+            checks.append((METHOD_OPTIONS, "".join(f"{word}\n" for word in options)))
+            if not all(re.fullmatch(pattern, text) for pattern, text in checks):
+                raise ValueError(stored)
+        except (ValueError, TypeError, KeyError) as error:
             raise SegclustError(f"{path}: edited or damaged. Remove it; the strokes are not in it.") from error
+        self.choices = {"options": options, "objects": objects}
+        return classes

@@ -82,7 +82,7 @@ def open_session(
     chosen = Options(
         line,
         marks,
-        outlines or marks.with_name(f"{marks.resolve().name}_outlines"),
+        outlines or Path(f"{marks if marks.name.strip('.') else marks.resolve()}_outlines"),
         untaught=options.words(given, ["clusters"]),
         taught=(*options.words(given, ["features"]), *parameters),
         objects=given["objects"],
@@ -116,7 +116,7 @@ def _held(marks: Path) -> Iterator[None]:
 
     with ExitStack() as stack:
         if not marks.exists():
-            stack.callback(lambda: marks.is_dir() and not any(marks.iterdir()) and marks.rmdir())
+            stack.callback(_remove_if_empty, marks)
         try:
             stack.enter_context(locked(marks / LOCK, wait=False))
         except BlockingIOError as error:
@@ -128,6 +128,11 @@ def _held(marks: Path) -> Iterator[None]:
                 f"{marks}: cannot be written ({error.strerror}). Choose another folder with --marks."
             ) from error
         yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 async def _serve(session: "Session", port: int, opens_browser: bool, as_json: bool) -> None:

@@ -79,7 +79,8 @@ def _link(path: Path | None) -> str | None:
 def _card_data(card: Card, columns: Sequence[str]) -> dict[str, Any]:
     report = card.report
     cells = [plain(card.cells.get(column)) for column in columns]
-    data = {"title": card.title, "cells": [float(f"{c:.9g}") if isinstance(c, float) else c for c in cells]}
+    cells = [float(f"{cell:.9g}") if isinstance(cell, float) else cell for cell in cells]
+    data: dict[str, Any] = {"title": card.title, "cells": cells}
     if report["status"] == "failed":
         return data | {"error": report.get("error") or "failed"}
     colours = label_colours([entry["label"] for entry in report["classes"]])

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from segclust.io import open_source, read_marks
@@ -56,3 +57,21 @@ def test_from_the_first_stroke_to_the_review_page(images, serve, open_page, on_s
 
     serve.stop()
     page.wait_for_selector("#notice:has-text('does not answer')")
+
+
+def test_two_fingers_zoom_without_painting_and_a_pen_paints_in_every_tab(images, serve, open_page, on_screen):
+    client = serve("in/a.png")
+    other, page = open_page(client.url), open_page(client.url)
+    x, y = on_screen(page, (48.5, 32.5))
+    devices = page.context.new_cdp_session(page)
+    for kind, offsets in (("Start", [-20]), ("Move", [-30]), ("Start", [-30, 30]), ("Move", [-90, 90]), ("End", [])):
+        points = [{"x": x + offset, "y": y, "id": number} for number, offset in enumerate(offsets)]
+        devices.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    before, after = (on_screen(tab, (1, 0))[0] - on_screen(tab, (0, 0))[0] for tab in (other, page))
+    assert after == pytest.approx(3 * before)
+
+    x, y = on_screen(page, (50.5, 30.5))
+    for kind in ("mousePressed", "mouseReleased"):
+        devices.send("Input.dispatchMouseEvent", {"type": kind, "x": x, "y": y, "button": "left", "pointerType": "pen"})
+    other.wait_for_selector("#saved:has-text('Saved')")
+    assert np.argwhere(client.session.store.now.strokes[0].squares[0, 0, 0, 0].values).tolist() == [[30, 50]]

@@ -166,3 +166,17 @@ def test_folders_of_one_name_do_not_share_their_marks_and_looking_leaves_nothing
     assert not tile(serve("y/in"), "strokes").any()
     serve.stop()
     assert sorted(path.name for path in Path().iterdir()) == ["x", "x_in_marks", "y"]
+
+
+def test_marks_may_lie_beside_their_images(images, serve):
+    serve("in --marks in").paint(1, (4, 4), width=1)
+    client = serve("in --marks in")
+    assert client.until(bool)["names"] == ["a", "b", "c"]
+    assert np.argwhere(tile(client, "strokes")).tolist() == [[4, 4]]
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"classes": [], "options": ["--save-model", "elsewhere.json"]}'])
+def test_settings_that_were_edited_are_refused(images, segclust, text):
+    Path("in_marks").mkdir()
+    Path("in_marks/.teach.json").write_text(text)
+    assert ".teach.json: edited or damaged" in segclust("teach in --no-browser", status=1).stderr
