@@ -15,11 +15,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import cores, large, objects, real, sweep, targets, teaching
+from timing import cores, large, objects, painting, real, sweep, targets, teaching
 from timing.measure import Bench
 
 SUITES = {
-    "targets": [targets.run, teaching.run, objects.run],
+    "targets": [targets.run, teaching.run, painting.run, objects.run],
     "real": [real.run],
     "cores": [cores.run],
     "sweep": [sweep.run],
