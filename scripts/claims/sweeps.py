@@ -9,7 +9,7 @@ from segclust.bench.noise import parse_noise
 from segclust.bench.parameter_grid import Lists, expand_grid
 from segclust.bench.references import BenchImage
 from segclust.bench.results import grouped
-from segclust.bench.sweep import NoiseSweep, Trial, trials_of
+from segclust.bench.sweep import MethodRun, NoiseSweep, trials_of
 from segclust.cli.messages import progress
 from segclust.core.errors import SegclustError
 from segclust.parallel.workers import workers
@@ -27,7 +27,7 @@ def measure(
     repeats: int,
     jobs: int | None,
     lists: Lists | None = None,
-) -> dict[tuple[str, str, str], list[Trial]]:
+) -> dict[tuple[str, str, str], list[MethodRun]]:
     """The trials of each image, noise (spelt as in `noises`) and method."""
     spelling = {noise: text for text in noises for noise in parse_noise(text)}
     sweep = NoiseSweep(items, list(spelling), expand_grid(methods, lists or {}), repeats)

@@ -9,7 +9,7 @@ import numpy as np
 
 from segclust.annotation.pictures import Pictures
 from segclust.annotation.sparse_labels import SparseImage, SparseLabels
-from segclust.batch.opened import Cropped, Opened
+from segclust.batch.opened import Cropped, OpenedInput
 from segclust.batch.request import Request, Task
 from segclust.core.image import Image
 from segclust.segmentation.engine import Scene
@@ -19,7 +19,7 @@ MOST_OPEN, OPEN_BYTES = 32, 1 << 30
 
 class OpenInput:
     def __init__(self, task: Task, request: Request) -> None:
-        self.opened = Opened(task, request)
+        self.opened = OpenedInput(task, request)
         self.source = self.opened.source
         self.pictures = Pictures(self.source)
         self.orientation, self.frames = self.pictures.orientation, len(self.source.frames)

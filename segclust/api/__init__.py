@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segclust.api.given import Given, MarksArgument
+from segclust.api.given import ImageArgument, MarksArgument
 from segclust.api.image_data import FilePath, ImageData, read
 from segclust.api.label_scores import score
 from segclust.api.result import Model, Result
@@ -98,7 +98,7 @@ def segment(
     choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
     settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, normalize, **choices)
     workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
-    given = Given.of(image, channel_axis, spacing)
+    given = ImageArgument.of(image, channel_axis, spacing)
     drawn = MarksArgument.of([given], [marks])
     scenes = given.scenes(settings, mask, drawn.images[0])
     return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, normalize, given)
@@ -156,7 +156,7 @@ def teach(
     choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
     settings = Settings.parse("auto", None, features, None, bias, marks=True, normalize=normalize, **choices)
     taught = [index for index, own in enumerate(marks) if own is not None]
-    givens = [Given.of(images[index], channel_axis, spacing) for index in taught]
+    givens = [ImageArgument.of(images[index], channel_axis, spacing) for index in taught]
     drawn = MarksArgument.of(givens, [marks[index] for index in taught])
     scenes = [
         scene

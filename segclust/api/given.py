@@ -17,7 +17,7 @@ from segclust.segmentation.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class ImageArgument:
     """A copy of one image or series that the caller gave, with its mask and spacing."""
 
     values: Array  # (time points, *spatial, channels)
@@ -26,7 +26,7 @@ class Given:
     data: ImageData | None  # if it was read from a file
 
     @classmethod
-    def of(cls, image: Any, channel_axis: int | None, spacing: Sequence[float] | None) -> "Given":
+    def of(cls, image: Any, channel_axis: int | None, spacing: Sequence[float] | None) -> "ImageArgument":
         if not isinstance(image, ImageData):
             values, hidden = pixels_of(image, channel_axis)
             return cls(values, hidden, checked_spacing(spacing, values.ndim - 2), None)
@@ -107,7 +107,7 @@ class MarksArgument:
     names: Mapping[int, str]
 
     @classmethod
-    def of(cls, givens: Sequence[Given], marks: Sequence[Any]) -> "MarksArgument":
+    def of(cls, givens: Sequence[ImageArgument], marks: Sequence[Any]) -> "MarksArgument":
         paths = {index: path for index, own in enumerate(marks) if (path := file_behind(own))}
         files = {index: (path, givens[index].aligned_with(path)) for index, path in paths.items()}
         legend = io.read_legend(list(files.values())) if files else None

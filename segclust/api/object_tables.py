@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segclust import io
-from segclust.api.given import Given
+from segclust.api.given import ImageArgument
 from segclust.api.image_data import ImageData, file_behind
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage, Image, require_shape
@@ -21,14 +21,14 @@ from segclust.segmentation.arrays import UNSTATED, zero_where_hidden
 def objects_in(
     labels: Array,
     seen: Sequence[Image],
-    given: Given,
+    given: ImageArgument,
     nodata: float | str | None,
     others: Sequence[Any],
     rules: ObjectRules,
     workers: Workers,
     objects_from: Any = None,
 ) -> Objects:
-    """`labels` is (time points, *spatial). The objects of a series are numbered on from one time point to the next."""
+    """Find and measure the objects of (time points, *spatial) labels, numbered on through the time points."""
     geometry = Geometry.of(given.source) if given.source else Geometry((1.0,) * (labels.ndim - 1))
     if given.spacing and given.spacing != geometry.spacing:
         geometry = replace(geometry, spacing=given.spacing, thickness=None)
@@ -39,12 +39,12 @@ def objects_in(
     return objects_of(counter, labels, seen, list(zip(*measured, strict=True)), workers, maps)
 
 
-def _given(image: Any, labels: Array) -> Given:
+def _given(image: Any, labels: Array) -> ImageArgument:
     axis = UNSTATED if isinstance(image, ImageData) else -1 if np.ndim(image) >= labels.ndim else None
-    return Given.of(image, axis, None)
+    return ImageArgument.of(image, axis, None)
 
 
-def _label_images(objects: Any, given: Given, labels: Array) -> Sequence[Image]:
+def _label_images(objects: Any, given: ImageArgument, labels: Array) -> Sequence[Image]:
     """From an array of objects' numbers, or from their file."""
     if path := file_behind(objects):
         frames: Sequence[Image] = io.open_objects(path, given.lain_on(path))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from segclust import io
-from segclust.api.given import Given
+from segclust.api.given import ImageArgument
 from segclust.api.image_data import FilePath, ImageData
 from segclust.api.wording import in_python_terms, public, warn_caller
 from segclust.core.errors import SegclustError
@@ -88,7 +88,7 @@ class Model(FittedModel):
         layered = self.channels > 1 or self.dimensions == 3 or settings.channel
         if channel_axis is UNSTATED and layered and not isinstance(image, ImageData):
             channel_axis = -1 if np.ndim(image) > self.dimensions else None
-        given = Given.of(image, channel_axis, spacing)
+        given = ImageArgument.of(image, channel_axis, spacing)
         if settings.channel and given.data is None and given.channels == self.channels:
             try:
                 channel_indices(given, settings.channel)
@@ -153,7 +153,7 @@ class Result:
         workers: Workers,
         started: float,
         normalize: bool | None = None,
-        given: Given | None = None,
+        given: ImageArgument | None = None,
     ) -> None:
         scenes = [scenes] if isinstance(scenes, Scene) else scenes
         self._driver, self._given = Driver(model, scenes, workers, normalize, keeps_labellers=True), given

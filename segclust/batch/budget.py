@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import ceil, prod
 from typing import Any
 
-from segclust.batch.opened import Opened
+from segclust.batch.opened import OpenedInput
 from segclust.batch.outputs import ASSUMED_CLASSES, Outputs
 from segclust.core.errors import SegclustError
 from segclust.core.image import Image
@@ -24,8 +24,8 @@ ALWAYS_FITS = max(STREAMING_MEMORY, 2 * SMALL)  # the most that a file takes if 
 
 
 @dataclass(frozen=True)
-class Needs:
-    """In bytes, beside the program itself."""
+class MemoryNeeds:
+    """The memory that one input takes, in bytes, beside the program itself."""
 
     files: int  # held from start to end
     work: int  # the fit, or a method that takes the whole image as its one tile
@@ -34,7 +34,7 @@ class Needs:
     decoding: int  # the part of `files` that each process needs for itself
 
     @classmethod
-    def of(cls, opened: Opened, outputs: Outputs, settings: Settings) -> "Needs":
+    def of(cls, opened: OpenedInput, outputs: Outputs, settings: Settings) -> "MemoryNeeds":
         source, image, pixels = opened.source, opened.images[0], prod(extent(opened.box))
         companions = (
             *opened.masks[:1],
@@ -77,11 +77,12 @@ class Needs:
         )
 
     def for_tiles(self, budget: int) -> int:
+        """The part of the budget that is left for tiles in flight."""
         return max(budget - PROGRAM - self.files - (0 if self.whole_method else self.work // 2), 1)
 
 
 def _whole_image_bytes(settings: Settings, image: Image) -> tuple[int, int, int]:
-    """For a pixel, for each of its channels and for each class, if the method holds every pixel at once."""
+    """The bytes for a pixel, for each of its channels and for each class, if the method holds the whole image."""
     method, dimensions = settings.method, len(image.shape)
     # The other figures are for a window of 3. Each further neighbour may take a weight, as it does under a mask.
     further = max(settings.with_defaults().get("window", 3) ** dimensions - 3**dimensions, 0)
@@ -107,5 +108,5 @@ def _file_of(image: Any) -> Source:
 
 
 def memory_text(size: int) -> str:
-    """As --memory takes it, rounded up."""
+    """Format a size as --memory takes it, rounded up."""
     return f"{ceil(size / 2**20)}M" if size < 2**30 else f"{ceil(10 * size / 2**30) / 10:g}G"

@@ -42,7 +42,7 @@ MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Gathered:
+class FolderSummary:
     """What `gather` read and wrote."""
 
     reports: list[Report]  # failures included
@@ -57,7 +57,7 @@ class Gathered:
 
 def gather(
     folder: Path, failures: Mapping[str, Report] | None = None, force: bool = False, grouping: Grouping | None = None
-) -> Gathered:
+) -> FolderSummary:
     """Write the summary, the table of objects and the page, from every report and failure in and below `folder`.
 
     `failures` are those of the running call, by source. A failure takes the place of its input's earlier report.
@@ -78,7 +78,7 @@ def gather(
             figures.append(Figure(f"Groups by {comparison.by}", Path(PICTURE), download=Path(PDF)))
         others = _write_objects_and_page(folder, reports, rows, summary_columns(rows, joined), figures, force)
     unusable = [report["error"] for report in found if report["status"] == "failed"]
-    return Gathered(reports, unusable, [path, *(comparison.files if comparison else ()), *others], comparison)
+    return FolderSummary(reports, unusable, [path, *(comparison.files if comparison else ()), *others], comparison)
 
 
 def _write_summary_and_groups(

@@ -16,8 +16,6 @@ from segclust.segmentation.model import Model
 if TYPE_CHECKING:
     from segclust.io import Legend
 
-PATH_SETTINGS = ("mask", "marks", "outlines", "objects_from", "weights")
-
 
 @dataclass(frozen=True, eq=False)
 class KeptModel:
@@ -25,7 +23,7 @@ class KeptModel:
 
     @property
     def legend(self) -> "Legend | None":
-        """By which a truth's names find their labels."""
+        """The classes' names and colours, by which a truth's named shapes are matched to labels."""
         if not self.model.names:
             return None
         from segclust.io import Legend
@@ -34,7 +32,7 @@ class KeptModel:
 
     @cached_property
     def digest(self) -> str:
-        """Equal in the reports whose class numbers mean the same."""
+        """A checksum of the fit. It is equal in the reports whose class numbers mean the same."""
         stored = self.model.to_dict()
         del stored["settings"]["normalize"], stored["calibration"]  # a fit is the same whether or not it is kept
         return f"{zlib.crc32(json.dumps(stored, sort_keys=True).encode()):08x}"
@@ -51,7 +49,7 @@ def with_legend(model: Model, legend: "Legend | None") -> Model:
 
 
 def check_model_path(path: Path, origin: dict[str, Any], inputs: Iterable[Path], force: bool) -> None:
-    """A model replaces only that of the same arguments and settings, unless forced, and never an input."""
+    """Refuse to save a model over an input, or without `force` over anything but that of the same call."""
     if not path.exists():
         return
     if any(file.exists() and path.samefile(file) for file in inputs):
@@ -71,10 +69,11 @@ def save_model(path: Path, kept: KeptModel, origin: dict[str, Any]) -> None:
 
 
 def _without_folders(origin: dict[str, Any]) -> dict[str, Any]:
-    """People share models, so these name files without their folders. A checksum tells namesakes apart."""
-    settings = {
-        name: Path(value).name if name in PATH_SETTINGS else value for name, value in origin["settings"].items()
-    }
+    """A model's origin with file names in place of paths, as people share models. A checksum tells namesakes apart."""
+    settings = dict(origin["settings"])
+    for name, value in settings.items():
+        if isinstance(value, str) and Path(value).is_absolute():
+            settings[name] = Path(value).name
     return {
         "sources": [Path(source).name for source in origin["sources"]],
         "settings": settings,

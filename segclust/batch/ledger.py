@@ -29,7 +29,7 @@ Files = Mapping[str, list[Path]]  # by kind of output
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """Where results come from. Every field is plain JSON."""
 
     source: str  # the input's resolved path
@@ -38,12 +38,12 @@ class Origin:
 
     @property
     def signature(self) -> bytes:
-        """The preview bears this, and so tells whose results these are even if the report has been deleted."""
+        """A checksum of the source and settings. The preview holds it, in case the report is deleted."""
         return b"segclust %08x" % zlib.crc32(json.dumps([self.source, self.settings], sort_keys=True).encode())
 
 
 def stamp(paths: Sequence[Path]) -> list[int]:
-    """Changes when one of the files does, or their names or order. Slices that swap names may differ only by inode."""
+    """The files' total size, and a checksum of their names, order, sizes and times. Slices also count by inode."""
     facts = [(path.name, path.stat()) for path in paths]
     marks = [(name, fact.st_size, fact.st_mtime_ns, len(paths) > 1 and fact.st_ino) for name, fact in facts]
     return [sum(fact.st_size for _, fact in facts), zlib.crc32(json.dumps(marks).encode())]
@@ -62,7 +62,9 @@ def fingerprint(paths: Sequence[Path]) -> int:
 
 
 class Ledger:
-    def __init__(self, base: Path, origin: Origin, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
+    """The earlier results of one name, and what may be done with them. Get one from `claimed`."""
+
+    def __init__(self, base: Path, origin: Provenance, force: bool, inputs: frozenset[str], claim: TextIO) -> None:
         self.report_path = base.with_name(base.name + REPORT_ENDING)
         self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
         unfinished = read_or_none(ORIGIN, parsed(claim.read()))
@@ -91,7 +93,7 @@ class Ledger:
                 raise NameTaken(f"{path} is already there, and no report accounts for it. {REMEDY} it.")
 
     def make_way(self, files: Files) -> None:
-        """Call this just before `files` take their names: it removes what they make stale."""
+        """Remove the earlier results that `files` make stale. Call this just before they take their names."""
         earlier, still_true = self._earlier_files(), self._unchanged(but=JUDGES)
         self.kept = self._present() if still_true else {}
         if self.earlier and self.earlier["settings"] != self.origin.settings:
@@ -129,7 +131,7 @@ class Ledger:
             raise SettingsConflict(f"{self.base}_* were made with other settings ({differences}). {REMEDY} them.")
 
     def _settings_beside(self, earlier: dict[str, Any]) -> dict[str, Any]:
-        """To count objects where none were counted replaces nothing, so then their rules are no difference."""
+        """The settings to compare with earlier ones. The objects' rules do not count if no objects were found then."""
         now = self.origin.settings
         return (
             now if "objects" in earlier["settings"] else {name: now[name] for name in now if name not in OBJECT_RULES}
@@ -154,13 +156,13 @@ class Ledger:
         return {kind: str(paths[0]) for kind, paths in files.items()} | {"report": str(self.report_path)}
 
     def _record(self, files: Files) -> dict[str, Any]:
-        """Files are recorded by their endings, so results can be moved or renamed together."""
+        """The origin, with the files listed by their endings, so that results can be moved or renamed together."""
         endings = {kind: [path.name.removeprefix(self.base.name) for path in paths] for kind, paths in files.items()}
         return vars(self.origin) | {"files": endings}
 
 
 @contextmanager
-def claimed(base: Path, files: Files, origin: Origin, force: bool, inputs: frozenset[str]) -> Iterator[Ledger]:
+def claimed(base: Path, files: Files, origin: Provenance, force: bool, inputs: frozenset[str]) -> Iterator[Ledger]:
     """Hold the results called `base`_* against other processes. `inputs` names the call's inputs in that folder."""
     claim_path = base.with_name(f".{base.name}.claim")
     with ExitStack() as stack:

@@ -17,6 +17,8 @@ from segclust.segmentation.engine import Lazily, Scene
 
 
 class Cropped(View):
+    """The part of an image that lies in `box`."""
+
     def __init__(self, source: Image, box: Window) -> None:
         super().__init__(source)
         self.box, self.shape = box, extent(box)
@@ -34,7 +36,9 @@ def open_input(task: Task, request: Request) -> "io.Source":
     return io.open_source(task.path, request.axes, request.pixel_size, task.scene)
 
 
-class Opened:
+class OpenedInput:
+    """An input with its companions. Headers are read on first use, and pixels only when a window is."""
+
     def __init__(self, task: Task, request: Request) -> None:
         if task.problem:
             raise SegclustError(task.problem)
@@ -74,7 +78,7 @@ class Opened:
 
     @cached_property
     def also_measured(self) -> list[Sequence[Frame]]:
-        """By --measure, then by time point."""
+        """The frames of each image that --measure names."""
         locations = [at for role, at in self.companions.items() if role.startswith("measure")]
         files = [open_companion(at, self.source, "image to measure", labels=False) for at in locations]
         return [for_each_frame(file, self.source, "image to measure") for file in files]
@@ -85,8 +89,8 @@ class Opened:
         return io.open_objects(at, self.source) if (at := self.companions.get("objects_from")) else ()
 
     @cached_property
-    def truths(self) -> list[tuple[Image, ...]]:
-        """By person, then by time point."""
+    def truths(self) -> Sequence[Sequence[Image]]:
+        """The frames of each person's truth."""
         if "truth" not in self.companions:
             return []
         return io.open_truths(
@@ -98,7 +102,7 @@ class Opened:
         return [selected(self.source.frames[frame], None, self.nodata), *(other[frame] for other in self.also_measured)]
 
     def measured_names(self) -> list[str]:
-        """Of each channel in `measured`."""
+        """The name of each channel in `measured`, with that of its file."""
         names = []
         for source in (self.source, *(other[0].source for other in self.also_measured)):
             own = channel_names(source) or [str(number) for number in range(1, source.channels + 1)]
@@ -107,11 +111,11 @@ class Opened:
         return names
 
     def scenes(self) -> Sequence[Scene]:
-        """Those of a series are made anew on each access, so that memory does not grow with its length."""
+        """The scene of each time point. Those of a series are made on access, so memory does not grow with it."""
         return Lazily(self.scene, range(len(self.images))) if len(self.images) > 1 else [self.scene(0)]
 
     def scene(self, frame: int) -> Scene:
-        """What is segmented of one time point."""
+        """One time point as it is segmented: its chosen channels, masked and cropped, with its marks."""
         image: Image = self.images[frame]
         if self.masks:
             image = Masked(image, self.masks[frame])

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from segclust.batch.opened import Opened
+from segclust.batch.opened import OpenedInput
 from segclust.batch.output_kinds import LAYERS, OUTPUTS, Layer, centre_table
-from segclust.batch.products import Extractor, Products
+from segclust.batch.products import Extractor, TileOutputs
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
 from segclust.batch.summary_table import object_cells
@@ -34,10 +34,15 @@ NUMBERING_BYTES = 8 << 20  # for a tile of objects' numbers
 
 
 class Outputs(Sink):
-    """Their names and their memory are known before the fit. They appear when the `with` block ends well."""
+    """The files of one input. Their names and memory are known before the fit; they appear when `with` ends well."""
 
     def __init__(
-        self, opened: Opened, base: Path, request: Request, model: Model | None = None, workers: Workers | None = None
+        self,
+        opened: OpenedInput,
+        base: Path,
+        request: Request,
+        model: Model | None = None,
+        workers: Workers | None = None,
     ) -> None:
         self.opened, self.base, self.rules, self.workers = opened, base, request.objects, workers or Workers()
         source = opened.source
@@ -117,13 +122,13 @@ class Outputs(Sink):
     def extractor(self, frame: int, labeller: Labeller) -> Extractor:
         return Extractor(labeller, self.opened, frame, tuple(self.rasters), None if frame else self.thumbnails.views)
 
-    def write(self, frame: int, part: Products) -> Products:
+    def write(self, frame: int, part: TileOutputs) -> TileOutputs:
         for kind, values in part.layers.items():
             self.rasters[kind].write(frame, part.window, values)
         packed = self._found.packed_labels(part.window, part.layers["labels"]) if self._found else None
         return replace(part, layers={}, packed=packed)
 
-    def collect(self, frame: int, part: Products) -> None:
+    def collect(self, frame: int, part: TileOutputs) -> None:
         self.thumbnails.add(part.cuts)
         self._tables = list(map(add, self._tables, part.tables)) if self._tables else part.tables
         if self._found and part.packed:
@@ -146,7 +151,7 @@ class Outputs(Sink):
         return tables
 
     def add_frame_rows(self, frame: int, classes: list[dict[str, Any]]) -> None:
-        """`classes` are as in a report of this time point alone."""
+        """Add a time point's rows to frames.csv. `classes` are as in a report of that time point alone."""
         self._frame_classes.append(classes)
         step = self.opened.source.time_step
         elapsed = {"elapsed": float(f"{frame * step.size:.12g}"), "time_unit": step.unit} if step else {}
@@ -158,7 +163,7 @@ class Outputs(Sink):
             self._frame_rows.append({"time": frame, "class": entry["label"], **figures, **elapsed})
 
     def finish_objects(self) -> Report:
-        """Once every time point is finished. Returns what the report gains."""
+        """Write the objects' label image, after the last time point. Returns the report's fields on objects."""
         if not self._found:
             return {}
         if not (counter := self._found.counter):
@@ -227,7 +232,7 @@ class Outputs(Sink):
         return subject, outlined, f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
 
     def _objects_output(self, dtype: np.dtype) -> Output:
-        """Its suffix can depend on the type, and so on the number of objects."""
+        """Make the output for the objects' numbers. Its suffix can depend on `dtype`, and so on their count."""
         output = Output(self.opened.source, self._named("objects"), dtype, nodata=0, workers=self.workers)
         self.files["objects"] = list(output.paths)
         return output

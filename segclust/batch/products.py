@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segclust.batch.opened import Opened
+from segclust.batch.opened import OpenedInput
 from segclust.batch.output_kinds import LAYERS
 from segclust.core.image import Array, Block, Image, Window
 from segclust.core.tiles import extent, grid, placed, tile_shape
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Products:
+class TileOutputs:
     window: Window  # in the file's image, not in the crop
     layers: dict[str, Array]  # by kind of output
     cuts: dict[int, Cut]
@@ -30,12 +30,14 @@ class Products:
 class Extractor:
     """Makes the products of one time point's tiles. It can be pickled."""
 
-    def __init__(self, labeller: Labeller, opened: Opened, frame: int, layers: tuple[str, ...], views: Views | None):
+    def __init__(
+        self, labeller: Labeller, opened: OpenedInput, frame: int, layers: tuple[str, ...], views: Views | None
+    ):
         self.labeller, self.layers, self.views, self.box = labeller, layers, views, opened.box
         self.image: Image = opened.images[frame]
         self.truths = [truth[frame] for truth in opened.truths]
 
-    def __call__(self, piece: Piece) -> Products:
+    def __call__(self, piece: Piece) -> TileOutputs:
         layers = {kind: self._layer(kind, piece) for kind in self.layers}
         corrections = self.labeller.corrections
         is_as_in_file = piece.block.valid is None and not (corrections.field or corrections.drift)
@@ -49,7 +51,7 @@ class Extractor:
                 margin = (*self.box[:axis], side, *whole[axis + 1 :])
                 yield from (placed(window, margin) for window in grid(extent(margin), tile_shape(self.image, 0)))
 
-    def unsegmented(self, window: Window) -> Products:
+    def unsegmented(self, window: Window) -> TileOutputs:
         """The products of one of the `margins`."""
         labeller, shape = self.labeller, extent(window)
         nothing = Piece(
@@ -70,11 +72,11 @@ class Extractor:
             return np.where(piece.labels[..., None] > 0, values, np.nan).astype(np.float32, copy=False)
         return values
 
-    def _products(self, window: Window, layers: dict[str, Array], as_in_file: Block | None) -> Products:
+    def _products(self, window: Window, layers: dict[str, Array], as_in_file: Block | None) -> TileOutputs:
         labels, tables = layers["labels"], []
         if self.truths:
             from segclust.batch.scoring import tabulate
 
             tables = [tabulate(labels, truth.read(window)) for truth in self.truths]
         cuts = self.views.cut(window, as_in_file or self.image.read(window), labels) if self.views else {}
-        return Products(window, layers, cuts, tables)
+        return TileOutputs(window, layers, cuts, tables)

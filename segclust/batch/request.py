@@ -25,6 +25,8 @@ WITH_A_MODEL = ("normalize", "channel", "nodata", "roi")
 
 @dataclass(frozen=True)
 class Request:
+    """The options of a call, checked and parsed."""
+
     settings: Settings
     out: Path
     companions: Mapping[str, Path] = field(default_factory=dict)  # by role: mask, marks, truth, measure_1, ...
@@ -73,12 +75,14 @@ class Request:
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
     def _has_oblong_pixels(self) -> bool:
-        """Only the proportions of a pixel can change a label."""
+        """Whether --pixel-size has unequal sides. Only a pixel's proportions can change a label."""
         return self.pixel_size is not None and len(set(parse_pixel_size(self.pixel_size).sizes.values())) > 1
 
 
 @dataclass(frozen=True)
 class Task:
+    """One input of a call, with its companions and the name of its results."""
+
     path: Path  # a file, or a folder of slices
     base: Path  # its results are `base`_labels.png and so on
     companions: Mapping[str, Location] = field(default_factory=dict)
@@ -94,7 +98,7 @@ class Task:
 
     @property
     def identity(self) -> dict[str, str]:
-        """What a report calls it."""
+        """The fields by which a report names this input."""
         return {"input": str(self.path)} | ({} if self.scene is None else {"scene": self.scene})
 
     def absolute(self) -> "Task":
@@ -112,6 +116,7 @@ def _option(role: str) -> str:
 
 
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
+    """Make a task of each input. One whose companions cannot be found carries that as its problem."""
     paths = dict(request.companions)
     marks = marks_of(inputs, paths.pop("marks"), request.stack) if "marks" in paths else [None] * len(inputs)
     finders = {role: Companions(path, _option(role), request.stack) for role, path in paths.items()}

@@ -11,7 +11,7 @@ import numpy as np
 from segclust import io
 from segclust.batch.failures import explain
 from segclust.batch.kept_model import KeptModel, with_legend
-from segclust.batch.opened import Opened, open_input
+from segclust.batch.opened import OpenedInput, open_input
 from segclust.batch.request import Request, Task
 from segclust.batch.single import InputRun
 from segclust.core.errors import SegclustError, SegclustWarning
@@ -30,8 +30,8 @@ def fit_shared(
     frames = _frames_to_fit(tasks, request, workers.memory or 0, problems)
 
     @lru_cache(maxsize=1)  # a time series is opened once, and only one file is held
-    def opened(number: int) -> Opened:
-        return Opened(tasks[number], request)
+    def opened(number: int) -> OpenedInput:
+        return OpenedInput(tasks[number], request)
 
     def scene(place: tuple[int, int]) -> Scene:
         number, frame = place

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from segclust import __version__
-from segclust.batch.budget import Needs, memory_text
+from segclust.batch.budget import MemoryNeeds, memory_text
 from segclust.batch.kept_model import with_legend
-from segclust.batch.ledger import Origin, claimed, fingerprint, stamp
-from segclust.batch.opened import Opened
+from segclust.batch.ledger import Provenance, claimed, fingerprint, stamp
+from segclust.batch.opened import OpenedInput
 from segclust.batch.outputs import Outputs
 from segclust.batch.protection import names_at_risk
 from segclust.batch.request import Request, Task
@@ -34,7 +34,7 @@ class InputRun:
 
     def __init__(self, task: Task, request: Request) -> None:
         self.started = time.perf_counter()
-        self.task, self.request, self.opened = task, request, Opened(task, request)
+        self.task, self.request, self.opened = task, request, OpenedInput(task, request)
         self.kept, image = request.model, self.opened.images[0]
         if (
             self.kept
@@ -43,7 +43,7 @@ class InputRun:
         ):
             self.kept = None  # an image of another kind learns from its own marks alone
         self.planned = Outputs(self.opened, task.base, request)
-        self.needs = Needs.of(self.opened, self.planned, request.settings)
+        self.needs = MemoryNeeds.of(self.opened, self.planned, request.settings)
         source = self.opened.source
         self.warnings = list(source.warnings)
         is_thin = source.axes == "ZYX" and source.shape[0] <= FEW_PAGES and not source.spacing
@@ -82,7 +82,7 @@ class InputRun:
             return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
 
     @contextmanager
-    def _unchanging(self, origin: Origin) -> Iterator[None]:
+    def _unchanging(self, origin: Provenance) -> Iterator[None]:
         """Fail if a file is saved again during the block, which would mix two versions or look like damage."""
         try:
             yield
@@ -126,7 +126,7 @@ class InputRun:
             report["scores"] = agreement(tables, ignore=self.request.ignore, match=not model.settings.marks)
         return {"format": report["format"], **self.task.identity, **report, **outputs.finish_objects()}
 
-    def _origin(self) -> Origin:
+    def _origin(self) -> Provenance:
         request = self.request
         state: dict[str, Any] = {role: stamp(paths) for role, paths in self.opened.files.items()}
         state |= {"version": __version__, "model": request.model and request.model.digest}
@@ -135,4 +135,4 @@ class InputRun:
         state |= {"path": os.path.realpath(task.path), "fingerprint": fingerprint(self.opened.files["input"])}
         if task.is_trial:
             state["trial"] = True
-        return Origin(task.source(request.as_channels), request.given, state)
+        return Provenance(task.source(request.as_channels), request.given, state)

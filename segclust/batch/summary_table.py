@@ -94,7 +94,7 @@ def is_summary(path: Path) -> bool:
 
 
 def read_summary(path: Path) -> list[Row]:
-    """Its rows as text. Cells that have no column are under the empty name."""
+    """Read a summary's rows as text. Cells that have no column are under the empty name."""
     text = _decoded(path.read_bytes())
     delimiter = _delimiter(text.partition("\n")[0])
     return list(csv.DictReader(io.StringIO(text, newline=""), restkey="", restval="", delimiter=delimiter))
@@ -127,7 +127,7 @@ def is_own_column(name: str) -> bool:
 
 
 def _key(row: Row) -> tuple[str, ...]:
-    """What finds a row again, both as it is made and as it is read back."""
+    """The cells that identify a row, equal whether it is new or was read back."""
     return tuple(csv_cell(row.get(name) or "") for name in (["report"] if row.get("report") else ["input", "scene"]))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from segclust.bench.parameter_grid import Algorithm
 from segclust.bench.results import SCORES, Score, by_method, failures, grouped
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Trial
+from segclust.bench.sweep import MethodRun
 
 
 class Cell(NamedTuple):
@@ -22,7 +22,7 @@ class Averages:
     blocks: dict[str, dict[str, list[Cell]]]  # by heading and by row, a cell for each algorithm
 
     @classmethod
-    def of(cls, trials: Sequence[Trial], scores: Sequence[Score], ranking: Ranking) -> "Averages":
+    def of(cls, trials: Sequence[MethodRun], scores: Sequence[Score], ranking: Ranking) -> "Averages":
         """`scores` are given for each noise, and the others as their means. The first is the ranking's."""
         algorithms = [own[0].algorithm for own in by_method(trials).values()]
         noises = grouped(trials, lambda trial: str(trial.draw.noise))
@@ -43,7 +43,7 @@ class Averages:
         return cls(algorithms, blocks | {"other means": {score.title: compared(score, trials) for score in others}})
 
 
-def compared(score: Score, trials: Iterable[Trial]) -> list[Cell]:
+def compared(score: Score, trials: Iterable[MethodRun]) -> list[Cell]:
     """Each method's mean. One that failed on any of the trials has none, since the rest would flatter it."""
     methods = by_method(trials).values()
     cells = _marked(score, [math.nan if failures(own) else score.mean(own) for own in methods])

@@ -12,7 +12,7 @@ from segclust.bench.noise import KINDS, NO_NOISE, Noise
 from segclust.bench.references import STAND_IN
 from segclust.bench.results import PSNR, TIME, XIE_BENI, Score, by_method, deviation, failures, grouped
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Trial
+from segclust.bench.sweep import MethodRun
 from segclust.plots.figure import COLUMN_WIDTH, figure
 
 # After Okabe and Ito. The three lengths share no factor, so no two lines look alike, in colour or in grey.
@@ -26,7 +26,7 @@ LOG_MARGIN, LEAST_LOG = 1.6, 1e-4
 Panel = tuple[Score, list[Noise]]
 
 
-def draw_curves(path: Path, trials: Sequence[Trial], scores: Sequence[Score], ranking: Ranking) -> None:
+def draw_curves(path: Path, trials: Sequence[MethodRun], scores: Sequence[Score], ranking: Ranking) -> None:
     """A PDF shows `scores` in a journal's column. A PNG is for the screen, and adds PSNR and time."""
     paper = path.suffix == ".pdf"
     leaders = {algorithm.label for algorithm in ranking.leaders(PAPER_LINES if paper else MOST_LINES)}
@@ -66,14 +66,14 @@ def draw_curves(path: Path, trials: Sequence[Trial], scores: Sequence[Score], ra
             canvas.supxlabel(caption, fontsize="medium", x=0.01, ha="left")
 
 
-def _series(trials: Sequence[Trial]) -> list[list[Noise]]:
+def _series(trials: Sequence[MethodRun]) -> list[list[Noise]]:
     """The levels of each kind, weakest first. The image as it is starts every one of them."""
     noises = dict.fromkeys(trial.draw.noise for trial in trials)
     kinds = dict.fromkeys(noise.kinds for noise in noises if noise.kinds) or [()]
     return [sorted((n for n in noises if n.kinds in (kind, ())), key=lambda noise: noise.levels) for kind in kinds]
 
 
-def _draw_lines(axes: Any, score: Score, trials: Sequence[Trial], noises: Sequence[Noise]) -> list[Any]:
+def _draw_lines(axes: Any, score: Score, trials: Sequence[MethodRun], noises: Sequence[Noise]) -> list[Any]:
     kinds = noises[-1].kinds
     places = range(len(noises)) if len(kinds) > 1 else [sum(noise.levels) for noise in noises]
     lines = []
@@ -96,7 +96,7 @@ def _draw_lines(axes: Any, score: Score, trials: Sequence[Trial], noises: Sequen
     return lines
 
 
-def _point(score: Score, trials: Sequence[Trial]) -> tuple[float, float]:
+def _point(score: Score, trials: Sequence[MethodRun]) -> tuple[float, float]:
     """The mean over the images, and its spread over the repeats. NaN, which is not drawn, if a trial failed."""
     means = [score.mean(repeat) for repeat in grouped(trials, lambda trial: trial.draw.repeat).values()]
     return (np.nan if failures(trials) or not np.isfinite(means).all() else float(np.mean(means))), deviation(means)
@@ -126,7 +126,7 @@ def _draw_intervals(axes: Any, ranking: Ranking, noise: Noise) -> None:
     axes.set(xlabel=fill(title, 36), title="" if noise == NO_NOISE else str(noise), ymargin=0.5 / max(len(names), 2))
 
 
-def _caption(trials: Sequence[Trial], shown: int, paper: bool) -> list[str]:
+def _caption(trials: Sequence[MethodRun], shown: int, paper: bool) -> list[str]:
     """The caption's lines. A paper has its own caption, so there only those whose absence would mislead."""
     items, methods = {trial.draw.item for trial in trials}, len(by_method(trials))
     is_repeated = any(trial.draw.repeat > 1 for trial in trials)

@@ -14,7 +14,7 @@ from segclust.bench.parameter_grid import Algorithm
 from segclust.bench.references import STAND_IN, BenchImage, ImageSummary
 from segclust.bench.results import ACCURACY, DICE, PSNR, SCORES, TIME, Score, by_case, by_method, deviation, failures
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import NoiseSweep, Trial
+from segclust.bench.sweep import MethodRun, NoiseSweep
 from segclust.io.text import markdown_table, markdown_text
 
 STATISTICS = (
@@ -26,7 +26,7 @@ STATISTICS = (
 def summary(
     sweep: NoiseSweep,
     summaries: Mapping[str, ImageSummary],
-    trials: Sequence[Trial],
+    trials: Sequence[MethodRun],
     ranking: Ranking,
     averages: Averages,
     load: str,
@@ -82,12 +82,12 @@ def truth_notes(sweep: NoiseSweep) -> list[str]:
     ]
 
 
-def warning_lines(trials: Sequence[Trial]) -> Iterator[str]:
+def warning_lines(trials: Sequence[MethodRun]) -> Iterator[str]:
     warned = Counter((trial.algorithm.label, text) for trial in trials for text in trial.warnings)
     return (f"{label}, on {count} draw(s): {text}" for (label, text), count in warned.items())
 
 
-def failure_lines(trials: Sequence[Trial]) -> Iterator[str]:
+def failure_lines(trials: Sequence[MethodRun]) -> Iterator[str]:
     for label, own in by_method(trials).items():
         if failed := [trial for trial in own if trial.error]:
             draw = failed[0].draw
@@ -139,7 +139,7 @@ def _images(items: Sequence[BenchImage], summaries: Mapping[str, ImageSummary]) 
     return markdown_table(["image", "size", "0..1 stands for", "classes", "truth"], rows)
 
 
-def _methods(trials: Sequence[Trial]) -> str:
+def _methods(trials: Sequence[MethodRun]) -> str:
     rows = [
         [_name(own[0].algorithm), markdown_text(own[0].algorithm.source), markdown_text(_parameters(own))]
         for own in by_method(trials).values()
@@ -155,7 +155,7 @@ def _methods(trials: Sequence[Trial]) -> str:
     return f"{markdown_table(['method', 'source', 'parameters'], rows)}\n{notes}"
 
 
-def _parameters(trials: Sequence[Trial]) -> str:
+def _parameters(trials: Sequence[MethodRun]) -> str:
     used = [{"clusters": trial.figures["clusters"], **trial.figures["parameters"]} for trial in trials if trial.figures]
     return ", ".join(
         f"{name}={value}" if all(other.get(name) == value for other in used) else f"{name} varies"
@@ -164,7 +164,7 @@ def _parameters(trials: Sequence[Trial]) -> str:
     )
 
 
-def _by_image(score: Score, trials: Sequence[Trial]) -> str:
+def _by_image(score: Score, trials: Sequence[MethodRun]) -> str:
     rows = []
     for (image, noise), case in by_case(trials).items():
         spreads = (math.nan if failures(own) else deviation(score.values(own)) for own in by_method(case).values())

@@ -11,7 +11,7 @@ import numpy as np
 from segclust.bench.montage_row import MontageRow
 from segclust.bench.noise import NO_NOISE
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Draw, NoiseSweep, Trial
+from segclust.bench.sweep import Draw, MethodRun, NoiseSweep
 from segclust.core.image import Array
 from segclust.plots.figure import COLUMN_WIDTH, figure
 
@@ -36,7 +36,7 @@ def _spaced(things: Sequence[Any], most: int) -> list[Any]:
     return [things[k] for k in np.unique(np.linspace(len(things) - 1, 0, max(most, 1)).round().astype(int))]
 
 
-def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], MontageRow]], ranking: Ranking) -> None:
+def draw_montage(path: Path, rows: Sequence[tuple[Sequence[MethodRun], MontageRow]], ranking: Ranking) -> None:
     """A PNG gives each draw a row. A PDF folds the rows to a journal's column, and shows as many as fit a page."""
     paper = path.suffix == ".pdf"
     shown = {algorithm.label for algorithm in ranking.leaders(PAPER_METHODS if paper else MOST_METHODS)}
@@ -75,7 +75,7 @@ def draw_montage(path: Path, rows: Sequence[tuple[Sequence[Trial], MontageRow]],
             top -= height(row)
 
 
-def _panels(trials: Sequence[Trial], row: MontageRow, names: dict[str, str], ranking: Ranking) -> list[Captioned]:
+def _panels(trials: Sequence[MethodRun], row: MontageRow, names: dict[str, str], ranking: Ranking) -> list[Captioned]:
     from matplotlib import colormaps
 
     score, draw = ranking.score, trials[0].draw

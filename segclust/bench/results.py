@@ -12,7 +12,7 @@ import numpy as np
 
 from segclust import __version__
 from segclust.bench.references import STAND_IN
-from segclust.bench.sweep import Trial
+from segclust.bench.sweep import MethodRun
 from segclust.io.text import json_text, write_csv
 
 Key = TypeVar("Key", bound=Hashable)
@@ -35,12 +35,12 @@ class Score:
     most: float = 1
     sign: int = 1  # -1 where low is good
 
-    def values(self, trials: Iterable[Trial]) -> list[float]:
+    def values(self, trials: Iterable[MethodRun]) -> list[float]:
         """In the title's unit, of the trials that have this score."""
         cells = (trial.figures.get(self.name, math.nan) for trial in trials)
         return [self.factor * min(cell, self.most) for cell in cells if not math.isnan(cell)]
 
-    def mean(self, trials: Iterable[Trial]) -> float:
+    def mean(self, trials: Iterable[MethodRun]) -> float:
         return fmean(self.values(trials) or [math.nan])
 
     def text(self, value: float) -> str:
@@ -73,27 +73,27 @@ def deviation(values: Sequence[float]) -> float:
     return float(np.std(values, ddof=1)) if len(values) > 1 and np.isfinite(values).all() else math.nan
 
 
-def grouped(trials: Iterable[Trial], key: Callable[[Trial], Key]) -> dict[Key, list[Trial]]:
+def grouped(trials: Iterable[MethodRun], key: Callable[[MethodRun], Key]) -> dict[Key, list[MethodRun]]:
     groups = defaultdict(list)
     for trial in trials:
         groups[key(trial)].append(trial)
     return dict(groups)
 
 
-def by_method(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+def by_method(trials: Iterable[MethodRun]) -> dict[str, list[MethodRun]]:
     return grouped(trials, lambda trial: trial.algorithm.label)
 
 
-def by_case(trials: Iterable[Trial]) -> dict[tuple[str, str], list[Trial]]:
+def by_case(trials: Iterable[MethodRun]) -> dict[tuple[str, str], list[MethodRun]]:
     """Group the trials by case: one image under one noise, whose repeats are not independent."""
     return grouped(trials, lambda trial: (trial.draw.item.name, str(trial.draw.noise)))
 
 
-def failures(trials: Iterable[Trial]) -> int:
+def failures(trials: Iterable[MethodRun]) -> int:
     return sum(bool(trial.error) for trial in trials)
 
 
-def row(trial: Trial, seed: int) -> dict[str, Any]:
+def row(trial: MethodRun, seed: int) -> dict[str, Any]:
     draw = trial.draw
     against = "truth" if draw.item.has_truth else f"{STAND_IN} of the clean image"
     return dict.fromkeys(COLUMNS) | {
@@ -113,7 +113,7 @@ def row(trial: Trial, seed: int) -> dict[str, Any]:
     }
 
 
-def write_results(path: Path, trials: Sequence[Trial], seed: int) -> None:
+def write_results(path: Path, trials: Sequence[MethodRun], seed: int) -> None:
     rows = (row(trial, seed) for trial in trials)
     write_rows(path, [cells | {"parameters": json_text(cells["parameters"])} for cells in rows])
 

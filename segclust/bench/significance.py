@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.bench.parameter_grid import Algorithm
 from segclust.bench.results import Score, by_case, by_method, failures, write_rows
-from segclust.bench.sweep import Trial
+from segclust.bench.sweep import MethodRun
 from segclust.core.image import Array
 from segclust.scores.intervals import mean_interval
 
@@ -23,7 +23,7 @@ class RankedMethod:
     """In the unit of the score's title. NaN is what cannot be said."""
 
     algorithm: Algorithm
-    trials: Sequence[Trial]
+    trials: Sequence[MethodRun]
     mean: float = math.nan
     interval: tuple[float, float] = (math.nan, math.nan)  # 95%, of the mean
     mean_rank: float = math.nan
@@ -41,7 +41,7 @@ class Ranking:
     standings: list[RankedMethod]  # best first; those without this score last
 
     @classmethod
-    def of(cls, trials: Sequence[Trial], score: Score) -> "Ranking":
+    def of(cls, trials: Sequence[MethodRun], score: Score) -> "Ranking":
         from scipy import stats
 
         methods = by_method(trials)
@@ -95,7 +95,7 @@ class Ranking:
         write_rows(path, rows)
 
 
-def _value(score: Score, repeats: Sequence[Trial]) -> float:
+def _value(score: Score, repeats: Sequence[MethodRun]) -> float:
     """The mean score of a case's repeats. A failure counts as the worst, so that no method gains by failing."""
     values = score.values(repeats)
     return round(fmean(values + [0 if score.sign > 0 else math.inf] * (len(repeats) - len(values))), DIGITS)

@@ -35,7 +35,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MethodRun:
     """One method on one draw. One that failed has an error and no figures."""
 
     draw: Draw
@@ -47,10 +47,10 @@ class Trial:
 
 
 # A draw's trials, in the order of the algorithms, and its pictures if it is shown.
-Finished = tuple[list[Trial], MontageRow | None]
+Finished = tuple[list[MethodRun], MontageRow | None]
 
 
-def trials_of(draws: Iterable[Finished]) -> list[Trial]:
+def trials_of(draws: Iterable[Finished]) -> list[MethodRun]:
     return [trial for trials, _ in draws for trial in trials]
 
 
@@ -81,7 +81,7 @@ def _run_draw(sweep: NoiseSweep, draw: Draw) -> Finished:
     )
     if kept:
         keep.save_input(kept, noisy, reference)
-    trials: list[Trial] = []
+    trials: list[MethodRun] = []
     results: list[Array | None] = []
     for algorithm in sweep.algorithms:
         try:
@@ -89,10 +89,10 @@ def _run_draw(sweep: NoiseSweep, draw: Draw) -> Finished:
             figures = found.details | image_scores(found, reference, noisy)
             figures |= truth_scores(found.labels, reference) if draw.has_accuracy else {}
         except Exception as error:
-            trials.append(Trial(draw, algorithm, error=explain(error), traceback=format_exc()))
+            trials.append(MethodRun(draw, algorithm, error=explain(error), traceback=format_exc()))
             results.append(None)
             continue
-        trials.append(Trial(draw, algorithm, figures, warnings=found.warnings))
+        trials.append(MethodRun(draw, algorithm, figures, warnings=found.warnings))
         results.append(found.labels if draw.shown else None)
         if kept:
             keep.save_labels(kept, algorithm.label, found.labels)

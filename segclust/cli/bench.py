@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from segclust.bench.references import BenchImage, ImageSummary
     from segclust.bench.results import Score
     from segclust.bench.significance import Ranking
-    from segclust.bench.sweep import NoiseSweep, Trial
+    from segclust.bench.sweep import MethodRun, NoiseSweep
 
 DEFAULT_METHODS = "auto,fcm,fcm_s1,kfcm_s,kfcm_s2,fgfcm,flicm,frfcm"
 DEFAULT_NOISE = ("gaussian:0.01,0.03,0.05", "saltpepper:0.05,0.1,0.2")
@@ -217,7 +217,7 @@ def _scores(names: Sequence[str], sweep: NoiseSweep) -> list[Score]:
 
 def _run(
     sweep: NoiseSweep, facts: dict[str, ImageSummary], scores: list[Score], out: Path, given: dict[str, Any]
-) -> tuple[list[Trial], Ranking]:
+) -> tuple[list[MethodRun], Ranking]:
     from segclust.bench import folder, keep
     from segclust.bench.montage import shown_draws
     from segclust.bench.sweep import trials_of
@@ -235,7 +235,7 @@ def _run(
         return trials_of(draws), folder.write_outputs(out, sweep, facts, draws, scores, load)
 
 
-def _report(sweep: NoiseSweep, trials: Sequence[Trial], ranking: Ranking, as_json: bool) -> None:
+def _report(sweep: NoiseSweep, trials: Sequence[MethodRun], ranking: Ranking, as_json: bool) -> None:
     from segclust.bench.markdown import failure_lines, ranking_notes, ranking_rows, truth_notes, warning_lines
     from segclust.bench.results import row
 

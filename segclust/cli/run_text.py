@@ -13,7 +13,7 @@ from segclust.cli.columns import aligned
 from segclust.core.number_text import handy_unit, number_text, quantity_text
 
 if TYPE_CHECKING:
-    from segclust.batch.gathering import Gathered
+    from segclust.batch.gathering import FolderSummary
     from segclust.batch.grouping import Comparison
 
 MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
@@ -35,7 +35,7 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
         messages.echo(_line(report) if brief or report["status"] == "skipped" else _page(report))
 
 
-def show_summary(gathered: "Gathered", as_json: bool = False) -> None:
+def show_summary(gathered: "FolderSummary", as_json: bool = False) -> None:
     from segclust.batch.summary_table import NOT_COMPARABLE, comparable
 
     for line in gathered.unusable:

@@ -11,6 +11,7 @@ from segclust import api
 from segclust.cli import COMMANDS, messages
 from segclust.cli.run import command
 from segclust.segmentation.methods.table import METHODS
+from segclust.segmentation.report import Report
 
 
 def test_labels_and_report_match_the_picture(run, stripes, read):
@@ -198,3 +199,9 @@ def test_python_and_the_command_line_give_one_report(run, axes):
     report = api.segment(api.read("a.npy", axes=axes, pixel_size="2um"), 2, channel=[3, 1]).report
     assert written.keys() - report.keys() == {"input", "model", "outputs", "origin", "preview_views"}
     assert report | {"seconds": 0} == {name: written[name] for name in report} | {"seconds": 0}
+
+
+def test_the_reports_type_lists_every_field_that_is_written(run, stripes):
+    Image.fromarray(stripes("a.png").astype(np.uint8)).save("truth.png")
+    (report,) = run("a.png -c 3 --objects 3 --truth truth.png --save-model m.json --normalize")
+    assert report.keys() - Report.__annotations__.keys() == set()

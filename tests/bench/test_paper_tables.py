@@ -13,7 +13,7 @@ from segclust.bench.parameter_grid import Algorithm
 from segclust.bench.references import BenchImage
 from segclust.bench.results import ACCURACY, SCORES
 from segclust.bench.significance import Ranking
-from segclust.bench.sweep import Draw, Trial
+from segclust.bench.sweep import Draw, MethodRun
 
 # (methods, images, repeats)
 VALUES = np.random.default_rng(0).normal([[[0.7]], [[0.8]], [[0.78]]], 0.05, (3, 9, 4))
@@ -22,7 +22,7 @@ VALUES = np.random.default_rng(0).normal([[[0.7]], [[0.8]], [[0.78]]], 0.05, (3,
 def trials(values, names="abc", score="accuracy"):
     """NaN stands for a failure."""
     return [
-        Trial(
+        MethodRun(
             Draw(BenchImage(f"image {image}"), NO_NOISE, repeat + 1),
             Algorithm(names[method]),
             **({"error": "no"} if np.isnan(value) else {"figures": {score: value}}),
