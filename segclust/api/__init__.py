@@ -83,6 +83,7 @@ def segment(
         safe only while no other thread of the program, or of a library such as PyTorch, is at work.
     **parameters
         The method's own, such as `m`, `alpha`, `sigma` (in the image's units) or `init` (a name, or the centres).
+        `threshold`, a number or a list, cuts at those values and fits nothing.
 
     Raises
     ------
@@ -172,7 +173,7 @@ def _fitted(
 ) -> FittedModel:
     model = fit(scenes, settings, workers, reusable)
     warn_caller([*settings.warnings(), *model.warnings], depth=1)
-    return replace(model, colours=drawn.colours, names=drawn.names)
+    return replace(model, colours=drawn.colours, names={**model.names, **drawn.names})
 
 
 def _listed(channel: Any) -> Any:

@@ -129,6 +129,7 @@ def _remembered(ctx: click.Context, option: click.Parameter, value: bool) -> Non
 
 # These fill one argument of the command, `parameters`: a dict of only those that were given, by their Python names.
 fuzzifier = _parameter("-m", "m", type=float, metavar="M", help="Fuzzifier, above 1. Larger is softer.")
+threshold = _parameter("--threshold", metavar="V[,V]", help="Cut at these values, and fit nothing.")
 alpha = _parameter("--alpha", type=float, metavar="A", help="Weight of the neighbours.")
 sigma = _parameter("--sigma", type=float, metavar="S", help="Kernel width in the file's units: K = exp(-d^2 / S^2).")
 window = _parameter("--window", type=int, metavar="N", help="Side of the neighbourhood in pixels; odd.")

@@ -46,6 +46,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @options.help_all
 @options.section("What to segment")
 @options.features
+@options.threshold
 @options.bias
 @click.option("--nodata", metavar="V|none", help="Leave this value out; none keeps every pixel.")
 @click.option("--roi", metavar="disc", help="Find the round dish, well or field of view, and segment inside its rim.")

@@ -17,7 +17,7 @@ from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
 from segclust.features.texture.voting import Voting
 from segclust.features.texture.window_sample import sample_cells, sample_values
 from segclust.features.tones import Tones
-from segclust.features.transforms import TRANSFORMS, fit_transform
+from segclust.features.transforms import TRANSFORMS
 from segclust.parallel.workers import Workers
 
 USUAL_FACTORS, MOST_FACTORS = 3, 8
@@ -80,7 +80,7 @@ class Fitter:
             variance = float(planes.var(axis=1, dtype=np.float64).sum())
             return PixelGroup(name, _gain(weight, variance) or weight)  # a speck may lie outside the sample
         if name in TRANSFORMS:
-            steps, planes = fit_transform(name, self.tones, self._values, self._first)
+            steps, planes = TRANSFORMS[name].fit(self.tones, self._values, self._first)
             return StepGroup(name, _gain(weight, float(planes.var(axis=1, dtype=float).sum())) or weight, tuple(steps))
         if name != "texture":
             return _reduced(name, weight, self._sample(name), clusters)

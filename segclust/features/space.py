@@ -1,14 +1,13 @@
 """A weighted mix of feature groups, fitted to some images, through which any like image can be seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Block, Image, View, Window
-from segclust.features.colours import MOST_MIXED
 from segclust.features.group_fitting import Fitter
 from segclust.features.groups import PIXEL_TONES, Group
 from segclust.features.texture.descriptors import DESCRIPTORS
@@ -61,6 +60,8 @@ def fit_space(
     heaviest = max(weights.values())
     classes = None if marked else count["chosen"] if count else clusters
     groups = tuple(fitter.group(name, weight / heaviest, classes) for name, weight in weights.items())
+    if len(groups) == 1 and groups[0].name in TRANSFORMS and TRANSFORMS[groups[0].name].has_unit:
+        groups = (replace(groups[0], gain=1.0),)
     return FeatureSpace(fitter.tones, groups, count)
 
 
@@ -77,7 +78,7 @@ class _FeatureView(View):
 
 
 def _require_fitting(weights: Mapping[str, float], image: Image) -> None:
-    suits = {"hsv": image.colour, "stain": image.colour, "chroma": 1 < image.channels <= MOST_MIXED}
+    suits = {"hsv": image.colour} | {name: transform.suits(image) for name, transform in TRANSFORMS.items()}
     fitting = [name for name in NAMES if suits.get(name, True)]
     for name in weights:
         if name not in fitting:

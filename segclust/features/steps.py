@@ -122,13 +122,14 @@ class TopHat:
 
     bright: bool
     factors: Array  # (axes,) powers of two, by which the plane is first shrunk
-    radius: int = 4  # of the square, in coarse pixels
+    radius: int = 4  # of the square, in coarse pixels; with 0, the background is only a blur
     sigma: float = 2.0  # likewise
 
     @property
     def halo(self) -> Halo:
         reach = (2 * self.radius + gaussian_halo(self.sigma) + 1) * int(self.factors[-1])
-        return (0, reach, reach)[-len(self.factors) :]
+        depth = int(self.factors[0]) if self.factors[0] > 1 else 0  # the background is interpolated between slices
+        return (depth, reach, reach)[-len(self.factors) :]
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
         factors, cover = self.factors.tolist(), shrunk_valid(valid, self.factors.tolist())

@@ -1,33 +1,49 @@
-"""The features that are a few steps on the channels: chroma, log, stain, and dark or bright detail."""
+"""The table of the features that are a few steps on the channels."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from math import log
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
-from segclust.clustering.thresholds import Distribution
 from segclust.core.image import Array, Image
-from segclust.features.colours import chroma, stains
+from segclust.features.colours import MOST_MIXED, STAINS, chroma, stains
 from segclust.features.filters import gaussian
+from segclust.features.local_contrast import Ridges
 from segclust.features.steps import Linear, Log, Step, TopHat, run_steps
 from segclust.features.tones import Tones
+from segclust.scores.fidelity import ValueRange
 
-TRANSFORMS = ("chroma", "log", "dark", "bright", "stain")
+LINE_SCALES = ((1, 1.0), (1, 1.8), (2, 1.6))  # a factor by which the image is shrunk, and a blur in those pixels
 WINDOW_FACTORS = (2, 4, 8, 16)  # a background's window is 9 times this
 LOW = 10  # the logarithm levels off in the darkest such part of the values, whose noise it would magnify
 TRIAL_SIDE = 512
 AS_GOOD = 0.1  # the smallest window is taken whose detail comes this close to the most distinct
 
 
-def fit_transform(name: str, tones: Tones, values: Array, image: Image) -> tuple[list[Step], Array]:
-    """Steps from the tones' 0..1 scale, and a sample of what they give. `values` is as `Tones.of` takes it."""
+# Steps from the tones' 0..1 scale, and a sample of what they give, from values as `Tones.of` takes them.
+SampledSteps = tuple[list[Step], Array]
+
+
+def _of_pixels(steps_for: Callable[[Array], list[Step]], tones: Tones, values: Array, image: Image) -> SampledSteps:
     points = tones.scale.apply(values.T)
-    if name in ("dark", "bright"):
-        return _detail(name == "bright", tones, image)
-    if name == "log":
-        steps: list[Step] = [logarithm(points)]
-    else:
-        steps = chroma(len(points)) if name == "chroma" else stains(np.zeros(3), 2)
+    steps = steps_for(points)
     return steps, run_steps(steps, points.clip(0, 1), None)
+
+
+def _dab(tones: Tones, values: Array, image: Image) -> SampledSteps:
+    """The optical density of DAB (Ruifrok and Johnston 2001). White is the top of the file's bit depth."""
+    black, white = (np.array(ValueRange.of(values).nominal(image.dtype)) - tones.low) / tones.span
+    darkest = (white - black) / 255
+    unmixing = np.linalg.inv(STAINS / np.linalg.norm(STAINS, axis=1, keepdims=True)).T[2:] / log(10)
+    steps: list[Step] = [
+        Log(np.full(3, black + darkest), darkest),
+        Linear(-unmixing, unmixing.sum(1) * log(white - black)),
+    ]
+    return steps, run_steps(steps, tones.scale.apply(values.T), None)
 
 
 def logarithm(points: Array) -> Log:
@@ -37,23 +53,73 @@ def logarithm(points: Array) -> Log:
     return Log(zeros, max((lows - zeros).mean(), 1e-3 * (tops - zeros).max(), 1e-9))
 
 
-def _detail(bright: bool, tones: Tones, image: Image) -> tuple[list[Step], Array]:
-    """The brightness less its background, whose window is tried out on the middle of the image."""
+def _detail(bright: bool, tones: Tones, values: Array, image: Image) -> SampledSteps:
+    """The brightness less its background, by the smallest window under which two classes are distinct."""
+    planes, valid = _middle(tones, image)
+    tried = []
+    for factor in WINDOW_FACTORS:
+        top_hat = TopHat(bright, np.array((1, factor, factor)[-len(image.shape) :]))
+        detail = top_hat(planes, valid)[0]
+        detail, smooth = (_inside(each, valid) for each in (detail, gaussian(detail, 0.8, valid)))
+        tried.append((_separation(smooth), top_hat, detail))
+    _, top_hat, detail = next(each for each in tried if each[0] >= max(merit for merit, *_ in tried) - AS_GOOD)
+    return [Linear.of(tones.mixtures[:1]), top_hat], detail[None]
+
+
+def _lines(tones: Tones, values: Array, image: Image) -> SampledSteps:
+    """Ridges or valleys, at the scale at which a few pixels stand out most from the rest."""
+    planes, valid = _middle(tones, image)
+    tried = []
+    for bright, (factor, sigma) in product((True, False), LINE_SCALES):
+        factors, sigmas = (np.array(each[-len(image.shape) :]) for each in ((1, factor, factor), (0, sigma, sigma)))
+        ridges = Ridges(bright, factors, sigmas)
+        strength = _inside(ridges(planes, valid)[0], valid)
+        usual, strong = np.quantile(strength, [0.75, 0.995]) * sigma**2  # comparable between scales
+        tried.append((strong - 2 * usual, ridges, strength))
+    _, ridges, strength = max(tried, key=itemgetter(0))
+    return [Linear.of(tones.mixtures[:1]), ridges], strength[None]
+
+
+def _middle(tones: Tones, image: Image) -> tuple[Array, Array | None]:
+    """The brightness of the part of the image on which scales are tried out."""
     sides = (1, TRIAL_SIDE, TRIAL_SIDE)[-len(image.shape) :]
     middle = tuple(
         slice(max(n - side, 0) // 2, min((n + side) // 2, n)) for n, side in zip(image.shape, sides, strict=True)
     )
     planes, valid = tones.read(image, middle, 1)
-    if valid is not None and not valid.any():
-        valid = None
-    tried = []
-    for factor in WINDOW_FACTORS:
-        top_hat = TopHat(bright, np.array((1, factor, factor)[-len(sides) :]))
-        detail = top_hat(planes.clip(-1, 2), valid)[0]
-        detail, smooth = (
-            each.ravel() if valid is None else each[valid] for each in (detail, gaussian(detail, 0.8, valid))
-        )
-        found = Distribution.of(smooth).split(2)
-        tried.append((found.distinctness + log(np.ptp(found.means)) if found else -np.inf, top_hat, detail))
-    _, top_hat, detail = next(each for each in tried if each[0] >= max(merit for merit, *_ in tried) - AS_GOOD)
-    return [Linear.of(tones.mixtures[:1]), top_hat], detail[None]
+    return planes.clip(-1, 2), valid if valid is not None and valid.any() else None
+
+
+def _inside(plane: Array, valid: Array | None) -> Array:
+    return plane.ravel() if valid is None else plane[valid]
+
+
+def _separation(values: Array) -> float:
+    """The logarithm of the gap between Otsu's two classes, over the share of the variance that is left in them."""
+    ordered = np.sort(values[:: 1 + len(values) // 2**15]).astype(float)
+    if not np.ptp(ordered):
+        return -np.inf
+    below, sums = np.arange(1, len(ordered)), np.cumsum(ordered)
+    gaps = (sums[-1] - sums[:-1]) / below[::-1] - sums[:-1] / below
+    explained = below * below[::-1] * gaps**2 / (len(ordered) ** 2 * ordered.var())
+    return log(gaps[explained.argmax()] / max(1 - explained.max(), 1e-3))
+
+
+@dataclass(frozen=True)
+class Transform:
+    fit: Callable[[Tones, Array, Image], SampledSteps]
+    suits: Callable[[Image], bool] = lambda image: True
+    has_unit: bool = False  # alone, it is not scaled, so that a threshold can be given in its unit
+
+
+TRANSFORMS = {
+    "chroma": Transform(
+        partial(_of_pixels, lambda points: chroma(len(points))), lambda image: 1 < image.channels <= MOST_MIXED
+    ),
+    "log": Transform(partial(_of_pixels, lambda points: [logarithm(points)])),
+    "dark": Transform(partial(_detail, False)),
+    "bright": Transform(partial(_detail, True)),
+    "lines": Transform(_lines),
+    "stain": Transform(partial(_of_pixels, lambda points: stains(np.zeros(3), 2)), attrgetter("colour")),
+    "dab": Transform(_dab, attrgetter("colour"), has_unit=True),
+}

@@ -81,6 +81,16 @@ class Fit:
     count: Mapping[str, Any] | None = None  # how the count was chosen: index (its name), best, values ({count: value})
     notes: Mapping[str, Any] | None = None  # for the report: `reading`, `doubt` and `doubts`
     steps: tuple[Step, ...] = ()  # for an engine that labels by steps: from the 0..1 scale to each class's log-odds
+    names: tuple[str, ...] = ()  # of the classes, if the engine has given them their order and their meaning
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """Another result that an engine could give."""
+
+    name: str  # in file names
+    title: str
+    options: tuple[str, ...] = ()  # of `segclust run`
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,11 @@
 """The bounded, in-memory part of any number of images that a fit looks at."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from heapq import nlargest
 from math import ceil, prod, sqrt
+from operator import itemgetter
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from segclust.core.image import Array, Block, Image, Window, both
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.spread_windows import spread_windows
-from segclust.core.tiles import extent, grown, within
+from segclust.core.tiles import extent, grown, windows, within
+from segclust.features.filters import shrunk, shrunk_valid
 from segclust.features.lattice import Lattice
 from segclust.parallel.workers import Workers
 
@@ -21,6 +24,8 @@ MOST_VALUES = 14_000_000  # pixels x channels
 SCALE_VALUES = 2**16
 PATCHES = 2048
 SMALLEST_PATCH = 6
+WIDE_PATCHES, WIDE_RIM = 100, {2: 16, 3: 6}  # show wide blurs and backgrounds; by the number of axes
+EXTREMES = 4  # so many more lie round the brightest places, and as many round the darkest
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +86,17 @@ def whole(image: Image) -> Excerpt:
 
 
 def take_excerpt(
-    images: Sequence[Image], workers: Workers, rim: int = 2, most_pixels: int = MOST_PIXELS, patches: int = PATCHES
+    images: Sequence[Image],
+    workers: Workers,
+    rim: int = 2,
+    most_pixels: int = MOST_PIXELS,
+    patches: int = PATCHES,
+    extremes: int = 0,
 ) -> Excerpt:
-    """Read each image once. `rim` is the least number of true neighbours that a counted pixel has on each side."""
+    """Read each image once. `rim` is the least number of true neighbours that a counted pixel has on each side.
+
+    Even patches miss what is rare, so more lie round so many `extremes`: the brightest places, and the darkest.
+    """
     first = images[0]
     budget = min(most_pixels, pixel_budget(first))
     if len(images) == 1 and first.pixels <= budget:
@@ -94,12 +107,53 @@ def take_excerpt(
     cell = tuple(min(max(side - 2 * rim, 2 * rim, SMALLEST_PATCH), size) for size in first.shape)
     wanted = max(1, budget // prod(size + 2 * rim for size in cell))
     found, each = [], max(1, wanted // len(images))
+    rare: list[list[tuple[float, Block]]] = [[], []]
     for index in spread(len(images), wanted):
         image = images[index] if index else first
         _require_alike(image, first)
         found += spread_windows(image, cell, each, partial(_cut, image, rim), workers.over(image).map, index)
+        if extremes and each * prod(cell) < image.pixels:
+            for kept, new in zip(rare, _extreme_patches(image, cell, rim, extremes, workers), strict=True):
+                kept[:] = nlargest(extremes, kept + new, key=itemgetter(0))
+    found += [patch for kept in rare for _, patch in kept]
     block, counted = _mosaic(found, first, cell, rim)
     return Excerpt(block, counted, first.spacing, first.colour, False)
+
+
+def take_wide_excerpt(images: Sequence[Image], workers: Workers) -> Excerpt:
+    """A few large patches, among which are the rare things."""
+    return take_excerpt(images, workers, WIDE_RIM[len(images[0].shape)], patches=WIDE_PATCHES, extremes=EXTREMES)
+
+
+def _extreme_patches(
+    image: Image, cell: tuple[int, ...], rim: int, count: int, workers: Workers
+) -> Iterator[list[tuple[float, Block]]]:
+    """Round the brightest places and then round the darkest, each with how extreme it is. A tile gives one of each."""
+    tiles = [found for found in workers.over(image).map(partial(_extremes, image), windows(image)) if found]
+    for side in range(2):
+        patches = []
+        for value, place in nlargest(count, (found[side] for found in tiles)):
+            corner = np.maximum(np.minimum(place - np.array(cell) // 2, np.subtract(image.shape, cell)), 0).tolist()
+            window = tuple(slice(a, min(a + n, size)) for a, n, size in zip(corner, cell, image.shape, strict=True))
+            patches += [(value, patch) for patch in _cut(image, rim, [window])]
+        yield patches
+
+
+def _extremes(image: Image, window: Window) -> list[tuple[float, list[int]]]:
+    """The tile's greatest sum over the channels and its least, negated, with their places. Lone pixels count less."""
+    block = image.read(window)
+    if block.valid is not None and not block.valid.any():
+        return []
+    factors = [1, 2, 2][-len(window) :]
+    sums = block.values[..., 0] if image.channels == 1 else block.values @ np.ones(image.channels, np.float32)
+    coarse, valid = shrunk(sums, factors, block.valid), shrunk_valid(block.valid, factors)
+    found = []
+    for signed in (coarse, -coarse):
+        at = np.unravel_index((signed if valid is None else np.where(valid, signed, -np.inf)).argmax(), coarse.shape)
+        found.append(
+            (float(signed[at]), [side.start + int(i) * f for side, i, f in zip(window, at, factors, strict=True)])
+        )
+    return found
 
 
 def _require_alike(image: Image, first: Image) -> None:

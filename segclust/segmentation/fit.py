@@ -1,7 +1,7 @@
 """Fit a model to one image or many, in bounded memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from segclust.segmentation.corrections.drift import Calibration, fit_calibration
 from segclust.segmentation.corrections.edge_levels import find_edges
 from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
-from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt
+from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt, take_wide_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
 from segclust.segmentation.model import Model
@@ -38,18 +38,10 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
     A `reusable` model also knows its images' exposure, so that others can be matched to it.
     With marks, the scenes that have none are passed over.
     """
-    if len(scenes) > 1 and not settings.method.portable:
-        raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
-    scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
     with own_threads_only():
-        fill = _fill_rules(scenes, settings)
-        corrector = _Corrector(scenes, settings, fill, workers)
-        is_matched = settings.normalize or (len(scenes) > 1 and _normalize(settings) is None)
-        calibration = corrector.calibration(len(marked) or settings.clusters) if is_matched else None
-        lit = corrector.scenes(calibration)
-        first, space = lit[0].image, _feature_space(lit, settings, calibration, workers)
-        seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
-        job = _job(seen, _excerpt(seen, settings, workers), settings, workers, marked)
+        prepared = prepare(scenes, settings, workers)
+        job, space, first = prepared.job, prepared.space, prepared.corrected[0].image
+        marked = job.mark_values
         found = _fit_engine(job, space.count if space else None)
         labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
         centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
@@ -64,12 +56,44 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
             features=space,
         )
         if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
-            model = replace(model, centres=np.where(np.isnan(centres), _class_means(model, lit, workers), centres))
-        model = model if marked else _dark_to_bright(model, first.colour)
-        model = replace(model, settings=settings, fill=fill, calibration=calibration)
+            model = replace(
+                model, centres=np.where(np.isnan(centres), _class_means(model, prepared.corrected, workers), centres)
+            )
+        if found.names:
+            model = replace(model, names=dict(enumerate(found.names, 1)))
+        elif not marked:
+            model = _dark_to_bright(model, first.colour)
+        model = replace(model, settings=settings, fill=prepared.fill, calibration=prepared.calibration)
         if reusable:
-            model = made_reusable(model, scenes, workers)
+            model = made_reusable(model, prepared.scenes, workers)
     return replace(model, warnings=_warnings(model))
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """All that comes before the engine."""
+
+    scenes: Sequence[Scene]  # those that are fitted
+    corrected: Sequence[Scene]  # the same, without fill, uneven light or drift
+    fill: FillRules | None
+    calibration: Calibration | None
+    space: "FeatureSpace | None"
+    job: Job
+
+
+def prepare(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Prepared:
+    if len(scenes) > 1 and not settings.method.portable:
+        raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
+    scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
+    fill = _fill_rules(scenes, settings)
+    corrector = _Corrector(scenes, settings, fill, workers)
+    is_matched = settings.normalize or (len(scenes) > 1 and _normalize(settings) is None)
+    calibration = corrector.calibration(len(marked) or settings.clusters) if is_matched else None
+    lit = corrector.scenes(calibration)
+    space = _feature_space(lit, settings, calibration, workers)
+    seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
+    job = _job(seen, _excerpt(seen, settings, workers), settings, workers, marked)
+    return Prepared(scenes=scenes, corrected=lit, fill=fill, calibration=calibration, space=space, job=job)
 
 
 def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
@@ -160,7 +184,12 @@ def _image(scene: Scene) -> Image:
 def _excerpt(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Excerpt:
     rim = max(2, settings.with_defaults().get("window", 0) // 2)
     pixels = TAUGHT_PIXELS if settings.taught and len(scenes) > 1 else MOST_PIXELS
-    excerpt = take_excerpt(Lazily(_image, scenes), workers, rim, pixels)
+    images = Lazily(_image, scenes)
+    excerpt = (
+        take_wide_excerpt(images, workers)
+        if settings.method.wide_patches
+        else take_excerpt(images, workers, rim, pixels)
+    )
     if not excerpt.size:
         raise SegclustError("every pixel is masked, transparent or without a value. Check the mask and the file.")
     return excerpt
@@ -184,7 +213,7 @@ def _job(
 
 def _fit_engine(job: Job, choice: Mapping[str, Any] | None) -> Fit:
     engine: Engine = job.method.load()
-    if job.clusters is not None or (job.method.picks_count and not (choice and job.method.engine == "auto")):
+    if job.clusters is not None or (job.method.picks_count and not (choice and job.method.guesses)):
         return engine.fit(job)
     from segclust.segmentation.count import choose_count
 

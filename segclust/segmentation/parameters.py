@@ -1,7 +1,7 @@
 """What each parameter of the methods means, and the values that it may take."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +65,18 @@ class Text(Parameter):
         return str(given)
 
 
+class Thresholds(Parameter):
+    """One number or several, as a list or with commas between them."""
+
+    def parse(self, name: str, given: Any) -> Any:
+        items = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+        values = sorted(Parameter.parse(self, name, item) for item in items)
+        if not 0 < len(set(values)) == len(values) < MAX_CLUSTERS:
+            raise UsageError(f"{name} cannot be {given}. Give {self.allowed}.")
+        return values
+
+
+THRESHOLDS = Thresholds("the values to cut at", "numbers that differ, such as 100 or 80,160", math.isfinite)
 PARAMETERS: dict[str, Parameter] = {
     "m": Parameter("fuzzifier", "a number above 1 and at most 50, such as 2", lambda value: 1 < value <= 50),
     "alpha": between("weight of the neighbours", 0, 1e6),
@@ -90,6 +102,8 @@ PARAMETERS: dict[str, Parameter] = {
     "ls": between("spatial scale of the neighbours' weights", 0.05, 1e9),
     "lg": between("grey-level scale of the neighbours' weights", 0.05, 1e9),
     "r1": count("radius of the smallest disc", 1, 50),
+    "view": Text("what is divided, as 'segclust try' names it", "the name of a view", bool),
+    "cut": Text("the rule that places the borders, likewise", "the name of a cut", bool),
     "blur": between("standard deviation of the blur, in pixels", 0, 32),
     "shift": between("moves each border towards the darker class (-1) or the brighter (1)", -1, 1),
     "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),
@@ -109,3 +123,8 @@ def parameter_name(text: str) -> str:
     if name not in PARAMETERS:
         raise UsageError(f"there is no parameter {text!r}. Choose from: {' '.join(PARAMETERS)}.")
     return name
+
+
+def parse_parameter(algo: str, name: str, given: Any) -> Any:
+    """`threshold` is a membership for the published method that has one, and values of the image for `auto`."""
+    return (THRESHOLDS if (algo, name) == ("auto", "threshold") else PARAMETERS[name]).parse(name, given)

@@ -1,15 +1,30 @@
 """Everything that a user chooses and that can change a label, checked once."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from segclust.core.errors import UsageError
 from segclust.segmentation.methods.table import Method, find_method, method_name
-from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS, Parameter, between, count, parameter_name
+from segclust.segmentation.parameters import MAX_CLUSTERS, Parameter, between, count, parameter_name, parse_parameter
 
 MAX_LEVELS = 12
-FEATURES = ("gray", "color", "chroma", "log", "dark", "bright", "stain", "hsv", "glcm", "wavelet", "texture", "deep")
+FEATURES = (
+    "gray",
+    "color",
+    "chroma",
+    "log",
+    "dark",
+    "bright",
+    "lines",
+    "stain",
+    "dab",
+    "hsv",
+    "glcm",
+    "wavelet",
+    "texture",
+    "deep",
+)
 FEATURE_SPELLINGS = {"grey": "gray", "colour": "color"}
 
 
@@ -46,15 +61,19 @@ class Settings:
     ) -> "Settings":
         """Check options as typed or passed. A parameter that is None was not given. Raises UsageError."""
         given = {parameter_name(name): value for name, value in (parameters or {}).items() if value is not None}
+        algo = method_name(algo)
+        if "threshold" in given and "threshold" not in find_method(algo, marks, thresholds=True).defaults:
+            other = "--marks" if marks else "--algo"
+            raise UsageError(f"--threshold fits nothing, so it cannot go with {other}. Leave one of them out.")
         settings = cls(
-            method_name(algo),
+            algo,
             _number_or_auto("the number of classes", clusters, count("", 1, MAX_CLUSTERS)),
             None if features is None else _feature_weights(features),
             _number_or_auto("levels", levels, count("", 0, MAX_LEVELS)),
             bias,
             marks,
             normalize,
-            {name: PARAMETERS[name].parse(name, value) for name, value in sorted(given.items())},
+            {name: parse_parameter(algo, name, value) for name, value in sorted(given.items())},
             None if channel is None else _channels(channel),
             None if nodata is None else _nodata(nodata),
             roi=None if roi is None else _roi(roi),
@@ -65,11 +84,16 @@ class Settings:
             raise UsageError(f"{settings.algo} cannot use marks. Leave out --algo, or choose ssgc or ssgck.")
         if settings.deep and not settings.taught:
             raise UsageError("the feature deep helps auto to learn from marks. Give --marks, or leave out deep.")
-        return settings
+        return _checked_thresholds(settings) if settings.thresholds else settings
+
+    @property
+    def thresholds(self) -> list[float]:
+        """The values at which the user wants the image cut, if any."""
+        return self.parameters.get("threshold", []) if self.algo == "auto" else []
 
     @property
     def method(self) -> Method:
-        return find_method(self.algo, self.marks)
+        return find_method(self.algo, self.marks, bool(self.thresholds))
 
     @property
     def taught(self) -> bool:
@@ -94,6 +118,16 @@ class Settings:
         if self.levels and not self.method.has_pyramid:
             unused.append("levels")
         return [f"{self.algo} does not use {name}, so it is ignored." for name in unused]
+
+
+def _checked_thresholds(settings: Settings) -> Settings:
+    """Values are cut as they were recorded, so exposures are matched only on request."""
+    classes = len(settings.thresholds) + 1
+    if settings.clusters not in (None, classes):
+        raise UsageError(f"the thresholds give {classes} classes, not {settings.clusters}. Leave out -c.")
+    if settings.features and set(settings.features) != {"dab"}:
+        raise UsageError("a threshold is in the file's units, or a density with --features dab. Leave out the others.")
+    return replace(settings, clusters=classes, normalize=bool(settings.normalize))
 
 
 def _number_or_auto(name: str, given: int | str | None, rule: Parameter) -> int | None:
@@ -147,6 +181,6 @@ def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[s
 
 
 _WHAT_FITS = (
-    "Any image takes gray, color, log, dark, bright, glcm, wavelet and texture, and an RGB one also chroma, "
-    "stain and hsv. Try gray,glcm:0.5."
+    "Any image takes gray, color, log, dark, bright, lines, glcm, wavelet and texture, and an RGB one also chroma, "
+    "stain, dab and hsv. Try gray,glcm:0.5."
 )

@@ -25,6 +25,7 @@ class Method:
     marks: bool = False  # it needs marks
     portable: bool = True  # its fit means something for other images
     guesses: bool = False  # it leaves out fill and matches exposures unasked, as no published method does
+    wide_patches: bool = False  # of a large image it needs a few large patches, and the rare things among them
 
     @property
     def has_pyramid(self) -> bool:
@@ -134,6 +135,11 @@ AUTO_WITH_MARKS = Method(
 )
 
 
+AUTO_WITH_THRESHOLDS = Method(
+    "Values that are known", "segclust", "threshold", {"threshold": None, "blur": None}, picks_count=True, guesses=True
+)
+
+
 def method_name(text: str) -> str:
     """The table's spelling of a name typed in any case, with `-` or `_`."""
     name = text.strip().lower().replace("-", "_")
@@ -145,5 +151,7 @@ def method_name(text: str) -> str:
     return name
 
 
-def find_method(name: str, marks: bool) -> Method:
-    return AUTO_WITH_MARKS if marks and name == "auto" else METHODS[name]
+def find_method(name: str, marks: bool, thresholds: bool = False) -> Method:
+    if name == "auto" and marks:
+        return AUTO_WITH_MARKS
+    return AUTO_WITH_THRESHOLDS if name == "auto" and thresholds else METHODS[name]

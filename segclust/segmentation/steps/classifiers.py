@@ -19,6 +19,13 @@ def nearest_level(levels: Array, variance: float) -> Linear:
     return Linear(offsets / variance, -(offsets * (offsets / 2 + middle)).sum(1) / variance)
 
 
+def by_thresholds(thresholds: Array, means: Array, variances: Array) -> Linear:
+    """Log-odds that change class at the thresholds, as steeply as between normal curves with these moments."""
+    gaps = np.diff(means)
+    slopes = 2 * gaps / np.maximum(variances[1:] + variances[:-1], 1e-6 * gaps**2)
+    return Linear(np.cumsum([0, *slopes])[:, None], -np.cumsum([0, *slopes * thresholds]))
+
+
 @dataclass(frozen=True, eq=False)
 class Rimless:
     """The nearest level of one plane, but a steep border between two classes gets no rim of those between them."""

@@ -12,7 +12,7 @@ from segclust.core.image import Array, ArrayImage
 from segclust.features.steps import Linear, Step, run_steps
 from segclust.segmentation.engine import Fit
 from segclust.segmentation.methods.seeded.familiarity import PLANES
-from segclust.segmentation.parameters import MAX_CLUSTERS, PARAMETERS
+from segclust.segmentation.parameters import MAX_CLUSTERS, parse_parameter
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.steps.committee import Committee
 from segclust.segmentation.stored import format_1, format_2, schema
@@ -115,7 +115,7 @@ def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
     parameters = dict(fit.parameters)
     for name, default in settings.method.defaults.items():
         if parameters[name] is not None or default is not None:
-            parameters[name] = PARAMETERS[name].parse(name, parameters[name])
+            parameters[name] = parse_parameter(settings.algo, name, parameters[name])
     for level in fit.levels:
         for name in {"centres", "start"} & set(level) | {"centres"}:
             Numbers("any", "planes").read(level[name], dict(sizes), f"fit.levels.{name}")

@@ -8,6 +8,7 @@ from segclust.core.image import MAX_CHANNELS
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import KINDS, Feature
 from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
+from segclust.features.local_contrast import OwnHeight, Ridges, Roughness
 from segclust.features.pretrained import NAME
 from segclust.features.space import FeatureSpace
 from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
@@ -72,7 +73,18 @@ STEPS = {
     "blur": Record(Blur, sigmas=_sigmas()),
     "log": Record(Log, zeros=Numbers("in"), floor=POSITIVE),
     "coarse_blur": Record(CoarseBlur, factors=FACTORS, sigmas=Numbers("axes", least=0, most=8)),
-    "top_hat": Record(TopHat, bright=FLAG, factors=FACTORS, radius=_count(1, 16), sigma=Numbers(least=0, most=8)),
+    "top_hat": Record(TopHat, bright=FLAG, factors=FACTORS, radius=_count(0, 16), sigma=Numbers(least=0, most=8)),
+    "ridges": Record(Ridges, bright=FLAG, factors=FACTORS, sigmas=Numbers("axes", least=0, most=8)),
+    "roughness": Record(Roughness, factors=FACTORS),
+    "own_height": Record(
+        OwnHeight,
+        bright=FLAG,
+        ground=NUMBER,
+        floor=POSITIVE,
+        factors=FACTORS,
+        radius=_count(0, 16),
+        sigma=Numbers(least=0, most=8),
+    ),
     "despike": Record(Despike, ends=Numbers("in", 2), window=OneOf(range(3, 32, 2)), sigma=SIGMA),
     "median": Record(Median, window=OneOf((3, 5)), tolerances=Numbers("in", least=0)),
     "static": Record(Static, limit=POSITIVE, level=NUMBER, window=OneOf(range(3, 32, 2))),
