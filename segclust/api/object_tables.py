@@ -47,7 +47,7 @@ def _given(image: Any, labels: Array) -> ImageArgument:
 def _label_images(objects: Any, given: ImageArgument, labels: Array) -> Sequence[Image]:
     """From an array of objects' numbers, or from their file."""
     if path := file_behind(objects):
-        frames: Sequence[Image] = io.open_objects(path, given.lain_on(path))
+        frames: Sequence[Image] = io.open_objects(path, given.aligned_with(path))
     else:
         array = zero_where_hidden(objects, "the objects")
         if array.dtype.kind not in "iuf" or (array < 0).any() or (array % 1).any():

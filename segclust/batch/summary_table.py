@@ -20,7 +20,7 @@ SUMMARY = "summary.csv"
 FIRST_COLUMNS = ["input", "status", "algo", "clusters"]
 FIGURES = ("psnr_db", "psnr_reference", "entropy_bits", "seconds")
 SCORES = ("accuracy", "ari", "kappa")
-OBJECT_COLUMNS = ("median_area", "median_volume", "median_diameter", "d10", "d50", "d90")
+OBJECT_COLUMNS: tuple[str, ...] = ("median_area", "median_volume", "median_diameter", "d10", "d50", "d90")
 OBJECT_COLUMNS += ("spots", "spots_per_object", "positive", "positive_share")
 CLASS_COLUMNS = ("name", "share", "area", "volume", "centre", "objects")  # each with the label after it
 # After those of the classes, in this order. A column that is not listed here is taken for the user's.
