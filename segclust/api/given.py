@@ -72,7 +72,7 @@ class ImageArgument:
             valid: Any = None if chosen.hidden is None else ~chosen.hidden[number].any(-1)
             frame = ArrayImage(values, valid, colour=colour, spacing=self.spacing)
             if self.source and self.source.spacing == self.spacing:
-                frame.thickness = self.source.thickness
+                frame.thickness, frame.unit = self.source.thickness, self.source.unit
             frames.append(selected(frame, None, nodata))
         return frames
 

@@ -13,12 +13,12 @@ from segclust.core.image import Array
 EXAMPLES_PER_PART = 30
 FREEDOM = 5  # tails this heavy keep a point far from every class from being claimed with certainty
 LEAST_VARIANCE = 0.1  # the points come in units of their noise
-DOUBT = 0.02  # added to a chance, so that other cues can always overrule it
+DOUBT = 0.02  # added to a probability, so that other cues can always overrule it
 CHUNK_VALUES = 2**18
 
 
-def log_odds(chances: Array) -> Array:
-    return np.log(chances + np.float32(DOUBT))
+def log_odds(probabilities: Array) -> Array:
+    return np.log(probabilities + np.float32(DOUBT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +48,18 @@ class Mixture:
         ownership = owners == np.arange(len(split))[:, None]
         return cls(*(array.astype(np.float32) for array in (whitening, centres, heights[:, None], ownership)))
 
-    def chances(self, points: Array) -> Array:
+    def probabilities(self, points: Array) -> Array:
         """(classes, n) float32 for (features, n) points, with every class as likely beforehand."""
         parts, features, _ = self.whitening.shape
-        chances = np.empty((len(self.ownership), points.shape[1]), np.float32)
+        probabilities = np.empty((len(self.ownership), points.shape[1]), np.float32)
         step = max(CHUNK_VALUES // (parts * features), 64)
         for start in range(0, points.shape[1], step):
             offsets = np.dot(self.whitening.reshape(-1, features), points[:, start : start + step])
             offsets = offsets.reshape(parts, features, -1) - self.centres
             squared = np.einsum("pfn,pfn->pn", offsets, offsets)
             densities = self.log_heights - (FREEDOM + features) / 2 * np.log(squared + FREEDOM)
-            chances[:, start : start + step] = self.ownership @ softmax(densities)
-        return chances
+            probabilities[:, start : start + step] = self.ownership @ softmax(densities)
+        return probabilities
 
 
 def pooled_covariance(groups: Sequence[Array], roundness: float) -> Array:

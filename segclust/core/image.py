@@ -59,6 +59,7 @@ class Image(ABC):
     dtype: np.dtype[Any]  # of the values that `read` gives
     colour: bool = False  # the channels are red, green and blue
     spacing: tuple[float, ...] | None = None  # a pixel's size along each axis
+    unit: str | None = None  # of `spacing`, if that is known
     thickness: Array | None = None  # of each slice along the first axis, if they differ; `spacing` has their mean
     reach: int = 0  # how far beyond a window `read` must look in y and x, which makes small windows wasteful
 
@@ -83,11 +84,12 @@ class ArrayImage(Image):
         *,
         colour: bool = False,
         spacing: tuple[float, ...] | None = None,
+        unit: str | None = None,
     ) -> None:
         self._values, self._valid = values, valid
         self.shape, self.channels = values.shape[:-1], values.shape[-1]
         self.dtype = Block.of(values[:0]).values.dtype
-        self.colour, self.spacing = colour, spacing
+        self.colour, self.spacing, self.unit = colour, spacing, unit
 
     def read(self, window: Window) -> Block:
         return Block.of(self._values[window], None if self._valid is None else self._valid[window])
@@ -100,7 +102,7 @@ class View(Image):
         self.source = source
         self.shape, self.channels, self.dtype = source.shape, source.channels, source.dtype
         self.colour, self.spacing, self.reach = source.colour, source.spacing, source.reach
-        self.thickness = source.thickness
+        self.thickness, self.unit = source.thickness, source.unit
 
 
 class Masked(View):

@@ -1,6 +1,6 @@
 """What a pixel's surroundings look like, at scales that double: each is computed on a grid as coarse as it allows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import prod
@@ -13,20 +13,23 @@ from segclust.features.filters import enlarged, extreme, shrunk, shrunk_valid, w
 
 BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16  # a Gaussian with a standard deviation of 1
 FAR = np.float32(1e30)
-STRIP_PIXELS = 2**16
 SIDES = {2: (1, 2, 4, 8, 16, 16), 3: (1, 2, 4)}  # of each octave's cells, in a picture and in a volume
 BANDS = 4  # of detail, whose energy is measured
+ORIENTED_BANDS = 3  # of gradients, whose coherence is measured
 
 Plane = tuple[str, int]  # the name of a method of Pyramid, and an octave
 
 # Each feature is one plane of the pyramid, less another.
 KINDS: dict[str, Callable[[int], tuple[Plane, Plane | None]]] = {
-    **dict.fromkeys(("value", "given"), lambda octave: (("blur", -1), None)),  # no exposure changes a given plane
+    **dict.fromkeys(("value", "given"), lambda octave: (("blur", -1), None)),  # a given plane is a network's
     **{
         name: lambda octave, name=name: ((name, octave), None)
-        for name in ("blur", "opening", "closing", "valley", "ridge")
+        for name in (
+            *("blur", "opening", "closing", "valley", "ridge", "gradient"),
+            *(f"energy{band}" for band in range(BANDS)),
+            *(f"coherence{band}" for band in range(ORIENTED_BANDS)),
+        )
     },
-    **{f"energy{n}": lambda octave, n=n: ((f"energy{n}", octave), None) for n in range(BANDS)},
     "detail": lambda octave: (("blur", octave - 1), ("blur", octave)),
     "above_mean": lambda octave: (("blur", 0), ("blur", octave)),
     "above_least": lambda octave: (("blur", 0), ("least", octave)),
@@ -38,13 +41,14 @@ LEVELS = ("value", "blur", "opening", "closing")  # these move with an offset; a
 
 # The octaves at which each kind is taken.
 MINOR: dict[str, Sequence[int]] = {"value": [0], "blur": range(3), "above_mean": [3]}
-TINT = MINOR | {"blur": range(5), "above_mean": range(2, 6), "white_top_hat": range(1, 4), "black_top_hat": range(1, 4)}
+TINT = MINOR | {"blur": range(5), "above_mean": range(2, 6)}
 MAIN = TINT | {
-    "detail": range(6),
+    **dict.fromkeys(("blur", "detail"), range(6)),
     **dict.fromkeys(("opening", "closing"), range(1, 5)),
-    **dict.fromkeys(("valley", "ridge"), range(3)),
+    **dict.fromkeys(("valley", "ridge", "gradient"), range(5)),
     **dict.fromkeys(("above_least", "below_most", "white_top_hat", "black_top_hat"), range(5)),
-    **{f"energy{band}": range(band + 1, 6) for band in range(BANDS)},
+    **{f"energy{band}": range(band + 1, 6, 2) for band in range(BANDS)},
+    **{f"coherence{band}": (band + 2, band + 3) for band in range(ORIENTED_BANDS)},
 }
 
 
@@ -59,8 +63,8 @@ class Feature:
         return self.kind in LEVELS
 
     @property
-    def is_near(self) -> bool:
-        """A pixel's own value, or its blur with its nearest neighbours."""
+    def is_local(self) -> bool:
+        """Whether this is a pixel's own value, or its blur with its nearest neighbours."""
         return self.is_level and not self.octave
 
 
@@ -79,31 +83,18 @@ class Pyramid:
             self._made |= self._make(*plane)
         return self._made[plane]
 
-    def sides(self, octave: int) -> list[int]:
-        return np.maximum(self.grids[max(octave, 0)], 1).tolist()
-
-    def on(self, plane: Plane, window: Window) -> Array:
-        """The plane on a window of pixels."""
-        sides = self.sides(plane[1])
-        if max(sides) == 1:
-            return self[plane][window]
-        cells = [slice(max(s.start // n - 1, 0), (s.stop - 1) // n + 2) for s, n in zip(window, sides, strict=True)]
-        inner = [
-            slice(s.start - c.start * n, s.stop - c.start * n) for s, c, n in zip(window, cells, sides, strict=True)
-        ]
-        return enlarged(self[plane][*cells], sides, tuple(s.stop for s in inner))[*inner]
-
-    def at(self, plane: Plane, places: Array) -> Array:
-        """The plane at (n, axes) pixels."""
-        from scipy.ndimage import map_coordinates
-
-        return map_coordinates(self[plane], ((places + 0.5) / self.sides(plane[1]) - 0.5).T, order=1, mode="nearest")
-
     def _make(self, name: str, octave: int) -> dict[Plane, Array]:
         if name in ("valley", "ridge"):
             mean, spread = _curvature(self["blur", octave], np.flatnonzero(self.grids[octave]).tolist())
             return {("valley", octave): mean + spread, ("ridge", octave): mean - spread}
-        if name in ("least", "most"):
+        if name == f"cosine{octave}" or name == f"sine{octave}":
+            cosine, sine = _doubled_gradient(self["blur", octave])
+            return {(f"cosine{octave}", octave): cosine, (f"sine{octave}", octave): sine}
+        if name.startswith("coherence"):  # the anisotropy of the structure tensor (Bigün & Granlund 1987)
+            made = _magnitude(self["cosine" + name[-1], octave], self["sine" + name[-1], octave])
+        elif name == "gradient":
+            made = _magnitude(*_differences(self["blur", octave], np.flatnonzero(self.grids[octave]).tolist()))
+        elif name in ("least", "most"):
             finer = self._from_finer(name, octave) if octave else self["blur", 0]
             made = self._extreme(finer, octave, 3 if octave else 5, name == "least")
         elif name in ("opening", "closing"):
@@ -116,7 +107,9 @@ class Pyramid:
         return {(name, octave): made}
 
     def _step(self, octave: int) -> list[int]:
-        return [own // finer for own, finer in zip(self.sides(octave), self.sides(octave - 1), strict=True)]
+        return [
+            own // finer for own, finer in zip(_sides(self.grids, octave), _sides(self.grids, octave - 1), strict=True)
+        ]
 
     def _from_finer(self, name: str, octave: int) -> Array:
         finer, step = self[name, octave - 1], self._step(octave)
@@ -126,6 +119,37 @@ class Pyramid:
         valid, sizes = self._valid[octave], [size if side else 1 for side in self.grids[octave]]
         found = extreme(plane if valid is None else np.where(valid, plane, FAR if least else -FAR), sizes, least)
         return found if valid is None else np.where(np.abs(found) < FAR, found, np.float32(0))
+
+
+def _sides(grids: Array, octave: int) -> list[int]:
+    return np.maximum(grids[max(octave, 0)], 1).tolist()
+
+
+def _differences(plane: Array, axes: Sequence[int]) -> list[Array]:
+    """Central differences along these axes. The edge pixel is repeated."""
+    differences = []
+    for axis in axes:
+        rises = np.zeros_like(plane)
+        along, values = np.moveaxis(rises, axis, 0), np.moveaxis(plane, axis, 0)
+        if len(values) > 1:
+            np.subtract(values[2:], values[:-2], out=along[1:-1])
+            along[0], along[-1] = values[1] - values[0], values[-1] - values[-2]
+        differences.append(rises)
+    return differences
+
+
+def _magnitude(*components: Array) -> Array:
+    total = np.square(components[0])
+    for component in components[1:]:
+        total += np.square(component)
+    return np.sqrt(total, out=total)
+
+
+def _doubled_gradient(plane: Array) -> tuple[Array, Array]:
+    """Each slice's gradient at twice its angle, so that the two flanks of a line add up instead of cancelling."""
+    down, across = _differences(plane, (-2, -1))
+    inverse = 1 / (_magnitude(down, across) + np.float32(1e-9))
+    return (across - down) * (across + down) * inverse, 2 * across * down * inverse
 
 
 def _curvature(plane: Array, axes: list[int]) -> tuple[Array, Array]:
@@ -159,7 +183,7 @@ def reach(grids: Array) -> tuple[int, ...]:
 
 
 def chosen_features(planes: int, octaves: int) -> tuple[Feature, ...]:
-    """All kinds for the first plane, fewer for the next two, and mostly blurs for the rest. Near ones come first."""
+    """All kinds for the first plane, fewer for the next two, and mostly blurs for the rest. Local ones come first."""
     banks = [MAIN, TINT, TINT, *[MINOR] * planes][:planes]
     features = [
         Feature(plane, kind, octave)
@@ -168,38 +192,72 @@ def chosen_features(planes: int, octaves: int) -> tuple[Feature, ...]:
         for octave in own
         if octave < octaves
     ]
-    return tuple(sorted(features, key=lambda feature: not feature.is_near))
+    return tuple(sorted(features, key=lambda feature: not feature.is_local))
 
 
-class Bank:
-    """The features of the planes of one tile."""
+class FilterBank:
+    """The filtered copies of some planes, from which their features are read at any window or points."""
 
     def __init__(self, planes: Array, valid: Array | None, grids: Array, features: Sequence[Feature]) -> None:
+        self.first_plane, self.valid, self._grids = planes[0], valid, grids
+        self._terms = [[(f.plane, *term) for term in KINDS[f.kind](f.octave) if term] for f in features]
         masks = [shrunk_valid(valid, sides) for sides in np.maximum(grids, 1).tolist()]
-        self._pyramids = {index: Pyramid(planes[index], masks, grids) for index in {f.plane for f in features}}
-        self._parts = [[(f.plane, part) for part in KINDS[f.kind](f.octave) if part] for f in features]
+        pyramids = [Pyramid(plane, masks, grids) for plane in planes]
+        self._copies = {term: pyramids[term[0]][term[1:]] for terms in self._terms for term in terms}
 
-    def strips(self, window: Window) -> Iterator[Window]:
-        """Parts of the window that are small enough for their features to stay in cache."""
-        height = max(1, STRIP_PIXELS // prod(extent(window)[1:]))
-        for top in range(window[0].start, window[0].stop, height):
-            yield slice(top, min(top + height, window[0].stop)), *window[1:]
+    @property
+    def nbytes(self) -> int:
+        return sum(copy.nbytes for copy in self._copies.values())
 
-    def on(self, strip: Window) -> Array:
-        """(features, pixels) of a window."""
-        return self._rows(lambda pyramid, plane: pyramid.on(plane, strip), extent(strip))
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def on(self, window: Window, out: Array | None = None) -> Array:
+        """The (features, pixels) of a window, in the first rows of `out` if that is given."""
+        return self._rows(lambda copy, sides: _enlarged_on(copy, sides, window), extent(window), out)
 
     def at(self, places: Array) -> Array:
-        """(features, n) of (n, axes) pixels."""
-        return self._rows(lambda pyramid, plane: pyramid.at(plane, places), places.shape[:1])
+        """The (features, n) of (n, axes) pixels."""
+        corners: dict[tuple[int, ...], tuple[Array, Array]] = {}
 
-    def _rows(self, read: Callable[[Pyramid, Plane], Array], shape: tuple[int, ...]) -> Array:
-        rows = np.empty((len(self._parts), *shape), np.float32)
-        cut: dict[tuple[int, Plane], Array] = {}
-        for row, parts in zip(rows, self._parts, strict=True):
-            cut |= {part: read(self._pyramids[part[0]], part[1]) for part in parts if part not in cut}
-            if len(parts) == 1:
-                row[...] = cut[parts[0]]
+        def read(copy: Array, sides: list[int]) -> Array:
+            if tuple(sides) not in corners:
+                corners[tuple(sides)] = linear_weights(places, sides, copy.shape)
+            indices, weights = corners[tuple(sides)]
+            return (copy.take(indices) * weights).sum(axis=0)
+
+        return self._rows(read, places.shape[:1], None)
+
+    def _rows(self, read: Callable[[Array, list[int]], Array], shape: tuple[int, ...], out: Array | None) -> Array:
+        rows = np.empty((len(self), prod(shape)), np.float32) if out is None else out
+        parts = {term: read(copy, _sides(self._grids, term[2])) for term, copy in self._copies.items()}
+        for row, terms in zip(rows, self._terms, strict=False):
+            if len(terms) == 1:
+                row.reshape(shape)[...] = parts[terms[0]]
             else:
-                np.subtract(cut[parts[0]], cut[parts[1]], out=row)
-        return rows.reshape(len(rows), -1)
+                np.subtract(parts[terms[0]], parts[terms[1]], out=row.reshape(shape))
+        return rows
+
+
+def _enlarged_on(cells: Array, sides: list[int], window: Window) -> Array:
+    """A plane of cells with these sides, interpolated on a window of pixels."""
+    if max(sides) == 1:
+        return cells[window]
+    near = [slice(max(s.start // n - 1, 0), (s.stop - 1) // n + 2) for s, n in zip(window, sides, strict=True)]
+    inner = [slice(s.start - c.start * n, s.stop - c.start * n) for s, c, n in zip(window, near, sides, strict=True)]
+    return enlarged(cells[*near], sides, tuple(s.stop for s in inner))[*inner]
+
+
+def linear_weights(places: Array, sides: Sequence[int], shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """(corners, n) flat indices and weights, which interpolate a plane of cells at (n, axes) pixels."""
+    indices, weights = np.zeros((1, len(places)), np.intp), np.ones((1, len(places)), np.float32)
+    for along, side, size in zip(places.T, sides, shape, strict=True):
+        if side == 1:
+            indices = indices * size + along
+            continue
+        position = np.clip((along + 0.5) / side - 0.5, 0, size - 1)
+        before = position.astype(np.intp)
+        fraction = (position - before).astype(np.float32)
+        indices = np.vstack([indices * size + before, indices * size + np.minimum(before + 1, size - 1)])
+        weights = np.vstack([weights * (1 - fraction), weights * fraction])
+    return indices, weights

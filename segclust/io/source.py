@@ -55,6 +55,7 @@ class Frame(Image):
         self.source, self.number = source, number
         self.shape, self.channels, self.dtype = source.shape, source.channels, source.dtype
         self.colour, self.spacing, self.thickness = source.colour, source.spacing, source.thickness
+        self.unit = source.unit
 
     def read(self, window: Window, channels: Sequence[int] | None = None) -> Block:
         return self.source.read(self.number, window, channels)

@@ -139,7 +139,11 @@ class _Corrector:
 
     def calibration(self, clusters: int | None) -> Calibration | None:
         images = Lazily(_image, self.scenes(None))
-        return fit_calibration(images, clusters, _normalize(self._settings))
+        calibration = fit_calibration(images, clusters, _normalize(self._settings))
+        if self._settings.marks and calibration and calibration.follow == "always":
+            # Marks teach how the images differ, and a taught class need not be one of the levels that are matched.
+            return replace(calibration, follow="moved")
+        return calibration
 
     def scenes(self, calibration: Calibration | None) -> Sequence[Scene]:
         return Lazily(partial(self._scene, calibration=calibration), range(len(self._scenes)))

@@ -4,9 +4,10 @@ from typing import Any
 
 from segclust.segmentation.model import Model
 
-UNSURE = 0.5  # the unease at which the doubt is one half
+UNSURE = 0.5  # the uncertainty at which the doubt is one half
 LEAST_BITS = 0.05
-STRANGE = 1.5
+NOVEL = 1.5
+CONTRADICTED = 0.7  # a model that gets less of some taught image's marks right could not reconcile them with the others
 
 
 def class_fields(model: Model, label: int) -> dict[str, Any]:
@@ -19,14 +20,21 @@ def class_fields(model: Model, label: int) -> dict[str, Any]:
 
 
 def taught_doubts(model: Model, entropy: float, of_shares: float) -> dict[str, Any]:
-    """From the mean entropy of an image's memberships and that of its classes' shares, both in bits.
+    """The doubt and its reasons, from the mean entropy of an image's memberships and that of its classes' shares.
 
     A small class has few pixels to be unsure of, so the one is measured against the other.
     """
-    strangeness = model.fit.state.get("strangeness", 1.0)
-    unease = strangeness * entropy / (of_shares + LEAST_BITS)
+    state = model.fit.state
+    novelty = state.get("novelty", 1.0)
+    uncertainty = novelty * entropy / (of_shares + LEAST_BITS)
     doubts = []
-    if unease >= UNSURE:
-        cause = "It is unlike the marked images" if strangeness > STRANGE else "The model is unsure of its classes"
+    if uncertainty >= UNSURE:
+        cause = "It is unlike the marked images" if novelty > NOVEL else "The model is unsure of its classes"
         doubts.append(f"{cause}: draw strokes on it where the labels are wrong.")
-    return {"doubt": round(unease / (unease + UNSURE), 3), "doubts": doubts}
+    if "novelty" in state and state["agreement"] < CONTRADICTED:  # an image that follows its own marks has none
+        uncertainty = max(uncertainty, UNSURE)
+        doubts.append(
+            f"The marks disagree: the model gets only {state['agreement']:.0%} of one image's marks right. "
+            "Check that each class has the same value or colour in all of them."
+        )
+    return {"doubt": round(uncertainty / (uncertainty + UNSURE), 3), "doubts": doubts}

@@ -98,4 +98,6 @@ def in_memory(image: Image, workers: Workers) -> ArrayImage:
         values[tile.window] = tile.block.values
         if tile.block.valid is not None:
             valid[tile.window] = tile.block.valid
-    return ArrayImage(values, None if valid.all() else valid, colour=image.colour, spacing=image.spacing)
+    return ArrayImage(
+        values, None if valid.all() else valid, colour=image.colour, spacing=image.spacing, unit=image.unit
+    )

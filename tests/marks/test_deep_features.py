@@ -31,7 +31,7 @@ def test_a_folder_without_the_network_is_named(tmp_path):
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     pretrained._loaded.cache_clear()
-    with pytest.raises(segclust.SegclustError, match=r"segclust\[deep\]"):
+    with pytest.raises(segclust.SegclustError, match=r"pip install .*\[deep\]"):
         segclust.teach([IMAGE], [MARKS], features="deep")
 
 

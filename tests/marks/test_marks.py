@@ -51,7 +51,7 @@ def test_position_tells_apart_two_things_that_look_alike():
 
 def test_a_large_picture_gets_borders_true_to_the_pixel_whatever_the_threads():
     image, marks, truth = twins(600)
-    one, two = (segclust.segment(image, marks=marks, channel_axis=-1, jobs=jobs) for jobs in (1, 2))
+    one, two = (segclust.segment(image, marks=marks, channel_axis=-1, locality=1, jobs=jobs) for jobs in (1, 2))
     assert np.count_nonzero(one.labels != truth) < 300  # the border is 1100 pixels long, and a cell 5 wide
     np.testing.assert_array_equal(one.labels, two.labels)
     np.testing.assert_array_equal(np.array([3, 7])[one.memberships.argmax(axis=0)], one.labels)
@@ -162,14 +162,14 @@ def test_a_miniature_holds_the_means_of_the_valid_pixels_and_interpolates_back()
     np.testing.assert_allclose(interpolate(small.planes[:, *cells], weights)[0], ramp[window], rtol=1e-5)
 
 
-def test_chances_are_those_of_students_t():
+def test_probabilities_are_those_of_students_t():
     generator = np.random.default_rng(0)
     examples = [generator.normal(centre, spread, (2, 200)) for centre, spread in ((0, 1), (3, 2))]
     points = generator.normal(1, 3, (2, 50))
     bells = [stats.multivariate_t(own.mean(axis=1), np.cov(own, bias=True), mixture.FREEDOM) for own in examples]
     densities = np.array([bell.pdf(points.T) for bell in bells])
-    chances = mixture.Mixture.of(examples, 1, pooling=0, roundness=1).chances(points)
-    np.testing.assert_allclose(chances, densities / densities.sum(axis=0), atol=1e-5)
+    probabilities = mixture.Mixture.of(examples, 1, pooling=0, roundness=1).probabilities(points)
+    np.testing.assert_allclose(probabilities, densities / densities.sum(axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize("options", [{"locality": 0}, {"locality": 1}, {"algo": "ssgck"}])

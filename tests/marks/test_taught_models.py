@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import segclust
 from segclust.core import tiles
-from segclust.features.filter_bank import Bank, Feature, chosen_features, octave_grids, reach
+from segclust.features.filter_bank import Feature, FilterBank, chosen_features, octave_grids, reach
 
 
 def blobs(seed, shape=(72, 72), shares=(0.5, 0.8)):
@@ -77,11 +77,11 @@ def test_a_stored_model_gives_the_same_labels_and_names(model):
     [
         lambda fit: fit["steps"].pop(0),
         lambda fit: fit["steps"][1]["features"][0].update(plane=7),
-        lambda fit: fit["steps"][1]["features"][5].update(kind="energy3", octave=0),
+        lambda fit: fit["steps"][1]["features"][1].update(kind="energy3", octave=0),
         lambda fit: fit["steps"][1].update(networks=[]),
-        lambda fit: fit["steps"][1]["grids"].reverse(),
+        lambda fit: fit["steps"][1]["grids"][0].pop(),
         lambda fit: fit["state"]["held_out"].pop(),
-        lambda fit: fit["state"]["exposure"].update(means=[0, 0]),
+        lambda fit: fit["state"]["prototypes"].update(means=[0, 0]),
     ],
 )
 def test_an_edited_model_is_refused(model, edit):
@@ -185,7 +185,9 @@ def test_bad_lessons_are_named(images, marks, message):
 def test_the_finest_features_are_those_of_scipy():
     plane = np.random.default_rng(0).random((20, 30), np.float32)
     kinds = [Feature(0, kind, 0) for kind in ("blur", "white_top_hat", "ridge")]
-    found = Bank(plane[None], None, octave_grids(plane.shape, None), kinds).on(np.s_[4:16, 4:26]).reshape(3, 12, 22)
+    found = (
+        FilterBank(plane[None], None, octave_grids(plane.shape, None), kinds).on(np.s_[4:16, 4:26]).reshape(3, 12, 22)
+    )
     blur = ndimage.correlate(plane, np.outer(*[[1, 4, 6, 4, 1]] * 2) / 256, mode="nearest")
     yy, xx, xy = (
         ndimage.correlate(blur, taps) for taps in ([[1], [-2], [1]], [[1, -2, 1]], np.outer(*[[-0.5, 0, 0.5]] * 2))
@@ -198,7 +200,7 @@ def test_the_finest_features_are_those_of_scipy():
 def test_features_look_no_farther_than_their_reach_and_agree_at_points(shape):
     planes, grids = np.random.default_rng(0).random((1, *shape), np.float32), octave_grids(shape, None)
     window, features = (slice(0, 16), *map(slice, [0] * 2, shape[1:])), chosen_features(1, len(grids))
-    whole = Bank(planes, None, grids, features)
-    near = Bank(planes[:, : 16 + reach(grids)[0]], None, grids, features)
+    whole = FilterBank(planes, None, grids, features)
+    near = FilterBank(planes[:, : 16 + reach(grids)[0]], None, grids, features)
     np.testing.assert_allclose(near.on(window), whole.on(window), atol=1e-6)
     np.testing.assert_allclose(whole.at(np.argwhere(np.ones((16, *shape[1:])))), whole.on(window), atol=1e-5)

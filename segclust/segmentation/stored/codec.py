@@ -11,10 +11,10 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage
 from segclust.features.steps import Linear, Step, run_steps
 from segclust.segmentation.engine import Fit
-from segclust.segmentation.methods.seeded.familiarity import PLANES
+from segclust.segmentation.novelty import PLANES
 from segclust.segmentation.parameters import MAX_CLUSTERS, parse_parameter
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.steps.committee import Committee
+from segclust.segmentation.steps.ensemble import Ensemble
 from segclust.segmentation.stored import format_1, format_2, schema
 from segclust.segmentation.stored.fields import Damaged, Field, Items, Maybe, Numbers, Plain, Record, Sizes
 
@@ -133,14 +133,14 @@ def _try_steps(steps: Sequence[Step], planes: int, sizes: Sizes) -> None:
 
 def _check_taught(fit: Fit, sizes: Sizes) -> None:
     match fit.steps:
-        case (Linear() as tones, Committee() as committee):
-            _try_steps([committee], len(tones.matrix) + sizes.get("deep", 0), sizes)
+        case (Linear() as tones, Ensemble() as ensemble):
+            _try_steps([ensemble], len(tones.matrix) + sizes.get("deep", 0), sizes)
         case _:
             raise Damaged("fit.steps", "linear and then committee")
     if len(fit.state["held_out"]) != sizes["classes"]:
         raise Damaged("fit.state.held_out", "a list with an item for each class")
     if sizes["taught tones"] != len(tones.matrix) or sizes["traits"] != min(len(tones.matrix), PLANES) + 1:
-        raise Damaged("fit.state.exposure", "of as many planes as the first step gives")
+        raise Damaged("fit.state.prototypes", "of as many planes as the first step gives")
 
 
 def _state(settings: Settings) -> Record:

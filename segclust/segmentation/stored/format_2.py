@@ -9,7 +9,21 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     new = old | {"format": 3, "settings": {"roi": None} | old["settings"]}
     new["fill"] = old["fill"] and old["fill"] | {"shapes": False}
     new["calibration"] = _calibration(new.pop("drift"))
+    if old["settings"]["marks"]:
+        new["fit"] = old["fit"] | {"state": _taught_state(dict(old["fit"]["state"]))}
     return new
+
+
+def _taught_state(state: dict[str, Any]) -> dict[str, Any]:
+    """`exposure` held the prototypes of the images as they were, and of them standardised."""
+    exposure = state.pop("exposure")
+    units = {name: exposure[name] for name in ("means", "spread", "grain")}
+    plain, relative = (
+        units | {"centres": centres, "distance": distance}
+        for centres, distance in zip(exposure["codewords"], exposure["gaps"], strict=True)
+    )
+    new = {"agreement": 1, "adapts": False, "pixel_size": None, "prototypes": plain, "relative_prototypes": relative}
+    return state | new
 
 
 def _calibration(drift: dict[str, Any] | None) -> dict[str, Any] | None:

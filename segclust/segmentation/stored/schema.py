@@ -5,6 +5,7 @@ or to what a step does with its fields, needs a new format number and a migratio
 """
 
 from segclust.core.image import MAX_CHANNELS
+from segclust.core.number_text import METRES
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import KINDS, Feature
 from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
@@ -21,12 +22,13 @@ from segclust.segmentation.corrections.edge_levels import Levels
 from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Fit
 from segclust.segmentation.methods.seeded.deep_planes import Deep
-from segclust.segmentation.methods.seeded.familiarity import Exposure
+from segclust.segmentation.methods.seeded.resampling import Resolution
+from segclust.segmentation.novelty import Prototypes
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.settings import Settings
 from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
-from segclust.segmentation.steps.committee import Committee, Guided, Network
 from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter, Static
+from segclust.segmentation.steps.ensemble import Ensemble, GuidedFilter, Network
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov
@@ -64,7 +66,7 @@ NETWORK = Record(
     units=Numbers("seen", least=1e-30),
     hidden=Record(Linear, matrix=Numbers("hidden", "seen"), offsets=Numbers("hidden")),
     output=Record(Linear, matrix=Numbers("out", "hidden"), offsets=Numbers("out")),
-    share=Numbers(least=1e-30, most=1),
+    share=Attribute("weight", Numbers(least=1e-30, most=1)),
     relative=FLAG,
 )
 STEPS = {
@@ -134,11 +136,11 @@ STEPS = {
     ),
     "vote": Record(Vote, weight=NUMBER, temperature=POSITIVE),
     "committee": Record(
-        Committee,
+        Ensemble,
         grids=_count(0, 16, "octaves", "axes"),
         features=Items(Record(Feature, plane=_count(0, 255), kind=OneOf(KINDS), octave=_count(0, 7)), 512),
         networks=Items(Apart(NETWORK), 8),
-        smoothing=Maybe(Record(Guided, sigma=Numbers(least=0, most=8), edge=POSITIVE, share=_shares())),
+        smoothing=Maybe(Record(GuidedFilter, sigma=Numbers(least=0, most=8), edge=POSITIVE, share=_shares())),
         temperature=POSITIVE,
     ),
 }
@@ -198,33 +200,38 @@ FIT = Record(
     count=Maybe(Plain(dict)),
     notes=Maybe(Record(dict, reading=Plain(str), doubt=Maybe(_shares()), doubts=Items(Plain(str)))),
 )
+PROTOTYPES = Record(
+    Prototypes,
+    means=Numbers("taught tones"),
+    spread=POSITIVE,
+    grain=POSITIVE,
+    centres=Numbers("prototypes", "traits"),
+    distance=POSITIVE,
+)
 # What an engine that is not made of steps needs beside its centres and parameters.
 STATES = {
     "seeded": Record(
         dict,
         held_out=Items(Maybe(_shares()), MAX_CLUSTERS),
+        agreement=_shares(),
         marks=POSITIVE,
+        adapts=FLAG,
+        pixel_size=Maybe(Record(Resolution, sizes=Numbers("axes", least=1e-30), unit=Maybe(OneOf(METRES)))),
         deep=Maybe(
             Record(
                 Deep,
                 name=OneOf([NAME]),
                 digest=Plain(str),
                 colours=Numbers(3, "planes"),
-                bounds=Numbers(2),
+                bounds=Maybe(Numbers(2)),
                 side=_count(2, 64),
                 components=Record(Linear, matrix=Numbers("deep", "tokens"), offsets=Numbers("deep")),
                 span=_count(1, 64),
                 margin=_count(0, 8),
             )
         ),
-        exposure=Record(
-            Exposure,
-            means=Numbers("taught tones"),
-            spread=POSITIVE,
-            grain=POSITIVE,
-            codewords=Numbers(2, "codewords", "traits"),
-            gaps=Numbers(2, least=1e-30),
-        ),
+        prototypes=PROTOTYPES,
+        relative_prototypes=Maybe(PROTOTYPES),
     ),
     "cmeans.mrkfcm": Record(dict, coarse=Maybe(Numbers("classes", "planes"))),
     "cmeans.sffcm": Record(

@@ -8,26 +8,25 @@ from dataclasses import replace
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Fit, Fitted, Job, Scene, TileLabeller
 from segclust.segmentation.marked_scenes import marked_values
-from segclust.segmentation.methods.seeded.recogniser import Recogniser
+from segclust.segmentation.methods.seeded.appearance import Appearance
 
 
 def fit(job: Job) -> Fit:
     from segclust.segmentation.methods.seeded.teaching import teach
 
     taught = teach(job)
-    if len(job.scenes) == 1:
-        job.scenes[0].once(("taught", job.deep), lambda: taught)
+    if len(job.scenes) == 1:  # it need not be taught again to follow its own marks
+        job.scenes[0].memo["taught", job.deep] = taught
     return taught.fit
 
 
 def adapt(fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
-    if marked_values(scene):
-        from segclust.segmentation.methods.seeded.own_marks import follow
+    if len(marked_values(scene)) > 1:
+        from segclust.segmentation.methods.seeded.own_marks import follow_marks
 
-        return follow(fitted, scene, workers)
-    recogniser = Recogniser.of(fitted, scene.image, workers)
-    state = {**fitted.fit.state, "labeller": recogniser, "strangeness": recogniser.strangeness}
-    return replace(fitted.fit, state=state)
+        return follow_marks(fitted, scene, workers)
+    appearance = Appearance.of(fitted, scene.image, workers)
+    return replace(fitted.fit, state={**fitted.fit.state, "labeller": appearance, "novelty": appearance.novelty})
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:

@@ -13,10 +13,12 @@ from segclust.core.image import Array, Image, Window
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.tiles import grid, grown, within
+from segclust.features.cache import cached, digest
+from segclust.features.filter_bank import linear_weights
 from segclust.features.pretrained import NAME, PATCH, transformer
 from segclust.features.steps import Linear
-from segclust.segmentation.methods.seeded.familiarity import Look
 from segclust.segmentation.miniature import CellGrid, interpolate
+from segclust.segmentation.novelty import Squares
 
 PLANES = 32
 ACROSS, SIDES = 32, (4, 35)  # patches across a taught image, and the least and most pixels in a patch's side
@@ -26,7 +28,7 @@ TAIL = 0.005  # of the values, at each end, that the network sees as black or wh
 
 @dataclass(frozen=True, eq=False)
 class DeepPlanes:
-    """Those of one image, patch by patch."""
+    """The principal components of one image's patch features."""
 
     planes: Array  # (planes, *cells) float16
     cells: CellGrid
@@ -36,10 +38,8 @@ class DeepPlanes:
         return interpolate(self.planes[:, *cells].astype(np.float32), weights)
 
     def at(self, places: Array) -> Array:
-        from scipy.ndimage import map_coordinates
-
-        cells = ((places + 0.5) / self.cells.sides - 0.5).T
-        return np.array([map_coordinates(p.astype(np.float32), cells, order=1, mode="nearest") for p in self.planes])
+        indices, weights = linear_weights(places, self.cells.sides.tolist(), self.cells.shape)
+        return np.array([(plane.take(indices) * weights).sum(axis=0) for plane in self.planes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,34 +49,33 @@ class Deep:
     name: str
     digest: str
     colours: Array  # (3, channels) from the scaled channels to red, green and blue
-    bounds: Array  # (2,) black and white in those, for the taught images
+    bounds: Array | None  # (2,) black and white in those; None, as in all but format 2, for each image's own
     side: int  # of a patch, in the image's pixels
     components: Linear
     span: int = 40  # the most patches across one view, and
     margin: int = 4  # those around it that only give context
 
-    def planes(self, image: Image, scale: Scale, look: Look | None, folder: str | None, threads: int) -> DeepPlanes:
-        """With `look`, black and white are the image's own."""
-        own = self if look is None else replace(self, bounds=_bounds(self.colours, look))
-        return _Viewer(own, image, scale, folder, threads).planes(self.components)
+    def planes(self, image: Image, scale: Scale, squares: Squares, folder: str | None, threads: int) -> DeepPlanes:
+        return _Encoder(self, image, scale, squares, folder, threads).planes(self.components)
+
+    def bounds_of(self, squares: Squares, scale: Scale) -> Array:
+        """An image's own black and white."""
+        black, white = np.quantile(self.colours @ scale.apply(squares.pixels), [TAIL, 1 - TAIL])
+        return np.array([black, max(white, black + 1e-6)])
 
 
-def learn_deep(
-    images: Sequence[Image], looks: Sequence[Look], scale: Scale, tones: Linear, folder: str | None, threads: int
+def fit_deep(
+    images: Sequence[Image], squares: Sequence[Squares], scale: Scale, tones: Linear, folder: str | None, threads: int
 ) -> tuple[Deep, list[DeepPlanes]]:
-    """With the planes of the taught images."""
+    """Choose the patches' size and their principal components. Also returns the planes of these images."""
     colours = np.eye(3) if images[0].colour else _false_colours(tones.matrix)
-    bounds = [_bounds(colours, look) for look in looks]
     side = int(np.clip(round(np.median([np.prod(image.shape[-2:]) ** 0.5 for image in images]) / ACROSS), *SIDES))
-    deep = Deep(NAME, transformer(folder).digest, colours, np.mean(bounds, 0), side, tones)
-    viewers = [
-        _Viewer(replace(deep, bounds=own), image, scale, folder, threads)
-        for image, own in zip(images, bounds, strict=True)
-    ]
-    tokens = np.hstack([viewer.sample(ceil(SAMPLED_VIEWS / len(viewers))) for viewer in viewers])
+    deep = Deep(NAME, transformer(folder).digest, colours, bounds=None, side=side, components=tones)
+    encoders = [_Encoder(deep, image, scale, own, folder, threads) for image, own in zip(images, squares, strict=True)]
+    tokens = np.hstack([encoder.sample(ceil(SAMPLED_VIEWS / len(encoders))) for encoder in encoders])
     axes = principal_axes(tokens, PLANES)[1].astype(float)
     deep = replace(deep, components=Linear(axes, -axes @ tokens.mean(1, dtype=float)))
-    return deep, [viewer.planes(deep.components) for viewer in viewers]
+    return deep, [encoder.planes(deep.components) for encoder in encoders]
 
 
 def _false_colours(tones: Array) -> Array:
@@ -84,16 +83,18 @@ def _false_colours(tones: Array) -> Array:
     return np.array([[1, 1, -0.5], [1, 0, 1], [1, -1, -0.5]])[:, : len(tones)] @ tones[:3]
 
 
-def _bounds(colours: Array, look: Look) -> Array:
-    black, white = np.quantile(colours @ look.channels, [TAIL, 1 - TAIL])
-    return np.array([black, max(white, black + 1e-6)])
-
-
-class _Viewer:
+class _Encoder:
     """Shows an image to the network, slice by slice, in views of a bounded size."""
 
-    def __init__(self, deep: Deep, image: Image, scale: Scale, folder: str | None, threads: int) -> None:
+    def __init__(
+        self, deep: Deep, image: Image, scale: Scale, squares: Squares, folder: str | None, threads: int
+    ) -> None:
+        if deep.bounds is None and (image.colour or image.channels == 1):
+            # The picture then depends on no model, so that its encoding can be cached, and its hues are the file's.
+            own = Scale.of(squares.pixels.reshape(-1, 1))
+            scale = replace(own, low=own.low.repeat(image.channels))
         self.deep, self.image, self.scale, self.threads, self.network = deep, image, scale, threads, transformer(folder)
+        self.bounds = deep.bounds_of(squares, scale) if deep.bounds is None else deep.bounds
         if self.network.digest != deep.digest:
             raise SegclustError(
                 f"{folder or NAME}: the model was taught with other weights. Use those, or teach again."
@@ -121,7 +122,7 @@ class _Viewer:
         outer = grown(view, (0, deep.margin, deep.margin)[-len(view) :], self.cells.shape)
         ends = zip(outer, self.cells.sides.tolist(), self.image.shape, strict=True)
         block = self.image.read(tuple(slice(s.start * side, min(s.stop * side, size)) for s, side, size in ends))
-        black, white = deep.bounds.tolist()
+        black, white = self.bounds.tolist()
         picture = np.clip((Linear.of(deep.colours)(self.scale.planes(block)) - black) / (white - black), 0, 1)
         if block.valid is not None and block.valid.any():
             picture[:, ~block.valid] = picture[:, block.valid].mean()
@@ -129,4 +130,5 @@ class _Viewer:
         picture = np.pad(picture, [*((0, -size % deep.side) for size in picture.shape[:2]), (0, 0)], "edge")
         size = [length // deep.side * PATCH for length in picture.shape[1::-1]]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if deep.side > PATCH else cv2.INTER_CUBIC)
-        return self.network(picture, self.threads)[:, *within(view, outer)[-2:]]
+        tokens = cached(self.image, (deep.digest, digest(picture)), lambda: self.network(picture, self.threads))
+        return tokens[:, *within(view, outer)[-2:]]

@@ -29,16 +29,16 @@ def grow_regions(graph: Graph, features: Array, contrasts: Array, seeds: list[Ar
     """(classes, cells) memberships, from (features, cells) and the cells that hold each class's marks."""
     bonds = graph.matrix((np.exp(-np.minimum(BOND_DECAY * contrasts**2, 20)) + WEAKEST_BOND) / graph.lengths)
     bonds *= 8 / (3**graph.valid.ndim - 1)  # a cell of a volume has more neighbours, but no more pull
-    chances = _appearance(features, _widened(graph, contrasts, seeds))
-    nearness = _nearness(graph, contrasts, chances, seeds)
-    classes = np.where(graph.valid.ravel(), _smoothed(log_odds(chances) + nearness, bonds).argmax(axis=0), -1)
+    probabilities = _appearance(features, _widened(graph, contrasts, seeds))
+    nearness = _nearness(graph, contrasts, probabilities, seeds)
+    classes = np.where(graph.valid.ravel(), _smoothed(log_odds(probabilities) + nearness, bonds).argmax(axis=0), -1)
 
     # Once more, with appearance learned from the regions that hold marks, and with doubt about the others.
     stray = _strays(graph, classes, seeds)
     nearness[classes[stray], stray] -= STRAY_COST
     classes[stray] = -1
-    chances = _appearance(features, [_examples(own, np.flatnonzero(classes == k)) for k, own in enumerate(seeds)])
-    return softmax(_smoothed(log_odds(chances) + nearness, bonds) / TEMPERATURE)
+    probabilities = _appearance(features, [_examples(own, np.flatnonzero(classes == k)) for k, own in enumerate(seeds)])
+    return softmax(_smoothed(log_odds(probabilities) + nearness, bonds) / TEMPERATURE)
 
 
 def emphasised(features: Array, seeds: list[Array]) -> Array:
@@ -70,7 +70,7 @@ def _strays(graph: Graph, classes: Array, seeds: list[Array]) -> Array:
 
 
 def _appearance(features: Array, examples: list[Array]) -> Array:
-    return Mixture.of([features[:, cells] for cells in examples], PARTS, POOLING, ROUNDNESS).chances(features)
+    return Mixture.of([features[:, cells] for cells in examples], PARTS, POOLING, ROUNDNESS).probabilities(features)
 
 
 def _examples(marked: Array, grown: Array) -> Array:
@@ -79,9 +79,9 @@ def _examples(marked: Array, grown: Array) -> Array:
     return np.concatenate([np.resize(cells[spread(len(cells), count)], count) for cells, count in kinds])
 
 
-def _nearness(graph: Graph, contrasts: Array, chances: Array, seeds: list[Array]) -> Array:
+def _nearness(graph: Graph, contrasts: Array, probabilities: Array, seeds: list[Array]) -> Array:
     """Log odds from the cheapest path to each class's marks (geodesic distance, as in Bai & Sapiro 2007)."""
-    costs = graph.costs(contrasts) + CHANGE_COST * graph.differences(graph.blurred(chances, 1), 1)
+    costs = graph.costs(contrasts) + CHANGE_COST * graph.differences(graph.blurred(probabilities, 1), 1)
     matrix = graph.matrix(costs.astype(float))
     distances = np.array([dijkstra(matrix, indices=cells, min_only=True) for cells in seeds], np.float32)
     reached = np.isfinite(distances)

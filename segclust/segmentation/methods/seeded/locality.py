@@ -1,7 +1,5 @@
 """Does a class stay near its marks, as an object or a field does, or recur all over, as a tissue or a mineral does?"""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
@@ -9,39 +7,39 @@ from segclust.clustering.kmeans import class_means
 from segclust.clustering.pca import second_moment
 from segclust.core.classwise import largest, softmax
 from segclust.core.image import Array
-from segclust.segmentation.methods.seeded.marked_pixels import Sample
+from segclust.segmentation.methods.seeded.marked_pixels import MarkedPixels
 from segclust.segmentation.methods.seeded.paths import Graph
+from segclust.segmentation.methods.seeded.regions import GrownRegions
 
 SURE = 0.7  # a lead in chance
 DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
 LEAST_SPREAD = 0.1  # a variance, in units of the noise
 # A logistic regression on the signs below gives the log-odds that the classes are regions.
-WEIGHTS, INTERCEPT = np.array([-0.6, -4.4, -3.1]), -0.6
-FAILING, FORGIVEN = 5, 0.25  # log-odds for the share of held-out marks that appearance misses, beyond this
+WEIGHTS, INTERCEPT = np.array([-0.6, -4.4, -3.1, 5]), -0.6
+FORGIVEN = 0.25  # log-odds for the share of held-out marks that appearance misses, beyond this
 ODDS, LOCALITIES = (-5, -1.5, 0, 0.8), (0, 0.2, 0.45, 1)
 
 
-def estimate_locality(
-    graph: Graph,
-    rows: Array,
-    contrasts: Array,
-    cells: Array,
-    sample: Sample,
-    by_look: Array,
-    by_region: Array,
-    held_out: Sequence[float | None],
-) -> float:
-    """From 0, where appearance should decide alone, towards 1, where only the way to the marks matters.
+def locality_of(signs: Array) -> float:
+    """From 0, where appearance should decide alone, towards 1, where only the way to the marks matters."""
+    return round(float(np.interp(WEIGHTS @ signs + INTERCEPT, ODDS, LOCALITIES)), 2)
 
-    The sample's pixels lie in `cells`, and have (classes, n) log-odds by each of the two accounts. `held_out` is
-    appearance's accuracy on each class's strokes, and `rows` are the faint (features, cells) that regions grow by.
-    """
+
+def locality_signs(regions: GrownRegions, sample: MarkedPixels, by_look: Array, accuracy: Array) -> Array:
+    """`by_look` is the sample's (classes, n) logits by appearance, and `accuracy` each class's on held-out marks."""
+    graph, rows, contrasts, cells, by_region = (
+        regions.graph,
+        regions.rows,
+        regions.contrasts,
+        regions.cells,
+        regions.logits,
+    )
     marked = sample.marked
     strokes, owners = _strokes(graph, cells[marked], sample.classes[marked])
     next_nearest = _next_nearest(graph, graph.costs(contrasts), cells[marked], strokes)
     testable = (np.bincount(owners) > 2)[owners]  # two marks tend to lie at the far ends of one region
     missed_by_path = (next_nearest < 0) | (owners[next_nearest] != owners)
-    missed_by_look = (1 - np.nan_to_num(np.array(held_out, float), nan=1))[owners]
+    missed_by_look = (1 - np.nan_to_num(accuracy, nan=1))[owners]
     leads = (missed_by_path - missed_by_look)[testable]
     # Where paths cannot be tested, appearance can still be seen to fail.
     failing = max(float((missed_by_look * ~testable).mean()) - FORGIVEN, 0) * (np.bincount(owners).min() > 1)
@@ -49,16 +47,17 @@ def estimate_locality(
         np.log(_denied(by_look[:, ~marked], by_region[:, ~marked]) + 0.01),
         leads.sum() / np.sqrt(len(leads) + DOUBTED_STROKES) * testable.mean(),  # appearance's lead over paths
         _volume(rows[:, cells], by_region) - _volume(rows[:, cells], by_look),
+        failing,
     ]
-    return round(float(np.interp(WEIGHTS @ signs + INTERCEPT + FAILING * failing, ODDS, LOCALITIES)), 2)
+    return np.array(signs)
 
 
 def _denied(by_look: Array, by_region: Array) -> float:
     """The share of a class that appearance is sure of and regions deny, such as all the unmarked nuclei."""
     if not by_look.size:
         return 0
-    chances, classes = softmax(by_look), largest(by_look)
-    denied = chances.max(0) - np.take_along_axis(chances, largest(by_region)[None], 0)[0] > SURE
+    probabilities, classes = softmax(by_look), largest(by_look)
+    denied = probabilities.max(0) - np.take_along_axis(probabilities, largest(by_region)[None], 0)[0] > SURE
     sizes = np.bincount(classes)
     return float((np.bincount(classes, denied)[sizes > 0] / sizes[sizes > 0]).mean())
 

@@ -7,7 +7,7 @@ import numpy as np
 from segclust.clustering.pca import covariance_axes, principal_axes, second_moment
 from segclust.core.image import Array
 from segclust.core.sampling import spread
-from segclust.segmentation.methods.seeded.marked_pixels import Sample
+from segclust.segmentation.methods.seeded.marked_pixels import MarkedPixels
 from segclust.segmentation.miniature import Miniature
 
 FEATURES = 16
@@ -28,7 +28,7 @@ class Projection:
         return np.dot(self.matrix, flat).reshape(-1, *planes.shape[1:])
 
 
-def noise_fraction(small: Miniature, sample: Sample, pairs: Array) -> Projection:
+def noise_fraction(small: Miniature, sample: MarkedPixels, pairs: Array) -> Projection:
     """The minimum noise fraction transform (Green et al. 1988). `pairs` is (2, n): flat indices of adjacent cells."""
     marked = sample.values[sample.marked]
     bounds = np.array([min(marked.min(), USUAL_RANGE[0]), max(marked.max(), USUAL_RANGE[1])], np.float32)

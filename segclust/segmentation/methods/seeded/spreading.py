@@ -12,7 +12,7 @@ from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.core.tiles import Tile, extent
 from segclust.segmentation.engine import Fit, Fitted, Job, Positions, Scene, TileLabeller, class_type
-from segclust.segmentation.methods.seeded.marked_pixels import Sample, take_sample
+from segclust.segmentation.methods.seeded.marked_pixels import MarkedPixels, sample_pixels
 
 UNMARKED, MARKED = 25_000, 10_000  # the most pixels in the graph
 SSGC_SIGMA = 0.01  # as published, for exp(-d^2 / (2 sigma^2)) on the 0..1 scale
@@ -21,7 +21,7 @@ SEARCH_SLACK = 0.5  # a voter may be this much farther than the true neighbour, 
 
 
 def fit(job: Job) -> Fit:
-    sample = take_sample(job, job.scenes[0], MARKED, UNMARKED)
+    sample = sample_pixels(job, job.scenes[0], MARKED, UNMARKED)
     points = sample.values.astype(float)
     affinities, widths = _affinities(job, points, sample.classes)
     shares = spread_marks(affinities, points, sample.classes, job.parameters["gamma"])
@@ -61,7 +61,7 @@ class Vote:
     halo: int = 0
 
     @classmethod
-    def of(cls, scale: Scale, sample: Sample, shares: Array) -> "Vote":
+    def of(cls, scale: Scale, sample: MarkedPixels, shares: Array) -> "Vote":
         axes = principal_axes(sample.values.T, TREE_DIMENSIONS)[1].T
         distinct, voters = np.unique(sample.values @ axes, axis=0, return_index=True)
         return cls(scale, sample.places, shares.astype(np.float32), axes, KDTree(distinct), voters)

@@ -1,4 +1,4 @@
-"""From the marks of some images to a list of steps that labels any like image."""
+"""From the marks of some images to the steps that label any like image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,59 +8,77 @@ import numpy as np
 
 from segclust.clustering.pca import principal_axes
 from segclust.core.classwise import largest
+from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.features.filter_bank import Feature, chosen_features, octave_grids
 from segclust.features.steps import Linear
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Fit, Job, Scene
 from segclust.segmentation.marked_scenes import marked_values
-from segclust.segmentation.methods.seeded.committee_fit import fit_committee
-from segclust.segmentation.methods.seeded.deep_planes import learn_deep
-from segclust.segmentation.methods.seeded.familiarity import Exposure, Look
-from segclust.segmentation.methods.seeded.lessons import Describer, Lesson
-from segclust.segmentation.methods.seeded.marked_pixels import class_centres, take_sample
-from segclust.segmentation.steps.committee import Committee
+from segclust.segmentation.methods.seeded.deep_planes import Deep, fit_deep
+from segclust.segmentation.methods.seeded.ensemble_fit import TrainingSet, fit_ensemble
+from segclust.segmentation.methods.seeded.image_features import ImageFeatures
+from segclust.segmentation.methods.seeded.marked_pixels import MarkedPixels, class_centres, sample_pixels
+from segclust.segmentation.methods.seeded.resampling import Resampled, Resolution, at_resolution
+from segclust.segmentation.novelty import Prototypes, Squares
+from segclust.segmentation.steps.ensemble import Ensemble
 
 MOST_SCENES, MOST_PLANES = 24, 12
 UNEVEN = 8  # three channels whose spreads differ by more are no red, green and blue
-LESSON_BYTES = 100 << 20
+SCENE_BYTES = 100 << 20
 MARKED, UNMARKED = 12_000, 4000  # the most pixels, from all scenes together
+
+
+@dataclass(frozen=True, eq=False)
+class TaughtImage:
+    """The sampled pixels of one marked image, with their features."""
+
+    features: ImageFeatures
+    pixels: MarkedPixels
+    places: Array  # (n, axes) of those pixels in `features.image`, which may be resampled
+    rows: Array  # (features, n)
+    squares: Squares
 
 
 @dataclass(frozen=True, eq=False)
 class Taught:
     fit: Fit
-    tones: Linear  # its two steps
-    committee: Committee
-    job: Job
-    lessons: list[Lesson]
+    ensemble: Ensemble  # the fit's last step
+    accuracy: Array  # of each class in cross-validation, even if only half of a stroke could be held out
+    first: TaughtImage
 
 
 def teach(job: Job) -> Taught:
-    tones, grids = _tones(job), octave_grids(job.excerpt.block.shape, job.excerpt.spacing)
+    tones, resolution = _tones(job), Resolution.of(job.scenes[0].image)
+    grids = octave_grids(job.excerpt.block.shape, job.excerpt.spacing)
     features, chosen = chosen_features(len(tones.matrix), len(grids)), _chosen(job.scenes)
-    describer = Describer(job.scale, tones, grids, features)
     each = replace(job, workers=Workers(max(1, job.workers.jobs // len(chosen))))
-    lessons = list(job.workers.local.map(partial(_lesson, each, describer, len(chosen)), chosen, LESSON_BYTES))
-    deep = None
+    sample = partial(_sampled, each, tones, grids, features, resolution, len(chosen))
+    images, deep = list(job.workers.local.map(sample, chosen, SCENE_BYTES)), None
     if job.deep:
-        images, looks = [job.scenes[index].image for index in chosen], [lesson.look for lesson in lessons]
-        deep, planes = learn_deep(images, looks, job.scale, tones, job.parameters["weights"], job.workers.jobs)
-        features += tuple(Feature(len(tones.matrix) + index, "given", 0) for index in range(len(planes[0].planes)))
-        lessons = [
-            replace(lesson, rows=np.vstack([lesson.rows, own.at(lesson.sample.places)]), deep=own)
-            for lesson, own in zip(lessons, planes, strict=True)
-        ]
-    exposure = Exposure.of([lesson.look for lesson in lessons])
-    committee, held_out = fit_committee(lessons, grids, features, exposure, job.workers)
-    values, classes = (
-        np.concatenate([getattr(each.sample, name) for each in lessons]) for name in ("values", "classes")
-    )
-    votes = [exposure.adapted(committee, lesson.look)[0].vote(lesson.rows) for lesson in lessons]
-    marks = np.median([lesson.sample.thinning[lesson.sample.classes[lesson.sample.marked]].sum() for lesson in lessons])
-    state = {"held_out": held_out, "exposure": exposure, "marks": float(marks), "deep": deep}
-    centres = class_centres(values, classes, largest(np.hstack(votes)))
-    return Taught(Fit(centres, state, steps=(tones, committee)), tones, committee, job, lessons)
+        images, deep = _with_deep(images, job, tones)
+        features += tuple(
+            Feature(len(tones.matrix) + index, "given", 0) for index in range(len(deep.components.matrix))
+        )
+    examples = _training_set(images)
+    ensemble, accuracy = fit_ensemble(examples, grids, features)
+    labels = np.hstack([largest(ensemble.logits(image.rows)) for image in images])
+    classes = np.hstack([image.pixels.classes for image in images])
+    right = labels[classes >= 0] == examples.classes
+    agreement = np.bincount(examples.images, examples.weights * right) / np.bincount(examples.images, examples.weights)
+    is_tested = examples.strokes_per_class > 1
+    state = {
+        "held_out": [round(float(own), 4) if tested else None for own, tested in zip(accuracy, is_tested, strict=True)],
+        "agreement": float(min(agreement.min(), 1)),
+        "marks": float(np.median([image.pixels.marked_in_all for image in images])),
+        "pixel_size": resolution,
+        "prototypes": Prototypes.of([image.squares for image in images]),
+        "relative_prototypes": None,
+        "adapts": not ensemble.is_local,
+        "deep": deep,
+    }
+    centres = class_centres(np.vstack([image.pixels.values for image in images]), classes, labels)
+    return Taught(Fit(centres, state, steps=(tones, ensemble)), ensemble, accuracy, images[0])
 
 
 def _tones(job: Job) -> Linear:
@@ -76,18 +94,55 @@ def _tones(job: Job) -> Linear:
 
 
 def _chosen(scenes: Sequence[Scene]) -> list[int]:
-    """A bounded number of the scenes, which show every class."""
+    """The indices of a bounded number of the scenes, which show every class."""
     chosen = spread(len(scenes), MOST_SCENES).tolist()
     if len(chosen) < len(scenes):
         each = [set(marked_values(scene)) for scene in scenes]
         for index, own in enumerate(each):
-            chosen += [index] * bool(own.difference(*(each[other] for other in chosen)))
+            if own.difference(*(each[other] for other in chosen)):
+                chosen.append(index)
     return chosen
 
 
-def _lesson(job: Job, describer: Describer, among: int, index: int) -> Lesson:
+def _sampled(
+    job: Job,
+    tones: Linear,
+    grids: Array,
+    filters: tuple[Feature, ...],
+    resolution: Resolution | None,
+    among: int,
+    index: int,
+) -> TaughtImage:
     scene = job.scenes[index]
-    sample = take_sample(job, scene, MARKED // among, UNMARKED // among)
-    look = Look.of(scene.image, job.scale, describer.tones, job.workers)
-    assert look
-    return describer(scene.image, sample, look, job.workers)
+    pixels = sample_pixels(job, scene, MARKED // among, UNMARKED // among)
+    image = at_resolution(scene.image, resolution)
+    squares = Squares.of(image, job.scale, tones, job.workers)
+    assert squares
+    features = ImageFeatures(image, job.scale, tones, squares.clip, grids, filters)
+    places = image.places(pixels.places) if isinstance(image, Resampled) else pixels.places
+    rows, kept = features.at(places, pixels.marked, job.workers)
+    return TaughtImage(features, pixels[kept], places[kept], rows, squares)
+
+
+def _with_deep(images: Sequence[TaughtImage], job: Job, tones: Linear) -> tuple[list[TaughtImage], Deep]:
+    seen, squares = [image.features.image for image in images], [image.squares for image in images]
+    deep, planes = fit_deep(seen, squares, job.scale, tones, job.parameters["weights"], job.workers.jobs)
+    extended = [
+        replace(image, features=replace(image.features, deep=own), rows=np.vstack([image.rows, own.at(image.places)]))
+        for image, own in zip(images, planes, strict=True)
+    ]
+    return extended, deep
+
+
+def _training_set(images: Sequence[TaughtImage]) -> TrainingSet:
+    rows, classes = np.hstack([image.rows for image in images]), np.hstack([image.pixels.classes for image in images])
+    marked, strokes = classes >= 0, [image.pixels.strokes() for image in images]
+    numbers = np.repeat(np.arange(len(images)), list(map(len, strokes)))
+    return TrainingSet(
+        marked=rows[:, marked],
+        classes=classes[marked],
+        images=numbers,
+        strokes=np.hstack(strokes) * len(images) + numbers,
+        unmarked=rows if marked.all() else rows[:, ~marked],
+        spreads=np.mean([image.squares.levels.std(axis=1) for image in images], axis=0) + 1e-6,
+    )

@@ -1,10 +1,10 @@
-"""Fit a network to marked pixels, with the help of unmarked ones."""
+"""Train small networks on marked pixels, with the help of unmarked ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,26 +12,71 @@ from segclust.core.image import Array
 from segclust.core.sampling import spread
 from segclust.features.filter_bank import Feature
 from segclust.features.steps import Linear
-from segclust.segmentation.steps.committee import Network, squashed
+from segclust.segmentation.steps.ensemble import Network, squashed
 
-STEPS, BATCHES, MARKED = 100, 16, 160  # of Adam; different batches; marked pixels in one
-UNIT = 5  # median deviations, at which a feature is half squashed
+BATCHES, MARKED = 16, 160  # different batches, and the marked pixels in one
+UNIT = 10  # median deviations, at which a feature is half squashed
 WARM_UP = 0.3  # the share of the steps that use marks alone
-OWN_GUESS = 0.7  # in an unmarked pixel's target; the rest is the classes' shares of the image
+OWN_GUESS = 0.6  # in an unmarked pixel's target; the rest is the classes' shares of the image
 ENOUGH = 50  # marked pixels a class; guesses from fewer count for less
 MOST_PAIRS = 500
+MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     hidden: int
+    steps: int
     rate: float
     decay: float
     noise: float  # added to the standardised features
-    mixing: float  # the parameter of mixup (Zhang et al. 2018), or 0
     borders: float  # the share of examples that are made to lie at a sharp border with another class
     unmarked: int  # pixels in a batch
     relevance: float  # the power of a feature's weight: how well it parts some two classes by itself
+
+
+class Layers(NamedTuple):
+    """The parameters of several networks, each with those networks along its first axis."""
+
+    hidden: Array  # (networks, hidden, features)
+    hidden_offsets: Array  # (networks, hidden, 1)
+    output: Array  # (networks, classes, hidden)
+    output_offsets: Array  # (networks, classes, 1)
+
+
+def forward(layers: Layers, inputs: Array) -> tuple[Array, Array]:
+    """The hidden activations and the probabilities, of (networks, features, n) inputs."""
+    hidden = np.maximum(layers.hidden @ inputs + layers.hidden_offsets, 0)
+    logits = layers.output @ hidden + layers.output_offsets
+    probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return hidden, probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def backward(layers: Layers, inputs: Array, hidden: Array, delta: Array) -> Layers:
+    """The gradients of a loss, from its gradient `delta` at the logits (backpropagation)."""
+    hidden_delta = (layers.output.mT @ delta) * (hidden > 0)
+    return Layers(
+        hidden=hidden_delta @ inputs.mT,
+        hidden_offsets=hidden_delta.sum(axis=2, keepdims=True),
+        output=delta @ hidden.mT,
+        output_offsets=delta.sum(axis=2, keepdims=True),
+    )
+
+
+class Adam:
+    """Adam (Kingma & Ba 2015) with weight decay, whose rate falls linearly to 0. It changes `values` in place."""
+
+    def __init__(self, values: Array, rate: float, decay: float, steps: int) -> None:
+        self.values, self.rate, self.decay, self.steps, self.done = values, rate, decay, steps, 0
+        self.mean, self.square = np.zeros_like(values), np.zeros_like(values)
+
+    def step(self, gradient: Array) -> None:
+        self.done += 1
+        gradient = gradient + self.decay * self.values
+        self.mean += (1 - MOMENTUM) * (gradient - self.mean)
+        self.square += (1 - VARIANCE_MOMENTUM) * (np.square(gradient) - self.square)
+        unbiased = (1 - VARIANCE_MOMENTUM**self.done) ** 0.5 / (1 - MOMENTUM**self.done)
+        self.values -= self.rate * (1 - self.done / self.steps) * unbiased * self.mean / (np.sqrt(self.square) + 1e-8)
 
 
 def train(
@@ -41,32 +86,35 @@ def train(
     unmarked: Array,
     features: Sequence[Feature],
     emphasis: Array,
-    recipe: Recipe,
+    settings: Hyperparameters,
 ) -> list[Network]:
-    """A network for each row of (networks, n) `weights`, from the (features, n) marked and some unmarked pixels."""
+    """A network for each row of (networks, n) `weights`, from the (features, n) marked and some unmarked pixels.
+
+    A feature is standardised and then multiplied by its `emphasis`, so that the added noise drowns it more or less.
+    """
     usual = np.hstack([rows[:, spread(rows.shape[1], 800)] for rows in (marked, unmarked)])
     centres = np.where([feature.is_level for feature in features], np.median(usual, axis=1), 0)
     deviations = np.abs(usual - centres[:, None])
     units = UNIT * (np.median(deviations, axis=1) + 0.1 * deviations.mean(1)) + 1e-6
-    gains = emphasis * _relevance(squashed(marked, centres, units), classes) ** recipe.relevance
-    if recipe.borders:
-        marked, classes, weights = _with_borders(marked, classes, weights, features, recipe.borders)
+    if settings.relevance:
+        emphasis = emphasis * _relevance(squashed(marked, centres, units), classes) ** settings.relevance
+    if settings.borders:
+        marked, classes, weights = _with_borders(marked, classes, weights, features, settings.borders)
     usual, marked, unmarked = (squashed(rows, centres, units) for rows in (usual, marked, unmarked))
-    means, gains = usual.mean(1), gains / (usual.std(1) + 1e-3)
+    means, gains = usual.mean(1), emphasis / (usual.std(1) + 1e-3)
     marked, unmarked = (((rows.T - means) * gains).astype(np.float32) for rows in (marked, unmarked))
     networks = []
-    for first, biases, second, offsets in zip(*_descend(marked, classes, weights, unmarked, recipe), strict=True):
-        matrix = first * gains
-        networks.append(
-            Network(centres, units, Linear(matrix, biases[:, 0] - matrix @ means), Linear(second, offsets[:, 0]))
-        )
+    layers = (layer.astype(float) for layer in _descend(marked, classes, weights, unmarked, settings))
+    for hidden, hidden_offsets, output, output_offsets in zip(*layers, strict=True):
+        first = Linear(hidden * gains, hidden_offsets[:, 0] - (hidden * gains) @ means)
+        networks.append(Network(centres, units, first, Linear(output, output_offsets[:, 0])))
     return networks
 
 
 def _with_borders(
     marked: Array, classes: Array, weights: Array, features: Sequence[Feature], share: float
 ) -> tuple[Array, Array, Array]:
-    """Strokes keep clear of borders, where a pixel has its own value but a blur takes in the other side."""
+    """Add examples at borders, which strokes avoid: a pixel keeps its value, but its blur takes in another's."""
     generator, count = np.random.default_rng(0), len(classes)
     others = generator.permutation(count)
     blurred = np.array([feature.kind != "value" for feature in features])[:, None]
@@ -86,69 +134,56 @@ def _relevance(rows: Array, classes: Array) -> Array:
     return (explained / explained.max(1, keepdims=True)).max(0)
 
 
-def _descend(marked: Array, classes: Array, weights: Array, unmarked: Array, recipe: Recipe) -> list[Array]:
-    """The two layers' matrices and offsets, of all the networks at once. Pixels are (n, features).
+def _descend(marked: Array, classes: Array, weights: Array, unmarked: Array, settings: Hyperparameters) -> Layers:
+    """Minimise the cross-entropy of all the networks at once. Pixels are (n, features).
 
-    Strokes show a common class no more than a rare one, and seldom its borders. So unmarked pixels pull towards
-    the common classes wherever no stroke speaks against that.
+    Strokes show a common class no more than a rare one, and seldom its borders. So after a warm-up, an unmarked pixel
+    is taught its own likeliest class (pseudo-labels, Lee 2013), smoothed towards the classes' shares of the image.
     """
     generator, count, size = np.random.default_rng(0), int(classes.max()) + 1, marked.shape[1]
-    hidden, nets = min(max(recipe.hidden, 2 * count), 128), len(weights)
-    shapes = (nets, hidden, size), (nets, hidden, 1), (nets, count, hidden), (nets, count, 1)
-    values, slopes, momentum, energy = np.zeros((4, sum(map(prod, shapes))), np.float32)
-    ends = list(pairwise(np.cumsum([0, *map(prod, shapes)])))
-    layers, gradients = ([v[a:b].reshape(s) for (a, b), s in zip(ends, shapes, strict=True)] for v in (values, slopes))
-    first, biases, second, offsets = layers
-    first[...], second[...] = generator.normal(0, 0.5 / size**0.5, first.shape), generator.normal(0, 0.1, second.shape)
-    inputs, targets = _batches(marked, classes, weights, unmarked, recipe, generator)
-    shares, known = np.full((nets, count, 1), 1 / count, np.float32), targets.shape[-1]
-    noise = _noise(inputs[0, 0].size) * np.float32(recipe.noise)
-    for step in range(1, STEPS + 1):
-        start = step * 7919 % inputs[0, 0].size
-        seen = inputs[step % BATCHES] + noise[start : start + inputs[0, 0].size].reshape(size, -1)
-        active = np.maximum(first @ seen + biases, 0)
-        odds = second @ active + offsets
-        odds -= odds.max(1, keepdims=True)
-        errors, guesses = np.exp(odds), (odds[..., known:] == 0).astype(np.float32)
-        errors /= errors.sum(1, keepdims=True)
-        errors[..., :known] -= targets[step % BATCHES]
-        if step <= WARM_UP * STEPS:  # shares that went on following the guesses would feed on themselves
+    values, layers = _initial(len(weights), size, min(max(settings.hidden, 2 * count), 128), count, generator)
+    adam = Adam(values, settings.rate, settings.decay, settings.steps)
+    batches, targets = _batches(marked, classes, weights, unmarked, settings.unmarked, generator)
+    known, batch_values = targets.shape[-1], batches[0, 0].size
+    noise = generator.standard_normal(2 * batch_values, np.float32) * np.float32(settings.noise)
+    shares = np.full((len(weights), count, 1), 1 / count, np.float32)
+    trust = min(len(marked) / (ENOUGH * count), 1)
+    for step, start in enumerate(generator.integers(batch_values, size=settings.steps).tolist()):
+        inputs = batches[step % BATCHES] + noise[start : start + batch_values].reshape(size, -1)
+        hidden, delta = forward(layers, inputs)
+        on_marked, on_unmarked = delta[..., :known], delta[..., known:]
+        guesses = (on_unmarked == on_unmarked.max(axis=1, keepdims=True)).astype(np.float32)
+        on_marked -= targets[step % BATCHES]
+        if step < WARM_UP * settings.steps:  # shares that went on following the guesses would feed on themselves
             shares += 0.2 * (guesses.mean(2, keepdims=True) - shares)
-            errors[..., known:] = 0
+            on_unmarked[...] = 0
         else:
-            errors[..., known:] -= OWN_GUESS * guesses + (1 - OWN_GUESS) * shares
-            errors[..., known:] *= min(len(marked) / (ENOUGH * count), 1)
-        errors /= errors.shape[-1]
-        blame = (second.mT @ errors) * (active > 0)
-        found = blame @ seen.mT, blame.sum(2, keepdims=True), errors @ active.mT, errors.sum(2, keepdims=True)
-        for gradient, own in zip(gradients, found, strict=True):
-            gradient[...] = own
-        slopes += np.float32(recipe.decay) * values
-        momentum += 0.1 * (slopes - momentum)
-        energy += 0.01 * (np.square(slopes) - energy)
-        rate = recipe.rate * (1 - step / STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        values -= rate * momentum / (np.sqrt(energy) + 1e-8)
-    return [layer.astype(float) for layer in layers]
+            on_unmarked -= OWN_GUESS * guesses + (1 - OWN_GUESS) * shares
+            on_unmarked *= trust
+        gradients = backward(layers, inputs, hidden, delta / delta.shape[-1])
+        adam.step(np.concatenate([gradient.ravel() for gradient in gradients]))
+    return layers
+
+
+def _initial(networks: int, size: int, hidden: int, count: int, generator: np.random.Generator) -> tuple[Array, Layers]:
+    """Random parameters, as one vector and as layers that are views of it."""
+    shapes = (networks, hidden, size), (networks, hidden, 1), (networks, count, hidden), (networks, count, 1)
+    ends = np.cumsum([0, *map(prod, shapes)])
+    values = np.zeros(ends[-1], np.float32)
+    layers = Layers(*(values[a:b].reshape(shape) for (a, b), shape in zip(pairwise(ends), shapes, strict=True)))
+    layers.hidden[...] = generator.normal(0, 0.5 / size**0.5, layers.hidden.shape)
+    layers.output[...] = generator.normal(0, 0.1, layers.output.shape)
+    return values, layers
 
 
 def _batches(
-    marked: Array, classes: Array, weights: Array, unmarked: Array, recipe: Recipe, generator: np.random.Generator
+    marked: Array, classes: Array, weights: Array, unmarked: Array, each: int, generator: np.random.Generator
 ) -> tuple[Array, Array]:
-    """(batches, networks, features, pixels) with the marked pixels first, and their (..., classes, pixels) targets."""
+    """(batches, networks, features, pixels) with `each` unmarked pixels last, and the others' one-hot targets."""
     count = int(classes.max()) + 1
-    total = BATCHES * min(max(MARKED, 16 * count), 1024)
-    drawn = np.array([generator.choice(len(marked), total, p=row / row.sum()) for row in weights])
-    inputs, targets = marked[drawn], (classes[drawn][..., None] == np.arange(count)).astype(np.float32)
-    if recipe.mixing:
-        own = generator.beta(recipe.mixing, recipe.mixing, (total, 1)).astype(np.float32)
-        inputs, targets = (own * each + (1 - own) * each[:, ::-1] for each in (inputs, targets))
-    inputs, targets = (each.reshape(len(each), BATCHES, -1, each.shape[-1]) for each in (inputs, targets))
-    others = unmarked[generator.integers(len(unmarked), size=(BATCHES, recipe.unmarked))]
-    inputs = np.concatenate([inputs, np.broadcast_to(others, (len(inputs), *others.shape))], axis=2)
-    return inputs.transpose(1, 0, 3, 2).copy(), targets.transpose(1, 0, 3, 2).copy()
-
-
-@cache
-def _noise(size: int) -> Array:
-    """Each step takes `size` of these values, from another start."""
-    return np.random.default_rng(1).standard_normal(2 * size, np.float32)
+    shape = BATCHES, min(max(MARKED, 16 * count), 1024)
+    drawn = np.stack([generator.choice(len(marked), shape, p=row / row.sum()) for row in weights], axis=1)
+    others = unmarked[generator.integers(len(unmarked), size=(BATCHES, 1, each))].repeat(len(weights), axis=1)
+    inputs = np.concatenate([marked[drawn], others], axis=2)
+    targets = classes[drawn][:, :, None] == np.arange(count)[:, None]
+    return np.ascontiguousarray(inputs.mT), targets.astype(np.float32)

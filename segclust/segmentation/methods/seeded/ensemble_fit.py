@@ -1,0 +1,102 @@
+"""Fit the simplest ensemble that explains the strokes, as judged on strokes that were held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segclust.core.classwise import largest
+from segclust.core.image import Array
+from segclust.features.filter_bank import Feature
+from segclust.segmentation.methods.seeded.training import ENOUGH, Hyperparameters, train
+from segclust.segmentation.steps.ensemble import Ensemble, GuidedFilter, Network
+
+# One network sees a pixel and its nearest neighbours, and draws sharp borders. The other sees the whole bank.
+LOCAL = Hyperparameters(hidden=12, steps=100, rate=0.1, decay=2e-4, noise=0.05, borders=0.5, unmarked=48, relevance=0)
+WIDE = Hyperparameters(hidden=28, steps=200, rate=0.025, decay=3e-3, noise=0.4, borders=0, unmarked=140, relevance=0.3)
+EXPLAINED = 0.005  # if the local network gets no more of the held-out marks wrong, it is the whole ensemble
+LOCAL_WEIGHT = 0.6  # against the other's 1, if both do equally well
+SLACK = 0.05  # a network's weight falls with the square of this plus its error on held-out strokes
+# Probabilities are smoothed as far as even the better network fails on held-out strokes; fully from this error on.
+NOISY, FEWEST_TESTED = 0.1, 200
+SMOOTHING_SIGMA, EDGE = 1.5, 0.1  # in pixels, and as a share of the images' spread
+FAINT = 0.3  # a plane whose spread is under this share of the widest counts for less in a pixel's own colour
+DEEP_EMPHASIS = 1.5  # of the strongest deep plane, against a filter; the others count by the root of their spread
+STROKE_POWER = 0.5  # a stroke counts by this power of its pixels
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    marked: Array  # (features, n)
+    classes: Array  # (n,)
+    images: Array  # (n,) the number of each pixel's image
+    strokes: Array  # (n,) and of its stroke, among those of all the images
+    unmarked: Array  # (features, m)
+    spreads: Array  # (planes,) the usual standard deviation of each plane within an image
+
+    @property
+    def weights(self) -> Array:
+        """Classes count alike, and so do the images that mark a class. A short stroke counts for more than its size."""
+        weights = np.bincount(self.strokes)[self.strokes] ** (STROKE_POWER - 1)
+        groups = self.classes * (self.images.max() + 1) + self.images
+        weights /= np.bincount(groups, weights)[groups]
+        return weights / np.bincount(self.classes, weights)[self.classes]
+
+    @property
+    def folds(self) -> Array:
+        """0 or 1: each class's strokes in turn from the longest, or the halves of its only one. -1 for a lone pixel."""
+        folds = np.full(len(self.classes), -1)
+        for members in self.classes == np.unique(self.classes)[:, None]:
+            _, own, sizes = np.unique(self.strokes[members], return_inverse=True, return_counts=True)
+            if len(sizes) > 1:
+                folds[members] = (np.argsort(-sizes, kind="stable").argsort()[own] + 1) // 2 % 2
+            elif len(own) > 1:
+                folds[members] = np.arange(len(own)) * 2 // len(own)
+        return folds
+
+    @property
+    def strokes_per_class(self) -> Array:
+        return np.bincount(self.classes[np.unique(self.strokes, return_index=True)[1]])
+
+
+def fit_ensemble(examples: TrainingSet, grids: Array, features: Sequence[Feature]) -> tuple[Ensemble, Array]:
+    """The ensemble, and each class's accuracy in two-fold cross-validation; NaN for a class of one pixel.
+
+    The local features come first.
+    """
+    classes, weights, folds = examples.classes, examples.weights, examples.folds
+    tested = weights * (folds >= 0)
+
+    def trained(settings: Hyperparameters, emphasis: Array) -> tuple[Network, Array, float]:
+        """A network on the first features, its logits of the marks when they are held out, and their error."""
+        marked, unmarked = examples.marked[: len(emphasis)], examples.unmarked[: len(emphasis)]
+        draws = np.array([weights, weights * (folds != 0), weights * (folds != 1)])
+        whole, first, second = train(marked, classes, draws, unmarked, features[: len(emphasis)], emphasis, settings)
+        logits = np.where(folds == 0, first(marked), second(marked))
+        return whole, logits, float(tested @ (largest(logits) != classes) / (tested.sum() or 1))
+
+    # A few points cannot tell a faint tint, or a pixel's surroundings, from chance.
+    plenty = min(len(classes) / (ENOUGH * (classes.max() + 1)), 1)
+    tints = np.minimum(examples.spreads / (FAINT**plenty * examples.spreads.max()), 1)
+    local, logits, error = trained(LOCAL, tints[[feature.plane for feature in features if feature.is_local]])
+    if error <= EXPLAINED:
+        ensemble = Ensemble(grids[:1], tuple(features[: len(local.centres)]), (local,))
+    else:
+        wide, wide_logits, wide_error = trained(WIDE, _emphasis(examples.unmarked, features))
+        votes = np.array([LOCAL_WEIGHT / (error + SLACK) ** 2, plenty**2 / (wide_error + SLACK) ** 2])
+        local_weight, wide_weight = (votes / votes.sum()).tolist()
+        logits = local_weight * logits + wide_weight * wide_logits
+        noisiness = min(error, wide_error, NOISY) / NOISY if len(classes) >= FEWEST_TESTED else 0
+        smoothing = GuidedFilter(SMOOTHING_SIGMA, EDGE * float(examples.spreads[0]), noisiness)
+        networks = replace(local, weight=local_weight), replace(wide, weight=wide_weight)
+        ensemble = Ensemble(grids, tuple(features), networks, smoothing if noisiness > 0.1 else None)
+    hits, totals = np.bincount(classes, tested * (largest(logits) == classes)), np.bincount(classes, tested)
+    return ensemble, np.divide(hits, totals, out=np.full(len(totals), np.nan), where=totals > 0)
+
+
+def _emphasis(rows: Array, features: Sequence[Feature]) -> Array:
+    emphasis, deep = np.ones(len(features)), np.array([feature.kind == "given" for feature in features])
+    if deep.any():
+        spreads = rows[deep].std(axis=1) + 1e-6
+        emphasis[deep] = DEEP_EMPHASIS * np.sqrt(spreads / spreads.max())
+    return emphasis
