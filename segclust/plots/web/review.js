@@ -8,7 +8,8 @@ import { Viewer } from "./viewer.js";
 
 const data = JSON.parse($("#data").textContent);
 const VIEWS = ["input", "outlines", "labels"], PAGE = 60, DOUBTFUL = 0.5, CLASSES_ON_A_CARD = 4, THUMBNAIL = 280;
-const DEFAULTS = { sort: data.byDoubt ? "doubt" : "", order: data.byDoubt ? "falling" : "rising", column: "", filter: "", view: "outlines", page: "0", open: "" };
+const FIRST_VIEW = data.byDoubt || data.cards.some((card) => card.objects) ? "outlines" : "labels"; // alternatives differ most in their labels
+const DEFAULTS = { sort: data.byDoubt ? "doubt" : "", order: data.byDoubt ? "falling" : "rising", column: "", filter: "", view: FIRST_VIEW, page: "0", open: "" };
 const natural = new Intl.Collator(undefined, { numeric: true }).compare;
 const viewer = new Viewer($("#large"));
 let state = {}, shown = [], resultView = "outlines";
@@ -209,7 +210,8 @@ document.title = $("#title").textContent = data.title;
 $("#counts").textContent = [counted(data.cards.length, "result"), doubtful && `${doubtful} worth a look`, failed && `${failed} failed`].filter(Boolean).join(", ");
 $("#plots").append(...data.figures.map(({ title, picture, download }) =>
   make("section", {}, make("h2", {}, title), make("img", { src: picture, alt: title }), download && make("a", { href: download }, "PDF"))));
-$("#filter").placeholder = data.columns.includes("objects") ? "text, objects>30, share_2<40%" : "text, share_2>40%, doubt 0.5..1";
+const examples = Object.entries({ objects: ">30", share_2: "<40%", doubt: " 0.5..1" }).filter(([name]) => data.columns.includes(name));
+$("#filter").placeholder = ["text", ...examples.slice(0, 2).map((example) => example.join(""))].join(", ");
 $("#sort").append(...choices("order"));
 $("#column").append(...choices("any column"));
 for (const place of document.querySelectorAll(".views")) place.append(...VIEWS.map((view) => make("button", { value: view, onclick: () => change({ view }) }, view)));
