@@ -47,7 +47,7 @@ def stroke_seconds(root, marks):
 
     places = np.random.default_rng(0).choice(np.argwhere(marks), STROKES).tolist()
     for y, x in places:
-        wait(lambda result: result["isCurrent"] and result["progress"] == 1)
+        wait(lambda result: result["isCurrent"] and not result["isDraft"] and result["progress"] == 1)
         time.sleep(PAUSE)
         ask("do/rest", b"{}")  # as the page does when the brush goes down
         time.sleep(PAUSE / 2)

@@ -52,7 +52,8 @@ def prepare(recipe: Recipe, inputs: Inputs, number: int, own: OpenInput, frame: 
     scene = own.scene(frame, strokes)
     if recipe.is_taught and len(inputs) > 1:
         if None not in recipe.models:
-            recipe.models[None] = fit(_marked_scenes(recipe, inputs), recipe.settings, workers)
+            is_alone = _marked_places(recipe) == [(number, frame)]  # then labelling reuses what the fit learned
+            recipe.models[None] = fit([scene] if is_alone else _marked_scenes(recipe, inputs), recipe.settings, workers)
         model = recipe.models[None]
         if not strokes or own.kind == (model.channels, model.dimensions):
             return Labeller(model, scene, workers)
@@ -62,9 +63,27 @@ def prepare(recipe: Recipe, inputs: Inputs, number: int, own: OpenInput, frame: 
     return Labeller(recipe.models[number], scene, workers)
 
 
+def draft(recipe: Recipe, before: Recipe, number: int, own: OpenInput, frame: int, workers: Workers) -> Labeller | None:
+    """A quick answer to a stroke: the image's new marks, with the model of all images as it was `before`.
+
+    An image that marks several classes mostly follows its own marks, so this seldom differs from the final result.
+    """
+    model, strokes = before.models.get(None), recipe.strokes.get(number)
+    if not (model and strokes) or None in recipe.models or len(_marked_places(recipe)) < 2:
+        return None
+    classes = {value for each in recipe.strokes.values() for value in each.values()}
+    is_alike = own.kind == (model.channels, model.dimensions) and classes == set(model.values.tolist())
+    return Labeller(model, own.scene(frame, strokes), workers) if is_alike and len(strokes.values(frame)) > 1 else None
+
+
+def _marked_places(recipe: Recipe) -> list[tuple[int, int]]:
+    """Each image and time point that has marks."""
+    return [(number, frame) for number in sorted(recipe.strokes) for frame in recipe.strokes[number].frames]
+
+
 def _marked_scenes(recipe: Recipe, inputs: Inputs) -> Sequence[Scene]:
     """Those of the commonest kind of image."""
-    places = [(number, frame) for number in sorted(recipe.strokes) for frame in recipe.strokes[number].frames]
+    places = _marked_places(recipe)
     kinds = [inputs.open(number).kind for number, _ in places]
     ((commonest, _),) = Counter(kinds).most_common(1)
     places = [place for place, kind in zip(places, kinds, strict=True) if kind == commonest]
@@ -85,11 +104,19 @@ def figures(labeller: Labeller, tallies: Sequence[Tally]) -> dict[str, Any]:
     return {name: report.get(name) for name in ("classes", "doubt", "doubts")}
 
 
-def find_objects(labeller: Labeller, labels: Array, rules: ObjectRules, workers: Workers) -> Array:
-    """The objects of a scene's labels, numbered from 1."""
-    from segclust.objects.counting import objects_of
+def find_objects(own: OpenInput, labeller: Labeller, labels: Array, rules: ObjectRules, workers: Workers) -> Array:
+    """The objects of one time point's labels, numbered from 1. Both arrays have the file's shape."""
+    from segclust.objects.canvas import Canvas
+    from segclust.objects.counting import Channels, ObjectCounter
+    from segclust.objects.geometry import Geometry
 
-    return objects_of(labels, labeller.image, rules, [labeller.image], workers).labels
+    counter = ObjectCounter(rules, Geometry.of(own.source), Channels.of([own.source]), timed=False)
+    classes = Canvas(np.uint16)
+    classes[own.opened.whole] = labels
+    counter.find(classes, labeller.image, own.opened.box, Canvas(np.uint32), workers)
+    numbers = np.zeros(labels.shape, counter.dtype)
+    numbers[own.opened.box] = counter.numbers(0, own.opened.box)
+    return numbers
 
 
 def alternatives(

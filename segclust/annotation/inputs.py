@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,19 +11,19 @@ from segclust.annotation.sparse_labels import SparseImage, SparseLabels
 from segclust.batch.opened import Cropped, OpenedInput
 from segclust.batch.request import Request, Task
 from segclust.core.image import Image
+from segclust.features.cache import FeatureCache, WithCache
 from segclust.segmentation.engine import Scene
 
-MOST_OPEN, OPEN_BYTES = 32, 1 << 30
+MOST_OPEN, OPEN_BYTES, FEATURE_BYTES = 32, 1 << 30, 1 << 30
 
 
 class OpenInput:
-    def __init__(self, task: Task, request: Request) -> None:
+    def __init__(self, task: Task, request: Request, cache: FeatureCache) -> None:
         self.opened = OpenedInput(task, request)
         self.source = self.opened.source
         self.pictures = Pictures(self.source)
         self.orientation, self.frames = self.pictures.orientation, len(self.source.frames)
-        # What is computed from an image is cached by its identity, so each time point keeps its one object.
-        self.image = lru_cache(maxsize=MOST_OPEN)(lambda frame: self.opened.scene(frame).image)
+        self._cache = cache
 
     @property
     def kind(self) -> tuple[int, int]:
@@ -32,7 +31,7 @@ class OpenInput:
         return self.opened.images[0].channels, len(self.source.shape)
 
     def scene(self, frame: int, strokes: SparseLabels | None = None) -> Scene:
-        return Scene(self.image(frame), self._drawn(strokes, frame, np.uint8))
+        return Scene(WithCache(self.opened.scene(frame).image, self._cache), self._drawn(strokes, frame, np.uint8))
 
     def _drawn(self, labels: SparseLabels | None, frame: int, dtype: type) -> Image | None:
         if labels is None or frame not in labels.frames:
@@ -45,6 +44,7 @@ class Inputs:
     def __init__(self, tasks: Sequence[Task], request: Request) -> None:
         self.tasks, self.request = tasks, request
         self._open: OrderedDict[int, OpenInput] = OrderedDict()
+        self._features = FeatureCache(FEATURE_BYTES)
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Inputs:
         """Without `keep`, it displaces none of those that are open."""
         with self._lock:
             own = self._open.get(number)
-        own = own or OpenInput(self.tasks[number], self.request)
+        own = own or OpenInput(self.tasks[number], self.request, self._features if keep else FeatureCache(0))
         if not keep:
             return own
         with self._lock:

@@ -29,6 +29,7 @@ class LiveResult:
         self.objects: Array | None = None
         self.recipe: Recipe | None = None
         self.labeller: Labeller | None = None
+        self.is_draft = False  # a quick answer, which the final one will replace
         self.pending: list[Window] = []
         self.figures: dict[str, Any] = {}
         self.error: str | None = None
@@ -38,14 +39,17 @@ class LiveResult:
         self._tallies: list[Tally] = []
 
     def is_finished(self, recipe: Recipe) -> bool:
-        return self.recipe is recipe and not self.pending
+        return self.recipe is recipe and not (self.pending or self.is_draft)
 
-    def begin(self, recipe: Recipe, labeller: Labeller | None, error: str | None = None) -> None:
+    def begin(
+        self, recipe: Recipe, labeller: Labeller | None, error: str | None = None, is_draft: bool = False
+    ) -> None:
         """Until they are replaced, the old labels stay in view if their numbers still mean the same."""
         if self.recipe and (error or not (recipe.is_taught and self.recipe.is_taught)):
             self.labels, self.uncertainty = _blank(self.labels.shape), _blank(self.labels.shape)
             self.objects, self.figures = None, {}
         self.recipe, self.labeller, self.error, self._tallies = recipe, labeller, error, []
+        self.is_draft = is_draft
         self.pending = list(labeller.windows) if labeller else []
         self.revision = next(_revisions)
 
@@ -70,17 +74,18 @@ class LiveResult:
         self.revision = next(_revisions)
 
     def set_objects(self, counted: tuple[Recipe, ObjectRules], found: Array | str) -> None:
-        """`found` is the objects within the crop, or why there are none."""
-        self.counted, self.objects = counted, None
-        self.count = found if isinstance(found, str) else int(found.max())
-        if not isinstance(found, str):
-            self.objects = np.zeros(self.labels.shape, found.dtype)
-            self.objects[self.input.opened.box] = found
+        """`found` is the objects' numbers, or why there are none."""
+        self.counted = counted
+        self.objects, self.count = (None, found) if isinstance(found, str) else (found, int(found.max()))
         self.revision = next(_revisions)
 
     @property
+    def tiles_done(self) -> int:
+        return len(self.labeller.windows) - len(self.pending) if self.labeller else 0
+
+    @property
     def progress(self) -> float:
-        return 1 - len(self.pending) / len(self.labeller.windows) if self.labeller else 1
+        return self.tiles_done / len(self.labeller.windows) if self.labeller else 1
 
 
 def _blank(shape: tuple[int, ...]) -> Array:

@@ -82,6 +82,7 @@ def _result(session: Session, result: LiveResult | None) -> dict[str, Any] | Non
     return _figures(session, result.figures, result.recipe) | {
         "revision": result.revision,
         "isCurrent": result.recipe is recipe,
+        "isDraft": result.is_draft,
         "progress": result.progress,
         "error": result.error,
         "count": result.count if result.counted and result.counted[1] == rules else None,

@@ -49,8 +49,9 @@ class SparseLabels:
     def frames(self) -> list[int]:
         return sorted({key[0] for key in self.squares})
 
-    def values(self) -> set[int]:
-        return {value for square in self.squares.values() for value in square.present}
+    def values(self, frame: int | None = None) -> set[int]:
+        """Those at one time point, or at any."""
+        return {value for key, square in self.squares.items() if frame in (None, key[0]) for value in square.present}
 
     def with_stroke(self, frame: int, z: int, points: Array, width: int, value: int) -> Self:
         """Draw a line of an odd `width` through `points`, which are (n, 2) whole x and y. The value 0 erases."""

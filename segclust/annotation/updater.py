@@ -29,7 +29,8 @@ from segclust.segmentation.settings import Settings
 
 KEPT_RESULTS = 4
 SAMPLED_TILES, SAMPLED_PIXELS = 4, 4096  # of an image, and of each of those tiles
-MOST_COUNTED = 1 << 25  # pixels
+SMALL, MOST_COUNTED = 1 << 21, 1 << 25  # pixels; a small image is labelled in one step
+DRAFT_TILES = 6
 REST = 0.6  # seconds after a change for which the third thread waits, in case another follows
 
 
@@ -100,6 +101,7 @@ class Updater:
         self.alternatives: dict[int, list[Alternative]] = {}
         self.searches: dict[int, Iterator[Alternative | None] | None] = {}  # None once it has ended
         self.focus: Focus | None = None  # of the page that was last used
+        self._fitted = recipe  # the last for which a model was fitted
         self._watching: list[Focus] = []
         self._rest_until, self._is_closed = 0.0, False
         steps = (self._next_labelling, self._next_count, self._next_chore)
@@ -175,15 +177,26 @@ class Updater:
     def _label(self, focus: Focus, recipe: Recipe) -> None:
         """Label the next few tiles, after a fit if the recipe is new."""
         result = self.results.get(focus.key)
-        workers = self._workers(lambda: self.recipe is recipe or self.recipe.is_taught == recipe.is_taught)
         try:
             result = result or self._new_result(focus)
-            if result.recipe is not recipe:
-                labeller = engine.prepare(recipe, self.inputs, focus.image, result.input, focus.frame, workers)
+            is_refining = result.recipe is recipe and result.is_draft
+
+            def is_wanted() -> bool:
+                """A first answer is finished even if another stroke has come, or a busy brush would never get one."""
+                return self.recipe is recipe or (self.recipe.is_taught == recipe.is_taught and not is_refining)
+
+            workers, place = self._workers(is_wanted), (focus.image, result.input, focus.frame)
+            if result.recipe is not recipe or (
+                is_refining and (not result.pending or result.tiles_done >= DRAFT_TILES)
+            ):
+                draft = None if is_refining else engine.draft(recipe, self._fitted, *place, workers)
+                labeller = draft or engine.prepare(recipe, self.inputs, *place, workers)
                 with self.lock:
-                    result.begin(recipe, labeller)
+                    result.begin(recipe, labeller, is_draft=draft is not None)
+                    self._fitted = self._fitted if draft else recipe
             assert result.labeller
-            windows = result.nearest(focus.point, max(self.jobs, 2))
+            is_small = result.labels.size <= SMALL
+            windows = result.nearest(focus.point, len(result.pending) if is_small else max(self.jobs, 2))
             tiles = list(workers.map(partial(engine.label_tile, result.labeller), windows))
             with self.changing():
                 result.add(tiles)
@@ -208,7 +221,7 @@ class Updater:
             result = self.results.get(focus.key)
             is_ready = result and result.labeller and result.is_finished(self.recipe)
             if result and self.rules and is_ready and result.counted != (self.recipe, self.rules):
-                labels = result.labels[result.input.opened.box].copy() if result.labels.size <= MOST_COUNTED else None
+                labels = result.labels.copy() if result.labels.size <= MOST_COUNTED else None
                 return partial(self._count, result, result.labeller, labels, (self.recipe, self.rules))
         return None
 
@@ -216,7 +229,9 @@ class Updater:
         found: Array | str = "An image this large is counted only by Label all."
         try:
             if labels is not None:
-                found = engine.find_objects(labeller, labels, key[1], self._workers(lambda: key[0] is self.recipe))
+                found = engine.find_objects(
+                    result.input, labeller, labels, key[1], self._workers(lambda: key[0] is self.recipe)
+                )
         except Exception as error:
             found = explain(error)
         with self.changing():
@@ -274,7 +289,7 @@ class Updater:
     def _sampled(self, image: int, recipe: Recipe) -> Sample:
         with self.lock:
             shown = self.results.get((image, 0))
-            labeller = shown.labeller if shown and shown.recipe is recipe else None
+            labeller = shown.labeller if shown and shown.recipe is recipe and not shown.is_draft else None
         workers = self._workers(lambda: recipe is self.recipe, jobs=1)
         if not labeller:
             labeller = engine.prepare(recipe, self.inputs, image, self.inputs.open(image, keep=False), 0, workers)

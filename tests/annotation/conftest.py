@@ -88,7 +88,11 @@ class Client:
         def is_settled(state):
             result = state["result"]
             return (
-                result and result["isCurrent"] and result["progress"] == 1 and (result["isCounted"] or result["error"])
+                result
+                and result["isCurrent"]
+                and not result["isDraft"]
+                and result["progress"] == 1
+                and (result["isCounted"] or result["error"])
             )
 
         return self.until(is_settled, **focus)

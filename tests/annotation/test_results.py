@@ -22,6 +22,8 @@ def test_the_page_label_all_and_the_line_give_the_same_labels(images, serve, seg
     client.paint(1, (2, 55), (45, 55))
     client.paint(2, (18, 24), (30, 24))
     client.paint(1, (50, 5), (90, 5), image=1)
+    client.settled()
+    client.paint(2, (70, 40))  # this one is answered by a draft first
     client.do("class", number=2, name="cell")
     client.do("objects", which="2")
     shown = [client.labels(image) for image in (0, 1)]

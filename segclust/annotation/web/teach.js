@@ -128,7 +128,7 @@ function showStatus() {
   const { result } = state, error = problem ?? result?.error;
   const notice = connection.isLost ? LOST : (message?.text ?? (error && error.charAt(0).toUpperCase() + error.slice(1)));
   Object.assign($("#notice"), { textContent: notice ?? "", hidden: !notice });
-  let work = !header ? "Reading…" : !result?.isCurrent ? (state.isTaught ? "Learning…" : "Segmenting…") : "";
+  let work = !header ? "Reading…" : !result?.isCurrent || result.isDraft ? (state.isTaught ? "Learning…" : "Segmenting…") : "";
   work ||= result.progress < 1 ? `Labelling… ${Math.floor(100 * result.progress)}%` : result.isCounted ? "" : "Counting…";
   Object.assign($("#working"), { textContent: work, hidden: !work || Boolean(error) || connection.isLost });
   $("#saved").textContent = connection.unsaved ? (connection.isLost ? "Your last change is not saved" : "Saving…") : state.marked.length ? `Saved in ${first.marks}` : "";
