@@ -5,7 +5,7 @@ The only evidence is the levels of the classes that an image shows (see `edge_le
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, compress, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ MOST_IMAGES = 16  # from which a calibration is made
 VARYING = 0.25  # if this share of them has another exposure, every image is matched
 NEAR = (0.05, 0.25)  # the least and the most by which two levels differ and are the same, in steps between levels
 FAINT = 0.45  # at a smaller gain, the edges may be only the grain of one class
+GRAIN = 0.2  # an image with less of the clearest one's contrast, and more of its noise, shows only one class
 USUAL_DRIFT = 0.2  # of the gain's logarithm, and of the offset in spans. It decides between matches that fit alike
 NO_NOISE = 1e-3  # in spans
 MISFIT_WEIGHT = 20
@@ -43,6 +44,10 @@ class Drift:
 
     gain: Array  # (channels,)
     offset: Array  # (channels,)
+
+    @classmethod
+    def unchanged(cls, channels: int) -> "Drift":
+        return cls(np.ones(channels), np.zeros(channels))
 
     def described(self) -> dict[str, list[float]]:
         return {"gain": self.gain.tolist(), "offset": self.offset.tolist()}
@@ -95,6 +100,10 @@ def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bo
     if not found:
         return None
     shown = [edges.levels(clusters) for edges in found]
+    clearest = max(shown, key=lambda own: own.span / (own.noise.mean() + NO_NOISE * own.span))
+    is_faint = [own.span / clearest.span < GRAIN < _noise_ratio(own, clearest) for own in shown]
+    kept = [not faint or _has_moved(own, clearest) for own, faint in zip(shown, is_faint, strict=True)]
+    found, shown = list(compress(found, kept)), list(compress(shown, kept))
     pooled = Edges.pooled(found).levels(clusters)
     if clusters and len(pooled.means) > 2 and all(_coincide(own, pooled).any(axis=1).all() for own in shown):
         levels = pooled  # all levels together are no more than the classes that were asked for
@@ -103,9 +112,10 @@ def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bo
         for _ in range(2):  # an image that shares one level with these adds its others
             steady = [edges for edges, own in zip(found, shown, strict=True) if not _has_moved(own, levels)]
             levels = Edges.pooled(steady).levels(clusters) if steady else levels
-    varies = np.mean([_has_moved(own, levels) for own in shown]) >= VARYING
+    moved = [edges for edges, own in zip(found, shown, strict=True) if _has_moved(own, levels)]
+    varies = sum(_match(edges, levels).drift is not None for edges in moved) >= VARYING * len(found)
     if normalize or (varies and normalize is None):
-        levels = _aligned(found, _most_complete(shown), clusters)
+        levels = _aligned(found, _most_complete(shown if varies else [*shown, levels]), clusters)
     if normalize is False:
         return Calibration(levels, "never")
     if varies:
@@ -140,13 +150,22 @@ def _coincide(shown: Levels, known: Levels) -> Array:
 
 
 def _has_moved(shown: Levels, known: Levels) -> bool:
-    """Whether no level is a known one. A black ground stays at any gain, so a large gain may also show in the noise."""
-    gain, noise = shown.span / known.span, _noise_ratio(shown, known)
-    is_rescaled = (
-        _have_noise(shown, known) and abs(np.log(gain)) > np.log(3) and abs(np.log(noise / gain)) < np.log(1.5)
-    )
-    has_same_ground = (np.abs(shown.ground - known.ground) <= NEAR[0] * known.step).all()
-    return bool(is_rescaled or not (has_same_ground or _coincide(shown, known).any()))
+    """Whether the image has no known level, neither at its edges nor as its ground."""
+    stays = _coincide(shown, known).any(axis=1)
+    if _is_rescaled(shown, known):
+        return not stays.all()
+    return not (stays.any() or _has_known_ground(shown, known))
+
+
+def _has_known_ground(shown: Levels, known: Levels) -> bool:
+    gaps = np.abs(shown.ground - np.vstack([known.ground, known.means]))
+    return bool((gaps <= NEAR[0] * known.step).all(axis=1).any())
+
+
+def _is_rescaled(shown: Levels, known: Levels) -> bool:
+    """Whether contrast and noise have changed by one large factor. That shows a gain even where the ground is black."""
+    gain, noise = np.log([shown.span / known.span, _noise_ratio(shown, known)])
+    return bool(_have_noise(shown, known) and abs(gain) > np.log(1.7) and abs(noise - gain) < 0.3 * abs(gain))
 
 
 def _have_noise(*levels: Levels) -> bool:
@@ -161,29 +180,31 @@ def _noise_ratio(shown: Levels, known: Levels) -> float:
 
 
 def _match(edges: Edges, known: Levels) -> Match:
-    """Try every two of the image's levels as every two known ones, and refine the most probable (as RANSAC does)."""
+    """Try every two of the image's levels as every two known ones, and refine the likeliest, as RANSAC does."""
     shown = edges.levels()
     pairs = [*combinations(shown.means, 2), tuple(edges.levels(most=2).means)]
-    trials = product(pairs, combinations(known.means, 2))
-    drifts = [drift for own, usual in trials if (drift := _line(np.array(usual), np.array(own)))]
+    lines = (_line(np.array(usual), np.array(own)) for own, usual in product(pairs, combinations(known.means, 2)))
+    drifts = [line for line in lines if line]
+    if _coincide(shown, known).any():
+        drifts.append(Drift.unchanged(known.means.shape[1]))
     if not drifts:
         return Match(warning=NO_EVIDENCE)
-    noise = _noise_ratio(shown, known)
-    costs = np.array([_cost(drift, edges, known, noise) for drift in drifts])
-    best = drifts[costs.argmin()]
-    if best.gain.mean() < FAINT and _is_grain(shown, known, best):
+    costs = np.array([_cost(drift, edges, shown, known) for drift in drifts])
+    order = costs.argsort(kind="stable")
+    classes = _nearest(drifts[order[0]], edges, known)[0]
+    best = _refined(drifts[order[0]], edges, known)
+    if best is None or (best.gain.mean() < FAINT and _is_grain(shown, known, best)):
         return Match(warning=NO_EVIDENCE)
-    classes = [_nearest(drift.undone(edges), known)[0] for drift in drifts]
-    differs = np.array([np.mean(own != classes[costs.argmin()]) > 0.4 for own in classes])
-    is_doubtful = (costs[differs] < costs.min() + CLOSE_CALL).any()
-    return Match(_refined(best, shown, known), TWO_WAYS if is_doubtful else None)
+    rivals = (drifts[index] for index in order[1:] if costs[index] < costs.min() + CLOSE_CALL)
+    is_doubtful = any(np.mean(_nearest(rival, edges, known)[0] != classes) > 0.4 for rival in rivals)
+    return Match(best, TWO_WAYS if is_doubtful else None)
 
 
 def _is_grain(shown: Levels, known: Levels, drift: Drift) -> bool:
     """Whether faint edges are those of one class's grain. A true loss of light lowers the noise too, by its root."""
-    if _have_noise(shown, known):
-        return bool(_noise_ratio(shown, known) > 1.3 * np.sqrt(drift.gain.mean()))
-    return bool((np.abs(shown.means[:, None] - known.means) < NEAR[1] * known.step).all(axis=(0, 2)).any())
+    if _have_noise(shown, known) and _noise_ratio(shown, known) > 1.3 * np.sqrt(drift.gain.mean()):
+        return True
+    return _has_known_ground(shown, known) and not _is_rescaled(shown, known)
 
 
 def _line(usual: Array, own: Array) -> Drift | None:
@@ -201,22 +222,24 @@ def _line(usual: Array, own: Array) -> Drift | None:
     return Drift(gain, own.mean(axis=0) - gain * usual.mean(axis=0)) if is_plausible else None
 
 
-def _nearest(edges: Edges, known: Levels) -> tuple[Array, Array]:
-    """Each side's nearest level, and its squared distance from it in that level's spreads."""
-    spreads = np.maximum(known.spreads.mean(axis=1), NEAR[0] * known.step)
-    distances = np.square((edges.values.mean(axis=2)[..., None] - known.brightness) / spreads)
+def _nearest(drift: Drift, edges: Edges, known: Levels) -> tuple[Array, Array]:
+    """For each side, the known level that the drift puts nearest in brightness, and how far that is."""
+    expected = (drift.gain * known.means + drift.offset).mean(axis=1)
+    distances = np.abs(edges.brightness[..., None] - expected)
     return distances.argmin(axis=2), distances.min(axis=2)
 
 
-def _cost(drift: Drift, edges: Edges, known: Levels, noise: float) -> float:
+def _cost(drift: Drift, edges: Edges, shown: Levels, known: Levels) -> float:
     """Minus the log of the posterior, with Student's long tails: a change from 8 bits to 16 is rare but possible."""
-    misfit = np.log1p(np.minimum(_nearest(drift.undone(edges), known)[1], 25) / 4).mean()
+    width = max(shown.spreads.mean(), NEAR[0] * shown.span)
+    misfit = np.log1p(np.minimum(_nearest(drift, edges, known)[1] / width, 5) ** 2 / 4).mean()
     gain, middle = drift.gain.mean(), known.means.mean(axis=0)
     offset = np.abs(drift.offset).mean() / (known.span * max(gain, 1))
     shift = np.abs(drift.gain * middle + drift.offset - middle).mean() / known.span
-    # A gain more often acts about zero than about the middle of the range, and channels tend to drift together.
-    placement = min(_surprise(offset), _surprise(shift) + 1)
-    scaling = _surprise(np.log(gain)) + _surprise(np.log(noise / gain) / 2) + _surprise(2 * np.log(drift.gain).std())
+    # Most often there is a gain alone. Otherwise it more often acts about zero than about the middle of the range.
+    placement = min(_surprise(5 * offset), _surprise(offset) + 1, _surprise(shift) + 2)
+    noise = np.log(_noise_ratio(shown, known) / gain) / 2
+    scaling = _surprise(np.log(gain)) + _surprise(noise) + _surprise(2 * np.log(drift.gain).std())
     return float(MISFIT_WEIGHT * misfit + placement + scaling)
 
 
@@ -224,8 +247,10 @@ def _surprise(change: float) -> float:
     return float(2.5 * np.log1p((change / USUAL_DRIFT) ** 2 / 4))
 
 
-def _refined(drift: Drift, shown: Levels, known: Levels) -> Drift:
-    """Fitted again to all the levels that agree with it, if those are more than two."""
-    gaps = np.abs((shown.means[:, None] - drift.offset) / drift.gain - known.means).max(axis=2)
-    own, usual = np.nonzero(gaps < NEAR[1] * known.step)
-    return (len(set(usual)) > 2 and _line(known.means[usual], shown.means[own])) or drift
+def _refined(drift: Drift, edges: Edges, known: Levels) -> Drift | None:
+    """Fitted again to the median of the sides that each level has drawn. None unless two levels have some."""
+    classes = _nearest(drift, edges, known)[0]
+    present = np.flatnonzero(np.bincount(classes.ravel()) > 0.1 * classes.size)
+    if len(present) < 2:
+        return None
+    return _line(known.means[present], np.array([np.median(edges.values[classes == own], axis=0) for own in present]))

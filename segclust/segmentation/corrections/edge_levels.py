@@ -6,7 +6,7 @@ nuclei give the same two levels as three hundred, and an image without edges giv
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -69,10 +69,14 @@ class Edges:
             ground=np.vstack([part.ground for part in parts]),
         )
 
+    @cached_property
+    def brightness(self) -> Array:
+        return self.values.mean(axis=2)
+
     def levels(self, most: int | None = None) -> Levels:
         """One for each clear mode of the sides' brightness. Unless there are 3 to `most`, one for each side."""
         values, noise = self.values.reshape(-1, self.values.shape[-1]), self.noise.ravel()
-        classes = _modes(values.mean(axis=1))
+        classes = _modes(self.brightness.ravel())
         if not 2 < classes.max() + 1 <= (most or np.inf):
             classes = np.repeat([0, 1], len(values) // 2)
         groups = [classes == index for index in range(classes.max() + 1)]
@@ -106,7 +110,7 @@ def find_edges(image: Image) -> Edges | None:
     if not found:
         return None
     edges = Edges.pooled(found)
-    chosen = _strong(np.diff(edges.values.mean(axis=2), axis=0)[0])
+    chosen = _strong(np.diff(edges.brightness, axis=0)[0])
     return Edges(edges.values[:, chosen], edges.noise[:, chosen], edges.ground) if len(chosen) >= LEAST_EDGES else None
 
 
