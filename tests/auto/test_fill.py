@@ -1,10 +1,14 @@
 """Pixels that were never measured get no class, and classes that are merely flat keep theirs."""
 
 import numpy as np
+import PIL.Image
+import PIL.ImageDraw
 import pytest
 from scipy import ndimage
 
 import segclust
+from segclust.core.image import ArrayImage
+from segclust.segmentation.corrections.fill import FillRules, find_fill
 
 
 @pytest.fixture
@@ -99,3 +103,93 @@ def test_the_ground_of_separate_objects_is_no_padding(phases):
     ground = np.hypot(*(np.indices((200, 200)) % 100 - 50)) > 12
     labels = segclust.segment(np.where(ground, 255, phases[0]).astype(np.uint8), 2).labels
     assert np.mean(labels == 1 + ground) > 0.995
+
+
+def left_out(image, volume=False):
+    """The pixels that the default would not label, found without a fit."""
+    image = ArrayImage(image[..., None] if volume or image.ndim == 2 else image)
+    fill = find_fill(image, FillRules())
+    return ~fill.removed_from(image).read_all().valid if fill else np.zeros(image.shape, bool)
+
+
+def lettered(image, text, place, size=14):
+    picture = PIL.Image.fromarray(image)
+    PIL.ImageDraw.Draw(picture).text(place, text, fill=255, font_size=size)
+    return np.array(picture)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_clipped_class_is_never_fill_whatever_its_share(seed):
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.normal(size=(160, 160)), rng.uniform(3, 25), mode="wrap")
+    clipped = field < np.quantile(field, rng.choice([0.01, 0.1, 0.5, 0.9, 0.99]))
+    rest = 120 + 80 * (ndimage.gaussian_filter(rng.normal(size=field.shape), 6) > 0) * (seed % 2)
+    image = ndimage.gaussian_filter(np.where(clipped, -30.0, rest), rng.choice([0, 0.7]))
+    image = rng.normal(image, 4).clip(0, 255).astype(np.uint8)
+    assert not left_out(255 - image if seed % 3 else image).any()
+
+
+@pytest.mark.parametrize("kind", ["object", "layer", "halves", "drawing", "resin", "page"])
+def test_what_only_resembles_fill_is_content(kind, phases, rng):
+    y, x = np.indices((200, 200))
+    noise, picture = rng.normal(200, 5, y.shape).astype(np.uint8), phases[0]
+    page = np.where(y < 50, 0, picture)
+    for line in range(4):
+        page = lettered(page, "The quick brown fox jumps over the dog", (4, 12 * line), size=8)
+    image = {
+        "object": noise * (np.hypot(y - 100, x - 100) < 70),
+        "layer": picture * (y > 30),
+        "halves": noise * (x > 100),
+        "drawing": (100 * phases[1] * (np.hypot(y - 100, x - 100) < 95)).astype(np.uint8),
+        "resin": np.where(y < 40, noise * (np.hypot(y - 20, x % 20 - 10) < 6), picture),
+        "page": page,
+    }[kind]
+    assert not left_out(image).any()
+
+
+def test_pores_with_the_value_of_the_padding_are_labelled(phases):
+    pores = np.hypot(*(np.indices((200, 200)) % 50 - 25)) < 6
+    image, outside = corners(np.where(pores, 0, phases[0]))
+    found = left_out(image)
+    assert found[outside].all()
+    assert not found[pores & ~ndimage.binary_dilation(outside, iterations=3)].any()
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_the_corners_of_a_rotated_picture_go_with_their_blends(phases, order):
+    cover = ndimage.rotate(np.ones((200, 200)), 20, order=min(order, 1), mode="grid-constant")
+    found = left_out(ndimage.rotate(phases[0], 20, order=order, mode="grid-constant"))
+    assert found[cover < 0.7].mean() > 0.995
+    assert not found[ndimage.binary_erosion(cover > 0.99, iterations=2)].any()
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_scanners_circle_is_found_along_either_end_axis_of_a_volume(phases, axis):
+    outside = corners(phases[0])[1]
+    volume = np.stack([np.where(outside, -3024, np.roll(phases[0].astype(int), n, 0)) for n in range(6)], axis)
+    np.testing.assert_array_equal(left_out(volume, volume=True), volume == -3024)
+
+
+def test_a_large_image_loses_exactly_its_padding(phases):
+    outside = np.hypot(*np.ogrid[-600:600, -600:600]) > 590
+    np.testing.assert_array_equal(left_out(np.where(outside, 0, np.tile(phases[0], (6, 6)))), outside)
+
+
+def test_a_scale_bar_goes_with_its_label_but_saturated_beads_stay(phases):
+    image = phases[0].copy()
+    beads = np.hypot(*(np.indices(image.shape) % 40 - 20)) < 5
+    beads[:, 100:] = False
+    image[beads], image[170:174, 130:190] = 255, 255
+    drawn = lettered(image, "50 um", (138, 177))
+    found = left_out(drawn)
+    assert found[(drawn > 200) & ~beads].all()
+    assert not found[beads].any()
+    assert found.mean() < 0.04
+
+
+def test_a_model_does_not_remember_the_value_of_its_padding(phases):
+    model = segclust.segment(corners(phases[0])[0], 2).model
+    pores = np.hypot(*(np.indices((200, 200)) % 50 - 25)) < 6
+    assert model.label(np.where(pores, 0, phases[0])).all()
+    image, outside = frame(phases[0])
+    np.testing.assert_array_equal(model.label(image) == 0, outside)

@@ -52,6 +52,8 @@ def test_a_volume_gets_a_cylinder_and_a_series_a_disc_at_each_time(tmp_path):
     assert_inside_the_rim(
         segclust.segment(np.array([image] * 6), 2, "fcm", roi="disc", channel_axis=None).labels, distance
     )
+    across = segclust.segment(np.dstack([image] * 6), 2, "fcm", roi="disc", channel_axis=None).labels
+    assert_inside_the_rim(np.moveaxis(across, 2, 0), distance)
     np.save(tmp_path / "series.npy", [image, image[::-1]])
     frames = segclust.read(tmp_path / "series.npy", axes="TYX")
     labels = segclust.segment(frames, 2, "fcm", roi="disc").labels

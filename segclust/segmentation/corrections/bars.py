@@ -93,14 +93,18 @@ def _scale_bars(band: Array, top: int) -> list[list[Bar]]:
         for index in np.flatnonzero(is_bar & is_clear):
             ink = np.abs(plane - np.float32(level)) < INK / 2 * (high - low)
             box = (slice(y[index], y[index] + tall[index]), slice(x[index], x[index] + wide[index]))
-            windows = _with_label(box, ink, is_drawing(band))
+            stands_alone = np.count_nonzero(equal) < 1.5 * area[index] and not is_drawing(band)
+            windows = _with_label(box, ink, stands_alone)
             value = band[y[index], x[index]].astype(float)
             found.append([Bar(value, (slice(top + rows.start, top + rows.stop), sides)) for rows, sides in windows])
     return found
 
 
-def _with_label(bar: Window, ink: Array, is_drawn: bool) -> list[Window]:
-    """The bar's window and its label's. None if it fades out, or belongs to a drawing or a page of text."""
+def _with_label(bar: Window, ink: Array, stands_alone: bool) -> list[Window]:
+    """The bar's window and its label's, if it is crisp and not on a page of text.
+
+    Without a label it must stand alone: nothing else near that edge is of its value, or drawn.
+    """
     rows, columns = bar
     around = ink[rows.start - 1 : rows.stop + 1, columns.start - 1 : columns.stop + 1]
     if np.count_nonzero(around) - ink[bar].size > (around.size - ink[bar].size) / 4:
@@ -109,8 +113,10 @@ def _with_label(bar: Window, ink: Array, is_drawn: bool) -> list[Window]:
     x, y, wide, tall = letters.T
     is_beside = (x + wide > columns.start - 6 * tall) & (x < columns.stop + 6 * tall)
     is_label = is_beside & (y + 3 * tall > rows.start) & (y - 2 * tall < rows.stop)
-    if np.count_nonzero(~is_label) > 4 * LEAST_LETTERS or not is_label.any():
-        return [] if is_drawn or len(letters) > 4 * LEAST_LETTERS else [bar]
+    if np.count_nonzero(~is_label) > 4 * LEAST_LETTERS:
+        return []
+    if not is_label.any():
+        return [bar] if stands_alone else []
     (left, top), (right, bottom) = letters[is_label, :2].min(0), (letters[:, :2] + letters[:, 2:])[is_label].max(0)
     room = int(tall[is_label].max()) // 3 + 1  # for soft edges, dots and the tail of a µ
     sides = zip((top, left), (bottom, right), ink.shape, strict=True)

@@ -12,31 +12,30 @@ from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.features.filters import gaussian
 from segclust.parallel.workers import Workers
-from segclust.segmentation.miniature import shrink
+from segclust.segmentation.miniature import Miniature, shrink
 
 CELLS = {2: 400**2, 3: 128**3}  # to which the image is averaged down; the lengths below are in these cells
+BLURS = (1.2, 2.8)  # for the fine lines of a wall, and for a soft rim under noise
 MOST_EDGES = 12_000
 SMALLEST = 0.2  # the radius, as a share of the image's shorter side
 SECTORS = 120
 RADIAL = np.cos(np.radians(12))  # a rim's gradient points at the centre, within this angle
-COMPLETE = 0.6  # the share of a circle's visible sectors that have such an edge. Half of it must be visible
+COMPLETE = 0.5  # the share of a circle's visible sectors that have such an edge, beyond chance
 RIM = 0.8  # a wall, a lid and a meniscus give circles down to this share of the outermost radius
 CLEARANCE = 2.5  # kept between the innermost circle and what is segmented
 
 
 class NoDiscError(SegclustError):
-    def __init__(
-        self, message: str = "no round dish, well or field of view was found. Give a mask in place of roi."
-    ) -> None:
-        super().__init__(message)
+    """The image shows no rim."""
 
 
 @dataclass(frozen=True)
 class Disc:
     """In pixels. In a volume it is a cylinder through all slices."""
 
-    centre: tuple[float, float]  # y, x
-    radii: tuple[float, float]  # along y and x, which differ if the pixels are not square
+    axes: tuple[int, int]  # the two that it lies across
+    centre: tuple[float, ...]  # along each of those
+    radii: tuple[float, ...]  # which differ if the pixels are not square
 
     def described(self) -> dict[str, float]:
         return {"x": self.centre[1], "y": self.centre[0], "radius": self.radii[1]}
@@ -48,53 +47,63 @@ class WithinDisc(View):
         self.disc = disc
 
     def read(self, window: Window) -> Block:
-        block = self.source.read(window)
-        sides = zip(window[-2:], self.disc.centre, self.disc.radii, strict=True)
-        y, x = (np.square((np.arange(side.start, side.stop) - centre) / radius) for side, centre, radius in sides)
-        inside = x <= 1 - y[:, None]
-        return (
-            block
-            if inside.all()
-            else Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape).copy()))
-        )
+        block, disc, places = self.source.read(window), self.disc, np.ogrid[window]
+        y, x = (np.square((places[axis] - disc.centre[i]) / disc.radii[i]) for i, axis in enumerate(disc.axes))
+        inside = x <= 1 - y
+        if inside.all():
+            return block
+        return Block(block.values, both(block.valid, np.broadcast_to(inside, block.shape).copy()))
 
 
 def find_disc(image: Image, workers: Workers) -> Disc:
-    """The inside of the rim. Raises NoDiscError."""
+    """The inside of the rim. A volume is looked at along its first axis, and then along its last, as NIfTI needs."""
     miniature = shrink(image, Scale(np.zeros(image.channels), 1.0, 0.0), workers, CELLS[len(image.shape)])
-    planes, valid = miniature.planes, miniature.valid
-    if valid.ndim == 3:
-        planes, valid = planes.sum(axis=1) / np.maximum(valid.sum(axis=0), 1), valid.any(axis=0)
-    sides = miniature.lattice.sides[-2:]
-    pitch = sides * (image.spacing[-2:] if image.spacing else 1)
-    aspect = pitch / pitch.min()
-    points, normals = _edges(planes[spread(len(planes), 4)], valid)
-    points, normals, size = points * aspect, normals / aspect, valid.shape * aspect
-    if len(points) < SECTORS / 4:
-        raise NoDiscError
-    normals /= np.hypot(*normals.T)[:, None]
-    centre, radius = _innermost_circle(points, normals, size)
-    radius -= CLEARANCE
-    y, x = (miniature.lattice.corner[-2:] + (centre / aspect + 0.5) * sides - 0.5).tolist()
-    return Disc((y, x), tuple((radius / aspect * sides).tolist()))
+    pitch = miniature.lattice.sides * (image.spacing or 1)
+    for axes in [(0, 1)] if len(image.shape) == 2 else [(1, 2), (1, 0)]:
+        planes, valid = _mean_picture(miniature, axes)
+        aspect = pitch[list(axes)] / pitch[list(axes)].min()
+        circles = [circle for blur in BLURS if (circle := _circle(planes, valid, aspect, blur))]
+        if circles:
+            # Blur moves the side of a thin wall inwards, so the softer picture counts only for a further circle.
+            centre, radius = circles[-1] if circles[-1][1] < circles[0][1] - 2 * BLURS[1] else circles[0]
+            corner, sides = miniature.lattice.corner[list(axes)], miniature.lattice.sides[list(axes)]
+            centre = corner + (centre / aspect + 0.5) * sides - 0.5
+            return Disc(axes, tuple(centre.tolist()), tuple(((radius - CLEARANCE) / aspect * sides).tolist()))
+    raise NoDiscError("no round dish, well or field of view was found. Give a mask instead of the disc.")
 
 
-def _edges(planes: Array, valid: Array) -> tuple[Array, Array]:
-    """(n, 2) places and gradients of edges (Canny 1986), each in the channel in which it is strongest."""
+def _mean_picture(miniature: Miniature, axes: tuple[int, int]) -> tuple[Array, Array]:
+    """At most four channels, averaged over any third axis, and where they are valid."""
+    planes = np.moveaxis(miniature.planes[spread(len(miniature.planes), 4)], np.add(axes, 1), (1, 2))
+    valid = np.atleast_3d(np.moveaxis(miniature.valid, axes, (0, 1)))
+    return planes.reshape(-1, *valid.shape).sum(axis=-1) / np.maximum(valid.sum(axis=-1), 1), valid.any(axis=-1)
+
+
+def _circle(planes: Array, valid: Array, aspect: Array, blur: float) -> tuple[Array, float] | None:
+    """The centre and the radius of the rim's inner side. `aspect` is the length of a cell along each axis."""
     if min(valid.shape) < 16:
-        return np.zeros((0, 2)), np.zeros((0, 2))
-    slopes = np.array([np.gradient(gaussian(plane - plane[valid].mean(), 1.2, valid)) for plane in planes])
+        return None
+    points, gradients = _edges(planes, valid, blur)
+    if len(points) < SECTORS / 4:
+        return None
+    normals = gradients / aspect
+    return _innermost_circle(points * aspect, normals / np.hypot(*normals.T)[:, None], valid.shape * aspect)
+
+
+def _edges(planes: Array, valid: Array, blur: float) -> tuple[Array, Array]:
+    """(n, 2) places and gradients of edges (Canny 1986), each in the channel in which it is strongest."""
+    slopes = np.array([np.gradient(gaussian(plane - plane[valid].mean(), blur, valid)) for plane in planes])
     slopes = np.take_along_axis(slopes, np.square(slopes).sum(axis=1).argmax(axis=0)[None, None], axis=0)[0] * valid
     steepness = np.hypot(*slopes)
     unit = steepness.max() / 30_000 or 1
-    least = max(2 * np.median(steepness[valid]) / unit, 300)
+    least = max(3 * np.quantile(steepness[valid], 0.25) / unit, 300)
     down, across = (slopes / unit).astype(np.int16)
     points = np.argwhere(cv2.Canny(across, down, least, 1.5 * least, L2gradient=True))
     points = points[spread(len(points), 4 * MOST_EDGES)]
     return points.astype(float), slopes[:, *points.T].T.astype(float)
 
 
-def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array, float]:
+def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array, float] | None:
     """Of the complete circles round the likeliest centre. Seen from a little aside, each has a centre of its own."""
     radii = np.arange(int(SMALLEST * size.min()), int(np.hypot(*size) / 2))
     rough = _likeliest_centre(points, normals, radii, size)
@@ -107,15 +116,15 @@ def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array
     visible = ((circles > 1) & (circles < size - 2)).all(axis=2).mean(axis=1)
     shares = np.array([_sectors_with_an_edge(points - centre, normals, radii) for centre in centres])
     shares = shares / np.maximum(visible, 0.5)
-    complete = radii[shares.max(axis=0) >= COMPLETE]
+    chance = np.median(shares.max(axis=0)[visible >= 0.5]) if visible.max() >= 0.5 else 1  # high in a dense texture
+    complete = radii[shares.max(axis=0) > chance + COMPLETE * (1 - chance)]
     if not len(complete):
-        raise NoDiscError
+        return None
     radius = complete[complete >= RIM * complete[-1]][0]
     centre = centres[shares[:, radius - radii[0]].argmax()]
     distances = np.hypot(*(points - centre).T)
-    on_it = points[
-        (np.abs(distances - radius - 1) <= 3) & (np.abs(((points - centre) * normals).sum(1)) > RADIAL * distances)
-    ]
+    is_radial = np.abs(((points - centre) * normals).sum(axis=1)) > RADIAL * distances
+    on_it = points[is_radial & (np.abs(distances - radius - 1) <= 3)]
     # Kåsa's least squares for the centre; the radius keeps inside a rim that is a little oval.
     centre = np.linalg.lstsq(np.column_stack([2 * on_it, np.ones(len(on_it))]), np.square(on_it).sum(axis=1))[0][:2]
     return centre, float(np.quantile(np.hypot(*(on_it - centre).T), 0.1))

@@ -12,7 +12,7 @@ import numpy as np
 from segclust.core.image import Array, Block, Image, View, Window, both
 from segclust.core.sampling import spread
 from segclust.core.tiles import grid, grown, tile_shape, within
-from segclust.features.filters import extreme
+from segclust.features.filters import extreme, pairs
 from segclust.segmentation.corrections.edge_levels import Transposed, find_edges
 
 GRID_SIDES = (128, 256, 256)  # the most pixels along z, y and x at which the outline is looked at
@@ -22,9 +22,12 @@ SOLID = 0.85  # the share of its hull that a masked field fills
 CONTRAST = 0.3  # between a masked field's classes, as a share of its distance from the padding's value
 LEAST_FIELD, LARGE_FIELD = 0.1, 0.7  # its share of the image
 ABRUPT = 0.8  # how far a pixel has come from the padding's value, against the next, if it is no blend
-REMOTE = 2  # a value that lies this many of the content's ranges from it is no class that was clipped
-DRAWN = 0.85  # the share of pixels that equal their neighbour, in a drawing
-PROBES, RINGS = 16, 4
+REMOTE = 12  # a value that lies this many of the content's ranges from it is no class that was clipped
+SMALLEST_SIDE = 40
+DRAWN = 0.7  # the share of pixels that equal their neighbour, in a drawing
+PORES = 0.02  # if this share of the field has the padding's value, that is also a class
+GAP = 1.8  # in tolerances
+PROBES, RINGS = 16, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,7 @@ def find_padding(image: Image) -> Padding | None:
 
 def _padding_of_slices(image: Image) -> Padding | None:
     """The widest slice along the first axis decides."""
-    if min(image.shape[-2:]) < 8 * RINGS or not (corner := _corner_value(image)):
+    if min(image.shape[-2:]) < SMALLEST_SIDE or not (corner := _corner_value(image)):
         return None
     value, corners = corner
     if not _crosses_one_field(image, value):
@@ -88,23 +91,23 @@ def _padding_of_slices(image: Image) -> Padding | None:
     if not (outline.is_cut or outline.is_masked) or np.mean(beyond == 0) < 0.5:
         return None
     low, typical, high = np.quantile(slices[widest][~outline.flat], [0.02, 0.5, 0.98])
-    surrounds = corners >= 3 and not outline.is_a_layer
+    surrounds = corners >= 3 and outline.is_surrounded
     if not surrounds and low < REMOTE * (high - low):
         return None
-    blends = _blended_rings(image, value, tolerance, outline, widest, strides)
-    if blends > (1 if outline.is_cut else 0):
+    margin = _margin(_rings(image, value, tolerance, outline, widest, strides), tolerance, outline.is_cut)
+    if margin is None:
         return None
-    is_ringing = np.mean(beyond > 0) > 0.02
+    if np.mean(beyond > 0) > 0.02:  # JPEG rings
+        margin = 1
+    keeps_bays = outline.is_cut or outline.flat[~outline.outside].mean() > PORES
     outlines = [outline] if len(slices) == 1 else [_Outline(part <= tolerance) for part in slices]
-    zone = np.reshape([~own.hull if outline.is_cut else own.outside for own in outlines], distances.shape)
-    zone = extreme(zone.view(np.uint8), (3,) * zone.ndim, least=False).view(bool)
-    margin = max(blends, int(is_ringing))
-    padding = Padding(value, tolerance, (0, margin, margin)[-zone.ndim :], zone, strides)
-    if surrounds and outline.hull.mean() >= LARGE_FIELD:
+    zone = np.reshape([own.beyond_the_cut if keeps_bays else own.outside for own in outlines], distances.shape)
+    padding = Padding(value, tolerance, (0, margin, margin)[-zone.ndim :], _between_samples(zone, strides), strides)
+    if surrounds and len(outline.outer_areas) != 2 and outline.hull.mean() >= LARGE_FIELD:
         return padding
-    # A field has classes of its own. Without them it is one object on its ground.
+    # A smaller field must have classes of its own. Without them it is one object, or one layer, on its ground.
     edges = find_edges(Unpadded(image, padding))
-    return padding if edges and (outline.is_cut or edges.levels().span > CONTRAST * typical) else None
+    return padding if edges and edges.levels().span > (0 if outline.is_cut else CONTRAST * typical) else None
 
 
 def is_drawing(values: Array) -> bool:
@@ -131,6 +134,11 @@ class _Outline:
         """The hull's border, where it is not the image's."""
         return self.hull & _grown(~self.hull, 1)
 
+    @property
+    def beyond_the_cut(self) -> Array:
+        """Without the bays, which are pores that the cut has opened."""
+        return ~self.hull | (self.rim & self.flat)
+
     @cached_property
     def is_cut(self) -> bool:
         """Whether the content spans the image and ends along a convex line, as after a rotation or in a scanner."""
@@ -144,11 +152,24 @@ class _Outline:
         has_small_bays = field >= SOLID * hull and hull - field < (self.flat.size - hull) / 2
         return has_small_bays and field >= LEAST_FIELD * self.flat.size and self._areas.max() > 0.98 * self._areas.sum()
 
+    @cached_property
+    def outer_areas(self) -> Array:
+        return cv2.connectedComponentsWithStats((~self.hull).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+
     @property
-    def is_a_layer(self) -> bool:
-        """Whether it lies between two unequal areas. Those that pad a picture to a square are equal."""
-        areas = cv2.connectedComponentsWithStats((~self.hull).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-        return len(areas) == 2 and areas.min() < 0.8 * areas.max()
+    def is_surrounded(self) -> bool:
+        """Unless the rim is short, or the content is a layer between two unequal areas."""
+        areas = self.outer_areas
+        is_a_layer = len(areas) == 2 and areas.min() < 0.8 * areas.max()
+        return np.count_nonzero(self.rim) >= min(self.flat.shape) and not is_a_layer
+
+
+def _between_samples(zone: Array, strides: tuple[int, ...]) -> Array:
+    """A sample stands for the pixels up to the next one, and those may be padding if either is."""
+    for axis in np.flatnonzero(np.array(strides) > 1):
+        before, after = pairs(int(axis), 1)
+        zone[before] |= zone[after]
+    return zone
 
 
 def _corner_value(image: Image) -> tuple[Array, int] | None:
@@ -188,10 +209,10 @@ def _strided_distances(image: Image, value: Array, strides: tuple[int, ...]) -> 
     return distances
 
 
-def _blended_rings(
+def _rings(
     image: Image, value: Array, tolerance: float, outline: _Outline, depth: int, strides: tuple[int, ...]
-) -> int:
-    """How many pixels it takes to come from the padding to the content, judged in full detail at a few places."""
+) -> list[Array]:
+    """The distances from the value of pixels that lie one, two and more steps inside the rim, at a few places."""
     rim = np.argwhere(outline.rim & ~outline.flat)
     reach = max(strides[-2:]) + 2 * RINGS
     rings: list[list[Array]] = [[np.zeros(0)] for _ in range(RINGS)]
@@ -202,12 +223,21 @@ def _blended_rings(
         distances = _distance(values.reshape(values.shape[-3:]), value)
         steps = cv2.distanceTransform((distances > tolerance).view(np.uint8), cv2.DIST_C, 3)
         for step, ring in enumerate(rings, 1):
-            ring.append(distances[steps == step])
-    pooled = [np.concatenate(ring) for ring in rings]
-    if not all(map(len, pooled)):
-        return RINGS
-    levels = np.array([np.nanquantile(ring, 0.25) for ring in pooled])
-    return int(np.append(levels[:-1] >= ABRUPT * levels[1:], True).argmax())
+            ring.append(distances[(steps == step) & np.isfinite(distances)])
+    return [np.concatenate(ring) for ring in rings]
+
+
+def _margin(rings: list[Array], tolerance: float, is_cut: bool) -> int | None:
+    """How many rings are blends with the padding. None if the content fades into it, as into a clipped class."""
+    if not all(map(len, rings)):
+        return None
+    lowest, low = np.array([np.quantile(ring, [0.05, 0.25]) for ring in rings]).T
+    is_level = low[:-1] >= ABRUPT * low[1:]
+    if is_level[0]:
+        return 0
+    if is_cut and is_level[1]:  # a rotation blends one pixel
+        return 1
+    return 0 if lowest[0] > GAP * tolerance else None  # a fade has values all the way down; dark tissue has not
 
 
 def _distance(values: Array, value: Array) -> Array:
