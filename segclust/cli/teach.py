@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from segclust.annotation.session import Session
     from segclust.batch.request import Request
 
-READING = ("mask", "channel", "nodata", "crop", "axes", "pixel_size", "stack", "as_channels", "scene")
-OBJECT_RULES = ("diameter", "min_size", "no_split", "drop_edge")
+READING = ("mask", "channel", "nodata", "roi", "crop", "axes", "pixel_size", "stack", "as_channels", "scene")
+OBJECT_RULES = ("diameter", "min_size", "no_split", "drop_edge", "ring", "spots", "positive")
 OF_RUN = ("clusters", *READING, "class_field", "objects", *OBJECT_RULES, "param")
 LOCK = ".teach.lock"
 
 
-@click.command("teach", params=[option for option in run.command.params if option.name in OF_RUN])
+@click.command("teach")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option(
     "--marks", type=options.FOLDER, metavar="DIR", help="Where the strokes are kept.  [default: <input>_marks]"
@@ -56,6 +56,9 @@ def command(inputs: tuple[str, ...], port: int, no_browser: bool, as_json: bool,
         raise UsageError("an INPUT is empty. Check the shell variable that should name it.")
     with open_session(inputs, **given) as session, suppress(KeyboardInterrupt):
         asyncio.run(_serve(session, port, not no_browser, as_json))
+
+
+command.params += [option for option in run.command.params if option.name in OF_RUN]
 
 
 @contextmanager

@@ -10,26 +10,11 @@ from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 from segclust.annotation.server import Server
-from segclust.cli import cli, teach
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def segclust():
-    def invoke(line, status=0):
-        result = CliRunner().invoke(cli, shlex.split(line), prog_name="segclust", catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return invoke
+from segclust.cli import teach
+from tests.batch.conftest import in_empty_folder, segclust  # noqa: F401
 
 
 @pytest.fixture

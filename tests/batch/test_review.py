@@ -1,8 +1,12 @@
+import base64
 import csv
+import io
 import json
+import re
 import sys
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -56,6 +60,28 @@ def test_only_images_that_outgrow_their_preview_get_a_file_of_detail(run, stripe
     assert [path.name for path in Path("out").glob("*_detail.js")] == ["large_detail.js"]
     assert "detail" not in run("in/large.png -c 3 -o alone")[0]["outputs"]
     assert "detail" in run("in/large.png -c 3 -o alone --save detail")[0]["outputs"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.nii"])
+def test_the_tiles_of_detail_lie_as_the_preview_does(run, name):
+    y, x = np.indices((600, 1024))
+    discs = (np.hypot(y % 32 - 16, x % 32 - 16) < 9) & (x + 2 * y < 1500)
+    values = np.where(discs, 200, 40).astype(np.uint8)
+    Image.fromarray(values).save("a.png")
+    nibabel.save(nibabel.Nifti1Image(np.rot90(values, -1), np.eye(4)), "a.nii")
+    (report,) = run(f"{name} -a fcm --objects bright --no-split --min-size 1 --save detail")
+    layers = {layer: np.zeros((600, 1024, 3), int) for layer in ("picture", "classes", "objects")}
+    for line in Path(report["outputs"]["detail"]).read_text().splitlines():
+        left, top, width, height = json.loads(line[5 : line.index("]") + 1])
+        for layer, text in re.findall(r'(\w+):"(.*?)"', line):
+            tile = Image.open(io.BytesIO(base64.b64decode(text))).convert("RGB")
+            layers[layer][top : top + height, left : left + width] = tile
+    assert np.array_equal(layers["picture"][..., 0] > 128, discs)
+    assert np.array_equal(layers["classes"], class_colours(2)[1 + discs])
+    assert len(np.unique(layers["objects"][discs], axis=0)) >= report["objects"]["count"] > 256
+    left, top, width, height = report["preview_views"]["input"]
+    preview = Image.open(report["outputs"]["preview"]).convert("L").crop((left, top, left + width, top + height))
+    assert np.mean((np.asarray(preview) > 128) == discs[::2, ::2]) > 0.95
 
 
 def titles(page):
