@@ -123,6 +123,18 @@ class Masked(View):
         )
 
 
+class Transposed(View):
+    """With its spatial axes reversed. A NIfTI volume has its slices along the last."""
+
+    def __init__(self, source: Image) -> None:
+        super().__init__(source)
+        self.shape, self.spacing, self.thickness = source.shape[::-1], source.spacing and source.spacing[::-1], None
+
+    def read(self, window: Window) -> Block:
+        block = self.source.read(window[::-1])
+        return Block(np.moveaxis(block.values.T, 0, -1), None if block.valid is None else block.valid.T)
+
+
 def require_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
     if shape != wanted:
         raise SegclustError(

@@ -146,7 +146,7 @@ class Driver:
         if header.channels:
             report["channels"] = [index + 1 for index in header.channels]
         if self.normalize or any(result.drift for result in results):
-            unchanged = Drift(np.ones(self.model.channels), np.zeros(self.model.channels))
+            unchanged = Drift.unchanged(self.model.channels)
             report["drift"] = _one_or_all([(result.drift or unchanged).described() for result in results])
         if discs := [result.disc.described() for result in results if result.disc]:
             report["roi"] = _one_or_all(discs)

@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from segclust.core.image import Array, Block, Image, View, Window
+from segclust.core.image import Array, Block, Image, Transposed, Window
 from segclust.core.sampling import spread
 from segclust.core.scale import Scale
 from segclust.core.spread_windows import spread_windows
@@ -85,18 +85,6 @@ class Edges:
         spreads = MAD_TO_SIGMA * np.array([np.median(deviations[group], axis=0) for group in groups])
         noises = np.array([np.median(noise[group]) for group in groups])
         return Levels(means, spreads, noises, ground=np.median(self.ground, axis=0))
-
-
-class Transposed(View):
-    """With its spatial axes reversed. A NIfTI volume has its slices along the last."""
-
-    def __init__(self, source: Image) -> None:
-        super().__init__(source)
-        self.shape, self.spacing, self.thickness = source.shape[::-1], source.spacing and source.spacing[::-1], None
-
-    def read(self, window: Window) -> Block:
-        block = self.source.read(window[::-1])
-        return Block(np.moveaxis(block.values.T, 0, -1), None if block.valid is None else block.valid.T)
 
 
 def find_edges(image: Image) -> Edges | None:

@@ -9,11 +9,11 @@ from math import ceil
 import cv2
 import numpy as np
 
-from segclust.core.image import Array, Block, Image, View, Window, both
+from segclust.core.image import Array, Block, Image, Transposed, View, Window, both
 from segclust.core.sampling import spread
 from segclust.core.tiles import grid, grown, tile_shape, within
 from segclust.features.filters import extreme, pairs
-from segclust.segmentation.corrections.edge_levels import Transposed, find_edges
+from segclust.segmentation.corrections.edge_levels import find_edges
 
 GRID_SIDES = (128, 256, 256)  # the most pixels along z, y and x at which the outline is looked at
 TOLERANCE = 0.1  # of the content's median distance from the padding's value; JPEG rings by about so much
