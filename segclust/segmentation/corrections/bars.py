@@ -128,7 +128,7 @@ def _letters(ink: Array) -> Array:
     ink = np.ascontiguousarray(ink).view(np.uint8)
     count, numbers, stats, _ = cv2.connectedComponentsWithStats(ink)
     depths = np.zeros(count, np.float32)
-    np.maximum.at(depths, numbers[ink > 0], cv2.distanceTransform(ink, cv2.DIST_L2, 3)[ink > 0])
+    np.maximum.at(depths, numbers[ink > 0].astype(int), cv2.distanceTransform(ink, cv2.DIST_L2, 3)[ink > 0])
     is_thin = (2 * depths - 1 <= STROKE * stats[:, 3]) & (stats[:, 3] >= LEAST_HEIGHT) & (stats[:, 2] < 4 * stats[:, 3])
     boxes = stats[1:][is_thin[1:], :4][:1000]
     x, y, wide, tall = boxes.T

@@ -76,7 +76,8 @@ def _mean_picture(miniature: Miniature, axes: tuple[int, int]) -> tuple[Array, A
     """At most four channels, averaged over any third axis, and where they are valid."""
     planes = np.moveaxis(miniature.planes[spread(len(miniature.planes), 4)], np.add(axes, 1), (1, 2))
     valid = np.atleast_3d(np.moveaxis(miniature.valid, axes, (0, 1)))
-    return planes.reshape(-1, *valid.shape).sum(axis=-1) / np.maximum(valid.sum(axis=-1), 1), valid.any(axis=-1)
+    counts = valid.sum(axis=-1)
+    return planes.reshape(-1, *valid.shape).sum(axis=-1) / np.maximum(counts, 1), counts > 0
 
 
 def _circle(planes: Array, valid: Array, aspect: Array, blur: float) -> tuple[Array, float] | None:
@@ -87,7 +88,7 @@ def _circle(planes: Array, valid: Array, aspect: Array, blur: float) -> tuple[Ar
     if len(points) < SECTORS / 4:
         return None
     normals = gradients / aspect
-    return _innermost_circle(points * aspect, normals / np.hypot(*normals.T)[:, None], valid.shape * aspect)
+    return _innermost_circle(points * aspect, normals / np.hypot(*normals.T)[:, None], aspect * valid.shape)
 
 
 def _edges(planes: Array, valid: Array, blur: float) -> tuple[Array, Array]:

@@ -178,5 +178,5 @@ def _modes(values: Array) -> Array:
         is_deep = density[at] < VALLEY * min(before.max(), after.max())
         if is_deep and min(before.sum(), after.sum()) > LEAST_SHARE * density.sum():
             cuts.append(at)
-            start = at
+            start = int(at)
     return np.unique(np.searchsorted(cuts, bins, side="right"), return_inverse=True)[1]

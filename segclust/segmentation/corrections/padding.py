@@ -150,7 +150,8 @@ class _Outline:
         """Whether the content is one region without deep bays, as a mask leaves it."""
         field, hull = np.count_nonzero(~self.outside), np.count_nonzero(self.hull)
         has_small_bays = field >= SOLID * hull and hull - field < (self.flat.size - hull) / 2
-        return has_small_bays and field >= LEAST_FIELD * self.flat.size and self._areas.max() > 0.98 * self._areas.sum()
+        is_large = field >= LEAST_FIELD * self.flat.size
+        return bool(has_small_bays and is_large and self._areas.max() > 0.98 * self._areas.sum())
 
     @cached_property
     def outer_areas(self) -> Array:
@@ -161,7 +162,7 @@ class _Outline:
         """Unless the rim is short, or the content is a layer between two unequal areas."""
         areas = self.outer_areas
         is_a_layer = len(areas) == 2 and areas.min() < 0.8 * areas.max()
-        return np.count_nonzero(self.rim) >= min(self.flat.shape) and not is_a_layer
+        return bool(np.count_nonzero(self.rim) >= min(self.flat.shape) and not is_a_layer)
 
 
 def _between_samples(zone: Array, strides: tuple[int, ...]) -> Array:

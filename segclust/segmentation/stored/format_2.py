@@ -6,7 +6,7 @@ import numpy as np
 
 
 def migrated(old: dict[str, Any]) -> dict[str, Any]:
-    new = old | {"format": 3, "settings": {"roi": None} | old["settings"]}
+    new: dict[str, Any] = old | {"format": 3, "settings": {"roi": None} | old["settings"]}
     new["fill"] = old["fill"] and old["fill"] | {"shapes": False}
     new["calibration"] = _calibration(new.pop("drift"))
     if old["settings"]["marks"]:
