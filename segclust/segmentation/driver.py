@@ -13,7 +13,7 @@ import numpy as np
 from segclust.core.image import Array, Image, Window
 from segclust.parallel.workers import Workers, own_threads_only
 from segclust.segmentation.corrections.disc import Disc
-from segclust.segmentation.corrections.drift import Drift
+from segclust.segmentation.corrections.level_matching import Drift
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.label import Labeller, Piece
 from segclust.segmentation.model import Model

@@ -10,8 +10,9 @@ from segclust.core.image import Array, ArrayImage, Image
 from segclust.core.tiles import read_tile, windows
 from segclust.parallel.workers import Workers
 from segclust.segmentation.corrections.disc import Disc, WithinDisc, find_disc
-from segclust.segmentation.corrections.drift import Calibration, Drift, DriftCorrected, find_drift
+from segclust.segmentation.corrections.drift import Calibration, DriftCorrected, find_drift
 from segclust.segmentation.corrections.fill import Fill, FillRules, find_fill
+from segclust.segmentation.corrections.level_matching import Drift
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.excerpt import pixel_budget
 from segclust.segmentation.settings import Settings

@@ -162,3 +162,11 @@ def test_the_default_follows_exposures_and_reports_them_unless_it_is_told_not_to
     np.testing.assert_array_equal(stored.label(frames[1][..., 0]), result.labels[1])
     for options in ({"normalize": False}, {"algo": "fcm"}):
         assert "drift" not in series(tmp_path, frames, clusters=2, **options).report
+
+
+@pytest.mark.parametrize(("unit", "zero"), [(1e-12, 0), (1e9, 0), (1, 1e12)])
+def test_the_files_units_do_not_matter(unit, zero):
+    original = specimen((0.3, 0.4, 0.3))
+    calibration = fit_calibration([ArrayImage(original * unit + zero)], 3)
+    drift = find_drift(ArrayImage(1.3 * original * unit + zero), calibration, normalize=True).drift
+    assert drift.gain[0] == pytest.approx(1.3, rel=0.01)

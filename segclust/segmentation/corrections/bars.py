@@ -51,7 +51,8 @@ def _has_straight_edge(values: Array) -> bool:
 
     Few measured rows are, so most images stop here.
     """
-    probes = values[:, :: max(int(SHORTEST * values.shape[1] / 4), 1), values.shape[-1] // 2].astype(np.float32)
+    probes = values[:, :: max(int(SHORTEST * values.shape[1] / 4), 1), values.shape[-1] // 2]
+    probes = probes.astype(np.result_type(values, np.float32))
     same = probes[:, 1:] == probes[:, :-1]
     runs = same[:, :-2] & same[:, 1:-1] & same[:, 2:]
     if not runs.any():
@@ -80,7 +81,7 @@ def _data_bar_rows(band: Array) -> int:
 
 def _scale_bars(band: Array, top: int) -> list[list[Bar]]:
     """Each slender, solid rectangle of the band's brightest or darkest value, with the label beside it."""
-    plane = band[..., 0] if band.shape[-1] == 1 else band.sum(axis=-1, dtype=np.float32)
+    plane = band[..., 0] if band.shape[-1] == 1 else band.sum(axis=-1, dtype=np.result_type(band, np.float32))
     low, high = float(plane.min()), float(plane.max())
     found = []
     for level in {low, high}:
@@ -91,7 +92,7 @@ def _scale_bars(band: Array, top: int) -> list[list[Bar]]:
         is_bar = (area == wide * tall) & (tall > 1) & (wide >= np.maximum(SLENDER * tall, SHORTEST * plane.shape[1]))
         is_clear = (x > 0) & (x + wide < plane.shape[1]) & (y > 0) & (y + tall < len(plane))
         for index in np.flatnonzero(is_bar & is_clear):
-            ink = np.abs(plane - np.float32(level)) < INK / 2 * (high - low)
+            ink = np.abs(np.subtract(plane, level, dtype=np.result_type(plane, np.float32))) < INK / 2 * (high - low)
             box = (slice(y[index], y[index] + tall[index]), slice(x[index], x[index] + wide[index]))
             stands_alone = np.count_nonzero(equal) < 1.5 * area[index] and not is_drawing(band)
             windows = _with_label(box, ink, stands_alone)

@@ -9,9 +9,9 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, View, Window, both
 from segclust.core.sampling import spread
-from segclust.core.scale import Scale
 from segclust.features.filters import gaussian
 from segclust.parallel.workers import Workers
+from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.miniature import Miniature, shrink
 
 CELLS = {2: 400**2, 3: 128**3}  # to which the image is averaged down; the lengths below are in these cells
@@ -23,6 +23,7 @@ RADIAL = np.cos(np.radians(12))  # a rim's gradient points at the centre, within
 COMPLETE = 0.5  # the share of a circle's visible sectors that have such an edge, beyond chance
 RIM = 0.8  # a wall, a lid and a meniscus give circles down to this share of the outermost radius
 CLEARANCE = 2.5  # kept between the innermost circle and what is segmented
+NO_DISC = "no round dish, well or field of view was found. Give a mask instead of the disc."
 
 
 class NoDiscError(SegclustError):
@@ -57,7 +58,10 @@ class WithinDisc(View):
 
 def find_disc(image: Image, workers: Workers) -> Disc:
     """The inside of the rim. A volume is looked at along its first axis, and then along its last, as NIfTI needs."""
-    miniature = shrink(image, Scale(np.zeros(image.channels), 1.0, 0.0), workers, CELLS[len(image.shape)])
+    excerpt = take_excerpt([image], workers, most_pixels=2**16)
+    if not excerpt.size:
+        raise NoDiscError(NO_DISC)
+    miniature = shrink(image, excerpt.scale, workers, CELLS[len(image.shape)])
     pitch = miniature.lattice.sides * (image.spacing or 1)
     for axes in [(0, 1)] if len(image.shape) == 2 else [(1, 2), (1, 0)]:
         planes, valid = _mean_picture(miniature, axes)
@@ -69,7 +73,7 @@ def find_disc(image: Image, workers: Workers) -> Disc:
             corner, sides = miniature.lattice.corner[list(axes)], miniature.lattice.sides[list(axes)]
             centre = corner + (centre / aspect + 0.5) * sides - 0.5
             return Disc(axes, tuple(centre.tolist()), tuple(((radius - CLEARANCE) / aspect * sides).tolist()))
-    raise NoDiscError("no round dish, well or field of view was found. Give a mask instead of the disc.")
+    raise NoDiscError(NO_DISC)
 
 
 def _mean_picture(miniature: Miniature, axes: tuple[int, int]) -> tuple[Array, Array]:

@@ -99,7 +99,10 @@ def find_edges(image: Image) -> Edges | None:
         return None
     edges = Edges.pooled(found)
     chosen = _strong(np.diff(edges.brightness, axis=0)[0])
-    return Edges(edges.values[:, chosen], edges.noise[:, chosen], edges.ground) if len(chosen) >= LEAST_EDGES else None
+    values = edges.values[:, chosen]
+    if len(chosen) < LEAST_EDGES or np.array_equal(*np.median(values, axis=1)):
+        return None
+    return Edges(values, edges.noise[:, chosen], edges.ground)
 
 
 def _strong(contrasts: Array) -> Array:
@@ -135,9 +138,8 @@ def _candidates(block: Block) -> Edges:
         usable &= extreme(shrunk(block.valid, (CELL, CELL)), (3, 3), least=True) >= 0.5
     if not usable.any():
         return Edges(np.zeros((2, 0, channels)), np.zeros((2, 0)), np.zeros((0, channels)))
-    first = np.unravel_index(0 if block.valid is None else block.valid.argmax(), block.shape)
-    origin = block.values[first].astype(float)  # so that a huge offset costs float32 no digits
-    planes = Scale(origin, 1.0, 0.0).planes(block)
+    scale = _rough_scale(block)
+    planes = scale.planes(block)
     cells = np.stack([shrunk(plane, (CELL, CELL), block.valid) for plane in planes], axis=-1)
     if block.valid is not None:  # a gap takes its cell's mean, or it would pass for noise
         planes = np.where(block.valid, planes, np.moveaxis(cells, -1, 0).repeat(CELL, axis=1).repeat(CELL, axis=2))
@@ -156,7 +158,16 @@ def _candidates(block: Block) -> Edges:
     reach = np.minimum(PLATEAU * noise / CELL, contrast.take(places) / 4)
     on_side = np.abs(heights - grey.take(extremes)[..., None]) <= reach[..., None]
     sums = np.einsum("sen,enc->sec", on_side.astype(np.float32), cells[around])
-    return Edges(sums / on_side.sum(axis=2, keepdims=True) + origin, noise, cells[flattest] + origin)
+    sides = sums / on_side.sum(axis=2, keepdims=True)
+    return Edges(scale.to_file(sides), noise * np.float64(scale.span), scale.to_file(cells[flattest]))
+
+
+def _rough_scale(block: Block) -> Scale:
+    """One on which float32 keeps the digits that matter, whatever the file's units."""
+    if block.values.itemsize <= 2 and block.values.dtype.kind != "f":
+        return Scale(np.zeros(block.values.shape[-1]), 1.0, 0.0)
+    places = spread(prod(block.shape), PROBES) if block.valid is None else np.flatnonzero(block.valid)
+    return Scale.of(block.values[np.unravel_index(places[spread(len(places), PROBES)], block.shape)])
 
 
 def _noise(planes: Array, cells: Array, columns: int) -> Array:

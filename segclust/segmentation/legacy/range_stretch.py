@@ -4,7 +4,7 @@ import numpy as np
 
 from segclust.core.image import Array, Image
 from segclust.parallel.workers import Workers
-from segclust.segmentation.corrections.drift import Drift
+from segclust.segmentation.corrections.level_matching import Drift
 from segclust.segmentation.excerpt import take_excerpt
 
 TAIL = 0.02  # the share of an image's values that lies beyond each end of its range
