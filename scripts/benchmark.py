@@ -20,7 +20,7 @@ from timing.measure import Bench
 
 SUITES = {
     "targets": [targets.run, teaching.run, painting.run, objects.run],
-    "real": [real.run],
+    "real": [objects.run_folder, real.run],
     "cores": [cores.run],
     "sweep": [sweep.run],
     "large": [large.run],

@@ -19,7 +19,7 @@ import numpy as np
 from object_scenes import scene
 from scipy.sparse import coo_array
 from scoring.cases import sets_in
-from skimage.filters import threshold_li, threshold_otsu
+from skimage.filters import threshold_otsu
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
@@ -27,10 +27,10 @@ from segclust.features.filters import gaussian
 from segclust.objects import dividing, evidence
 from segclust.objects.piece_graph import PieceGraph
 
-GENERATED = {2: 900, 3: 120}
-GENERATED_WEIGHT = 4  # all generated scenes together count as so many real sets
-HIDDEN = {"hole": 8, "border": 32, "piece": 12, "object": 20}
-ROWS, EPOCHS, DECAY = 160_000, 25, 0.02
+GENERATED = {2: 1300, 3: 120}
+GENERATED_WEIGHT = 6  # all generated scenes together count as so many real sets
+HIDDEN = {"hole": 8, "border": 40, "piece": 12, "object": 24}
+ROWS, EPOCHS, DECAY = 200_000, 24, 0.01
 FRAGMENT = 0.3  # a piece that holds less of its object is debris
 
 
@@ -55,10 +55,12 @@ def foregrounds(image, truth):
     """The true one, and what thresholds give."""
     grey = image.mean(axis=-1, dtype=np.float32)
     grey *= np.sign(grey[truth > 0].mean() - grey[truth == 0].mean())
-    grey -= grey.min()
-    sharp, soft = gaussian(grey, 1), gaussian(grey, 2)
-    li = threshold_li(soft[::3, ::3], tolerance=soft.max() / 500)
-    return {"true": truth > 0, "otsu": sharp > threshold_otsu(sharp), "li": soft > li}
+    found = {"true": truth > 0}
+    for name, blur, height in (("half", 1, 0.5), ("low", 1, 0.35), ("soft", 2, 0.4)):
+        smooth = gaussian(grey, blur)
+        above = smooth > threshold_otsu(smooth)
+        found[name] = smooth > (1 - height) * np.median(smooth[~above]) + height * np.median(smooth[above])
+    return found
 
 
 def real(sets):
@@ -74,7 +76,7 @@ def real(sets):
                 image = np.atleast_3d(resize(case.image[crop].astype(np.float32), interpolation=smooth))
                 truth = resize(case.truth[crop].astype(np.int16), interpolation=cv2.INTER_NEAREST_EXACT)
                 if truth.any():
-                    foreground = foregrounds(image, truth)[("true", "otsu", "li", "li")[index]]
+                    foreground = foregrounds(image, truth)[("true", "half", "low", "soft")[index]]
                     yield Example(name, dividing.patch_of(foreground, image), truth)
 
 
@@ -118,22 +120,25 @@ def fitted(name, rows):
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit((descriptors - mean) / scale, answers[chosen])
+        network.set_params(warm_start=True, learning_rate_init=0.0007, max_iter=EPOCHS // 3)
+        network.fit((descriptors - mean) / scale, answers[chosen])
     first = network.coefs_[0] / scale[:, None]
     layers = [(first, network.intercepts_[0] - mean @ first), (network.coefs_[1], network.intercepts_[1])]
     evidence.networks()[name] = [(weights.round(4), biases.round(4)) for weights, biases in layers]
 
 
 def hole_rows(example):
-    if (found := example.patch.holes()) and example.truth.min() == 0:
-        holes, descriptors, _ = found
-        sizes = np.bincount(holes.ravel())[1:]
-        within = np.bincount(holes.ravel(), example.truth.ravel() > 0)[1:] > sizes / 2
-        yield example, descriptors, within, np.sqrt(sizes).clip(max=10)
+    if (holes := replace(example.patch).holes) and example.truth.min() == 0:
+        sizes = np.bincount(holes.owner)
+        within = np.bincount(holes.owner, example.truth.ravel()[holes.at] > 0) > sizes / 2
+        sides = coo_array((np.ones(len(holes.beside)), (holes.side_of, example.truth.ravel()[holes.beside]))).toarray()
+        within &= sides.max(axis=1) > 0.7 * sides.sum(axis=1)  # and not where several objects meet
+        yield example, holes.descriptors, within, np.sqrt(sizes).clip(3, 20)
 
 
 def with_pieces(example):
     patch = replace(example.patch)  # so that its planes are not kept
-    pieces = dividing.offered(patch, dividing.planes_of(patch, dividing.Calibration.of([patch])), patch.inside)
+    pieces = dividing.offered(patch, dividing.planes_of(patch, dividing.Calibration.of([patch])))
     return replace(example, graph=pieces.graph, shared=overlaps(pieces.numbers, example.truth))
 
 

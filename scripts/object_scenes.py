@@ -84,24 +84,34 @@ def kind_of_object(rng, ndim):
     return draw
 
 
-def placed(rng, shape):
-    """Objects that lie apart or lean on each other. Also each pixel's depth in its object, from 0 to 1."""
+def placed(rng, shape, foam):
+    """Objects that lie apart or lean on each other, or a `foam`. Also each pixel's depth, and the least radius."""
     ndim = len(shape)
     kinds = [kind_of_object(rng, ndim) for _ in range(1 + (rng.random() < 0.3))]
     least = log_uniform(rng, 3.5, 26 if ndim == 2 else 10)
-    spread = rng.choice([rng.uniform(1.05, 1.6), rng.uniform(1.6, 4), rng.uniform(4, 12)], p=[0.55, 0.3, 0.15])
+    if rng.random() < 0.07:  # spots
+        least, kinds = rng.uniform(1.2, 3.5), [lambda radius: solid(rng, ndim, radius, 1, 0, 0)]
+    spread = rng.choice([rng.uniform(1.05, 1.6), rng.uniform(1.6, 4), rng.uniform(4, 16)], p=[0.55, 0.3, 0.15])
     most, two_sizes = max(min(least * spread, min(shape) / 5), least), rng.random() < 0.3
     leaning, overlap = sometimes(rng, 0.65, 1.3), log_uniform(rng, 0.005, 0.15)
+    nestles = rng.random() < 0.4
+    if foam:
+        kinds, least, leaning = [lambda radius: solid(rng, ndim, radius, rng.uniform(1, 1.2), 0, 0)], max(least, 6), 1
+        most, overlap = least * rng.uniform(1, 2), rng.uniform(0.002, 0.06)
     objects, depth, centres = np.zeros(shape, np.int32), np.zeros(shape, np.float32), []
     wanted = int(log_uniform(rng, 2, 90 if ndim == 2 else 30))
     for _ in range(int(1.5 * wanted)):
         radius = rng.choice([least, most]) * rng.uniform(0.85, 1.15) if two_sizes else log_uniform(rng, least, most)
         body = np.pad(kinds[rng.integers(len(kinds))](radius), 2)
         body = np.pad(body[ndimage.find_objects(body.view(np.uint8))[0]], 2)
-        leans = len(centres) and rng.random() < leaning
+        is_thin = body.sum() > 4 * distance_map(body, np.ones(ndim)).max() ** ndim * 2**ndim
+        leans = len(centres) and rng.random() < leaning * (0.3 if is_thin else 1)
         room = body if leans else ndimage.binary_dilation(body, iterations=2)
         centre = centres[rng.integers(len(centres))] if leans else rng.uniform(0, shape)
         step = rng.normal(size=ndim)
+        if leans and nestles and len(centres) > 1:  # into the notch between two others
+            joint = centres[np.argsort(np.linalg.norm(np.subtract(centres, centre), axis=1))[1]] - centre
+            centre, step = centre + joint / 2, step - joint * (step @ joint) / (joint @ joint + 1e-9)
         for away in np.arange(radius if leans else 0, 6 * most + 20, max(1, radius / 10)):
             at = centre + away * step / np.linalg.norm(step)
             corner = np.rint(at - np.array(body.shape) / 2).astype(int)
@@ -148,28 +158,32 @@ def lettering(rng, shape):
 def scene(rng, ndim):
     """An image in which objects are about 1 above the background, a foreground of it, the truth, and the spacing."""
     shape = tuple(rng.integers(200, 340, 2)) if ndim == 2 else (56, 64, 64)
-    objects, depth, least = placed(rng, shape)
+    foam = rng.random() < 0.09
+    objects, depth, least = placed(rng, shape, foam)
     chance = rng.random()
-    if is_packed := chance > 0.93 and objects.any():
+    if is_packed := chance > 0.92 and objects.any():
         objects, depth = packed(rng, objects)
-    elif chance < 0.035:  # an empty field
+    elif chance < 0.045:  # an empty field
         objects = 0 * objects
     elif chance < 0.1:  # pores or a phase, of which every part counts
         pores = field(rng, shape, rng.uniform(2, 7)) + sometimes(rng, 0.7, 0.5) * field(rng, shape, 1.2)
         objects, depth = -(pores > rng.uniform(0.2, 1.4)).astype(np.int32), 0 * depth + 1
     inside, dimmest = objects != 0, 1 - sometimes(rng, 0.7, 0.55)
     image = rng.uniform(dimmest, 1, objects.max() + 2).astype(np.float32)[objects] * inside
-    profile = rng.choice(["flat", "dome", "rim", "hollow"], p=[0.55, 0.27, 0.1, 0.08])
+    if rng.random() < 0.08:  # such as chromosomes in a granular cytoplasm
+        grain = field(rng, shape, rng.uniform(1, 2 + least / 10))
+        image = image * (1 + rng.uniform(0.15, 0.35) * grain) + rng.uniform(0.1, 0.25) * grain * ~inside
+    profile = rng.choice(["flat", "dome", "rim", "hollow"], p=[0.4, 0.1, 0.1, 0.4] if foam else [0.55, 0.27, 0.1, 0.08])
     if profile == "dome":
         image *= 1 - rng.uniform(0.1, 0.6) * (1 - depth) ** 2
-    elif profile != "flat" and least > 6 and objects.max() > 0:
+    elif profile != "flat" and least >= 6 and objects.max() > 0:
         middle = rng.uniform(0.5, 0.9) if profile == "rim" else rng.uniform(-0.1, 0.3)
-        image *= np.where(depth > max(rng.uniform(0.15, 0.6), 3 / least), middle, 1)
+        image *= np.where(depth > max(log_uniform(rng, 0.1, 0.6), 2.5 / least), middle, 1)
     if is_packed or rng.random() < 0.35:
         highest, lowest = ndimage.maximum_filter(objects, 2), ndimage.minimum_filter(np.where(inside, objects, 999), 2)
         image *= 1 - rng.uniform(0.15, 0.7) * (highest > lowest)
-    image *= 1 + sometimes(rng, 0.5, 0.22) * field(rng, shape, log_uniform(rng, 1, max(least / 3, 2)))
-    if least > 8 and not is_packed and rng.random() < 0.35:  # creases and pits, as on a coin or a walnut
+    image *= 1 + sometimes(rng, 0.4, 0.22) * field(rng, shape, log_uniform(rng, 1, max(least / 3, 2)))
+    if least > 8 and not is_packed and rng.random() < 0.25:  # creases and pits, as on a coin or a walnut
         marks = field(rng, shape, least / rng.uniform(3, 10))
         marks = np.abs(marks) < 0.25 if rng.random() < 0.5 else marks > 0.9
         image *= 1 - rng.uniform(0.2, 0.9) * marks * (field(rng, shape, least / 2) > rng.uniform(-1, 0.7))
@@ -178,9 +192,9 @@ def scene(rng, ndim):
         dust = gaussian(rng.random(shape) < log_uniform(rng, 3, 60) / image.size, rng.uniform(0.6, 1 + least / 15))
         image += dust / (dust.max() + 1e-9) * rng.uniform(0.5, 1.5) * ~inside
     sigma = rng.uniform(0.3, 1.5)
-    image = gaussian(image, sigma) + rng.standard_normal(shape, np.float32) * dimmest / log_uniform(rng, 3, 60)
-    if rng.random() < 0.12:
-        image = image.clip(max=rng.uniform(0.7, 1) * dimmest)
+    image = gaussian(image, sigma) + rng.standard_normal(shape, np.float32) * dimmest / log_uniform(rng, 3, 120)
+    if rng.random() < 0.15:
+        image = image.clip(max=rng.uniform(0.7 * dimmest, 1))
     if ndim == 2 and rng.random() < 0.2:
         ink = gaussian(lettering(rng, shape), 0.6)
         image += ink * (max(image.max(), 1) * rng.uniform(1, 1.5) - image)
@@ -191,7 +205,11 @@ def scene(rng, ndim):
         image, objects, spacing = gaussian(image, [thick / 3, 0.1, 0.1])[::thick], objects[::thick], (thick, 1.0, 1.0)
     smooth = gaussian(image, list(rng.uniform(0.5, 1.6) / np.array(spacing)))
     inside = objects != 0
-    level = np.median(smooth[inside & (smooth > 0.3 * dimmest)]) * rng.uniform(0.35, 0.58) if inside.any() else 0
+    if inside.any():
+        bright = smooth[inside & (smooth > 0.3 * dimmest)]
+        level = (np.median(bright) if bright.size else np.inf) * rng.uniform(0.35, 0.58)
+    else:
+        level = np.quantile(smooth, rng.uniform(0.45, 0.9))
     foreground = smooth > level
     if rng.random() < 0.1:  # outlines that owe nothing to a threshold, as a taught model draws them
         foreground = inside if inside.any() else foreground

@@ -1,31 +1,35 @@
 """Dividing a foreground: holes are filled, a watershed offers cuts, and those without evidence are undone."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from math import inf
 
 import numpy as np
 from scipy.special import expit
 
 from segclust.core.image import Array
-from segclust.features.filters import gaussian, separable
+from segclust.features.filters import extreme, gaussian, separable
 from segclust.objects import evidence
-from segclust.objects.morphology import connected, covering, distance_map, faces, made_connected
+from segclust.objects.holes import Holes
+from segclust.objects.morphology import connected, covering, distance_map, made_connected
 from segclust.objects.piece_graph import PieceGraph, Planes
-from segclust.objects.shapes import Shapes, raw_moments
 from segclust.superpixels.watershed import basins
 
 STRIDE = 4  # pixels a step uphill
 VALLEY = 24  # how far a dark line lowers the relief
 SHALLOW = 0.95  # a saddle above this share of the lower peak is no evidence of anything
-NECK, SLACK = 0.95, 0.5  # a neck is narrower than this share of both sides, by so many pixels
-LINE = 0.015  # the least mean Laplacian along a dark line
+NECK, SLACK = 0.97, 0.5  # a neck is narrower than this share of both sides, by so many pixels
+LINE = 0.01  # the least mean Laplacian along a dark line
+TEXTURE = 2  # median deviations of the Laplacian within the objects, below which nothing is a line
 QUIET, MOST_BLUR, BLURS_IN_DISTANCE = 0.1, 3, 8  # the noise that a blur may leave, and its limits in pixels
+NOISY, NOISE_BLUR, WHITE, SIGNIFICANT = 0.3, 1.5, 1.12, 6  # of an image that may hold nothing but noise
 NEARLY = 0.98  # of the highest shade: clipped
-LIKELY = 0.3  # a piece that is less likely to be an object is debris
+LIKELY, ALWAYS_DEBRIS = 0.35, 0.01  # debris is less likely an object than this share of the usual probability
 MOST_CORRELATED = 64  # channels
-CERTAIN = 1e3  # as log-odds
+CAUTION, CERTAIN = 0.3, 1e3  # log-odds; in doubt, two pieces are one
+
+Radii = tuple[float, float] | None  # the least and the greatest radius that the user wants
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,44 +43,40 @@ class Patch:
     fill: bool = True
     interior: Array | None = None  # the probability that a pixel lies within an object, and not on its rim
     reach: float = inf  # what is longer than this may not be seen whole
+    _blurred: dict[float, tuple[Array, Array]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def holes(self) -> "Holes | None":
+        return Holes.of(self.foreground, self.valid, self.shade, self.spacing) if self.fill else None
 
     @cached_property
     def inside(self) -> Array:
-        """The foreground with those holes that lie within an object, and not between several."""
-        if not self.fill or not (found := self.holes()):
-            return self.foreground
-        holes, descriptors, length = found
-        is_filled = np.hstack([False, (evidence.logits("hole", descriptors) > 0) & (length < self.reach)])
-        return self.foreground | is_filled.take(holes)
+        """The foreground with those holes that surely lie within an object, and not between several."""
+        return self.holes.filled(self.foreground, self.reach) if self.holes else self.foreground
 
     @cached_property
     def distance(self) -> Array:
         return distance_map(self.inside | ~self.valid, self.spacing)
 
-    def holes(self) -> tuple[Array, Array, Array] | None:
-        """Numbers from 1 for the enclosed parts of the background, their descriptors and their lengths."""
-        parts, ndim = connected(~self.foreground), self.shade.ndim
-        is_hole = np.ones(parts.max() + 1, bool)
-        for axis in range(ndim):
-            is_hole[parts.take([0, -1], axis)] = False
-        is_hole[parts[~self.valid]] = is_hole[0] = False
-        if not is_hole.any():
-            return None
-        holes, count = (np.cumsum(is_hole, dtype=np.int32) * is_hole).take(parts), int(is_hole.sum()) + 1
-        moments, flat, shade = raw_moments(holes, self.spacing, count), holes.ravel(), self.shade.ravel()
-        at = np.flatnonzero(flat)
-        means = np.bincount(flat[at], shade[at], count)[1:] * self.spacing.prod() / moments[0, 1:]
-        one, other, size = faces(holes, self.spacing)
-        hole, beside = flat[one] + flat[other], np.where(flat[one] > 0, other, one)
-        perimeter = np.bincount(hole, size, count)[1:]
-        wall = np.bincount(hole, size * shade[beside], count)[1:] / perimeter
-        pieces, owner = connected(self.foreground), np.zeros(count, int)
-        owner[hole[::-1]] = pieces.ravel()[beside[::-1]]  # the first face of a hole lies on its outer side
-        solid = raw_moments(pieces, self.spacing, pieces.max() + 1)
-        solid += np.array([np.bincount(owner, each, solid.shape[1]) for each in moments])
-        around = Shapes.of(solid[:, owner[1:]], ndim)
-        shapes = Shapes.of(moments[:, 1:], ndim)
-        return holes, evidence.hole_descriptors(shapes, perimeter, means, wall, around, ndim), shapes.length
+    @cached_property
+    def solid(self) -> Array:
+        """The shade, with the holes that were filled as bright as the foreground."""
+        return np.where(self.inside & ~self.foreground, np.float32(1), self.shade) if self.holes else self.shade
+
+    def is_white_noise(self) -> bool:
+        """Whether a blur leaves no more of the shade than it would of white noise, and nothing stands out."""
+        shade = np.where(self.valid, self.shade - self.shade[self.valid].mean(), 0)
+        inner = gaussian(shade, NOISE_BLUR)[(slice(2, -2),) * shade.ndim]  # the edge pixel is repeated, and so louder
+        expected = shade[self.valid].std() / (2 * np.sqrt(np.pi) * NOISE_BLUR) ** (shade.ndim / 2)
+        is_quiet = np.square(inner).sum() < (WHITE * expected) ** 2 * inner.size * self.valid.mean()
+        return bool(is_quiet and inner.max() < SIGNIFICANT * expected)
+
+    def blurred(self, blur: float) -> tuple[Array, Array]:
+        """The blurred shade, and its Laplacian per square of the blur."""
+        if blur not in self._blurred:
+            smooth = gaussian(self.solid, list(blur / self.spacing), None if self.valid.all() else self.valid)
+            self._blurred[blur] = smooth, reduce(np.add, _derivatives(smooth, blur / self.spacing, order=2))
+        return self._blurred[blur]
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,15 @@ class Calibration:
 
     blur: float  # quiets the noise, and follows the objects' size
     brightest: float  # the shade from which a pixel is clipped, as lettering is
+    noise: float  # its standard deviation
+    texture: float  # the Laplacian that noise and grain reach within the objects
 
     @classmethod
-    def of(cls, patches: Sequence[Patch]) -> "Calibration":
+    def of(cls, patches: Sequence[Patch], step: float = 1) -> "Calibration":
+        """The patches take every `step`th pixel of the image."""
         steps, shades, distances = [np.zeros(1)], [np.zeros(1)], [np.ones(1)]
+        rows = np.s_[..., ::3, :]
         for patch in patches:
-            rows = np.s_[..., ::3, :]
             shade, valid = patch.shade[rows], patch.valid[rows]
             steps.append((shade[..., 2::2] - shade[..., :-2:2])[valid[..., 2::2] & valid[..., :-2:2]])
             shades.append(shade[patch.foreground[rows]])
@@ -98,25 +101,42 @@ class Calibration:
         spacing = patches[0].spacing
         noise = 1.05 * np.median(np.abs(np.hstack(steps))) * np.sqrt(spacing.clip(max=3.5).prod())
         quieting = (noise / QUIET) ** (2 / len(spacing)) / (2 * np.sqrt(np.pi))
-        blur = np.clip(max(quieting, np.hstack(distances).mean() / BLURS_IN_DISTANCE), 1, MOST_BLUR)
-        return cls(float(blur), NEARLY * float(np.quantile(np.hstack(shades), 0.9995)))
+        following = min(np.hstack(distances).mean() / BLURS_IN_DISTANCE, MOST_BLUR / step)
+        blur = float(np.clip(max(quieting, following), 1, MOST_BLUR))
+        inner = [
+            patch.blurred(blur)[1][rows][patch.inside[rows] & (patch.distance[rows] > 2 * blur)] for patch in patches
+        ]
+        bends = np.hstack([[0], *inner])
+        texture = max(np.median(bends) + TEXTURE * np.median(np.abs(bends - np.median(bends))), 0)
+        return cls(blur, NEARLY * float(np.quantile(np.hstack(shades), 0.9995)), float(noise), float(texture))
+
+
+def _derivatives(plane: Array, steps: Array, order: int) -> Iterator[Array]:
+    """The first or second along each axis, per so many pixels."""
+    taps = np.array([-0.5, 0, 0.5] if order == 1 else [1, -2, 1])
+    for axis, step in enumerate(steps):
+        yield separable(plane, [taps * step**order if other == axis else np.ones(1) for other in range(plane.ndim)])
 
 
 def planes_of(patch: Patch, calibration: Calibration) -> Planes:
     """The relief is the distance map, lowered along the image's dark lines."""
-    blur, spacing, ndim = calibration.blur, patch.spacing, patch.shade.ndim
-    smooth = gaussian(patch.shade, list(blur / spacing), None if patch.valid.all() else patch.valid)
-
-    def along(axis: int, taps: Array) -> Array:
-        return separable(smooth, [taps if other == axis else np.ones(1) for other in range(ndim)])
-
-    steps = np.minimum(blur / spacing, blur).tolist()  # derivatives are taken per width of the blur
-    edges = np.sqrt(sum(along(axis, np.array([-0.5, 0, 0.5]) * step) ** 2 for axis, step in enumerate(steps)))
-    valleys = np.maximum(sum(along(axis, np.array([1, -2, 1]) * step**2) for axis, step in enumerate(steps)), 0)
-    relief = gaussian(patch.distance, list(1 / spacing)) / (1 + VALLEY * valleys)
+    smooth, laplacian = patch.blurred(calibration.blur)
+    slopes = _derivatives(smooth, calibration.blur / patch.spacing, order=1)
+    edges = np.sqrt(reduce(np.add, (np.square(slope, out=slope) for slope in slopes)))
+    valleys = np.maximum(laplacian - np.float32(calibration.texture), 0)
+    relief = gaussian(patch.distance, list(0.8 / patch.spacing)) / (1 + VALLEY * valleys)
     filled = patch.inside & ~patch.foreground
     return Planes(
-        patch.valid, filled, patch.shade, smooth, edges, valleys, patch.distance, relief, calibration.brightest
+        patch.valid,
+        filled,
+        patch.solid,
+        smooth,
+        edges,
+        valleys,
+        patch.distance,
+        relief,
+        calibration.brightest,
+        calibration.noise,
     )
 
 
@@ -130,27 +150,58 @@ class Pieces:
         """Of the pieces from 1."""
         return evidence.piece_descriptors(self.graph)[:, 1:]
 
-    def probabilities(self, typical: Array) -> Array:
-        """That each piece from 1 is an object, and not debris, lettering or a patch of the background."""
-        return expit(evidence.logits("object", evidence.among(self.descriptors, typical, self.graph.ndim)))
+
+@dataclass(frozen=True, eq=False)
+class DebrisFilter:
+    """Tells objects from specks, lettering and patches of the background, by the image's typical object."""
+
+    typical: Array
+    ndim: int
+    least: float = 0  # the probability of being an object
+
+    @classmethod
+    def of(cls, descriptors: Array, ndim: int, radii: Radii, counts: Array | float = 1) -> "DebrisFilter":
+        """From the descriptors of some pieces, each of which stands for `counts` pieces of the image."""
+        radius = np.exp(descriptors[0])
+        if radii and (wanted := (radius >= radii[0]) & (radius <= radii[1])).any():
+            counts = counts * wanted
+        typical = evidence.typical_of(descriptors, ndim, counts)
+        probabilities = cls(typical, ndim).probabilities(descriptors)
+        weights = probabilities * radius * counts
+        usual = probabilities @ weights / max(weights.sum(), 1e-12)  # so that odd objects are not all dropped
+        return cls(typical, ndim, max(LIKELY * usual, ALWAYS_DEBRIS))
+
+    def unless_empty(self, patches: Sequence[Patch], calibration: Calibration) -> "DebrisFilter":
+        """If the patches hold only noise, the filter that drops everything."""
+        is_empty = calibration.noise > NOISY and all(patch.is_white_noise() for patch in patches if patch.valid.any())
+        return replace(self, least=inf) if is_empty else self
+
+    def probabilities(self, descriptors: Array) -> Array:
+        return expit(evidence.logits("object", evidence.among(descriptors, self.typical, self.ndim)))
 
 
-Radii = tuple[float, float] | None  # the least and the greatest radius that the user wants
 Way = Callable[[Patch, Planes, Radii], Pieces]
 
 
-def offered(patch: Patch, planes: Planes, inside: Array) -> Pieces:
-    """The basins of the relief within `inside`, less the borders that have neither a neck nor a line."""
-    numbers = basins(planes.relief, inside, np.minimum(patch.distance[inside], STRIDE), patch.spacing)
+def offered(patch: Patch, planes: Planes, radii: Radii = None) -> Pieces:
+    """The basins of the relief, less the borders that have neither a neck nor a line."""
+    on_line = (planes.valleys > 2 * LINE) & (patch.distance > 2)
+    sides = (2 * ((STRIDE - 1) // patch.spacing).astype(int) + 1).tolist()
+    near_line = extreme(on_line.view(np.uint8), sides, least=False)[patch.inside]  # a stride could leap over it
+    reach = np.minimum(patch.distance[patch.inside], STRIDE) * (near_line == 0)
+    numbers = basins(planes.relief, patch.inside, reach, patch.spacing)
 
     def shallow(graph: PieceGraph) -> Array:
         distance, relief = graph.saddles
         least_distance, least_relief = graph.peaks[:, graph.pairs].min(axis=1)
         height = relief / least_relief.clip(min=1e-6)
-        has_neck = distance + SLACK < NECK * least_distance
-        has_line = graph.borders.valleys > LINE * graph.borders.size
-        is_seen = distance <= patch.reach  # tiles would not agree on a wider neck
-        return np.where((height < SHALLOW) & (has_neck | has_line) & is_seen, 0, height + 1e-6)
+        # The grid makes a long piece thicker somewhere, by chance.
+        elongation = (graph.shapes.radius / graph.peaks[0].clip(min=1))[graph.pairs].min(axis=0).clip(1, 2)
+        stands = distance + SLACK * elongation < NECK * least_distance
+        stands |= (graph.borders.valleys > LINE * graph.borders.size) & (height < SHALLOW)
+        stands |= (_by_size(radii, graph) < 0) & (distance + SLACK < least_distance)
+        stands &= distance <= patch.reach  # tiles would not agree on a wider neck
+        return np.where(stands, 0, height + 1e-6)
 
     return _merged(Pieces(numbers, PieceGraph.of(numbers, planes, patch.spacing)), shallow)
 
@@ -160,25 +211,28 @@ def _merged(pieces: Pieces, score: Callable[[PieceGraph], Array]) -> Pieces:
     return Pieces(numbers.astype(np.int32).take(pieces.numbers), graph)
 
 
-def _one_object(radii: Radii, graph: PieceGraph) -> Array:
-    """The log-odds that the two sides of each border are one object."""
-    scores = evidence.logits("border", evidence.border_descriptors(graph))
-    if radii:
-        small, large = graph.shapes.radius[graph.pairs]
-        union = (small**graph.ndim + large**graph.ndim) ** (1 / graph.ndim)
-        scores += CERTAIN * ((small < radii[0]) & (union <= radii[1]))
-        scores -= CERTAIN * ((small >= radii[0]) & (union > radii[1]))
-    return scores
+def _by_size(radii: Radii, graph: PieceGraph) -> Array:
+    """1 where a piece is too small to stand alone, -1 where two pieces are too large to be one, and else 0."""
+    if not radii:
+        return np.zeros(graph.pairs.shape[1])
+    small, large = graph.shapes.radius[graph.pairs]
+    too_large = small**graph.ndim + large**graph.ndim > radii[1] ** graph.ndim
+    return np.select([(small < radii[0]) & ~too_large, (small >= radii[0]) & too_large], [1, -1])
 
 
 def _on_evidence(patch: Patch, planes: Planes, radii: Radii) -> Pieces:
-    return _merged(offered(patch, planes, patch.inside), partial(_one_object, radii))
+    def one_object(graph: PieceGraph) -> Array:
+        return (
+            evidence.logits("border", evidence.border_descriptors(graph)) + CAUTION + CERTAIN * _by_size(radii, graph)
+        )
+
+    return _merged(offered(patch, planes, radii), one_object)
 
 
 def _necks(patch: Patch, inside: Array, radii: Radii) -> Array:
     """`inside` is cut as if the image showed nothing but it."""
     drawn = Patch(inside, patch.valid, inside.astype(np.float32), patch.spacing, fill=False, reach=patch.reach)
-    return _on_evidence(drawn, planes_of(drawn, Calibration(1, inf)), radii).numbers
+    return _on_evidence(drawn, planes_of(drawn, Calibration(blur=1, brightest=inf, noise=0, texture=0)), radii).numbers
 
 
 def _cores(patch: Patch) -> Array:
@@ -207,24 +261,20 @@ WAYS: dict[str, Way] = {
 
 
 def cut(patch: Patch, calibration: Calibration, way: str, radii: Radii = None) -> Pieces:
-    return WAYS[way](patch, planes_of(patch, calibration), radii)
+    """The patch's pieces, by one of the WAYS."""
+    pieces = WAYS[way](patch, planes_of(patch, calibration), radii)
+    if patch.holes:
+        patch.holes.fill_enclosed(pieces.numbers, patch.reach)
+    return pieces
 
 
-def typical_of(samples: Sequence[Pieces], radii: Radii = None) -> Array:
-    """What the objects of these patches usually look like."""
-    descriptors = np.hstack([pieces.descriptors for pieces in samples])
-    if radii and (wanted := (np.exp(descriptors[0]) >= radii[0]) & (np.exp(descriptors[0]) <= radii[1])).any():
-        descriptors = descriptors[:, wanted]
-    return evidence.typical_of(descriptors, samples[0].graph.ndim)
-
-
-def signed(pieces: Pieces, typical: Array | None) -> Array:
-    """The pieces, each in one part. Given what is `typical`, the numbers of debris are negative."""
+def signed(pieces: Pieces, debris: DebrisFilter | None) -> Array:
+    """The pieces, each in one part. The numbers of debris are negative."""
     numbers = made_connected(pieces.numbers)
-    if typical is None:
+    if debris is None:
         return numbers
     signs = np.full(max(numbers.max() + 1, pieces.graph.count), -1, np.int32)
-    signs[1 : pieces.graph.count][pieces.probabilities(typical) >= LIKELY] = 1
+    signs[1 : pieces.graph.count][debris.probabilities(pieces.descriptors) >= debris.least] = 1
     return (signs * np.arange(len(signs), dtype=np.int32)).take(numbers)
 
 
@@ -275,8 +325,11 @@ def divide(
     if not (foreground if valid is None else foreground & valid).any():
         return np.zeros(foreground.shape, np.int32)
     patch = patch_of(foreground, values, spacing, valid=valid, fill=fill, interior=interior)
-    pieces = cut(patch, Calibration.of([patch]), way)
-    numbers = signed(pieces, typical_of([pieces]) if drop else None).clip(min=0)
+    calibration, debris = Calibration.of([patch]), None
+    pieces = cut(patch, calibration, way)
+    if drop:
+        debris = DebrisFilter.of(pieces.descriptors, foreground.ndim, radii=None).unless_empty([patch], calibration)
+    numbers = signed(pieces, debris).clip(min=0)
     present = np.bincount(numbers.ravel()) > 0
     present[0] = False
     return np.cumsum(present, dtype=np.int32).take(numbers)

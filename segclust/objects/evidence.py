@@ -34,8 +34,13 @@ def logits(name: str, descriptors: Array) -> Array:
     return (np.tanh(descriptors.T @ weights + biases) @ last_weights + last_bias)[:, 0]
 
 
-def hole_descriptors(shapes: Shapes, perimeter: Array, shade: Array, wall: Array, around: Shapes, ndim: int) -> Array:
-    """`shade` is each hole's mean, `wall` that of the pixels beside it, and `around` its piece, filled."""
+def hole_descriptors(
+    shapes: Shapes, perimeter: Array, shade: Array, wall: Array, around: Shapes, porosity: Array, ndim: int
+) -> Array:
+    """`shade` is each hole's mean, `wall` that of the pixels beside it, and `around` its piece, filled.
+
+    `porosity` is the share of that piece which is holes.
+    """
     return np.array(
         [
             np.log(shapes.misfit + 0.01),
@@ -44,6 +49,7 @@ def hole_descriptors(shapes: Shapes, perimeter: Array, shade: Array, wall: Array
             _roughness(perimeter, shapes.radius, ndim),
             np.log((around.radius / shapes.radius).clip(1, 10)),
             np.log(around.misfit.clip(max=0.3) + 0.01),
+            porosity,
             shade.clip(-1, 2),
             wall.clip(-1, 2),
             np.full(len(shade), ndim - 2),
@@ -85,6 +91,9 @@ def border_descriptors(graph: PieceGraph) -> Array:
             np.log(edges / outline_edges),
             np.log(valleys / inner_edges),
             np.log(valleys / outline_edges),
+            np.log(valleys),
+            *np.log(saddle * size / sums.distance[pairs]).clip(-2, 2),
+            np.log(inner_edges / outline_edges),
             np.log(graph.clumps[0, small] / union.radius).clip(max=1.5),
             np.log(graph.clumps[1, small].clip(max=0.3) + 0.01),
             np.full(len(small), graph.ndim - 2),
@@ -113,6 +122,8 @@ def piece_descriptors(graph: PieceGraph) -> Array:
             np.log(edges / (sums.edges / size + FAINT)),
             np.log(np.sqrt(sums.outline_edge_squares / outline + FAINT**2) / edges),
             np.log(sums.smooth_squares / size + FAINT).clip(-3, 3) / 2 - np.log(shade.clip(0.1, 5)),
+            np.log((graph.noise / shade.clip(min=0.1)).clip(0.1, 5)),
+            np.log((shade * np.sqrt(size) / max(graph.noise, FAINT)).clip(1, 50)),  # its significance
         ]
     )
 
@@ -128,9 +139,9 @@ def typical_of(descriptors: Array, ndim: int, counts: Array | float = 1) -> Arra
     Each weighs by its radius: by number the specks would decide, and by area one clump. It stands for `counts` pieces.
     """
     radius, probability = np.exp(descriptors[0]) * counts, expit(logits("piece", alone(descriptors, ndim)))
-    weight = probability**3 * radius + 1e-12
-    mean = descriptors @ weight / weight.sum().clip(min=1e-12)
-    spread = np.sqrt((descriptors[0] - mean[0]) ** 2 @ weight / weight.sum().clip(min=1e-12))
+    weight = (probability**3 + 1e-12) * radius
+    mean = descriptors @ weight / weight.sum().clip(min=1e-30)
+    spread = np.sqrt((descriptors[0] - mean[0]) ** 2 @ weight / weight.sum().clip(min=1e-30))
     return np.hstack([mean, spread, probability @ radius / radius.sum().clip(min=1e-12)])
 
 
@@ -142,7 +153,7 @@ def worth(descriptors: Array, ndim: int) -> float:
 def among(descriptors: Array, typical: Array, ndim: int) -> Array:
     """The descriptors of pieces by themselves, and beside those of the image's typical object."""
     rows, count = descriptors.shape
-    apart = (descriptors - typical[:rows, None]).clip(-4, 4)
+    apart = (descriptors - typical[:rows, None]).clip(-2, 2)
     return np.vstack([alone(descriptors, ndim), apart, typical[rows:, None].repeat(count, axis=1)])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, inf, prod
+from math import inf, prod
 
 import numpy as np
 
@@ -54,14 +54,10 @@ class Foreground:
     def fits(self) -> bool:
         return prod(self.shape) <= PATCH_PIXELS[len(self.shape)]
 
-    def coarser(self, factor: float) -> "Foreground":
-        """On a grid that is coarser by `factor`, or by less if the whole image then fits."""
-        own, now = self.sizes / self.steps, int(self.sizes.min())
-        for step in range(now + 1, ceil(now * factor) + 2):
-            coarse = replace(self, steps=np.maximum(step / own + 0.3, 1).astype(int))
-            if coarse.fits or step >= now * factor:
-                break
-        return coarse
+    def coarser(self, factor: int) -> "Foreground":
+        """On a grid whose least side is `factor` times as long. Sides that are longer already grow less."""
+        own = self.sizes / self.steps
+        return replace(self, steps=np.maximum(factor * self.sizes.min() / own + 0.3, 1).astype(int))
 
     def classes_in(self, window: Window) -> Array:
         labels = np.empty(extent(window), self.labels.dtype)

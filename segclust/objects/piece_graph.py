@@ -22,10 +22,11 @@ class Planes(NamedTuple):
     shade: Array  # the image, so that the background is 0 and the foreground 1
     smooth: Array  # the same, blurred
     edges: Array  # its gradient's length
-    valleys: Array  # its Laplacian, where positive
+    valleys: Array  # how far its Laplacian exceeds that of the texture
     distance: Array  # to the background
     relief: Array  # whose watershed gave the pieces
     brightest: float  # the shade from which a pixel is clipped
+    noise: float  # its standard deviation
 
 
 class PieceSums(NamedTuple):
@@ -33,6 +34,7 @@ class PieceSums(NamedTuple):
     shade: Array
     smooth_squares: Array
     edges: Array
+    distance: Array
     clipped: Array
     filled: Array
     outline: Array  # towards the background; the next three are summed along it
@@ -54,6 +56,7 @@ class PieceGraph:
     """Pieces are numbered from 1 along the last axis, and 0 is the background. Borders lie along the last axis too."""
 
     ndim: int
+    noise: float
     moments: Array
     sums: PieceSums
     peaks: Array  # the greatest distance and relief in each piece
@@ -65,11 +68,11 @@ class PieceGraph:
     @classmethod
     def of(cls, pieces: Array, planes: Planes, spacing: Array) -> "PieceGraph":
         count, flat = int(pieces.max()) + 1, pieces.ravel()
-        valid, filled, shade, smooth, edges, valleys, distance, relief = (plane.ravel() for plane in planes[:-1])
-        at = np.flatnonzero(flat)
-        owner, shades = flat[at].astype(np.intp), shade[at]
-        moments, peaks = raw_moments(pieces, spacing, count), _maxima(owner, [distance[at], relief[at]], count)
-        inner = [np.bincount(owner, values, count) for values in (shades, np.square(smooth[at]), edges[at])]
+        valid, filled, shade, smooth, edges, valleys, distance, relief = (plane.ravel() for plane in planes[:-2])
+        at = np.flatnonzero(flat > 0)
+        owner, shades, distances = flat[at].astype(np.intp), shade[at], distance[at]
+        moments, peaks = raw_moments(pieces, spacing, count), _maxima(owner, [distances, relief[at]], count)
+        inner = [np.bincount(owner, values, count) for values in (shades, np.square(smooth[at]), edges[at], distances)]
         inner += [np.bincount(owner[among], minlength=count) for among in (shades >= planes.brightest, filled[at])]
 
         one, other, size = faces(pieces, spacing)
@@ -92,7 +95,7 @@ class PieceGraph:
         clump = connected_components(links, directed=False)[1]
         whole = Shapes.of(np.array([np.bincount(clump, each) for each in moments]), pieces.ndim)
         clumps = np.array([whole.radius, whole.misfit])[:, clump]
-        return cls(pieces.ndim, moments, sums, peaks, pairs, borders, saddles, clumps)
+        return cls(pieces.ndim, planes.noise, moments, sums, peaks, pairs, borders, saddles, clumps)
 
     @property
     def count(self) -> int:
@@ -123,7 +126,9 @@ class PieceGraph:
         pooled = _pooled(pairs[:, apart], borders, self.saddles[:, apart], sums.size)
         clumps = np.empty((2, count))
         clumps[:, numbers] = self.clumps
-        return PieceGraph(self.ndim, moments, sums, _maxima(numbers, list(self.peaks), count), *pooled, clumps)
+        return PieceGraph(
+            self.ndim, self.noise, moments, sums, _maxima(numbers, list(self.peaks), count), *pooled, clumps
+        )
 
     def merged(self, score: Callable[["PieceGraph"], Array]) -> tuple["PieceGraph", Array]:
         """Merge across the borders of positive score until none is left. Also gives each piece's new number."""

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from math import ceil
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from segclust.core.image import Array, Image, Window, both
 from segclust.core.tiles import extent, grown, outer_pixels, within
@@ -140,6 +139,8 @@ class _Tile:
 
     def spots(self, scale: float, least: float) -> tuple[Array, Array, Array, Array, Array]:
         """Those in the tile itself: their pixel indices in the image, objects, values, objects' glows and heights."""
+        from scipy.spatial import KDTree
+
         present, at, _ = self.sample
         sigmas, shape = BLUR * scale / self.spacing, self.values.shape
         smooth = gaussian(self.values, list(sigmas), self.valid)

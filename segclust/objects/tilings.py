@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from math import inf, log, prod
+from functools import cached_property, partial
+from math import ceil, inf, log, prod
 
 import numpy as np
 from scipy import ndimage
@@ -13,8 +13,9 @@ from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import extent, grid, grown, placed, tile_shape, within
 from segclust.objects import evidence
 from segclust.objects.canvas import Canvas, framed
-from segclust.objects.dividing import Calibration, Patch, Pieces, Radii, cut, signed, typical_of
+from segclust.objects.dividing import Calibration, DebrisFilter, Patch, Pieces, Radii, cut, signed
 from segclust.objects.foreground import Foreground, foregrounds
+from segclust.objects.morphology import grown_over
 from segclust.objects.numbering import Limits, Numbers, Tiling, among
 from segclust.objects.rules import ObjectRules
 from segclust.parallel.workers import Workers
@@ -22,7 +23,8 @@ from segclust.parallel.workers import Workers
 REGION_BYTES, PATCH_BYTES, SAMPLE_BYTES = 40, 100, 24 << 20  # the first two are for a pixel
 TILE_PIXELS = {2: 1_000_000, 3: 2_200_000}  # with the halo
 HALO_RADII, LEAST_HALO = {2: 5, 3: 2.5}, {2: 64, 3: 16}
-LARGEST_RADIUS = {2: 32, 3: 11}  # in a tiled image, thicker objects are cut on a coarser grid
+LARGEST_RADIUS = {2: 32, 3: 12}  # thicker objects are cut on a coarser grid
+OVERVIEW_PIXELS, COARSEST_OVERVIEW = 500_000, 6
 SEEN_WHOLE = 0.8  # of the halo
 THICK = 4  # the least radius, in pixels of the coarse grid, of what is cut there
 
@@ -39,37 +41,62 @@ def object_tiling(
     labels: Canvas, seen: Image, box: Window, rules: ObjectRules, limits: Limits, workers: Workers
 ) -> Tiling:
     """`seen` is the image within `box`."""
-    sampled = [Sampled.of(foreground, limits, workers) for foreground in foregrounds(labels, seen, box, rules)]
+    sampled = [Sampled(foreground, limits, workers) for foreground in foregrounds(labels, seen, box, rules)]
     if not sampled:
         nothing = replace(region_tiling(labels, [seen], box), view=lambda at: np.zeros(extent(framed(at)), np.uint8))
         return replace(nothing, classes=rules.classes)
     fine = max(sampled, key=Sampled.worth) if len(sampled) > 1 else sampled[0]
-    if fine.radius > LARGEST_RADIUS[len(box)]:
-        tiling = _two_grids(fine, workers)
+    if fine.is_too_fine:
+        tiling = _two_grids(fine)
     else:
-        tiling = _overlapping(fine, partial(fine.pieces_in, typical=fine.typical()), fine.radius, box)
+        debris = fine.debris_filter()
+        tiling = _overlapping(fine.foreground, lambda *place: signed(fine.pieces(*place), debris), fine.radius, box)
+    if not fine.foreground.fits:
+        del fine.patches
     return replace(tiling, limits=limits, classes=fine.foreground.classes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sampled:
-    """A foreground with samples of it, which are cut. They settle what all its tiles must agree on."""
+    """A foreground with samples of it, which settle what all its tiles must agree on."""
 
     foreground: Foreground
     limits: Limits
-    calibration: Calibration
-    samples: list[Pieces]  # just one, of the whole image, if that fits
-    radius: float  # of the thicker objects, if it does not
+    workers: Workers
 
-    @classmethod
-    def of(cls, foreground: Foreground, limits: Limits, workers: Workers) -> "Sampled":
-        patches = [foreground.patch(window) for window in foreground.sample_windows()]
-        radius = 0.0
-        if not foreground.fits:
-            distances = np.hstack([[0], *(patch.distance[patch.inside] for patch in patches)])
-            radius = 1.5 * float(np.quantile(distances, 0.9))  # as in a disc
-        sampled = cls(foreground, limits, Calibration.of(patches), [], radius)
-        return replace(sampled, samples=list(workers.map(sampled.cut, patches, SAMPLE_BYTES)))
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """Just one, of the whole image, if that fits."""
+        return [self.foreground.patch(window) for window in self.foreground.sample_windows()]
+
+    @cached_property
+    def radius(self) -> float:
+        """Of the thicker objects. It is taken from an overview, so that it is the same on both sides of `fits`."""
+        foreground = self.foreground
+        if prod(foreground.shape) <= OVERVIEW_PIXELS:
+            return 0  # so that a small image is never made coarser, and keeps its fine lines
+        step = ceil((prod(foreground.shape) / OVERVIEW_PIXELS) ** (1 / len(foreground.shape)))
+        if step <= COARSEST_OVERVIEW:
+            foreground = foreground.coarser(step)
+        patches = (
+            self.patches if foreground is self.foreground else [*map(foreground.patch, foreground.sample_windows())]
+        )
+        distances = np.hstack([[0], *(patch.distance[..., ::2, ::2][patch.inside[..., ::2, ::2]] for patch in patches)])
+        scale = foreground.sizes.min() / self.foreground.sizes.min()
+        return 1.5 * float(np.quantile(distances, 0.9)) * scale  # as in a disc
+
+    @property
+    def is_too_fine(self) -> bool:
+        """A volume's tiles allow less, so one that fits is held to the limit of a picture."""
+        return self.radius > LARGEST_RADIUS[2 if self.foreground.fits else len(self.foreground.shape)]
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return Calibration.of(self.patches, self.foreground.sizes.min())
+
+    @cached_property
+    def samples(self) -> list[Pieces]:
+        return list(self.workers.map(partial(self.cut, calibration=self.calibration), self.patches, SAMPLE_BYTES))
 
     @property
     def radii(self) -> Radii:
@@ -79,27 +106,34 @@ class Sampled:
         least, most = np.array(self.limits.diameters) / 2 / self.foreground.sizes.min()
         return least, most
 
-    def cut(self, patch: Patch) -> Pieces:
-        return cut(patch, self.calibration, self.foreground.rules.way, self.radii)
+    def cut(self, patch: Patch, calibration: Calibration) -> Pieces:
+        return cut(patch, calibration, self.foreground.rules.way, self.radii)
 
     def worth(self) -> float:
         """How much there is of what looks like objects."""
         return sum(evidence.worth(pieces.descriptors, pieces.graph.ndim) for pieces in self.samples)
 
-    def typical(self) -> Array | None:
-        """None if debris is kept."""
-        return typical_of(self.samples, self.radii) if self.foreground.rules.drop else None
+    def debris_filter(self) -> DebrisFilter | None:
+        """None if debris is kept. It cuts the samples, which is best done before the tiles are shared out."""
+        descriptors = np.hstack([pieces.descriptors for pieces in self.samples])
+        if not self.foreground.rules.drop:
+            return None
+        debris = DebrisFilter.of(descriptors, len(self.foreground.shape), self.radii)
+        return debris.unless_empty(self.patches, self.calibration)
 
     def pieces(self, window: Window, reach: float) -> Pieces:
-        return self.samples[0] if self.foreground.fits else self.cut(self.foreground.patch(window, reach))
+        if self.foreground.fits:
+            return self.samples[0]
+        return self.cut(self.foreground.patch(window, reach), self.calibration)
 
-    def pieces_in(self, window: Window, reach: float, typical: Array | None) -> Array:
-        return signed(self.pieces(window, reach), typical)
+    @property
+    def share(self) -> float:
+        """Of the image that the samples cover."""
+        return sum(patch.shade.size for patch in self.patches) / prod(self.foreground.shape)
 
 
-def _overlapping(sampled: Sampled, view: View, radius: float, box: Window) -> Tiling:
+def _overlapping(foreground: Foreground, view: View, radius: float, box: Window) -> Tiling:
     """Tiles that look so far around them that they see most objects whole, and so agree on them."""
-    foreground = sampled.foreground
     shape, ndim = np.array(foreground.shape), len(box)
     halo = max(HALO_RADII[ndim] * min(radius, LARGEST_RADIUS[ndim]), LEAST_HALO[ndim])
     halos, counts = np.ceil(halo / foreground.spacing).astype(int).clip(min=4), np.ones(ndim, int)
@@ -119,38 +153,45 @@ def _overlapping(sampled: Sampled, view: View, radius: float, box: Window) -> Ti
     return Tiling(windows, framed_view, int(outer.prod()) * PATCH_BYTES)
 
 
-def _two_grids(fine: Sampled, workers: Workers) -> Tiling:
-    """Thick objects are cut on a grid on which tiles see them whole, and the rest on the image's own."""
-    coarse, ndim = fine, len(fine.foreground.shape)
-    while not coarse.foreground.fits and coarse.radius > LARGEST_RADIUS[ndim]:
-        coarse = Sampled.of(coarse.foreground.coarser(coarse.radius / LARGEST_RADIUS[ndim]), fine.limits, workers)
-    typical, scale = coarse.typical(), coarse.foreground.sizes.min()
+def _two_grids(fine: Sampled) -> Tiling:
+    """Thick objects are cut on a coarser grid, on which tiles see them whole, and the rest on the image's own."""
+    coarse, foreground, ndim = fine, fine.foreground, len(fine.foreground.shape)
+    while coarse.is_too_fine:
+        coarse = replace(coarse, foreground=coarse.foreground.coarser(2))
+    debris, scale = coarse.debris_filter(), coarse.foreground.sizes.min()
 
     def thick_in(window: Window, reach: float) -> Array:
         pieces = coarse.pieces(window, reach)
-        return signed(pieces, typical) * (pieces.graph.peaks[0] >= THICK).take(pieces.numbers)
+        return signed(pieces, debris) * (pieces.graph.peaks[0] >= THICK).take(pieces.numbers)
 
-    tiling = _overlapping(coarse, thick_in, coarse.radius, tuple(slice(0, size) for size in coarse.foreground.shape))
-    thick = Numbers.of(replace(tiling, dropped_as=-1), fine.foreground.labels, Canvas(np.int32), 0, 1, workers)
-    parted = partial(_thick_and_rest, fine.foreground, coarse.foreground, thick)
+    whole = tuple(slice(0, size) for size in coarse.foreground.shape)
+    tiling = replace(_overlapping(coarse.foreground, thick_in, coarse.radius, whole), dropped_as=-1)
+    thick = Numbers.of(tiling, foreground.labels, Canvas(np.int32), 0, 1, fine.workers)
+    parted = partial(_thick_and_rest, foreground, coarse.foreground, thick)
 
-    if typical is not None:  # the thin pieces are judged beside the thick ones too
-        windows = fine.foreground.sample_windows()
-        thin = [fine.cut(parted(window, inf)[1]).descriptors for window in windows]
+    samples = [parted(window, inf) for window in foreground.sample_windows()]
+    fine.patches = [rest for _, rest in samples]
+    brightest = coarse.calibration.brightest  # so that lettering is not judged by itself
+    fine.calibration = replace(Calibration.of(fine.patches), brightest=brightest)
+    has_rest = any(patch.foreground.any() for patch in fine.patches)
+    thin = np.hstack([pieces.descriptors for pieces in fine.samples]) if has_rest else None
+    thin_debris = None
+    if debris:  # the thin pieces are judged beside the thick ones
         large = np.hstack([each.descriptors[:, each.graph.peaks[0, 1:] >= THICK] for each in coarse.samples])
         large[0] += log(scale)
-        seen = [sum(each.numbers.size for each in own.samples) / prod(own.foreground.shape) for own in (coarse, fine)]
-        weights = np.repeat(np.reciprocal(seen), [large.shape[1], sum(each.shape[1] for each in thin)])
-        typical_thin = evidence.typical_of(np.hstack([large, *thin]), ndim, weights)
+        thin = large[:, :0] if thin is None else thin
+        counts = np.repeat([1 / coarse.share, 1 / fine.share], [large.shape[1], thin.shape[1]])
+        thin_debris = DebrisFilter.of(np.hstack([large, thin]), ndim, fine.radii, counts)
+    whole_sample = samples[0] if foreground.fits else None
 
     def view(window: Window, reach: float) -> Array:
-        large, rest = parted(window, reach)
+        large, rest = whole_sample or parted(window, reach)
         if not rest.foreground.any():
             return large
-        small = signed(fine.cut(rest), None if typical is None else typical_thin)
+        small = signed(fine.samples[0] if whole_sample else fine.cut(rest, fine.calibration), thin_debris)
         return np.where(large != 0, large, small + np.sign(small) * np.abs(large).max())
 
-    return _overlapping(fine, view, THICK * scale, fine.foreground.box)
+    return _overlapping(foreground, view, THICK * scale, foreground.box)
 
 
 def _thick_and_rest(
@@ -179,4 +220,9 @@ def _thick_and_rest(
     large = enlarged(near) * inside
     parts = label(large, connectivity=1)
     large *= (np.bincount(parts.ravel()) >= prod(2 * coarse.steps)).take(parts)  # a speck beside it is no part of it
+    tips = patch.foreground & (large == 0) & ~enlarged(ndimage.maximum_filter(own & ~found, 3))
+    if tips.any():  # of corners and hairs, which the coarse grid missed
+        debris = large.max() + 1
+        large = grown_over(np.where(large < 0, debris, large), tips)
+        large[large == debris] = -1
     return large, replace(patch, foreground=patch.foreground & (large == 0))

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.reconstruction import roots
 from segclust.superpixels.adjacency import RegionGraph, merge, region_sums
+from segclust.superpixels.watershed import basins
 
 EDGE_SIGMA = 0.8  # pixels; enough to quieten JPEG blocks and grain
 
@@ -17,7 +17,7 @@ def superpixels(values: Array, count: int) -> Array:
     there is none. They are numbered from 0.
     """
     edges = edge_strength(values, EDGE_SIGMA)
-    regions = basins(edges)
+    regions = basins(-edges) - 1
     graph = RegionGraph.of(regions, region_sums(regions, values), edges)
     return merge(graph, _added_variance, count)[1][regions]
 
@@ -35,20 +35,3 @@ def edge_strength(values: Array, sigma: float) -> Array:
         for dx, dy in ((1, 0), (0, 1)):
             cv2.accumulateSquare(cv2.Sobel(smooth, cv2.CV_32F, dx, dy, scale=1 / 8), total)
     return np.sqrt(total)
-
-
-def basins(gradient: Array) -> Array:
-    """The watershed of `gradient` by steepest descent: pixels that drain to one minimum share a number from 0.
-
-    It is on the hot path of `photo`, and several times quicker than scikit-image's flooding.
-    """
-    rows, columns = gradient.shape
-    padded = np.pad(gradient, 1, constant_values=np.inf)
-    lowest, step = gradient, np.zeros(gradient.shape, np.int32)
-    for dy, dx in ((-1, 0), (0, -1), (0, 1), (1, 0)):
-        neighbour = padded[1 + dy : 1 + dy + rows, 1 + dx : 1 + dx + columns]
-        step[neighbour < lowest] = dy * columns + dx
-        lowest = np.minimum(lowest, neighbour)
-    target = roots(np.arange(gradient.size) + step.ravel())
-    minima = cv2.connectedComponents((step == 0).view(np.uint8), connectivity=4)[1]
-    return (minima.ravel()[target] - 1).reshape(gradient.shape)

@@ -55,7 +55,8 @@ def small_tiles(monkeypatch):
         monkeypatch.setattr(foreground, "PATCH_PIXELS", sizes)
         monkeypatch.setattr(foreground, "SAMPLE_SIDE", {2: 150, 3: 40})
         monkeypatch.setattr(tilings, "TILE_PIXELS", sizes)
-        monkeypatch.setattr(tilings, "LARGEST_RADIUS", {2: 12, 3: 6})
+        monkeypatch.setattr(tilings, "OVERVIEW_PIXELS", 15_000)
+        monkeypatch.setattr(tilings, "LARGEST_RADIUS", {2: 16, 3: 6})
         monkeypatch.setattr(tilings, "LEAST_HALO", {2: 32, 3: 10})
         monkeypatch.setattr(tiles, "TILE_SIDES", {2: (96, 80), 3: (20, 40, 40)})
 

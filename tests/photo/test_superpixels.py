@@ -3,7 +3,8 @@ import pytest
 from skimage.measure import label
 
 from segclust.superpixels.adjacency import RegionGraph, merge, region_sums
-from segclust.superpixels.oversegment import basins, superpixels
+from segclust.superpixels.oversegment import superpixels
+from segclust.superpixels.watershed import basins
 
 
 def graph_of(regions):
@@ -13,7 +14,7 @@ def graph_of(regions):
 
 def test_each_pixel_shares_the_basin_of_the_hollow_that_it_runs_down_to():
     relief = np.random.default_rng(0).random((20, 30)).astype(np.float32)
-    found, padded, hollows = basins(relief), np.pad(relief, 1, constant_values=9), set()
+    found, padded, hollows = basins(-relief) - 1, np.pad(relief, 1, constant_values=9), set()
     for start in np.ndindex(relief.shape):
         here, (y, x) = None, start
         while here != (y, x):
@@ -36,7 +37,7 @@ def test_superpixels_are_connected_and_keep_to_one_side_of_an_edge():
 
 
 def test_a_merged_graph_is_the_graph_of_the_merged_regions():
-    regions = basins(np.random.default_rng(1).random((30, 30)).astype(np.float32))
+    regions = basins(np.random.default_rng(1).random((30, 30)).astype(np.float32)) - 1
     merged, number = merge(graph_of(regions), lambda graph: graph.ward_weight, 7)
     direct = graph_of(number[regions])
     assert len(merged) == 7
