@@ -55,6 +55,8 @@ def find_corrections(scene: Scene, settings: Settings, fill: FillRules | None, w
             fill=fill_of(scene, fill) if fill else None,
             disc=find_disc(image, workers) if settings.roi == "disc" else None,
         )
+        if found.disc and found.fill:  # padding lies outside the disc
+            found = replace(found, fill=replace(found.fill, padding=None))
         if not settings.bias:
             return found
         from segclust.segmentation.corrections.illumination import estimate_field

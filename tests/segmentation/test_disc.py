@@ -83,3 +83,10 @@ def test_a_picture_without_a_disc_is_refused(kind):
 def test_other_regions_are_masks():
     with pytest.raises(UsageError, match="mask"):
         segclust.segment(np.ones((9, 9)), roi="square")
+
+
+def test_a_field_full_of_fine_grains_keeps_its_rim():
+    grains = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(400, 400)), 1) > 0
+    inside = np.hypot(*np.ogrid[-200:200, -200:200]) < 196
+    disc = find_disc(ArrayImage((inside * (90.0 + 60 * grains))[..., None]), Workers(1))
+    np.testing.assert_allclose([*disc.centre, disc.radii[0]], [200, 200, 193], atol=2)

@@ -123,7 +123,7 @@ def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array
     shares = shares / np.maximum(visible, 0.5)
     chance = np.median(shares.max(axis=0)[visible >= 0.5]) if visible.max() >= 0.5 else 1  # high in a dense texture
     complete = radii[shares.max(axis=0) > chance + COMPLETE * (1 - chance)]
-    if not len(complete):
+    if not len(complete) or chance > COMPLETE:
         return None
     radius = complete[complete >= RIM * complete[-1]][0]
     centre = centres[shares[:, radius - radii[0]].argmax()]
