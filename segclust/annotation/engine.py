@@ -12,8 +12,6 @@ import numpy as np
 from segclust.annotation.inputs import Inputs, OpenInput
 from segclust.annotation.sparse_labels import SparseLabels
 from segclust.core.image import Array, Window
-from segclust.core.sampling import spread
-from segclust.core.tiles import windows
 from segclust.objects.rules import ObjectRules
 from segclust.parallel.workers import Workers
 from segclust.segmentation.engine import Lazily, Scene
@@ -22,7 +20,7 @@ from segclust.segmentation.label import Labeller
 from segclust.segmentation.model import Model
 from segclust.segmentation.report import Tally, describe
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.suggestions import MOST, SUGGESTIONS, TILES, differ, glimpse, suggestions
+from segclust.segmentation.suggestions import suggestions
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,17 +122,7 @@ def alternatives(
 ) -> Iterator[tuple[str, tuple[str, ...], Labeller] | None]:
     """What `segclust try` shows, best first: title, options and labeller. None marks a moment to give way."""
     scenes = Lazily(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
-    scene = scenes[0]
-    tiles = windows(scene.image)
-    tiles = [tiles[index] for index in spread(len(tiles), TILES)]
-    first, seen = fit(scenes, settings_for(SUGGESTIONS[0].options), workers), list[Array]()
-    for suggestion in suggestions(scene.image, None if settings_for(()).clusters else first.clusters):
-        model = fit(scenes, settings_for(suggestion.options), workers) if seen else first
-        labeller = Labeller(model, scene, workers)
-        labels = glimpse(labeller, tiles, workers)
-        if not seen or (model.clusters > 1 and all(differ(labels, other) for other in seen)):
-            seen.append(labels)
-            yield suggestion.title, suggestion.options, labeller
-        if len(seen) == MOST:
-            return
+    for suggestion in suggestions(scenes, settings_for(()), workers):
+        model = fit(scenes, settings_for(suggestion.options), workers)
+        yield suggestion.title, suggestion.options, Labeller(model, scenes[0], workers)
         yield None

@@ -1,4 +1,4 @@
-"""One call of `segclust try`: choose the readings that differ, run each, and show them side by side."""
+"""One call of `segclust try`: run each suggestion, and show them side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,17 +10,12 @@ from segclust.batch.request import Request
 from segclust.batch.single import InputRun
 from segclust.batch.summary_table import SUMMARY
 from segclust.core.errors import SegclustError
-from segclust.core.image import Array
-from segclust.core.sampling import spread
-from segclust.core.tiles import windows
 from segclust.io.files import write_bytes
-from segclust.parallel.workers import Workers, own_threads_only
+from segclust.parallel.workers import Workers
 from segclust.plots.contact_sheet import SIGNATURE, contact_sheet
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
-from segclust.segmentation.engine import Lazily
-from segclust.segmentation.fit import fit
-from segclust.segmentation.label import Labeller
-from segclust.segmentation.suggestions import MOST, SUGGESTIONS, TILES, Suggestion, differ, glimpse, suggestions
+from segclust.segmentation.engine import Lazily, Suggestion
+from segclust.segmentation.suggestions import suggestions
 
 COLUMNS = ("options", "clusters", "doubt")
 
@@ -41,7 +36,7 @@ class Trial:
         self.page = self.request.out / (f"{self.task.base.name}_try.html" if has_batch else PAGE)
 
     def run(self, workers: Workers) -> Iterator[Report]:
-        """Each reading's report, with its `suggestion` and the options that it has `added`."""
+        """Each suggestion's report, with its `suggestion` and the options that it has `added`."""
         opened = InputRun(self.task, self.request).opened
         read = {path.resolve() for paths in opened.files.values() for path in paths}
         for path, sign in ((self.sheet, SIGNATURE), (self.page, PAGE_START.encode())):
@@ -51,23 +46,8 @@ class Trial:
                     f"{path}: it is there already, and is not segclust's. Choose another folder with -o."
                 )
         scenes = Lazily(opened.scene, range(len(opened.images))) if len(opened.images) > 1 else [opened.scene(0)]
-        tiles = windows(scenes[0].image)
-        tiles = [tiles[index] for index in spread(len(tiles), TILES)]
-        seen: list[Array] = []
-
-        def look(suggestion: Suggestion) -> tuple[int, Array]:
-            model = fit(scenes, self.request_for(suggestion.options).settings, workers)
-            with own_threads_only():
-                return model.clusters, glimpse(Labeller(model, scenes[0], workers), tiles, workers)
-
-        first = look(SUGGESTIONS[0])
-        for suggestion in suggestions(scenes[0].image, None if self.request.settings.clusters else first[0]):
-            count, labels = look(suggestion) if seen else first
-            if not seen or (count > 1 and all(differ(labels, other) for other in seen)):
-                seen.append(labels)
-                yield self._segment(suggestion, workers)
-            if len(seen) == MOST:
-                break
+        for suggestion in suggestions(scenes, self.request.settings, workers):
+            yield self._segment(suggestion, workers)
 
     def _segment(self, suggestion: Suggestion, workers: Workers) -> Report:
         call = Call(self.arguments, self.request_for(suggestion.options))

@@ -17,7 +17,7 @@ def doubts(model: Model, entropy: float, share_entropy: float, mean_square: floa
         return taught_doubts(model, entropy, share_entropy)
     notes, scale = model.fit.notes or {}, model.scale
     unsure = min(entropy / share_entropy, 1.0) if share_entropy else 0.0
-    trust = 1 - unsure if notes.get("doubt") is None else (1 - notes["doubt"]) * (1 - unsure / 2)
+    trust = 1 - unsure if notes.get("doubt") is None else 1 - notes["doubt"]
     reasons = list(notes.get("doubts", []))
     if trust <= 1 - UNSURE and not reasons:
         reasons.append("The classes overlap, so their borders are a matter of judgement.")

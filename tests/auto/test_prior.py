@@ -1,6 +1,6 @@
 import numpy as np
 
-from segclust.segmentation.methods.auto.prior import hidden_pixels, learn_prior
+from segclust.segmentation.methods.auto.noise_models.prior import hidden_pixels, learn_prior
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov, around, posterior
 

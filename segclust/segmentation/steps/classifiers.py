@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segclust.core.classwise import largest, softmax
+from segclust.core.classwise import softmax
 from segclust.core.image import Array
-from segclust.features.filters import gradient_magnitude, pairs, second_differences, separable
+from segclust.features.filters import gradient_magnitude, pairs, second_differences
 from segclust.features.steps import Linear
 
 BARRED = 1e6
@@ -54,37 +54,6 @@ def bands(levels: Array) -> Array:
     ordered, ranks = np.sort(levels[:, 0]), levels[:, 0].argsort().argsort()
     edges = np.r_[-np.inf, (ordered[1:] + ordered[:-1]) / 2, np.inf]
     return np.column_stack([edges[ranks], edges[ranks + 1]])
-
-
-@dataclass(frozen=True, eq=False)
-class LocalLevels:
-    """The nearest level of one plane, where each level follows its class's mean nearby."""
-
-    levels: Array  # (c, 1)
-    variance: float
-    reach: Array  # (axes,) of the window in which levels are measured
-    spreads: Array  # (c,) distances from a level are measured in this unit, which is near 1
-    rounds: int = 2
-    inertia: float = 0.1  # a class that fills this share of the window moves half-way to its level there
-
-    @property
-    def halo(self) -> int:
-        return self.rounds * int(self.reach.max())
-
-    def __call__(self, planes: Array, valid: Array | None) -> Array:
-        plane, taps = planes[0], [np.full(side, 1 / side) for side in 2 * self.reach.astype(int) + 1]
-        levels, most = self.levels[:, 0].tolist(), float(np.ptp(self.levels)) / max(len(self.levels) - 1, 1)
-        # The first guess is generous to a varied class, so that its dim objects have pixels to measure.
-        scores = np.array([-abs(plane - v) / w**2 for v, w in zip(levels, self.spreads.tolist(), strict=True)])
-        for _ in range(self.rounds):
-            classes = largest(scores)
-            for index, (level, spread) in enumerate(zip(levels, self.spreads.tolist(), strict=True)):
-                inside = (classes == index if valid is None else (classes == index) & valid).astype(np.float32)
-                offsets = plane - level
-                sums = separable(np.clip(offsets, -most, most) * inside, taps)
-                offsets -= sums / (separable(inside, taps) + self.inertia)
-                np.multiply(offsets, offsets * (-0.5 / spread**2 / self.variance), out=scores[index])
-        return scores
 
 
 @dataclass(frozen=True, eq=False)

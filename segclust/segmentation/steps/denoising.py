@@ -6,31 +6,7 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import box, extreme, gaussian, gaussian_halo, median, second_differences
-
-
-@dataclass(frozen=True, eq=False)
-class Despike:
-    """Fills in each pixel at an end of the range from its neighbours, unless most of those are at that end too."""
-
-    ends: Array  # (in, 2)
-    window: int = 5  # whose majority says that an extreme value is real
-    sigma: float = 0.9  # of the blur that fills a pixel in
-
-    @property
-    def halo(self) -> int:
-        return self.window // 2 + gaussian_halo(self.sigma)
-
-    def __call__(self, planes: Array, valid: Array | None) -> Array:
-        filled = planes.copy()
-        for plane, (low, high) in zip(filled, self.ends.tolist(), strict=True):
-            lost = self.outvoted(plane <= low, valid) | self.outvoted(plane >= high, valid)
-            kept = ~lost if valid is None else valid & ~lost
-            np.copyto(plane, gaussian(plane, self.sigma, kept), where=lost)
-        return filled
-
-    def outvoted(self, reached: Array, valid: Array | None) -> Array:
-        return reached & (box(reached, self.window, valid) < 0.5001)
+from segclust.features.filters import gaussian, gaussian_halo, median, second_differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,43 +26,6 @@ class Median:
             medians = median(plane, self.window, valid)
             np.copyto(plane, medians, where=np.maximum(plane, medians) - np.minimum(plane, medians) > tolerance)
         return calm
-
-
-@dataclass(frozen=True, eq=False)
-class Static:
-    """Gives one `level` to the areas of a single plane that are rougher than `limit`."""
-
-    limit: float
-    level: float
-    window: int = 5
-
-    @property
-    def halo(self) -> int:
-        return self.window // 2 + 1
-
-    def __call__(self, planes: Array, valid: Array | None) -> Array:
-        return np.where(self.roughness(planes[0], valid) > self.limit, np.float32(self.level), planes)
-
-    def roughness(self, plane: Array, valid: Array | None) -> Array:
-        return box(np.abs(plane - median(plane, 3, valid)), self.window, valid)
-
-
-@dataclass(frozen=True, eq=False)
-class HalfHeight:
-    """Lowers one plane beside its bright objects, so that a low threshold cuts each at half its own height."""
-
-    ground: float
-    threshold: float
-    radius: int = 4  # within which an object's height is measured
-
-    @property
-    def halo(self) -> int:
-        return self.radius
-
-    def __call__(self, planes: Array, valid: Array | None) -> Array:
-        known = planes[0] if valid is None else np.where(valid, planes[0], np.float32(self.ground))
-        heights = extreme(known, (2 * self.radius + 1,) * known.ndim, least=False)
-        return planes - np.maximum((heights + self.ground) / 2 - self.threshold, 0)
 
 
 @dataclass(frozen=True, eq=False)

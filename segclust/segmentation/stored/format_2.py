@@ -11,6 +11,8 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     new["calibration"] = _calibration(new.pop("drift"))
     if old["settings"]["marks"]:
         new["fit"] = old["fit"] | {"state": _taught_state(dict(old["fit"]["state"]))}
+    if old["settings"]["algo"] == "auto" and not old["settings"]["marks"]:
+        new["fit"] = old["fit"] | {"parameters": {"view": None, "cut": None} | old["fit"]["parameters"]}
     return new
 
 

@@ -21,13 +21,14 @@ from segclust.segmentation.corrections.drift import Calibration
 from segclust.segmentation.corrections.edge_levels import Levels
 from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Fit
+from segclust.segmentation.legacy.steps import Despike, HalfHeight, LocalLevels, Static
 from segclust.segmentation.methods.seeded.deep_planes import Deep
 from segclust.segmentation.methods.seeded.resampling import Resolution
 from segclust.segmentation.novelty import Prototypes
 from segclust.segmentation.parameters import MAX_CLUSTERS
 from segclust.segmentation.settings import Settings
-from segclust.segmentation.steps.classifiers import LocalLevels, Rimless, Vote
-from segclust.segmentation.steps.denoising import Despike, Diffusion, HalfHeight, Median, MixedFilter, Static
+from segclust.segmentation.steps.classifiers import Rimless, Vote
+from segclust.segmentation.steps.denoising import Diffusion, Median, MixedFilter
 from segclust.segmentation.steps.ensemble import Ensemble, GuidedFilter, Network
 from segclust.segmentation.steps.likelihood import BINS, Likelihood
 from segclust.segmentation.steps.lines import Lines

@@ -1,53 +1,75 @@
 """What `auto` chose and how far to trust it, in the user's words."""
 
-from math import exp
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from segclust.segmentation.methods.auto.candidate import Reading, sigma_of
+import numpy as np
 
-VIEWS = {
-    "chroma": "colour without lightness",
-    "stain": "the haematoxylin stain",
-    "log": "the logarithm of the values",
-    "balanced": "the channels, each on its own scale",
+from segclust.segmentation.engine import Suggestion
+from segclust.segmentation.methods.auto.candidates import Candidates
+from segclust.segmentation.methods.auto.cuts import CUTS
+from segclust.segmentation.methods.auto.noise_models import NoiseModel
+from segclust.segmentation.methods.auto.ranking import Choice, differences
+from segclust.segmentation.methods.auto.views import VIEWS
+
+WORTH_A_LOOK = 0.5  # the doubt from which reasons are given
+UNLIKE = 0.2  # a rival that differs this much shows other things, and not only other borders
+BY_VALUE = {"reading": "the values, with no smoothing", "doubt": None, "doubts": []}
+BLANK = {
+    "reading": "nothing but noise was found, so all is one class",
+    "doubt": 0.5,
+    "doubts": ["It seems to be empty. If it is not, give --threshold or --marks."],
 }
-MODELS = {
-    "blank": "nothing but noise was found, so all is one class",
-    "clean": "with no smoothing",
-    "sharp": "as flat regions with sharp borders under noise",
-    "graded": "as flat regions with blurred borders under noise",
-}
-EVEN_ODDS = 3.3  # the risk at which the doubt is one half; a quarter of real images lie above it
-RIVAL = 1.3  # times the risk
+CUT_TITLES = {"lower": "a lower threshold", "higher": "a higher threshold"}
 
 
-def notes(model: str, reading: Reading | None, texture: float, features: bool) -> dict[str, Any]:
-    """`texture` is the correlation within the classes."""
-    if model == "blank":
-        return {"reading": MODELS[model], "doubt": 0.5, "doubts": ["It seems to be empty."]}
-    how = MODELS.get(model) or f"smoothed over {sigma_of(reading.blur) if reading else 0:.2g} px"
-    found: dict[str, Any] = {
-        "reading": f"{'the features' if features else subject(reading)}, {how}",
-        "doubt": None,
-        "doubts": [],
+def notes(
+    candidates: Candidates, choice: Choice, doubt: float, noise_model: NoiseModel | None, features: bool
+) -> dict[str, Any]:
+    plane = candidates.planes[candidates.plane[choice.row]]
+    smoothing = f"smoothed over {plane.blur:g} px" if plane.blur else "with no smoothing"
+    subject = "the features" if features else VIEWS[plane.view].title
+    return {
+        "reading": f"{subject}, {noise_model.title if noise_model else smoothing}",
+        "doubt": doubt,
+        "doubts": [_advice(candidates, choice)] if doubt >= WORTH_A_LOOK else [],
     }
-    if model != "smooth" or reading is None:
-        return found
-    # A high valley leaves the threshold little to rest on, and structure within a class may be one that was missed.
-    risk = float(reading.partition.valleys.max()) * exp(texture)
-    if reading.rival:
-        risk *= RIVAL
-        found["doubts"] = [
-            f"{subject(reading.rival).capitalize()} gives other classes that are as distinct: see 'segclust try'."
-        ]
-    return found | {"doubt": risk / (risk + EVEN_ODDS)}
 
 
-def subject(reading: Reading | None) -> str:
-    if reading is None:
-        return "the values"
-    plain = (
-        "colour" if reading.survey.excerpt.colour else "brightness" if reading.survey.channels == 1 else "all channels"
+def _advice(candidates: Candidates, choice: Choice) -> str:
+    """What to look at and to try next, by the way in which the likeliest rival differs."""
+    own, rival = (candidates.planes[candidates.plane[row]] for row in (choice.row, choice.rival))
+    count, other_count = candidates.count[[choice.row, choice.rival]].tolist()
+    if count != other_count:
+        return f"{other_count} classes fit about as well as {count}. If you know their number, give it with -c."
+    if differences(candidates, np.array([choice.row, choice.rival]))[0, 1] < UNLIKE:
+        return (
+            "The classes shade into each other, so their areas depend on where the border is drawn. "
+            "Check the outlines in the preview, and move them with --param shift=0.3 or -0.3, or with --marks."
+        )
+    if own.view != rival.view:
+        return (
+            f"Dividing it by {VIEWS[rival.view].title} is about as plausible, and gives other classes. "
+            "Compare them with 'segclust try', or show what you mean with --marks."
+        )
+    return (
+        "It has more levels than classes, so they could be grouped in another way. "
+        "Compare the ways with 'segclust try', or give a larger -c."
     )
-    seen = VIEWS.get(reading.view, plain)
-    return f"{seen}, against the local background" if reading.top_hat else seen
+
+
+def suggestions(candidates: Candidates, rows: Sequence[int]) -> list[Suggestion]:
+    """Each with the options that make `run` choose it."""
+    found, used = [], Counter[str]()
+    for row in rows:
+        plane, cut, count = candidates.planes[candidates.plane[row]], CUTS[candidates.cut[row]], candidates.count[row]
+        parameters = {"view": plane.view, "blur": f"{plane.blur:g}", "cut": cut}
+        options = [word for name, value in parameters.items() for word in ("--param", f"{name}={value}")]
+        details = [VIEWS[plane.view].title, f"{plane.blur:g} px", CUT_TITLES.get(cut, f"{cut} cut")]
+        if not candidates.count_given:
+            options, details = ["-c", str(count), *options], [f"{count} classes", *details]
+        used[plane.view] += 1
+        name = plane.view if used[plane.view] == 1 else f"{plane.view}{used[plane.view]}"
+        found.append(Suggestion(name, ", ".join(details), tuple(options)))
+    return found

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.segmentation.methods.auto.points import medians, residuals, robust_sigma
+from segclust.segmentation.methods.auto.noise_models.points import medians, residuals, robust_sigma
 from segclust.segmentation.steps.likelihood import BINS, Likelihood, binned
 
 FIRST_PARTS, LEAST_PARTS = (0.94, 0.03, 0.03), (0.3, 1e-4, 1e-4)

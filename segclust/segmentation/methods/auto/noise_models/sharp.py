@@ -6,11 +6,10 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.steps import Step
-from segclust.segmentation.methods.auto.impulses import stands_alone
-from segclust.segmentation.methods.auto.multiscale import Sample
-from segclust.segmentation.methods.auto.noise_model import distance, first_noise, refitted
-from segclust.segmentation.methods.auto.points import Start, at
-from segclust.segmentation.methods.auto.prior import hidden_pixels, learn_prior
+from segclust.segmentation.methods.auto.noise_models.likelihood_fit import distance, first_noise, refitted
+from segclust.segmentation.methods.auto.noise_models.patches import Patches
+from segclust.segmentation.methods.auto.noise_models.points import Start, at
+from segclust.segmentation.methods.auto.noise_models.prior import hidden_pixels, learn_prior
 from segclust.segmentation.steps.likelihood import binned
 from segclust.segmentation.steps.lines import Lines
 from segclust.segmentation.steps.markov import Markov, around, every, posterior
@@ -26,38 +25,31 @@ SPECK = 2e-5  # the chance of a lone pixel of any class, so that one far out of 
 POINTS = 2**15
 
 
-def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> list[Step]:
+def fit_sharp(patches: Patches, start: Start, ranges: Array, grain: Array) -> list[Step]:
     """Alternate between the noise and the prior, on pixels that are `grain` apart."""
-    ndim, positions = sample.inside.ndim, sample.some(POINTS)
-    points, classes = at(sample.planes, positions), start.classes.take(positions)
+    ndim, positions = patches.inside.ndim, patches.some(POINTS)
+    points, classes = at(patches.planes, positions), start.classes.take(positions)
     noise = first_noise(points, classes, start.centres, ranges)
     specks = np.full(len(start.centres), SPECK)
-    if start.rescued is not None:
-        specks += np.bincount(start.classes[stands_alone(start.rescued, None)], None, len(specks)) / len(
-            sample.positions
-        )
-    kept, steps = every(grain), sample.steps * grain
-    valid, counted = (None if mask is None else mask[kept].copy() for mask in (sample.valid, sample.counted))
-    sample = replace(
-        sample, planes=sample.planes[:, *kept].copy(), valid=valid, counted=counted, steps=steps / steps.min()
+    kept, steps = every(grain), patches.steps * grain
+    valid, counted = (None if mask is None else mask[kept].copy() for mask in (patches.valid, patches.counted))
+    patches = replace(
+        patches, planes=patches.planes[:, *kept].copy(), valid=valid, counted=counted, steps=steps / steps.min()
     )
     bins, positions, hidden = (
-        binned(sample.planes, noise.ends, noise.skewed),
-        sample.some(POINTS),
-        hidden_pixels(sample.inside),
+        binned(patches.planes, noise.ends, noise.skewed),
+        patches.some(POINTS),
+        hidden_pixels(patches.inside),
     )
     narrow = NARROW[ndim] if grain.max() == 1 else NARROW[3]
     wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
-    sigmas = np.array([[narrow], [wide]]) / sample.steps
+    sigmas = np.array([[narrow], [wide]]) / patches.steps
     lines = Lines(LINE_REACH[ndim])
     for rounds in range(1, MOST_ROUNDS + 1):
-        likelihoods = noise(sample.planes, sample.valid)
+        likelihoods = noise(patches.planes, patches.valid)
         weights, expected = learn_prior(likelihoods, hidden, sigmas, MOST_SWEEPS[ndim])
         lines.favour(expected, likelihoods)
-        memberships = _with_consensus(expected, likelihoods, sample, positions)
-        if start.rescued is not None:  # specks too, which their neighbours would outvote
-            rescued, first = (plane[kept].take(positions) for plane in (start.rescued, start.classes))
-            memberships = np.where(rescued, first == np.arange(len(likelihoods))[:, None], memberships)
+        memberships = _with_consensus(expected, likelihoods, patches, positions)
         better = refitted(noise, at(bins, positions), memberships)
         if rounds == MOST_ROUNDS or distance(better, noise) < SETTLED:
             break
@@ -65,13 +57,13 @@ def fit_sharp(sample: Sample, start: Start, ranges: Array, grain: Array) -> list
     return [noise, Markov(sigmas, weights, specks, grain, lines)]
 
 
-def _with_consensus(expected: Array, likelihoods: Array, sample: Sample, positions: Array) -> Array:
+def _with_consensus(expected: Array, likelihoods: Array, patches: Patches, positions: Array) -> Array:
     """The memberships at `positions`, except that a pixel deep inside a region is of that region, whatever its value.
 
     Otherwise the classes come to stand in for each other's outliers, and the prior learns to allow specks.
     """
     memberships = posterior(expected, likelihoods)
     on_a_line = at(expected, positions).max(0) > Lines.odds / 2
-    votes = np.array([around(plane, CONSENSUS_BLUR / sample.steps).take(positions) for plane in memberships])
+    votes = np.array([around(plane, CONSENSUS_BLUR / patches.steps).take(positions) for plane in memberships])
     agreed = votes > CONSENSUS * votes.sum(0)
     return np.where(agreed.any(0) & ~on_a_line, agreed, at(memberships, positions))

@@ -1,7 +1,7 @@
-"""Learn how much a pixel's neighbours say about its class.
+"""Learn how much a pixel's neighbours tell about its class.
 
 The weights of a Markov step are those that best predict hidden pixels, so they are large for broad regions, small for
-thin ones, and near zero where neighbours say nothing.
+thin ones, and near zero where neighbours tell nothing.
 """
 
 from collections.abc import Sequence
@@ -38,13 +38,13 @@ def learn_prior(likelihoods: Array, hidden: Array, sigmas: Array, most_sweeps: i
     score = -np.inf
     for _ in range(most_sweeps):
         beliefs = odds, posterior(prior, likelihoods), prior
-        said = np.array([[around(plane, row) for plane in planes] for row in sigmas for planes in beliefs])
-        start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(said))
-        weights, reached = _best_weights(_at(said, at, 2), wanted, start)
+        terms = np.array([[around(plane, row) for plane in planes] for row in sigmas for planes in beliefs])
+        start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(terms))
+        weights, reached = _best_weights(_at(terms, at, 2), wanted, start)
         if reached - score < LEAST_GAIN / 3 and len(sweeps) > 1:
             break
         sweeps.append(weights)
-        odds = np.tensordot(weights.astype(np.float32), said, 1)
+        odds = np.tensordot(weights.astype(np.float32), terms, 1)
         softmax_into(odds, prior)
         if reached - score < LEAST_GAIN:
             break
@@ -56,23 +56,23 @@ def _at(planes: Array, positions: Array, leading: int = 1) -> Array:
     return planes.reshape(*planes.shape[:leading], -1).take(positions, axis=-1)
 
 
-def _best_weights(said: Array, likelihoods: Array, weights: Array) -> tuple[Array, float]:
+def _best_weights(terms: Array, likelihoods: Array, weights: Array) -> tuple[Array, float]:
     """Maximise the likelihood of the hidden pixels, by Newton steps with their gradients' covariance for the curvature.
 
-    `said` is (terms, c, n) and `likelihoods` (c, n). Also returns the log-likelihood a pixel.
+    `terms` is (terms, c, n) and `likelihoods` (c, n). Also returns the log-likelihood a pixel.
     """
 
     ridge = np.ravel(RIDGE)
 
     def predict(weights: Array) -> tuple[Array, float]:
-        odds = np.tensordot(weights.astype(np.float32), said, 1)
+        odds = np.tensordot(weights.astype(np.float32), terms, 1)
         prior = softmax_into(odds, odds)
         return prior, float(np.log((prior * likelihoods).sum(0)).sum(dtype=float) - ridge * weights @ weights / 2)
 
     pixels = max(likelihoods.shape[1], 1)
     prior, score = predict(weights)
     for _ in range(NEWTON_STEPS):
-        gradients = np.einsum("tcn,cn->tn", said, posterior(prior, likelihoods) - prior).astype(float)
+        gradients = np.einsum("tcn,cn->tn", terms, posterior(prior, likelihoods) - prior).astype(float)
         total = gradients.sum(1)
         curvature = gradients @ gradients.T - np.outer(total, total) / pixels + np.diag(ridge)
         step = np.linalg.solve(curvature, total - ridge * weights)

@@ -12,12 +12,11 @@ MAD_TO_SIGMA = 1.4826
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """A first labelling of a sample."""
+    """A first labelling of some patches."""
 
     blur: float
     centres: Array  # (c, channels)
     classes: Array  # of every pixel
-    rescued: Array | None = None  # the pixels of small classes, which the blur would hide
 
 
 def at(planes: Array, positions: Array) -> Array:

@@ -1,0 +1,186 @@
+"""Fit the score by which `auto` chooses, and write it into the package. Needs `pip install ".[deep]"`, for PyTorch.
+
+    python scripts/fit_score.py SET... --work DIR
+
+Each SET is a folder with images/, truth/ (classes from 1; 0 is not scored) and perhaps mask/, in which the files of an
+image share their stem. It trains on altered copies of those images and on generated scenes. To add a field, add its
+folder, and its credit to docs/score.md. Refit whenever a view, a cut or a descriptor changes.
+
+It also fits a score without each set, and leaves that in DIR as without_SET.json. `doubt` is calibrated on those, and
+`scripts/accuracy.py real --held-out DIR` measures them. DIR keeps the slow steps' results: empty it after a change.
+"""
+
+import argparse
+import json
+import pickle
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from fitting import losses, scenes
+from scoring.cases import cases_in
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from segclust.segmentation.methods.auto.ranking import choose
+from segclust.segmentation.methods.auto.score import WEIGHTS, Perceptrons, doubt_terms
+
+REAL_SHARE = 0.25  # of what the networks see; each set has an equal part of it
+NOISE_PIXELS = 2**17  # larger images are not used to compare the noise models
+
+
+@dataclass(frozen=True)
+class Item:
+    """How to make one training image: a set's, perhaps altered by a seed, or without a set a generated one."""
+
+    folder: Path | None
+    index: int
+    seed: int | None
+    count_given: bool
+
+    def example(self):
+        if not self.folder:
+            return scenes.generated(self.index)
+        example = examples_in(self.folder)[self.index]
+        return example if self.seed is None else scenes.altered(example, [self.seed, *self.folder.name.encode()])
+
+
+@cache
+def examples_in(folder):
+    """Without masks, a set that leaves most of an image unscored is masked there."""
+    found = []
+    for case in cases_in(folder):
+        mask = case.mask > 0 if case.mask is not None else case.truth > 0 if np.mean(case.truth > 0) < 0.5 else None
+        found.append(scenes.Example(np.array(case.image), np.array(case.truth), mask))
+    return found
+
+
+def items_of(folders, copies, generated):
+    items = [Item(None, index, None, index % 2 == 0) for index in range(generated)]
+    for folder in folders:
+        size = len(list((folder / "images").iterdir()))
+        items += [Item(folder, index, None, given) for index in range(size) for given in (True, False)]
+        items += [Item(folder, seed % size, seed, (seed // size + seed) % 3 > 0) for seed in range(copies)]
+    return items
+
+
+def table_of(item):
+    return losses.table_of(item.example(), item.count_given)
+
+
+def emptiness_of(item):
+    return losses.emptiness_of(item.example() if item.folder else scenes.generated(item.index, scenes.NEARLY_EMPTY))
+
+
+def noise_losses_of(item, row):
+    example = item.example()
+    return losses.noise_model_losses(example, item.count_given, row) if example.truth.size <= NOISE_PIXELS else None
+
+
+def one_thread():
+    warnings.simplefilter("ignore")
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
+def mapped(path, function, jobs, *columns):
+    """`function` of each row of the columns. Results are kept in `path`, by the row's first item."""
+    kept = pickle.loads(path.read_bytes()) if path.exists() else {}
+    if rows := [row for row in zip(*columns, strict=True) if row[0] not in kept]:
+        with ProcessPoolExecutor(jobs, initializer=one_thread) as pool:
+            kept |= zip(
+                (row[0] for row in rows), pool.map(function, *zip(*rows, strict=True), chunksize=20), strict=True
+            )
+        path.write_bytes(pickle.dumps(kept))
+    return [kept[item] for item in columns[0]]
+
+
+def fit_candidates(items, tables, members):
+    from fitting import networks
+
+    sizes = Counter(item.folder for item in items)
+    shares = {folder: REAL_SHARE / (len(sizes) - 1) if folder else 1 - REAL_SHARE for folder in sizes}
+    weights = np.array([shares[item.folder] / sizes[item.folder] for item in items])
+    is_real = np.array([item.folder is not None for item in items])
+    return networks.fit_candidates(tables, weights / weights.sum(), is_real, members)
+
+
+def chosen(network, table):
+    """The row that `auto` would choose, and the terms of its doubt."""
+    outputs = network(table.descriptors.astype(np.float32))
+    choice = choose(table, outputs[:, 0], np.arange(len(outputs)))
+    return choice.row, doubt_terms(outputs[choice.row], choice.risk)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
+    parser.add_argument("--work", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--scenes", type=int, default=7000, help="generated ones")
+    parser.add_argument("--copies", type=int, default=60, help="altered images of each set")
+    parser.add_argument("--glances", type=int, default=5000, help="generated scenes that are empty, or nearly")
+    parser.add_argument("--noise-trials", type=int, default=2400, help="images on which noise models are compared")
+    parser.add_argument("--folds", type=int, default=5, help="groups of sets, each of which is left out once")
+    parser.add_argument("--members", type=int, default=4, help="networks whose mean is taken")
+    parser.add_argument("-j", "--jobs", type=int)
+    given = parser.parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
+    items = items_of(given.sets, given.copies, given.scenes)
+    tables = mapped(given.work / "tables.pickle", table_of, given.jobs, items)
+    glances = [
+        item for item in items if (item.folder and item.count_given) or (not item.folder and item.index < given.glances)
+    ]
+    emptiness = np.array(mapped(given.work / "emptiness.pickle", emptiness_of, given.jobs, glances))
+    items, tables = zip(*((item, table) for item, table in zip(items, tables, strict=True) if table), strict=True)
+
+    def folds_of(items):
+        """A real image's follows its set, and a generated scene's its seed."""
+        return np.array([given.sets.index(i.folder) if i.folder else i.index // 2 for i in items]) % given.folds
+
+    folds = folds_of(items)
+    rankers, choices = {}, {}
+    for fold in (*range(given.folds), None):
+        taken = np.flatnonzero(folds != fold)
+        rankers[fold] = fit_candidates([items[i] for i in taken], [tables[i] for i in taken], given.members)
+        network = Perceptrons.of(rankers[fold])
+        choices |= {i: chosen(network, tables[i]) for i in np.flatnonzero(folds == fold)}
+        print("fitted", "on all" if fold is None else f"without fold {fold}", flush=True)
+    rows, terms = zip(*(choices[i] for i in range(len(items))), strict=True)
+
+    from fitting import networks
+
+    trials = [i for i, item in enumerate(items) if item.count_given]
+    trials = np.random.default_rng(0).permutation(trials)[: given.noise_trials]
+    noise = mapped(
+        given.work / "noise.pickle", noise_losses_of, given.jobs, [items[i] for i in trials], [rows[i] for i in trials]
+    )
+    noise = {i: found for i, found in zip(trials, noise, strict=True) if found is not None}
+    far_off = np.array([table.losses[row] > networks.FAR_OFF for table, row in zip(tables, rows, strict=True)])
+    for fold, ranker in rankers.items():
+        taken = [i for i in noise if folds[i] != fold]
+        descriptors = np.array([tables[i].descriptors[rows[i]] for i in taken])
+        # Real images count as much as generated ones here, since users' images are real.
+        weights = [(folds[i] != fold) * (4 if item.folder else 1) for i, item in enumerate(items)]
+        doubt = LogisticRegression(fit_intercept=False).fit(terms, far_off, weights).coef_[0]
+        seen = emptiness[folds_of(glances) != fold]
+        score = {
+            "fitted_on": [folder.name for index, folder in enumerate(given.sets) if index % given.folds != fold],
+            "emptiness": networks.fit_emptiness(seen[:, :-1], seen[:, -1]),
+            "candidates": ranker,
+            "noise_models": networks.fit_noise_models(descriptors, np.array([noise[i] for i in taken])),
+            "doubt": doubt.round(3).tolist(),
+        }
+        left_out = [folder for index, folder in enumerate(given.sets) if index % given.folds == fold]
+        for path in (
+            [given.work / f"without_{folder.name}.json" for folder in left_out] if fold is not None else [WEIGHTS]
+        ):
+            path.write_text(json.dumps(score, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

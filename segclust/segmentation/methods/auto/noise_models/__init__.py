@@ -1,0 +1,71 @@
+"""Models of flat classes under noise, which can take the place of a candidate's blur and do far better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from segclust.core.classwise import largest
+from segclust.core.image import Array
+from segclust.features.steps import Clip, Linear, Step, run_steps
+from segclust.segmentation.methods.auto.noise_models.graded import fit_graded
+from segclust.segmentation.methods.auto.noise_models.patches import Patches
+from segclust.segmentation.methods.auto.noise_models.points import Start, at, medians
+from segclust.segmentation.methods.auto.noise_models.sharp import fit_sharp
+from segclust.segmentation.methods.auto.partition import Partition
+from segclust.segmentation.methods.auto.views import OWN_CHANNELS, VIEWS
+from segclust.segmentation.steps.denoising import Median
+
+POINTS = 2**15
+BLURS = (0.6, 4.0)  # the range of the blur that a fit starts from
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    name: str  # in reports
+    title: str
+    fit: Callable[[Patches, Start, Array], list[Step]]  # the array is each plane's usual range
+    takes_impulses: bool = True
+
+
+def _sharp(patches: Patches, start: Start, ranges: Array, stride: int) -> list[Step]:
+    return fit_sharp(patches, start, ranges, np.full(len(patches.steps), stride))
+
+
+def _graded(patches: Patches, start: Start, ranges: Array) -> list[Step]:
+    return [Clip(ranges), *fit_graded(replace(patches, planes=Clip(ranges)(patches.planes)), start)]
+
+
+NOISE_MODELS = (
+    NoiseModel("sharp", "as flat regions with sharp borders under noise", partial(_sharp, stride=1)),
+    NoiseModel("sharp", "as flat regions with sharp borders under grain", partial(_sharp, stride=2)),
+    NoiseModel("graded", "as flat regions with blurred borders under noise", _graded, takes_impulses=False),
+)
+
+
+def fit_noise_model(model: NoiseModel, partition: Partition) -> list[Step]:
+    """The steps that replace those of `partition`, whose classes are where the fit starts."""
+    sample, plane = partition.sample, partition.plane
+    patches = Patches.of(sample)
+    classes = largest(run_steps(partition.steps, patches.planes, patches.valid))
+    # A few channels are not mixed, because clipping and impulses strike channel by channel.
+    unmixed = len(patches.planes) <= OWN_CHANNELS and not VIEWS[plane.view].drops_lightness
+    first: list[Step] = [] if unmixed else [step for step in plane.steps if isinstance(step, Linear)]
+    if not model.takes_impulses:
+        count = len(first[0].matrix) if first else len(patches.planes)  # type: ignore[attr-defined]
+        first += [Median(step.window, np.zeros(count)) for step in plane.steps if isinstance(step, Median)]
+    patches = replace(patches, planes=run_steps(first, patches.planes, patches.valid))
+    positions = patches.some(POINTS)
+    points = at(patches.planes, positions)
+    sampled = run_steps([step for step in first if isinstance(step, Linear)], partition.centres.T.astype("f4"), None)
+    centres = medians(points, classes.take(positions), sampled.T)
+    start = Start(float(np.clip(plane.blur, *BLURS)), centres, classes)
+    return [sample.clip, *first, *model.fit(patches, start, _usual_ranges(points, centres))]
+
+
+def _usual_ranges(points: Array, centres: Array) -> Array:
+    """(planes, 2): wide enough for the bulk of the values and for the centres, but not for a few wild values."""
+    usual = np.column_stack([np.sort(points)[:, [points.shape[1] // 50, -1 - points.shape[1] // 50]], centres.T])
+    low, high = usual.min(1), usual.max(1)
+    return np.column_stack([low, high]) + ((high - low).max() or 4) * np.array([-0.25, 0.25])
