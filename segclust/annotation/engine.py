@@ -119,10 +119,9 @@ def find_objects(own: OpenInput, labeller: Labeller, labels: Array, rules: Objec
 
 def alternatives(
     own: OpenInput, settings_for: Callable[[Sequence[str]], Settings], workers: Workers
-) -> Iterator[tuple[str, tuple[str, ...], Labeller] | None]:
-    """What `segclust try` shows, best first: title, options and labeller. None marks a moment to give way."""
+) -> Iterator[tuple[str, tuple[str, ...], Labeller]]:
+    """What `segclust try` shows, best first: title, options and labeller."""
     scenes = Lazily(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
     for suggestion in suggestions(scenes, settings_for(()), workers):
         model = fit(scenes, settings_for(suggestion.options), workers)
         yield suggestion.title, suggestion.options, Labeller(model, scenes[0], workers)
-        yield None

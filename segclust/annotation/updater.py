@@ -99,7 +99,7 @@ class Updater:
         self.results: OrderedDict[tuple[int, int], LiveResult] = OrderedDict()
         self.samples: dict[int, Sample] = {}
         self.alternatives: dict[int, list[Alternative]] = {}
-        self.searches: dict[int, Iterator[Alternative | None] | None] = {}  # None once it has ended
+        self.searches: dict[int, Iterator[Alternative] | None] = {}  # None once it has ended
         self.focus: Focus | None = None  # of the page that was last used
         self._fitted = recipe  # the last for which a model was fitted
         self._watching: list[Focus] = []
@@ -262,21 +262,22 @@ class Updater:
                 self.searches[image] = search = self._alternatives(image)
                 self.alternatives[image] = []
         try:
-            found, is_over = next(search), False
+            found = next(search)
         except Abandoned:
             with self.lock:
                 del self.searches[image]
             raise
         except Exception:  # the end, or a failure, which the image's own result reports
-            found, is_over = None, True
+            found = None
         with self.changing():
             self.alternatives[image] += [found] if found else []
-            self.searches[image] = None if is_over else search
+            self.searches[image] = search if found else None
 
-    def _alternatives(self, image: int) -> Iterator[Alternative | None]:
+    def _alternatives(self, image: int) -> Iterator[Alternative]:
         own = self.inputs.open(image)
-        for found in engine.alternatives(own, self._settings_for, self._workers(lambda: not self.recipe.is_taught)):
-            yield Alternative(found[0], found[1], result_thumbnail(own, found[2])) if found else None
+        workers = self._workers(lambda: not self.recipe.is_taught)
+        for title, options, labeller in engine.alternatives(own, self._settings_for, workers):
+            yield Alternative(title, options, result_thumbnail(own, labeller))
 
     def _sample(self, image: int, recipe: Recipe) -> None:
         try:

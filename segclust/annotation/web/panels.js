@@ -72,7 +72,8 @@ export function showResult({ result, classes, isTaught, objects }, header) {
   const count = objects && result?.count;
   $("#count").textContent = typeof count === "number" ? counted(count, "object") : "";
   $("#count").className = result?.isCounted ? "" : "faint";
-  const notes = [typeof count === "string" && count, ...(result?.doubt >= DOUBTFUL ? result.doubts : []), ...(header?.warnings ?? [])];
+  const reasons = (result?.doubt >= DOUBTFUL ? result.doubts : []).map((text) => text.split(/(?<=\.) /)[0]); // their advice is for the terminal
+  const notes = [typeof count === "string" && count, ...reasons, ...(header?.warnings ?? [])];
   rebuild($("#doubts"), notes, () => notes.map((text) => text && make("p", {}, sentence(text))));
 }
 
@@ -81,6 +82,8 @@ export function showAlternatives({ alternatives, options, isTaught, isSearching 
     { title: own.join(" "), aria: { pressed: own.join() === options.join() }, onclick: () => send("alternative", { image, place }) },
     make("img", { src: address(`thumbnail/${image}/${place}`), alt: "" }), title);
   $("#alternatives-section").hidden = isTaught;
+  const isListed = alternatives.some((each) => each.options.join() === options.join());
+  $("#picked").textContent = options.length && !isListed ? `Picked for all images: ${options.join(" ")}` : "";
   $("#searching").hidden = !isSearching;
   rebuild($("#alternatives"), [image, alternatives, options], () => alternatives.map(button));
 }
