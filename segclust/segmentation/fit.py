@@ -13,7 +13,7 @@ from segclust.core.image import LUMA, Array, ArrayImage, Image, Masked
 from segclust.core.sampling import spread
 from segclust.parallel.workers import Workers, own_threads_only
 from segclust.segmentation.corrections.disc import NoDiscError
-from segclust.segmentation.corrections.drift import Calibration, fit_calibration
+from segclust.segmentation.corrections.drift import Calibration, fit_calibration, levels_vary
 from segclust.segmentation.corrections.edge_levels import find_edges
 from segclust.segmentation.corrections.fill import FillRules
 from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
@@ -176,8 +176,8 @@ def _feature_space(
         return None
     from segclust.features.space import fit_space
 
-    varies = calibration is not None and calibration.follow == "always"
     images = Lazily(_image, scenes)
+    varies = calibration is not None and "texture" in settings.space_features and levels_vary(images, calibration)
     return fit_space(settings.space_features, images, settings.clusters, workers, settings.marks, tones_differ=varies)
 
 

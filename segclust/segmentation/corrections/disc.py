@@ -16,7 +16,7 @@ from segclust.segmentation.miniature import Miniature, shrink
 
 CELLS = {2: 400**2, 3: 128**3}  # to which the image is averaged down; the lengths below are in these cells
 BLURS = (1.2, 2.8)  # for the fine lines of a wall, and for a soft rim under noise
-MOST_EDGES = 12_000
+VOTERS = 5000  # the steepest edges, which vote for the centre
 SMALLEST = 0.2  # the radius, as a share of the image's shorter side
 SECTORS = 120
 RADIAL = np.cos(np.radians(12))  # a rim's gradient points at the centre, within this angle
@@ -91,8 +91,12 @@ def _circle(planes: Array, valid: Array, aspect: Array, blur: float) -> tuple[Ar
     points, gradients = _edges(planes, valid, blur)
     if len(points) < SECTORS / 4:
         return None
-    normals = gradients / aspect
-    return _innermost_circle(points * aspect, normals / np.hypot(*normals.T)[:, None], aspect * valid.shape)
+    points, gradients, size = points * aspect, gradients / aspect, aspect * valid.shape
+    steepness = np.hypot(*gradients.T)
+    normals, radii = gradients / steepness[:, None], np.arange(int(SMALLEST * size.min()), int(np.hypot(*size) / 2))
+    steepest = np.argsort(-steepness, kind="stable")[:VOTERS]
+    rough = _likeliest_centre(points[steepest], normals[steepest], radii, size)
+    return _innermost_circle(points, normals, rough, radii, size)
 
 
 def _edges(planes: Array, valid: Array, blur: float) -> tuple[Array, Array]:
@@ -104,14 +108,13 @@ def _edges(planes: Array, valid: Array, blur: float) -> tuple[Array, Array]:
     least = max(3 * np.quantile(steepness[valid], 0.25) / unit, 300)
     down, across = (slopes / unit).astype(np.int16)
     points = np.argwhere(cv2.Canny(across, down, least, 1.5 * least, L2gradient=True))
-    points = points[spread(len(points), 4 * MOST_EDGES)]
     return points.astype(float), slopes[:, *points.T].T.astype(float)
 
 
-def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array, float] | None:
+def _innermost_circle(
+    points: Array, normals: Array, rough: Array, radii: Array, size: Array
+) -> tuple[Array, float] | None:
     """Of the complete circles round the likeliest centre. Seen from a little aside, each has a centre of its own."""
-    radii = np.arange(int(SMALLEST * size.min()), int(np.hypot(*size) / 2))
-    rough = _likeliest_centre(points, normals, radii, size)
     offsets = points - rough
     is_near = np.abs((offsets * normals).sum(axis=1)) > 0.9 * np.hypot(*offsets.T)
     points, normals = points[is_near], normals[is_near]
@@ -137,9 +140,8 @@ def _innermost_circle(points: Array, normals: Array, size: Array) -> tuple[Array
 
 def _likeliest_centre(points: Array, normals: Array, radii: Array, size: Array) -> Array:
     """Each edge votes for the places along its gradient, on a grid of half the detail."""
-    chosen = spread(len(points), MOST_EDGES)
     steps = np.concatenate([-radii[::2], radii[::2]]).astype(np.float32)
-    y, x = ((points[chosen, axis, None] + normals[chosen, axis, None] * steps) / 2 for axis in (0, 1))
+    y, x = ((points[:, axis, None] + normals[:, axis, None] * steps) / 2 for axis in (0, 1))
     rows, columns = (size // 2).astype(int)
     inside = (y >= 0) & (y < rows) & (x >= 0) & (x < columns)
     votes = np.bincount(y[inside].astype(int) * columns + x[inside].astype(int), minlength=rows * columns)

@@ -92,6 +92,14 @@ def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bo
     return Calibration(levels, "moved" if unseen < 2 else "never")  # two unseen classes could give two new levels
 
 
+def levels_vary(images: Sequence[Image], calibration: Calibration) -> bool:
+    """Whether exposure or the specimen changes a class's brightness from image to image, so that it is a poor guide."""
+    if calibration.follow == "always":
+        return True
+    found = (find_edges(images[index]) for index in spread(len(images), MOST_IMAGES))
+    return any(edges and not coincide(edges.levels(most=2), calibration.levels).any(axis=1).all() for edges in found)
+
+
 def _shows_classes(shown: Sequence[Levels]) -> list[bool]:
     """False for an image whose edges are only the grain of a class that the clearest image has."""
     clearest = max(shown, key=lambda own: own.span / (own.noise.mean() + NO_NOISE * own.span))
