@@ -149,7 +149,7 @@ class ObjectCounter:
             "min_size": int(np.ceil(self._limits.pixels[0])),
             "classes": list(self.frames[frames][0].classes),
             "by_class": dict(zip(map(str, classes.tolist()), counts.tolist(), strict=True)),
-            "dropped": {"count": dropped.count, "share": dropped.pixels / max(dropped.foreground, 1)},
+            "dropped": {"count": dropped.pieces, "share": dropped.pixels / max(dropped.foreground, 1)},
         }
         if "spots" in figures:
             summary |= {"spots": int(figures["spots"].sum()), "spots_per_object": _mean(figures["spots"])}

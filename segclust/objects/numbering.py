@@ -45,9 +45,9 @@ class Tiling:
 
 
 class Dropped(NamedTuple):
-    count: int = 0  # of pieces
-    pixels: int = 0  # of the foreground that are in no object
-    foreground: int = 0  # all its pixels
+    pieces: int
+    pixels: int  # of the foreground that are in no object
+    foreground: int  # all its pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,12 +74,12 @@ class Numbers:
                 numbers = table.astype(canvas.dtype).take(ids[window])
                 foreground = among(labels[window], tiling.classes)
                 packed = canvas.packed((slice(frame, frame + 1), *window), numbers[None])
-                return packed, np.count_nonzero(foreground & (numbers == 0)), np.count_nonzero(foreground)
+                return packed, int(np.count_nonzero(foreground & (numbers == 0))), int(np.count_nonzero(foreground))
 
             lost = total = 0
             for packed, own_lost, own_total in workers.map(renumbered, range(len(ends)), tiling.tile_bytes // 3):
                 canvas.keep(packed)
-                lost, total = lost + int(own_lost), total + int(own_total)
+                lost, total = lost + own_lost, total + own_total
         return cls(canvas, frame, tiling.windows, [first, *ends], tiling.classes, Dropped(dropped, lost, total))
 
     @classmethod

@@ -84,7 +84,7 @@ class PieceGraph:
         cut_off = np.bincount(high, size * ~seen, count).astype(float)
         for axis, side in enumerate(spacing):
             cut_off += np.bincount(pieces.take([0, -1], axis).ravel(), minlength=count) * (spacing.prod() / side)
-        sums = PieceSums(moments[0], *(each * spacing.prod() for each in inner), *outer, cut_off)
+        sums = PieceSums._make([moments[0], *(each * spacing.prod() for each in inner), *outer, cut_off])
 
         one, other, size = one[between], other[between], size[between]
         along = (1, level[between], strength[between], (valleys[one] + valleys[other]) / 2)

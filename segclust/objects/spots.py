@@ -23,6 +23,7 @@ SIGNIFICANT = 5  # standard deviations, of the noise and of an object's texture
 BRIGHT = 0.25  # of an object's glow: so high a peak is a spot, however rough the object
 FAINTEST = 0.25  # of the height of the image's brighter spots
 SAMPLES, STRONGEST = 3, 30  # the tiles, and the spots in them, that decide the scale
+NEARLY = 0.9  # of the best response. A finer scale that reaches it is taken, since it parts close spots.
 HALO_SCALES, LEAST_HALO = 6, 16
 SPOT_BYTES = 80  # for a pixel
 
@@ -70,7 +71,8 @@ def _scale_and_floor(samples: list["_Tile"]) -> tuple[float, float]:
     for scale in SCALES:
         found = [tile.spots(scale, 0) for tile in samples]
         heights.append(np.sort(np.hstack([height[owner > 0] for _, owner, *_, height in found])))
-    best = int(np.argmax([np.square(own[-STRONGEST:]).sum() for own in heights]))
+    responses = np.array([own[-STRONGEST:].sum() for own in heights])
+    best = int(np.argmax(responses >= NEARLY * responses.max()))
     if not len(heights[best]):
         return SCALES[1], 0.0
     return SCALES[best], FAINTEST * float(np.quantile(heights[best][-STRONGEST:], 0.5))
