@@ -64,9 +64,10 @@ class Trial:
                 report["suggestion"],
                 report,
                 Path(report["outputs"]["preview"]).relative_to(self.request.out),
-                report | {"options": " ".join(report["options"])},
+                report | {"options": " ".join(report["options"]), "objects": report.get("objects", {}).get("count")},
             )
             for report in reports
         ]
-        write_page(self.page, self.task.path.name, cards, COLUMNS, by_doubt=False)
+        columns = (*COLUMNS, "objects") if self.request.objects else COLUMNS
+        write_page(self.page, self.task.path.name, cards, columns, by_doubt=False)
         return [self.sheet, self.page]

@@ -26,6 +26,11 @@ PASSED_ON = (
     "stack",
     "as_channels",
     "scene",
+    "objects",
+    "diameter",
+    "min_size",
+    "no_split",
+    "drop_edge",
 )
 
 
@@ -43,6 +48,7 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
 
     \b
       segclust try retina.png -c 2
+      segclust try cells.tif --objects bright
     """
     from segclust.batch.inputs import DEFAULT_OUT
     from segclust.batch.suggesting import Trial
@@ -76,5 +82,6 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
     for number, report in enumerate(reports, 1):
         own = ["-o", str(Path(DEFAULT_OUT, report["name"]))] if report["added"] else []  # the default may be taken
         line = shlex.join(["segclust", "run", click.format_filename(image), *report["options"], *own])
-        messages.echo(f"{number}. {report['suggestion']:{room}}  {line}")
+        counted = f"{report['objects']['count']:7,} objects  " if "objects" in report else ""
+        messages.echo(f"{number}. {report['suggestion']:{room}}  {counted}{line}")
     messages.echo("\n".join(["", *map(click.format_filename, (sheet, page))]))

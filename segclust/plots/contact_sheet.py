@@ -18,11 +18,15 @@ INK, FAINT_INK, PAPER = (30, 30, 30), (105, 105, 105), 255
 
 
 def contact_sheet(reports: Sequence[Mapping[str, Any]]) -> bytes:
-    """The input, and then each report's labels under its `suggestion` and the options that it has `added`."""
+    """The input, and then each report's labels or objects, under its `suggestion` and its `added` options."""
     cells = [(_view(reports[0], "input"), "input", "")]
     for number, report in enumerate(reports, 1):
         added = " ".join(report["added"]) or report["reading"]
-        cells.append((_view(report, "labels"), f"{number}. {report['suggestion']}", added))
+        view, title = "labels", report["suggestion"]
+        if "objects" in report:
+            count = report["objects"]["count"]
+            view, title = "outlines", f"{count:,} object{'s' * (count != 1)}: {title}"
+        cells.append((_view(report, view), f"{number}. {title}", added))
     heading = 2 * lettering.HEIGHT
     across, down = WIDTH + MARGIN, heading + len(cells[0][0]) + MARGIN
     rows, columns = -(-len(cells) // COLUMNS), min(len(cells), COLUMNS)

@@ -106,3 +106,12 @@ def test_what_is_dropped_is_shown_and_said(run, balls):
     is_red = (view == DROPPED_COLOUR).all(axis=-1)
     assert is_red.any() and (scene[is_red] == 3).all()
     assert len({tuple(view[30, x]) for x in (5, 25, 60)}) == 3
+
+
+def test_try_gives_each_suggestion_the_count_of_its_own_options(run, cells):
+    cells("a.ome.tif", ["DAPI", "GFP 488"])
+    lines = run("try a.ome.tif --channel DAPI --objects bright --json").stdout.splitlines()
+    first, last = json.loads(lines[0]), json.loads(lines[-1])
+    again = json.loads(run(f"run a.ome.tif {shlex.join(last['options'])} --json").stdout)
+    assert first["objects"]["count"] == 4 and last["objects"] == again["objects"]
+    assert "4 objects" in run("try a.ome.tif --channel DAPI --objects bright").stdout

@@ -216,12 +216,13 @@ def test_a_tiled_volume(objects, balls, photographed, small_tiles):
 
 
 @pytest.mark.parametrize(("folder", "index", "which"), [("nuclei", 18, "bright"), ("emps", 7, "dark")])
-def test_real_objects(shared_data, folder, index, which):
+def test_real_objects_are_parted_in_their_true_foreground(objects, shared_data, folder, index, which):
     paths = (sorted((shared_data / "field" / folder / kind).iterdir())[index] for kind in ("images", "objects"))
     image, truth = map(segclust.read, paths)
-    found, truth = segclust.segment(image, 2, jobs=1).objects(which), truth.values.squeeze()
+    truth = truth.values.squeeze()
+    found = objects(image.values, 1 + ((truth > 0) == (which == "bright")), which)
     hits = np.count_nonzero(overlaps(found, truth) > 0.5)
-    assert 2 * hits / (found.count + len(np.unique(truth)) - 1) > 0.85
+    assert 2 * hits / (found.count + len(np.unique(truth)) - 1) > 0.9
 
 
 @pytest.mark.parametrize("arguments", [("grey",), ("",), (0,), ("2,x",), (2.5,), ("bright", -1), ("bright", 2.5)])
