@@ -14,6 +14,7 @@ from segclust.api.label_scores import score
 from segclust.api.result import Model, Result
 from segclust.api.wording import public, warn_caller
 from segclust.core.errors import SegclustError
+from segclust.io.selected import chosen_channels, names_of
 from segclust.parallel.workers import Workers, usable_cores
 from segclust.segmentation.arrays import UNSTATED
 from segclust.segmentation.engine import Scene
@@ -33,6 +34,7 @@ def segment(
     marks: ArrayLike | FilePath | None = None,
     features: str | Iterable[str] | Mapping[str, float] | None = None,
     *,
+    outlines: ArrayLike | FilePath | None = None,
     channel_axis: int | None = UNSTATED,
     spacing: Sequence[float] | None = None,
     channel: int | str | Iterable[int | str] | None = None,
@@ -59,6 +61,8 @@ def segment(
         Non-zero is inside.
     marks : array of the image's spatial shape, of whole numbers, or a file
         0 is unmarked, and each other value is a class. Marks without a time axis lie on the first time point.
+    outlines : array of the image's spatial shape, or a file
+        A few whole objects, each with a number. They become class 2, and `Result.objects(2)` finds others like them.
     features : str, list or mapping of weights
         Such as "color,glcm:0.5". The default is all channels.
     channel_axis : int or None
@@ -97,19 +101,23 @@ def segment(
     """
     started = time.perf_counter()
     choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
-    settings = Settings.parse(algo, clusters, features, levels, bias, marks is not None, normalize, **choices)
+    is_marked = marks is not None or outlines is not None
+    settings = Settings.parse(algo, clusters, features, levels, bias, is_marked, normalize, **choices)
     workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
     given = ImageArgument.of(image, channel_axis, spacing)
-    drawn = MarksArgument.of([given], [marks])
+    drawn = MarksArgument.of([given], [marks], [outlines])
     scenes = given.scenes(settings, mask, drawn.images[0])
-    return Result(_fitted(scenes, settings, workers, drawn), scenes, workers, started, normalize, given)
+    return Result(
+        _fitted(scenes, settings, workers, drawn, _names(given, settings)), scenes, workers, started, normalize, given
+    )
 
 
 @public
 def teach(
     images: Sequence[ArrayLike],
-    marks: Sequence[ArrayLike | FilePath | None],
+    marks: Sequence[ArrayLike | FilePath | None] | None = None,
     *,
+    outlines: Sequence[ArrayLike | FilePath | None] | None = None,
     channel_axis: int | None = UNSTATED,
     masks: Sequence[ArrayLike | FilePath | None] | None = None,
     names: Mapping[int, str] | None = None,
@@ -132,6 +140,9 @@ def teach(
     marks : list with an item for each image
         Whole numbers of the image's spatial shape (0 is unmarked, and each other value is a class), a file, or None.
         A class may be missing from any one image.
+    outlines : list with an item for each image
+        A few whole objects, each with a number, or a file, or None. They become class 2, and marks of class 1 show
+        where there is none. `Result.objects(2)` then finds such objects.
     masks : list with an item for each image
     names : dict
         The classes' names, by value.
@@ -146,34 +157,56 @@ def teach(
     >>> segclust.teach([image], [strokes]).label(image[:, ::-1])[0, ::5]
     array([9, 9, 4, 4], dtype=uint8)
     """
-    if not isinstance(images, list | tuple) or not isinstance(marks, list | tuple):
+    if not isinstance(images, list | tuple) or not all(
+        isinstance(own, list | tuple | None) for own in (marks, outlines)
+    ):
         raise SegclustError("teach takes a list of images and a list of their marks. For one, give [image], [marks].")
-    masks = [None] * len(images) if masks is None else masks
-    for name, items in (("marks", marks), ("masks", masks)):
+    marks, outlines, masks = ([None] * len(images) if own is None else own for own in (marks, outlines, masks))
+    for name, items in (("marks", marks), ("outlines", outlines), ("masks", masks)):
         if len(items) != len(images):
             raise SegclustError(
                 f"there are {len(images)} images but {len(items)} {name}. Give None where one has none."
             )
     choices = {"parameters": parameters, "channel": _listed(channel), "nodata": nodata, "roi": roi}
     settings = Settings.parse("auto", None, features, None, bias, marks=True, normalize=normalize, **choices)
-    taught = [index for index, own in enumerate(marks) if own is not None]
+    taught = [index for index, own in enumerate(marks) if own is not None or outlines[index] is not None]
     givens = [ImageArgument.of(images[index], channel_axis, spacing) for index in taught]
-    drawn = MarksArgument.of(givens, [marks[index] for index in taught])
+    drawn = MarksArgument.of(givens, [marks[index] for index in taught], [outlines[index] for index in taught])
+    channel_names = _names(givens[0], settings) if givens else ()
     scenes = [
         scene
         for index, given, own in zip(taught, givens, drawn.images, strict=True)
-        for scene in given.scenes(settings, masks[index], own)
+        for scene in given.scenes(given.with_channels(settings, channel_names), masks[index], own)
     ]
     drawn = replace(drawn, names={**drawn.names, **{value: str(name) for value, name in (names or {}).items()}})
-    return Model(**vars(_fitted(scenes, settings, Workers(jobs or usable_cores()), drawn, reusable=True)))
+    return Model(
+        **vars(_fitted(scenes, settings, Workers(jobs or usable_cores()), drawn, channel_names, reusable=True))
+    )
 
 
 def _fitted(
-    scenes: Sequence[Scene], settings: Settings, workers: Workers, drawn: MarksArgument, reusable: bool = False
+    scenes: Sequence[Scene],
+    settings: Settings,
+    workers: Workers,
+    drawn: MarksArgument,
+    channel_names: tuple[str, ...],
+    reusable: bool = False,
 ) -> FittedModel:
-    model = fit(scenes, settings, workers, reusable)
+    if drawn.has_outlines and not settings.taught:
+        raise SegclustError(f"{settings.algo} cannot learn from outlines. Leave out --algo.")
+    if drawn.has_outlines:
+        from segclust.objects.outline_fit import fit_outlines
+
+        model = fit_outlines(scenes, settings, workers)
+    else:
+        model = fit(scenes, settings, workers, reusable)
     warn_caller([*settings.warnings(), *model.warnings], depth=1)
-    return replace(model, colours=drawn.colours, names={**model.names, **drawn.names})
+    return replace(model, colours=drawn.colours, names={**model.names, **drawn.names}, channel_names=channel_names)
+
+
+def _names(given: ImageArgument, settings: Settings) -> tuple[str, ...]:
+    """The names that a file gives to the channels that are fitted."""
+    return names_of(given, chosen_channels(given, settings.channel))
 
 
 def _listed(channel: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from segclust import io
 from segclust.api.image_data import ImageData, file_behind
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage, Image, Masked
-from segclust.io.selected import channel_indices, selected
+from segclust.io.selected import channel_indices, chosen_channels, selected
 from segclust.segmentation.arrays import UNSTATED, checked_spacing, marks_image, pixels_of, zero_where_hidden
 from segclust.segmentation.engine import Scene
 from segclust.segmentation.settings import Settings
@@ -76,6 +77,11 @@ class ImageArgument:
             frames.append(selected(frame, None, nodata))
         return frames
 
+    def with_channels(self, settings: Settings, names: Sequence[str]) -> Settings:
+        """The settings, with the channels that have a fit's `names` in that order."""
+        indices = chosen_channels(self, settings.channel, names) if names and self.channel_names else None
+        return replace(settings, channel=tuple(index + 1 for index in indices)) if indices else settings
+
     def scenes(self, settings: Settings, mask: Any = None, marks: Sequence[Image] = ()) -> list[Scene]:
         """Make a scene of each time point. Those beyond the last of `marks` have no marks."""
         frames = self.frames(settings.channel, settings.nodata)
@@ -86,6 +92,14 @@ class ImageArgument:
 
     def marks(self, marks: Any) -> list[Image]:
         return [marks_image(plane) for plane in self._by_time(zero_where_hidden(marks, "the marks"))]
+
+    def outlined(self, outlines: Any, strokes: Sequence[Image]) -> list[Image]:
+        """The marks of each time point, with its outlines if it has any."""
+        from segclust.objects.outlines import OutlinedMarks
+
+        path = file_behind(outlines)
+        frames = io.open_outlines(path, self.aligned_with(path)) if path else self.marks(outlines)
+        return [OutlinedMarks(objects, own) if objects else own for objects, own in zip_longest(frames, strokes)]
 
     def aligned_with(self, path: Any) -> "io.Source":
         """The image that a file of marks or a mask is aligned with: this one's file, or else that file itself."""
@@ -105,16 +119,20 @@ class MarksArgument:
     images: list[Sequence[Image]]  # for each image, those of its first time points
     colours: Mapping[int, tuple[int, ...]]
     names: Mapping[int, str]
+    has_outlines: bool
 
     @classmethod
-    def of(cls, givens: Sequence[ImageArgument], marks: Sequence[Any]) -> "MarksArgument":
+    def of(cls, givens: Sequence[ImageArgument], marks: Sequence[Any], outlines: Sequence[Any]) -> "MarksArgument":
         paths = {index: path for index, own in enumerate(marks) if (path := file_behind(own))}
         files = {index: (path, givens[index].aligned_with(path)) for index, path in paths.items()}
-        legend = io.read_legend(list(files.values())) if files else None
+        outlined = any(own is not None for own in outlines)
+        legend = io.read_legend(list(files.values()), outlined=outlined) if files else None
         images: list[Sequence[Image]] = []
         for index, (given, own) in enumerate(zip(givens, marks, strict=True)):
             if index in files:
                 images.append(io.read_marks(*files[index], None, legend).images)
             else:
                 images.append([] if own is None else given.marks(own))
-        return cls(images, legend.colours if legend else {}, legend.names if legend else {})
+            if outlines[index] is not None:
+                images[-1] = given.outlined(outlines[index], images[-1])
+        return cls(images, legend.colours if legend else {}, legend.names if legend else {}, outlined)

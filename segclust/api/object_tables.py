@@ -14,13 +14,15 @@ from segclust.core.image import Array, ArrayImage, Image, require_shape
 from segclust.objects.counting import Channels, ObjectCounter, Objects, objects_of
 from segclust.objects.geometry import Geometry
 from segclust.objects.rules import ObjectRules
+from segclust.objects.taught_rules import taught_rules
 from segclust.parallel.workers import Workers
 from segclust.segmentation.arrays import UNSTATED, zero_where_hidden
+from segclust.segmentation.label import Labeller
 
 
 def objects_in(
     labels: Array,
-    seen: Sequence[Image],
+    labellers: Sequence[Labeller],
     given: ImageArgument,
     nodata: float | str | None,
     others: Sequence[Any],
@@ -35,7 +37,11 @@ def objects_in(
     also = [_given(other, labels) for other in others]
     counter = ObjectCounter(rules, geometry, Channels.of([given, *also]), timed=len(labels) > 1)
     measured = [given.frames(nodata=nodata), *(_for_each(each.frames(), labels, "image to measure") for each in also)]
-    maps = [] if objects_from is None else [{"given": each} for each in _label_images(objects_from, given, labels)]
+    if objects_from is None:
+        maps = [taught_rules(rules, labeller, workers) for labeller in labellers]
+    else:
+        maps = [{"given": each} for each in _label_images(objects_from, given, labels)]
+    seen = [labeller.image for labeller in labellers]
     return objects_of(counter, labels, seen, list(zip(*measured, strict=True)), workers, maps)
 
 

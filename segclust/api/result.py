@@ -95,6 +95,9 @@ class Model(FittedModel):
             except SegclustError:  # the caller has taken them out already
                 settings = replace(settings, channel=None)
         workers = Workers(jobs or usable_cores(), may_fork=processes and not settings.deep)
+        if self.crop and mask is None:
+            warn_caller([f"the model was fitted to only the rectangle {self.crop}. Give a mask to leave out the rest."])
+        settings = given.with_channels(settings, self.channel_names)
         return Result(model, given.scenes(settings, mask), workers, started, normalize, given)
 
     @public
@@ -259,15 +262,15 @@ class Result:
             spots=spots,
             positive=positive,
         )
-        seen = [self._driver.labeller(frame).image for frame in range(len(self._frames))]
+        labellers = [self._driver.labeller(frame) for frame in range(len(self._frames))]
         others = measure if isinstance(measure, list | tuple) else [measure]
         return objects_in(
             self._frames,
-            seen,
+            labellers,
             self._given,
             self._model.settings.nodata,
             others,
             rules,
-            self._driver.workers.over(seen[0]),
+            self._driver.workers.over(labellers[0].image),
             objects_from=objects_from,
         )

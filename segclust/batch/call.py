@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from segclust.batch.companions import named_as_marks
+from segclust.batch.companions import DRAWN, named_as_drawn
 from segclust.batch.failure_log import update_log
 from segclust.batch.failures import NameTaken, SettingsConflict
 from segclust.batch.inputs import DEFAULT_OUT, by_scene, find_inputs
@@ -39,7 +39,8 @@ class Call:
     def __init__(self, arguments: Sequence[str], request: Request, save_model: Path | None = None) -> None:
         _require_writable(request.out)
         pass_over, joined = [request.out, *request.companions.values()], request.stack or request.as_channels
-        pass_over += named_as_marks(request.companions["marks"]) if "marks" in request.companions else []
+        for role in request.companions.keys() & DRAWN:
+            pass_over += named_as_drawn(request.companions[role], role)
         inputs = find_inputs(arguments, pass_over, joined, partial(by_scene, scene=request.scene))
         self.arguments, self.save_model = arguments, save_model
         first = Path(arguments[0])
@@ -58,8 +59,8 @@ class Call:
         if self.save_model:
             _require_writable(self.save_model.parent)
             check_model_path(self.save_model, origin, files_read(tasks, request), request.force)
-        is_marked = any("marks" in task.companions for task in tasks)
-        if is_marked and request.settings.taught and (len(tasks) > 1 or self.save_model):
+        is_taught = request.settings.taught and any(task.is_marked for task in tasks)
+        if is_taught and (len(tasks) > 1 or self.save_model or "outlines" in request.companions):
             from segclust.batch.shared_fit import teach
 
             request, tasks = teach(tasks, request, workers, reusable=bool(self.save_model))
@@ -68,6 +69,8 @@ class Call:
 
             model, tasks = fit_shared(tasks, request, workers, reusable=bool(self.save_model))
             request = replace(request, model=model)
+        if request.model and not request.model_path:
+            request = replace(request, channel_names=request.model.model.channel_names)
         for message in request.model.model.warnings if request.model else ():
             warnings.warn(message, SegclustWarning, stacklevel=2)
         if request.model and self.save_model:

@@ -11,6 +11,7 @@ from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import stem
 
 Location = Path | list[Path]  # a file, or the slices of a stack
+DRAWN = ("marks", "outlines")  # the roles of companions that only some inputs need have
 MARKS_ENDING, MOST_NAMED = "_marks", 5
 
 
@@ -70,32 +71,32 @@ def _real(paths: Sequence[Path]) -> set[str]:
     return set(map(os.path.realpath, paths))
 
 
-def named_as_marks(path: Path) -> list[Path]:
-    """The files in a folder whose names end in _marks. They are never inputs, even in the inputs' own folder."""
-    return [file for file in images_in(path) if stem(file).endswith(MARKS_ENDING)] if is_folder(path) else []
+def named_as_drawn(path: Path, role: str) -> list[Path]:
+    """The files in a folder whose names end in _marks or _outlines. They are never inputs, even among the inputs."""
+    return [file for file in images_in(path) if stem(file).endswith(f"_{role}")] if is_folder(path) else []
 
 
-def marks_of(inputs: Sequence[Input], path: Path, stack: bool) -> list[Location | None]:
-    """Find each input's marks. They match by name, unless there is one input and one file of marks."""
-    finder = Companions(path, "marks", stack)
+def drawn_on(inputs: Sequence[Input], path: Path, role: str, stack: bool) -> list[Location | None]:
+    """Find each input's marks or outlines. They match by name, unless there is one input and one such file."""
+    finder, suffix = Companions(path, role, stack), f"_{role}"
     if finder.files is None and len(inputs) == 1:
         return [path]
     if finder.files is None:
-        owners = [item for item in inputs if item.key.rpartition("/")[2] == stem(path).removesuffix(MARKS_ENDING)]
+        owners = [item for item in inputs if item.key.rpartition("/")[2] == stem(path).removesuffix(suffix)]
         if len(owners) > 1:
             raise SegclustError(
                 f"{path}: it could belong to {owners[0].path} or {owners[1].path}. "
-                "Give --marks a folder that is laid out as the inputs are."
+                f"Give --{role} a folder that is laid out as the inputs are."
             )
         found: list[Location | None] = [path if item in owners else None for item in inputs]
         offered = [path]
     else:
         real_inputs = {os.path.realpath(file) for item in inputs for file in item.slices or [item.path]}
         if any(os.path.realpath(file) in real_inputs for files in finder.files.values() for file in files):
-            finder.files = {key: files for key, files in finder.files.items() if key.endswith(MARKS_ENDING)}
+            finder.files = {key: files for key, files in finder.files.items() if key.endswith(suffix)}
             finder.slices.clear()
         found = [
-            finder.find(*(key + ending for ending in (MARKS_ENDING, "") for key in (item.name, item.key)))
+            finder.find(*(key + ending for ending in (suffix, "") for key in (item.name, item.key)))
             if item.key
             else None
             for item in inputs
@@ -103,8 +104,8 @@ def marks_of(inputs: Sequence[Input], path: Path, stack: bool) -> list[Location 
         offered = [file for files in finder.files.values() for file in files]
     used = {file for at in found if at for file in ([at] if isinstance(at, Path) else at)}
     if not used and not all(item.problem for item in inputs):
-        raise NoMarks(f"{path}: no input has marks here. Name each after its image, as a_marks.png for a.png.")
+        raise NoMarks(f"{path}: no input has {role} here. Name each after its image, as a{suffix}.png for a.png.")
     if used and (unused := [str(file) for file in offered if file not in used]):
         names = ", ".join(unused[:MOST_NAMED]) + f" and {len(unused) - MOST_NAMED} more" * (len(unused) > MOST_NAMED)
-        warnings.warn(f"these marks match no input, and are not used: {names}.", SegclustWarning, stacklevel=2)
+        warnings.warn(f"these {role} match no input, and are not used: {names}.", SegclustWarning, stacklevel=2)
     return found

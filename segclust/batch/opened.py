@@ -11,7 +11,7 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Block, Image, Masked, View, Window
 from segclust.core.tiles import extent, placed
 from segclust.io.companion import for_each_frame, open_companion
-from segclust.io.selected import channel_indices, channel_names, selected
+from segclust.io.selected import channel_names, chosen_channels, selected
 from segclust.io.source import Frame
 from segclust.segmentation.engine import Lazily, Scene
 
@@ -45,7 +45,7 @@ class OpenedInput:
         self.companions, self.class_field, self.legend = task.companions, request.class_field, request.legend
         self.source = open_input(task, request)
         self.nodata, wanted = request.settings.nodata, request.settings.channel
-        self.channels = channel_indices(self.source, wanted) if wanted else None
+        self.channels = chosen_channels(self.source, wanted, request.channel_names)
         self.images = Lazily(partial(selected, channels=self.channels, nodata=self.nodata), self.source.frames)
         self.whole = tuple(slice(0, size) for size in self.source.shape)
         self.box = request.crop.window(self.source.axes, self.source.shape) if request.crop else self.whole
@@ -67,6 +67,10 @@ class OpenedInput:
             if (at := self.companions.get("marks"))
             else None
         )
+
+    @cached_property
+    def outlines(self) -> Sequence[Image]:
+        return io.open_outlines(at, self.source) if (at := self.companions.get("outlines")) else ()
 
     @cached_property
     def references(self) -> Sequence[Image]:
@@ -120,6 +124,10 @@ class OpenedInput:
         if self.masks:
             image = Masked(image, self.masks[frame])
         marks = self._cropped(self.marks.images[frame]) if self.marks and frame < len(self.marks.images) else None
+        if frame < len(self.outlines):
+            from segclust.objects.outlines import OutlinedMarks
+
+            marks = OutlinedMarks(self._cropped(self.outlines[frame]), marks)
         return Scene(self._cropped(image), marks)
 
     def _cropped(self, image: Image) -> Image:

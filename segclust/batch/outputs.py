@@ -142,6 +142,10 @@ class Outputs(Sink):
             self.collect(frame, part)
         if self._found:
             maps = {"given": given[frame]} if (given := self.opened.given_objects) else {}
+            if labeller.model.settings.taught:
+                from segclust.objects.taught_rules import taught_rules
+
+                maps |= taught_rules(self.rules, labeller, workers)
             self._objects[frame] = self._found.finish_frame(
                 labeller.image, self.opened.measured(frame), workers, **maps
             )

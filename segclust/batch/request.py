@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from segclust.batch.companions import Companions, Location, marks_of
+from segclust.batch.companions import DRAWN, Companions, Location, drawn_on
 from segclust.batch.crop import Crop
 from segclust.batch.inputs import Input, source_text
 from segclust.batch.kept_model import KeptModel
@@ -44,6 +44,7 @@ class Request:
     shared: bool = False
     model: KeptModel | None = None  # from `model_path` or the shared fit; without it each input gets its own
     legend: "Legend | None" = None  # the classes of all the marks, or of a taught model
+    channel_names: tuple[str, ...] = ()  # of the fit, by which each input's channels are found
     resume: bool = False
     force: bool = False
     given: dict[str, Any] = field(init=False)
@@ -55,7 +56,7 @@ class Request:
         """The options that can change a label, as given, in plain JSON. Those left at their defaults are absent."""
         settings, rules = plain(asdict(self.settings)), self.objects
         parameters = settings.pop("parameters")
-        files = {role: self.companions.get(role) for role in ("mask", "objects_from", "marks")} | {
+        files = {role: self.companions.get(role) for role in ("mask", "objects_from", *DRAWN)} | {
             "model": self.model_path
         }
         given = {
@@ -68,14 +69,16 @@ class Request:
             "class_field": self.class_field if "marks" in self.companions else None,
             "shared": self.shared,
             "no_normalize": self.settings.normalize is False,
-            "pixel_size": self.pixel_size if self._has_oblong_pixels() else None,
+            "pixel_size": self.pixel_size
+            if self._has_oblong_pixels() or (self.model_path and settings["marks"])
+            else None,
         }
         if rules:
             given |= rules.settings
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
     def _has_oblong_pixels(self) -> bool:
-        """Whether --pixel-size has unequal sides. Only a pixel's proportions can change a label."""
+        """Whether --pixel-size has unequal sides. Its size alone changes no label, unless a taught model resamples."""
         return self.pixel_size is not None and len(set(parse_pixel_size(self.pixel_size).sizes.values())) > 1
 
 
@@ -95,6 +98,11 @@ class Task:
     def source(self, as_channels: bool) -> str:
         """What tells this input from any other, whatever the working directory."""
         return source_text(self.path, self.scene, self.slices, as_channels)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether it has marks or outlines."""
+        return any(role in self.companions for role in DRAWN)
 
     @property
     def identity(self) -> dict[str, str]:
@@ -118,16 +126,16 @@ def _option(role: str) -> str:
 def plan(inputs: Sequence[Input], request: Request) -> list[Task]:
     """Make a task of each input. One whose companions cannot be found carries that as its problem."""
     paths = dict(request.companions)
-    marks = marks_of(inputs, paths.pop("marks"), request.stack) if "marks" in paths else [None] * len(inputs)
+    drawn = {role: drawn_on(inputs, paths.pop(role), role, request.stack) for role in DRAWN if role in paths}
     finders = {role: Companions(path, _option(role), request.stack) for role, path in paths.items()}
     tasks = []
-    for item, own_marks in zip(inputs, marks, strict=True):
-        roles, problem = {"marks": own_marks} if own_marks else {}, item.problem
+    for number, item in enumerate(inputs):
+        roles, problem = {role: own for role, found in drawn.items() if (own := found[number])}, item.problem
         try:
             roles |= {} if problem else {role: finder.of_input(item) for role, finder in finders.items()}
         except SegclustError as error:
             problem = str(error)
-        if not (problem or own_marks) and request.settings.marks and not request.settings.taught:
+        if not (problem or "marks" in roles) and request.settings.marks and not request.settings.taught:
             problem = f"{request.settings.algo} needs marks for each image. Draw some, or leave out --algo."
         tasks.append(
             Task(item.path, request.out / item.name, roles, problem=problem, slices=item.slices, scene=item.scene)

@@ -12,6 +12,7 @@ from typing import Any
 
 from segclust import __version__
 from segclust.batch.budget import MemoryNeeds, memory_text
+from segclust.batch.companions import DRAWN
 from segclust.batch.kept_model import with_legend
 from segclust.batch.ledger import Provenance, claimed, fingerprint, stamp
 from segclust.batch.opened import OpenedInput
@@ -117,8 +118,8 @@ class InputRun:
         header = ImageHeader(source.axes, source.shape, source.unit, opened.channels)
         report = driver.report(results, header, [*self.warnings, *(() if kept else model.warnings)])
         report["model"] = kept.digest if kept else None
-        if "marks" in self.request.companions:
-            report["marked"] = opened.marks is not None
+        if self.request.companions.keys() & DRAWN:
+            report["marked"] = self.task.is_marked
         if opened.truths:
             from segclust.scores.agreement import agreement
 

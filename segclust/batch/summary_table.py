@@ -103,7 +103,7 @@ def read_summary(path: Path) -> list[Row]:
 def comparable(reports: Iterable[Report]) -> bool:
     """Whether a class number means the same in every image: one model served them all, or marks named it alike."""
     done = [report for report in reports if report["status"] != "failed"]
-    if all("marks" in report["origin"]["settings"] for report in done):
+    if all({"marks", "outlines"} & report["origin"]["settings"].keys() for report in done):
         meanings = {
             (row["label"], row.get("name") or row.get("colour")) for report in done for row in report["classes"]
         }

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from segclust.batch.request import Request
     from segclust.segmentation.settings import Settings
 
-ROLES = ("objects_from", "mask", "marks", "truth", "reference")
+ROLES = ("objects_from", "mask", "marks", "outlines", "truth", "reference")
 AS_GIVEN = ("axes", "pixel_size", "stack", "as_channels", "scene", "class_field", "ignore", "resume", "force")
 TILE_BAR_DELAY = 0.5  # seconds; an image that is labelled sooner shows no bar
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -67,6 +67,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 )
 @click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
 @click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
+@_companion("outlines", "A few outlined objects teach the rest. They are class 2; mark the background as 1.")
 @_companion("objects-from", "Only measure the objects of this label image, with their numbers.")
 @_companion("measure", "Also measure this image's channels. May be repeated.", multiple=True)
 @click.option("--ring", metavar="WIDTH", help="Also measure a band round each object, as 5 in pixels or 2um.")
@@ -130,7 +131,7 @@ def command(
     outcomes: dict[int, Report] = {}  # by task; of a success only its status
     if len(call.tasks) > 1 and (lone := [path for path in given["measure"] if not path.is_dir()]):
         messages.warn(f"{lone[0]} is measured under every input. For a file of its own for each, give a folder.")
-    gathered = False
+    gathered, advice = False, None
     try:
         with workers(jobs, scheduler, memory=memory) as team:
             done = call.run(team, lambda tiles, count: messages.progress(tiles, count, "tile", TILE_BAR_DELAY))
@@ -139,6 +140,9 @@ def command(
                 for number, report in enumerate(in_input_order(numbered)):
                     outcomes[number] = report if report["status"] == "failed" else {"status": report["status"]}
                     run_text.show(report, as_json, brief=call.is_batch)
+                    advice = advice or run_text.advice_on_marks(report)
+        if advice and not request.model_path:
+            messages.note(advice)
         if call.is_batch or grouping:
             from segclust.batch.gathering import gather
 
@@ -161,9 +165,14 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
     from segclust.io import parse_axes, parse_pixel_size
 
     shared = given["shared"] or given["save_model"] is not None
-    if model and (shared or given["marks"]):
-        raise UsageError("--model applies a kept fit, and --shared, --save-model and --marks make one. Choose one.")
-    if given["normalize"] and not (model or shared or given["marks"]):
+    is_marked = bool(given["marks"] or given["outlines"])
+    if model and (shared or is_marked):
+        raise UsageError(
+            "--model applies a kept fit, and --shared, --save-model, --marks and --outlines make one. Choose one."
+        )
+    if given["outlines"] and given["objects"] is None and not given["objects_from"]:
+        given["objects"] = "2"
+    if given["normalize"] and not (model or shared or is_marked):
         raise UsageError("--normalize matches each image to one fit. Add --shared, or give --model.")
     if given["as_channels"] and given["stack"]:
         raise UsageError("--as-channels makes the files bands, and --stack makes them slices. Choose one.")
@@ -172,9 +181,14 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
     rules, extras = _object_rules(**given), _extras(save)
     if given["measure"] and not (rules or "regions" in extras or "polygons" in extras):
         raise UsageError("--measure adds columns to the table of objects or regions. Add --objects, or --save regions.")
-    if rules and not rules.classes and given["clusters"] == "auto" and not (model or given["marks"]):
+    if rules and not rules.classes and given["clusters"] == "auto" and not (model or is_marked):
         given["clusters"] = 2  # the foreground and its background
-    settings, kept = _settings(model, **given)
+    settings, kept = _settings(model, is_marked, **given)
+    if given["outlines"] and not settings.taught:
+        raise UsageError(f"{settings.algo} cannot learn from outlines. Leave out --algo.")
+    if kept and kept.model.crop and given["crop"] is None:
+        given["crop"] = kept.model.crop
+        messages.note(f"{model} was fitted with --crop {given['crop']}, so that applies here. --crop :,: keeps all.")
     if not settings.bias and (needy := [name for name in extras if OUTPUTS[name].needs_bias]):
         raise UsageError(f"--save {needy[0]} comes from the estimate of the illumination. Add --bias.")
     if (shared or settings.normalize) and not settings.method.portable:
@@ -195,16 +209,19 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
         model_path=model,
         model=kept,
         legend=kept.legend if kept else None,
+        channel_names=kept.model.channel_names if kept and not given["channel"] else (),
         shared=shared,
         **{name: given[name] for name in AS_GIVEN},
     )
 
 
-def _settings(model: Path | None, algo: str | None, **given: Any) -> tuple["Settings", "KeptModel | None"]:
+def _settings(
+    model: Path | None, is_marked: bool, algo: str | None, **given: Any
+) -> tuple["Settings", "KeptModel | None"]:
     from segclust.segmentation.settings import Settings
 
     names = ("clusters", "features", "levels", "bias", "normalize", "parameters", "channel", "nodata", "roi")
-    settings = Settings.parse(algo or "auto", marks=bool(given["marks"]), **{name: given[name] for name in names})
+    settings = Settings.parse(algo or "auto", marks=is_marked, **{name: given[name] for name in names})
     if not model:
         for warning in settings.warnings():
             messages.warn(warning)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from segclust.batch.gathering import FolderSummary
     from segclust.batch.grouping import Comparison
 
+POORLY_KNOWN = 0.85  # a class's accuracy on held-out strokes
 MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
 MUCH_DROPPED = 0.1  # of the foreground
 
@@ -33,6 +34,19 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
         messages.echo(json.dumps(report, allow_nan=False))
     elif report["status"] != "failed" and not messages.is_set("quiet"):
         messages.echo(_line(report) if brief or report["status"] == "skipped" else _page(report))
+
+
+def advice_on_marks(report: Report) -> str | None:
+    """What to try if the marks of some class were poorly recognised when they were held out."""
+    accuracies = [own for row in report.get("classes", ()) if (own := row.get("held_out_accuracy")) is not None]
+    if not accuracies or min(accuracies) >= POORLY_KNOWN or "deep" in (report["parameters"]["features"] or ()):
+        return None
+    if (report["parameters"].get("locality") or 0) > 0.5:  # the classes are known by their place
+        return None
+    return (
+        f"Only {min(accuracies):.0%} of one class's held-out marks were recognised. "
+        "Try --features deep, which adds a pretrained network's features, or draw more strokes."
+    )
 
 
 def show_summary(gathered: "FolderSummary", as_json: bool = False) -> None:
@@ -102,7 +116,11 @@ def _line(report: Report) -> str:
 
 
 def _page(report: Report) -> str:
-    chosen = " (chosen automatically)" if not {"clusters", "marks", "model"} & set(report["origin"]["settings"]) else ""
+    chosen = (
+        " (chosen automatically)"
+        if not {"clusters", "marks", "outlines", "model"} & set(report["origin"]["settings"])
+        else ""
+    )
     name = click.style(_name(report), bold=True)
     lines = [f"{name}: {report['algo']}, {_count(report)}{chosen}, {report['seconds']:.2f} s"]
     lines += [f"  {report['reading']}"] if report.get("reading") else []

@@ -9,7 +9,15 @@ if TYPE_CHECKING:
     from segclust.io.layout import parse_axes
     from segclust.io.marks.legend import Legend
     from segclust.io.marks.reading import Marks, read_legend, read_marks
-    from segclust.io.masks import open_labels, open_mask, open_objects, open_reference, open_truths, read_labels
+    from segclust.io.masks import (
+        open_labels,
+        open_mask,
+        open_objects,
+        open_outlines,
+        open_reference,
+        open_truths,
+        read_labels,
+    )
     from segclust.io.output import Output, save_image
     from segclust.io.pixel_size import parse_pixel_size
     from segclust.io.source import Source, files_of, open_channels, open_source, open_stack, read_image, scene_names
@@ -27,6 +35,7 @@ __all__ = [
     "open_labels",
     "open_mask",
     "open_objects",
+    "open_outlines",
     "open_reference",
     "open_source",
     "open_stack",
@@ -46,7 +55,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Source", "files_of", "open_channels", "open_source", "open_stack", "read_image"), "source"),
     **dict.fromkeys(
-        ("open_labels", "open_mask", "open_objects", "open_reference", "open_truths", "read_labels"), "masks"
+        ("open_labels", "open_mask", "open_objects", "open_outlines", "open_reference", "open_truths", "read_labels"),
+        "masks",
     ),
     **dict.fromkeys(("Marks", "read_legend", "read_marks"), "marks.reading"),
     "scene_names": "source",

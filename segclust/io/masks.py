@@ -146,6 +146,13 @@ def open_objects(path: Location, source: Source) -> tuple[Labels, ...]:
     return tuple(map(Labels, for_each_frame(_lossless(open_companion(path, source, role)), source, role)))
 
 
+def open_outlines(path: Location, source: Source) -> tuple[Labels, ...]:
+    """A few objects, each with a number or a polygon of its own: for each time point, or for the first alone."""
+    outlines = _lossless(open_companion(path, source, "outlines picture"))
+    for_each_frame(outlines, source, "outlines picture")
+    return tuple(map(Labels, outlines.frames))
+
+
 def _lossless(labels: Source) -> Source:
     if labels.raster.lossy and (count := len(np.unique(Labels(labels.frames[0]).read_all().values))) > JPEG_CLASSES:
         raise SegclustError(

@@ -59,6 +59,34 @@ def channel_indices(source: HasChannels, wanted: Sequence[int | str]) -> tuple[i
     return indices
 
 
+def chosen_channels(
+    source: HasChannels, wanted: Sequence[int | str] | None, names: Sequence[str] = ()
+) -> tuple[int, ...] | None:
+    """The indices of a fit's channels: those with its `names` if the file has them all, or else those `wanted`.
+
+    None is all of them, in their order.
+    """
+    own, known = ([name.strip().casefold() for name in each] for each in (source.channel_names or (), names))
+    if known and all(own.count(name) == 1 for name in known):
+        named = tuple(map(own.index, known))
+        return None if named == tuple(range(source.channels)) and not wanted else named
+    indices = channel_indices(source, wanted) if wanted else None
+    taken = [own[index] for index in indices] if own and indices else own
+    if any(name in known and name != usual for name, usual in zip(taken, known, strict=False)):
+        raise SegclustError(
+            f"its channels are {', '.join(source.channel_names or ())}, but the fit's are {', '.join(names)}. "
+            "Say with --channel which to take for those, in that order."
+        )
+    return indices
+
+
+def names_of(source: HasChannels, indices: Sequence[int] | None) -> tuple[str, ...]:
+    """The names that a file states for these channels. Empty unless each has one of its own."""
+    stated = source.channel_names or ()
+    names = tuple(stated[index] for index in indices) if stated and indices else tuple(stated)
+    return names if len({name.strip().casefold() for name in names} - {""}) == len(names) else ()
+
+
 def _indices(source: HasChannels, item: int | str) -> Sequence[int]:
     if isinstance(item, int) and item <= source.channels:
         return [item - 1]

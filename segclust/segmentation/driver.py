@@ -188,7 +188,7 @@ class Driver:
             entropies=entropies,
             drift=found.drift,
             disc=found.disc,
-            warnings=[found.warning] if found.warning else [],
+            warnings=[text for text in (found.warning, labeller.model.fit.state.get("warning")) if text],
             extra=sink.finish_frame(frame, labeller, local),
         )
 

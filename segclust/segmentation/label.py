@@ -53,23 +53,23 @@ class Labeller:
             found = replace(found, drift=stretch_to(found.applied_to(scene.image), model.exposure))
         self.corrections, lit = found, corrected(scene, found)
         seen = described(lit, model.features, workers)
-        self.image, self._seen = lit.image, seen.image  # `image` is in the file's units
+        self.image, self.seen = lit.image, seen.image  # `image` is in the file's units
         self.model, self.marks = _adapted(model, seen, workers) if model.settings.taught else model, scene.marks
         engine: Engine = model.settings.method.load()
         self._classify = engine.labeller(self.model.fitted, seen)
         self._planes = PLANES_PER_CLASS * model.clusters + getattr(self._classify, "held_planes", 0)
-        self.windows = windows(self._seen, self._classify.halo, self._planes // PLANES_PER_CLASS)
+        self.windows = windows(self.seen, self._classify.halo, self._planes // PLANES_PER_CLASS)
         self.dtype = np.dtype(np.min_scalar_type(int(model.labels.max())))
 
     @property
     def tile_bytes(self) -> int:
         """A generous estimate of the working memory that one call of `label` takes."""
         pixels = outer_pixels(extent(self.windows[0]), self._classify.halo or 0, self.image.shape)
-        return pixels * (32 + 24 * max(self._seen.channels, self.image.channels) + 4 * self._planes)
+        return pixels * (32 + 24 * max(self.seen.channels, self.image.channels) + 4 * self._planes)
 
     def label(self, window: Window, memberships: bool = False) -> Piece:
-        tile = read_tile(self._seen, window, self._classify.halo or 0)
-        block = tile.block[tile.core] if self._seen is self.image else self.image.read(window)
+        tile = read_tile(self.seen, window, self._classify.halo or 0)
+        block = tile.block[tile.core] if self.seen is self.image else self.image.read(window)
         shape, pixels = block.shape, prod(block.shape)
         fill = self._fill(window, block)
         if block.valid is not None and not block.valid.any():

@@ -34,6 +34,8 @@ class Model:
     exposure: Array | None = None  # (2, channels): only in format 2; see legacy/range_stretch.py
     fill: FillRules | None = None  # what is left out as never measured
     names: Mapping[int, str] = field(default_factory=dict)  # by label, likewise
+    channel_names: tuple[str, ...] = ()  # if the fitted files gave any; another file's channels are matched to them
+    crop: str | None = None  # as --crop had it
 
     @property
     def clusters(self) -> int:

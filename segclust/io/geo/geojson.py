@@ -24,6 +24,7 @@ from segclust.io.raster import STREAMING_MEMORY, BadFile, Raster
 
 LONGEST = 1 << 30  # bytes
 FARTHEST = 1e7  # pixels from the image; GDAL walks along a line pixel by pixel
+ONLY_POLYGONS = ("mask", "outlines")  # the roles of shapes that have no classes
 FEWEST_POINTS = {"Polygon": 4, "LineString": 2, "Point": 1}
 LONGITUDE_LATITUDE = "OGC:CRS84"
 # Only a code is passed on: GDAL would take any other name for a file or an address.
@@ -54,16 +55,18 @@ def read(
     document = json.loads(path.read_bytes())
     features = document if isinstance(document, list) else document.get("features", [document])
     properties = [feature.get("properties") or {} for feature in features]
-    values, classes = (
-        ([1] * len(features), ()) if role == "mask" else shape_classes(properties, class_field, known, role)
-    )
+    values: list[Any]
+    if role in ONLY_POLYGONS:
+        values, classes = [1 if role == "mask" else number + 1 for number in range(len(features))], ()
+    else:
+        values, classes = shape_classes(properties, class_field, known, role)
     shapes = [
         shape
         for number, feature in enumerate(features)
         for shape in _shapes(feature.get("geometry", feature), number)
-        if values[number] is not None and (role != "mask" or shape.kind == "Polygon")
+        if values[number] is not None and (role not in ONLY_POLYGONS or shape.kind == "Polygon")
     ]
-    if not shapes and role != "marks":
+    if not shapes and role not in ("marks", "outlines"):
         raise BadFile(f"it holds no {'polygon' if role == 'mask' else 'shape'}. Draw one, and export the layer again.")
     stated = None if isinstance(document, list) else _stated_crs(document)
     from_qupath = any("objectType" in each or "classification" in each for each in properties)

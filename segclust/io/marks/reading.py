@@ -54,9 +54,12 @@ def _numbered(name: Path, marks: list[Mark], picture: Runs, legend: Legend) -> M
     return Marks(tuple(map(picture.plane, range(picture.shape[0]))), legend)
 
 
-def read_legend(marked: Iterable[tuple[Location, Source]], class_field: str | None = None) -> Legend:
-    """The classes of all these marks, each given with the image that it lies on."""
-    return _legend(dict(_read(path, source, class_field)[:2] for path, source in marked))
+def read_legend(
+    marked: Iterable[tuple[Location, Source]], class_field: str | None = None, outlined: bool = False
+) -> Legend:
+    """The classes of all these marks, each given with the image that it lies on. Beside outlines, one is enough."""
+    files = dict(_read(path, source, class_field)[:2] for path, source in marked)
+    return Legend.of(files) if outlined else _legend(files)
 
 
 def _read(path: Location, source: Source, class_field: str | None) -> tuple[Path, list[Mark], Runs]:

@@ -36,6 +36,7 @@ def write_model(model: Any) -> dict[str, Any]:
         **schema.CLASSES.write(model),
         "colours": _per_class(model.colours, model.labels),
         "names": _per_class(model.names, model.labels),
+        **schema.INPUT.write(model),
         "features": Maybe(schema.FEATURES).write(model.features),
         "scale": schema.SCALE.write(model.scale),
         "fit": schema.FIT.write(fit),
@@ -85,6 +86,7 @@ def _parts(stored: dict[str, Any]) -> dict[str, Any]:
         **classes,
         "colours": {label: tuple(rgb.tolist()) for label, rgb in _by_label(stored, "colours", schema.COLOUR).items()},
         "names": _by_label(stored, "names", Plain(str)),
+        **schema.INPUT.read(stored, sizes, ""),
         "features": features,
         "scale": schema.SCALE.read(stored["scale"], sizes, "scale"),
         "fit": _fit(stored["fit"], sizes, settings),
@@ -119,6 +121,7 @@ def _fit(stored: Any, sizes: Sizes, settings: Settings) -> Fit:
     for level in fit.levels:
         for name in {"centres", "start"} & set(level) | {"centres"}:
             Numbers("any", "planes").read(level[name], dict(sizes), f"fit.levels.{name}")
+    sizes["in"] = sizes["planes"]  # a state may have steps of its own
     fit = replace(fit, parameters=parameters, state=_state(settings).read(fit.state, sizes, "fit.state"))
     if settings.marks:
         _check_taught(fit, sizes)
@@ -131,12 +134,25 @@ def _try_steps(steps: Sequence[Step], planes: int, sizes: Sizes) -> None:
         raise Damaged("fit.steps", "a list that ends in a score for each class")
 
 
-def _check_taught(fit: Fit, sizes: Sizes) -> None:
-    match fit.steps:
+def _check_taught_steps(steps: Sequence[Step], deep: Any, sizes: Sizes, path: str) -> tuple[Linear, Ensemble]:
+    match steps:
         case (Linear() as tones, Ensemble() as ensemble):
-            _try_steps([ensemble], len(tones.matrix) + sizes.get("deep", 0), sizes)
-        case _:
-            raise Damaged("fit.steps", "linear and then committee")
+            planes = len(tones.matrix) + (len(deep.components.matrix) if deep else 0)
+            _try_steps([ensemble], planes, sizes | {"classes": ensemble.classes})
+            return tones, ensemble
+    raise Damaged(path, "linear and then committee")
+
+
+def _check_taught(fit: Fit, sizes: Sizes) -> None:
+    tones, ensemble = _check_taught_steps(fit.steps, fit.state["deep"], sizes, "fit.steps")
+    if ensemble.classes != sizes["classes"]:
+        raise Damaged("fit.steps", "a list that ends in a score for each class")
+    objects = fit.state["objects"]
+    if objects and objects["way"] == "cores":
+        cores = objects["cores"] or {"steps": ()}
+        _check_taught_steps(cores["steps"], cores.get("deep"), sizes, "fit.state.objects.cores.steps")
+        if cores["core"] >= cores["steps"][-1].classes or len(cores["steps"][0].matrix) != len(tones.matrix):
+            raise Damaged("fit.state.objects.cores", "of the model's planes, with a class that is the core")
     if len(fit.state["held_out"]) != sizes["classes"]:
         raise Damaged("fit.state.held_out", "a list with an item for each class")
     if sizes["taught tones"] != len(tones.matrix) or sizes["traits"] != min(len(tones.matrix), PLANES) + 1:

@@ -7,6 +7,7 @@ import numpy as np
 
 def migrated(old: dict[str, Any]) -> dict[str, Any]:
     new: dict[str, Any] = old | {"format": 3, "settings": {"roi": None} | old["settings"]}
+    new |= {"channel_names": [], "crop": None}
     new["fill"] = old["fill"] and old["fill"] | {"shapes": False}
     new["calibration"] = _calibration(new.pop("drift"))
     if old["settings"]["marks"]:
@@ -25,7 +26,7 @@ def _taught_state(state: dict[str, Any]) -> dict[str, Any]:
         for centres, distance in zip(exposure["codewords"], exposure["gaps"], strict=True)
     )
     new = {"agreement": 1, "adapts": False, "pixel_size": None, "prototypes": plain, "relative_prototypes": relative}
-    return state | new
+    return state | new | {"objects": None}
 
 
 def _calibration(drift: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -209,6 +209,24 @@ PROTOTYPES = Record(
     centres=Numbers("prototypes", "traits"),
     distance=POSITIVE,
 )
+DEEP = Record(
+    Deep,
+    name=OneOf([NAME]),
+    digest=Plain(str),
+    colours=Numbers(3, "planes"),
+    bounds=Maybe(Numbers(2)),
+    side=_count(2, 64),
+    components=Record(Linear, matrix=Numbers("deep", "tokens"), offsets=Numbers("deep")),
+    span=_count(1, 64),
+    margin=_count(0, 8),
+)
+TAUGHT_OBJECTS = Record(
+    dict,
+    way=OneOf(("evidence", "necks", "cores")),
+    drop=FLAG,
+    min_size=_count(0, 10**12),
+    cores=Maybe(Record(dict, scale=SCALE, steps=Items(Tagged("step", STEPS)), core=_count(0, 3), deep=Maybe(DEEP))),
+)
 # What an engine that is not made of steps needs beside its centres and parameters.
 STATES = {
     "seeded": Record(
@@ -218,19 +236,8 @@ STATES = {
         marks=POSITIVE,
         adapts=FLAG,
         pixel_size=Maybe(Record(Resolution, sizes=Numbers("axes", least=1e-30), unit=Maybe(OneOf(METRES)))),
-        deep=Maybe(
-            Record(
-                Deep,
-                name=OneOf([NAME]),
-                digest=Plain(str),
-                colours=Numbers(3, "planes"),
-                bounds=Maybe(Numbers(2)),
-                side=_count(2, 64),
-                components=Record(Linear, matrix=Numbers("deep", "tokens"), offsets=Numbers("deep")),
-                span=_count(1, 64),
-                margin=_count(0, 8),
-            )
-        ),
+        deep=Maybe(DEEP),
+        objects=Maybe(TAUGHT_OBJECTS),
         prototypes=PROTOTYPES,
         relative_prototypes=Maybe(PROTOTYPES),
     ),
@@ -245,6 +252,7 @@ STATES = {
     ),
     "cmeans.flicm": Record(dict, passes=_count(1, 10_000), settled=_shares()),
 }
+INPUT = Record(dict, channel_names=Items(Plain(str), MAX_CHANNELS), crop=Maybe(Plain(str)))
 CLASSES = Record(dict, labels=_count(1, 2**16 - 1, "classes"), centres=_in_file_units("classes", "channels"))
 COLOUR = Numbers(3, least=0, most=255, whole=True)
 EXPOSURE = _in_file_units(2, "channels")

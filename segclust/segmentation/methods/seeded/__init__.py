@@ -21,12 +21,13 @@ def fit(job: Job) -> Fit:
 
 
 def adapt(fitted: Fitted, scene: Scene, workers: Workers) -> Fit:
-    if len(marked_values(scene)) > 1:
+    if len(marked_values(scene)) > 1 and not fitted.fit.state["objects"]:  # objects are alike in every image
         from segclust.segmentation.methods.seeded.own_marks import follow_marks
 
         return follow_marks(fitted, scene, workers)
     appearance = Appearance.of(fitted, scene.image, workers)
-    return replace(fitted.fit, state={**fitted.fit.state, "labeller": appearance, "novelty": appearance.novelty})
+    own = {"labeller": appearance, "novelty": appearance.novelty, "warning": appearance.warning}
+    return replace(fitted.fit, state={**fitted.fit.state, **own})
 
 
 def labeller(fitted: Fitted, scene: Scene) -> TileLabeller:

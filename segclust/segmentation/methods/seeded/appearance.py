@@ -59,6 +59,11 @@ class Appearance:
         return cls(features, ensemble, novelty)
 
     @property
+    def warning(self) -> str | None:
+        image = self.features.image
+        return image.warning if isinstance(image, Resampled) else None
+
+    @property
     def _own_halo(self) -> tuple[int, ...]:
         """That of a tile of the image as the model sees it."""
         halo = total_halo([self.ensemble])

@@ -105,7 +105,7 @@ def _labeller(taught: Taught, locality: float | None, workers: Workers) -> tuple
     if locality != 0:
         found = GrownRegions.of(features.image, features.scale, pixels, workers)
         if locality is None:
-            locality = locality_of(locality_signs(found, pixels, logits, taught.accuracy))
+            locality = round(locality_of(locality_signs(found, pixels, logits, taught.accuracy)), 2)
         regions = Regions.of(found, features.scale) if locality else None
         logits = (1 - locality) * logits + locality * found.logits
     if features.is_whole and locality < 1:

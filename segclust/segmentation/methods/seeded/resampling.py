@@ -26,7 +26,7 @@ class Resolution:
         return cls(np.array(image.spacing, float), image.unit) if image.spacing else None
 
     def __str__(self) -> str:
-        return f"{self.sizes[-1]:g} {self.unit or ''}".strip()
+        return " x ".join(f"{size:.4g}" for size in self.sizes[::-1]) + (f" {self.unit}" if self.unit else "")
 
 
 def at_resolution(image: Image, wanted: Resolution | None) -> Image:
@@ -55,6 +55,12 @@ class Resampled(View):
         self.steps, self.dtype, self.thickness = steps, np.result_type(source.dtype, np.float32), None
         self.shape = tuple(np.maximum(np.rint(source.shape / steps), 1).astype(int).tolist())
         self.spacing = source.spacing and tuple((source.spacing * steps).tolist())
+
+    @property
+    def warning(self) -> str:
+        own, wanted = (Resolution.of(image) for image in (self.source, self))
+        risk = " It may lack the fine detail that the model knows: check the preview." if self.steps.min() < 1 else ""
+        return f"its pixel size is {own}, so the model saw it resampled to {wanted}, as it was taught.{risk}"
 
     def read(self, window: Window) -> Block:
         under = _under(window, self.steps, self.source.shape)

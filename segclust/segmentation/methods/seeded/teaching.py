@@ -76,6 +76,7 @@ def teach(job: Job) -> Taught:
         "relative_prototypes": None,
         "adapts": not ensemble.is_local,
         "deep": deep,
+        "objects": None,
     }
     centres = class_centres(np.vstack([image.pixels.values for image in images]), classes, labels)
     return Taught(Fit(centres, state, steps=(tones, ensemble)), ensemble, accuracy, images[0])
