@@ -72,4 +72,5 @@ def test_a_saturated_spot_does_not_bend_the_field(regions, rng):
     truth = regions()
     image = rng.normal(500 * truth * FIELDS["ramp"], 50)
     image[60:66, 60:70] = 65535
-    assert np.mean(segclust.segment(image, 3, bias=True).labels == truth) > 0.98
+    field = whole(estimate_field(ArrayImage(image[..., None]), 3))
+    assert np.abs(field * np.exp(np.log(FIELDS["ramp"]).mean()) / FIELDS["ramp"] - 1).mean() < 0.02
