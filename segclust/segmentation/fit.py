@@ -124,8 +124,8 @@ def _fill_rules(scenes: Sequence[Scene], settings: Settings) -> FillRules | None
 
 
 def _normalize(settings: Settings) -> bool | None:
-    """A published method matches exposures only when it is asked to."""
-    return settings.normalize if settings.method.guesses else bool(settings.normalize)
+    """A published method, or a threshold in the file's units, matches exposures only when it is asked to."""
+    return settings.normalize if settings.method.guesses and not settings.thresholds else bool(settings.normalize)
 
 
 class _Corrector:

@@ -160,7 +160,7 @@ def test_the_default_follows_exposures_and_reports_them_unless_it_is_told_not_to
     np.testing.assert_allclose(gains / gains[0], [1, 1.5, 2, 1], rtol=0.06)
     stored = segclust.Model.from_dict(result.model.to_dict())
     np.testing.assert_array_equal(stored.label(frames[1][..., 0]), result.labels[1])
-    for options in ({"normalize": False}, {"algo": "fcm"}):
+    for options in ({"normalize": False}, {"algo": "fcm"}, {"threshold": 100}):
         assert "drift" not in series(tmp_path, frames, clusters=2, **options).report
 
 
