@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from segclust.batch.opened import Cropped, OpenedInput
 from segclust.batch.request import Request, Task
 from segclust.core.image import Image
 from segclust.features.cache import FeatureCache, WithCache
+from segclust.io.selected import chosen_channels
+from segclust.objects.outlines import OutlinedMarks
 from segclust.segmentation.engine import Scene
 
 MOST_OPEN, OPEN_BYTES, FEATURE_BYTES = 32, 1 << 30, 1 << 30
@@ -23,20 +26,35 @@ class OpenInput:
         self.source = self.opened.source
         self.pictures = Pictures(self.source)
         self.orientation, self.frames = self.pictures.orientation, len(self.source.frames)
-        self._cache = cache
+        self._task, self._request, self._cache = task, request, cache
+        self._by_names: dict[tuple[str, ...], OpenedInput] = {}
 
     @property
     def kind(self) -> tuple[int, int]:
         """Channels and dimensions. One model serves only images that agree in both."""
         return self.opened.images[0].channels, len(self.source.shape)
 
-    def scene(self, frame: int, strokes: SparseLabels | None = None) -> Scene:
-        return Scene(WithCache(self.opened.scene(frame).image, self._cache), self._drawn(strokes, frame, np.uint8))
+    def scene(
+        self,
+        frame: int,
+        strokes: SparseLabels | None = None,
+        outlines: SparseLabels | None = None,
+        channel_names: tuple[str, ...] = (),
+    ) -> Scene:
+        """As `run` would read it from the saved files, for a fit that takes its channels by these names."""
+        marks = self._cropped(SparseImage(strokes, frame, np.uint8)) if strokes and frame in strokes.frames else None
+        if outlines and (frame == 0 or outlines.frames != [0]):
+            marks = OutlinedMarks(self._cropped(SparseImage(outlines, frame, np.uint16)), marks)
+        return Scene(WithCache(self._with_channels(channel_names).scene(frame).image, self._cache), marks)
 
-    def _drawn(self, labels: SparseLabels | None, frame: int, dtype: type) -> Image | None:
-        if labels is None or frame not in labels.frames:
-            return None
-        image = SparseImage(labels, frame, dtype)
+    def _with_channels(self, names: tuple[str, ...]) -> OpenedInput:
+        if chosen_channels(self.source, self._request.settings.channel, names) == self.opened.channels:
+            return self.opened
+        if names not in self._by_names:
+            self._by_names[names] = OpenedInput(self._task, replace(self._request, channel_names=names))
+        return self._by_names[names]
+
+    def _cropped(self, image: Image) -> Image:
         return image if self.opened.box == self.opened.whole else Cropped(image, self.opened.box)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -45,8 +46,9 @@ PIXELS = Georeference(np.eye(2, 3), None)
 class LabelFiles:
     """Writes `<name><ending>` for each image. A file that anybody else has written is first kept in `ORIGINALS`."""
 
-    def __init__(self, folder: Path, ending: str, names: Sequence[str]) -> None:
-        self.folder, self.ending, self.names = folder, ending, names
+    def __init__(self, folder: Path, ending: str, names: Sequence[str], joins_shapes: bool = False) -> None:
+        """With `joins_shapes`, all the polygons of one value are one feature."""
+        self.folder, self.ending, self.names, self.joins_shapes = folder, ending, names, joins_shapes
         self.foreign: dict[int, list[Path]] = {}  # by image: files in another form, which the first save replaces
         self._stamps: dict[Path, list[int]] = {}  # of our own files, as they were last read or written
 
@@ -71,7 +73,7 @@ class LabelFiles:
             for file in filter(Path.exists, replaced):
                 self._keep_original(file)
             if labels.squares:
-                features = ",\n".join(_features(labels, place, properties))
+                features = ",\n".join(self._features(_polygons(labels, place), properties))
                 write_text(path, f"{SIGNATURE}{collection_head(place.crs)[1:]}\n{features}{COLLECTION_END}")
                 self._stamps[path] = stamp([path])
             else:
@@ -79,6 +81,13 @@ class LabelFiles:
             for file in replaced - {path}:
                 file.unlink(missing_ok=True)
         self.foreign.pop(image, None)
+
+    def _features(self, polygons: dict[int, list[str]], properties: Callable[[int], Any]) -> Iterator[str]:
+        for value, geometries in sorted(polygons.items()):
+            if self.joins_shapes and len(geometries) > 1:
+                geometries = [f'{{"type":"GeometryCollection","geometries":[{",".join(geometries)}]}}']
+            text = _compact(properties(value))
+            yield from (f'{{"type":"Feature","geometry":{each},"properties":{text}}}' for each in geometries)
 
     def _keep_original(self, file: Path) -> None:
         relative = file.relative_to(self.folder)
@@ -88,9 +97,9 @@ class LabelFiles:
         shutil.copy2(file, copy)
 
 
-def _features(labels: SparseLabels, place: Georeference, properties: Callable[[int], Any]) -> Iterator[str]:
-    """Polygons along the pixels' edges, which cover exactly the same pixels when they are read again."""
-    height, is_flipped, texts = labels.orientation.shape[1], labels.orientation.is_flipped, {}
+def _polygons(labels: SparseLabels, place: Georeference) -> dict[int, list[str]]:
+    """Each value's polygons. They run along the pixels' edges, so they cover the same pixels when they are read."""
+    height, is_flipped, polygons = labels.orientation.shape[1], labels.orientation.is_flipped, defaultdict(list)
     for (frame, z, top, left), square in sorted(labels.squares.items()):
         if not square.polygons:
             corner = [[1, 0, left], [0, -1, height - top] if is_flipped else [0, 1, top], [0, 0, 1]]
@@ -101,9 +110,8 @@ def _features(labels: SparseLabels, place: Georeference, properties: Callable[[i
                 geometry["plane"] = {"c": -1, "z": z, "t": frame}  # as QuPath has it
                 square.polygons.append((int(value), _compact(geometry)))
         for value, geometry in square.polygons:
-            if value not in texts:
-                texts[value] = _compact(properties(value))
-            yield f'{{"type":"Feature","geometry":{geometry},"properties":{texts[value]}}}'
+            polygons[value].append(geometry)
+    return polygons
 
 
 def _compact(value: Any) -> str:

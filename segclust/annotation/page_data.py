@@ -46,8 +46,7 @@ def state(session: Session, focus: Focus, since: int) -> dict[str, Any]:
 
 def _annotations(session: Session) -> dict[str, Any]:
     store, now = session.store, session.store.now
-    layers = {"strokes": now.strokes, "outlines": now.outlines}
-    drawn = {name: [image for image, labels in own.items() if labels.squares] for name, own in layers.items()}
+    drawn = {"strokes": list(now.painted), "outlines": list(now.outlined)}
     return {
         "revision": store.revision,
         "classes": [asdict(each) | {"isMarked": each.number in now.marked_classes} for each in now.classes],
@@ -55,7 +54,7 @@ def _annotations(session: Session) -> dict[str, Any]:
         "marked": sorted({*drawn["strokes"], *drawn["outlines"]}),
         "canUndo": bool(store.done),
         "canRedo": bool(store.undone),
-        "originals": str(session.options.marks / ORIGINALS) if store.marks.foreign else None,
+        "originals": [str(files.folder / ORIGINALS) for files in (store.marks, store.outlines) if files.foreign],
         "isTaught": session.is_taught,
         "objects": session.objects,
         "options": store.choices.get("options", ()),

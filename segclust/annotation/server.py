@@ -20,7 +20,7 @@ from segclust.annotation import page_data
 from segclust.annotation.pictures import TilePlace
 from segclust.annotation.session import Busy, Session
 from segclust.annotation.small_pictures import input_thumbnail
-from segclust.annotation.store import COLOUR, MOST_CLASSES, OBJECTS
+from segclust.annotation.store import COLOUR, COUNTED, MOST_CLASSES
 from segclust.annotation.updater import Focus
 from segclust.batch.failures import explain
 from segclust.core.errors import SegclustError
@@ -78,6 +78,10 @@ class Server:
     async def close(self) -> None:
         self._http.stop()
         await self._http.close_all_connections()
+        while self.session.updater.listeners:  # requests that wait for news
+            for wake in list(self.session.updater.listeners):
+                wake()
+            await asyncio.sleep(0)
 
 
 class Guarded(RequestHandler):
@@ -262,7 +266,7 @@ class Action(Guarded):
             "undo": session.undo,
             "redo": lambda: session.undo(again=True),
             "alternative": lambda: session.choose_alternative(self.image_number(body.get("image")), whole("place", 99)),
-            "objects": lambda: session.choose_objects(text("which", OBJECTS)),
+            "objects": lambda: session.choose_objects(text("which", COUNTED)),
             "label_all": lambda: session.label_all(force=body.get("force") is True),
             "stop": session.stop_labelling,
             "rest": lambda: session.updater.rest(5),

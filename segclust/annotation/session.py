@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,12 +15,14 @@ from segclust.annotation.sparse_labels import SparseLabels
 from segclust.annotation.store import Annotations, Store
 from segclust.annotation.updater import Focus, Updater
 from segclust.batch.call import Call
-from segclust.batch.companions import NoMarks
+from segclust.batch.companions import DRAWN, Location, NoMarks
 from segclust.batch.failures import explain
 from segclust.batch.opened import open_input
 from segclust.batch.request import Request, Task
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array
+from segclust.io import Source
+from segclust.objects.outlines import OBJECTS
 from segclust.segmentation.settings import Settings
 
 
@@ -46,19 +48,19 @@ class Session:
         self.options, self._request_for = options, request_for
         self.batch: BatchRun | None = None
         request = request_for(options.line.words)
-        tasks = self._find_tasks(request)
+        tasks = self._find_tasks()
         self.names = [task.base.relative_to(request.out).as_posix() for task in tasks]
         self.store = Store(options.marks, options.outlines, self.names)
-        found = {}
+        found: dict[str, dict[int, tuple[Location, Source]]] = {role: {} for role in DRAWN}
         for number, task in enumerate(tasks):
-            companions = dict(task.companions)
-            if location := companions.pop("marks", None):
-                try:
-                    found[number] = location, open_input(task, request)
-                except SegclustError as error:
-                    task = replace(task, problem=explain(error))
-            tasks[number] = replace(task, companions=companions)
-        self.store.load(found, options.class_field)
+            others = {role: location for role, location in task.companions.items() if role not in DRAWN}
+            try:
+                for role in task.companions.keys() & DRAWN:
+                    found[role][number] = task.companions[role], open_input(task, request)
+            except SegclustError as error:
+                task = replace(task, problem=explain(error))
+            tasks[number] = replace(task, companions=others)
+        self.store.load(found["marks"], found["outlines"], options.class_field)
         if options.objects:
             self.store.choices["objects"] = options.objects
         self.inputs = Inputs(tasks, request)
@@ -66,16 +68,19 @@ class Session:
         def settings_for(added: Sequence[str]) -> Settings:
             return request_for(replace(options.line, method=(*options.untaught, *added)).words).settings
 
-        self.updater = Updater(self.inputs, Recipe(request.settings, {}), settings_for, jobs)
+        self.updater = Updater(self.inputs, Recipe(request.settings), settings_for, jobs)
         with self._editing():
             pass
 
-    def _find_tasks(self, request: Request) -> list[Task]:
-        line = self.options.line
-        try:
-            tasks = Call(line.inputs, self._request_for(replace(line, method=self._teaching_words()).words)).tasks
-        except NoMarks:
-            tasks = Call(line.inputs, request).tasks
+    def _find_tasks(self) -> list[Task]:
+        """The inputs, with whatever is drawn on them already. `run` refuses a folder that has nothing for any."""
+        line, marks = self.options.line, ("--marks", str(self.options.marks))
+        outlines = ("--outlines", str(self.options.outlines)) if self.options.outlines.is_dir() else ()
+        for folders in dict.fromkeys([(*marks, *outlines), marks, outlines, ()]):
+            with suppress(NoMarks):
+                method = (*folders, *self.options.taught) if folders else ()
+                tasks = Call(line.inputs, self._request_for(replace(line, method=method).words)).tasks
+                break
         if all(task.problem for task in tasks):
             raise SegclustError(f"{tasks[0].path}: {tasks[0].problem}")
         return list(tasks)
@@ -88,28 +93,29 @@ class Session:
 
     @property
     def is_taught(self) -> bool:
-        return len(self.store.now.marked_classes) > 1
+        return len(self.store.now.marked_classes) > 1 or bool(self.store.now.outlined)
 
     @property
     def objects(self) -> str | None:
-        """What is counted. A class is counted only while it has strokes."""
-        chosen = self.store.choices.get("objects")
-        if chosen and chosen.isdecimal() and self.is_taught and int(chosen) not in self.store.now.marked_classes:
-            return None
-        return chosen
+        """What is counted. A class is counted only while it is marked, and outlines are there to be counted."""
+        now, chosen = self.store.now, self.store.choices.get("objects")
+        if chosen and chosen.isdecimal() and self.is_taught and int(chosen) not in now.marked_classes:
+            chosen = None
+        return str(OBJECTS) if now.outlined and not (chosen or "").isdecimal() else chosen
 
     @property
     def line(self) -> RunLine:
-        options = self.options
-        method = (*options.untaught, *self.store.choices.get("options", ()))
+        options, store = self.options, self.store
+        method = [*options.untaught, *store.choices.get("options", ())]
         if self.is_taught:
-            field = ("--class-field", options.class_field) if options.class_field and self.store.marks.foreign else ()
-            method = (*self._teaching_words(), *field)
+            method = ["--marks", str(options.marks)] if store.now.painted else []
+            if options.class_field and store.marks.foreign:
+                method += ["--class-field", options.class_field]
+            if store.now.outlined:
+                method += ["--outlines", str(options.outlines)]
+            method += options.taught
         objects = ("--objects", self.objects, *options.object_rules) if self.objects else ()
-        return replace(options.line, method=method, objects=objects)
-
-    def _teaching_words(self) -> tuple[str, ...]:
-        return "--marks", str(self.options.marks), *self.options.taught
+        return replace(options.line, method=tuple(method), objects=objects)
 
     # Changes
 
@@ -121,9 +127,9 @@ class Session:
                 raise Busy("the images are being labelled. Wait for that, or stop it.")
             yield
             request, recipe = self._request_for(self.line.words), self.updater.recipe
-            strokes = {image: own for image, own in self.store.now.strokes.items() if own.squares and self.is_taught}
-            if (request.settings, strokes) != (recipe.settings, recipe.strokes):
-                self.updater.recipe = Recipe(request.settings, strokes)
+            drawn = (self.store.now.painted, self.store.now.outlined) if self.is_taught else ({}, {})
+            if (request.settings, *drawn) != (recipe.settings, recipe.strokes, recipe.outlines):
+                self.updater.recipe = Recipe(request.settings, *drawn)
             self.updater.rules = request.objects
             self.updater.rest()
 

@@ -1,6 +1,6 @@
 """Labels that are drawn by hand. They are mostly blank, so only the squares that hold any are kept."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -35,7 +35,7 @@ class SparseLabels:
     squares: Mapping[Key, Square] = field(default_factory=dict)
 
     @classmethod
-    def read_from(cls, frames: tuple[Image, ...], orientation: Orientation) -> Self:
+    def read_from(cls, frames: Sequence[Image], orientation: Orientation) -> Self:
         squares = {}
         for (frame, image), window in product(enumerate(frames), grid(orientation.shape, (16, SIDE, SIDE))):
             values = orientation.upright(image.read(orientation.file_window(window)).values[..., 0])

@@ -13,15 +13,18 @@ from typing import Any
 from segclust.annotation.label_files import Georeference, LabelFiles
 from segclust.annotation.orientation import Orientation
 from segclust.annotation.sparse_labels import SparseLabels
-from segclust.batch.companions import MARKS_ENDING, Location
+from segclust.batch.companions import Location
 from segclust.core.errors import SegclustError
-from segclust.io import Source
+from segclust.core.image import Image
+from segclust.io import Source, open_outlines
 from segclust.io.files import write_text
 from segclust.io.marks.reading import read_unfinished_marks
+from segclust.objects.outlines import OBJECTS
 
+Found = Mapping[int, tuple[Location, Source]]  # by image: what is drawn on it, and the image
 SETTINGS = ".teach.json"  # the classes that have no strokes yet, and what was chosen on the page
 MOST_CLASSES, MOST_UNDONE = 255, 200
-COLOUR, OBJECTS = "#[0-9a-f]{6}", r"bright|dark|\d{1,3}(,\d{1,3})*"
+COLOUR, COUNTED = "#[0-9a-f]{6}", r"bright|dark|\d{1,3}(,\d{1,3})*"
 # A word a line. The settings may come with somebody else's marks, so they can name no file or server for `run`.
 METHOD_OPTIONS = r"(--bias\n|(-c|--features|--param|--threshold|--roi)\n.*\n)*"
 # Okabe and Ito's colours, which show on grey and differ from those of a result that was not taught.
@@ -43,9 +46,19 @@ class Annotations:
     strokes: Mapping[int, SparseLabels] = field(default_factory=dict)  # their values are the classes' numbers
     outlines: Mapping[int, SparseLabels] = field(default_factory=dict)  # each object has a value of its own
 
+    @property
+    def painted(self) -> dict[int, SparseLabels]:
+        """The strokes of the images that have any."""
+        return {image: labels for image, labels in self.strokes.items() if labels.squares}
+
+    @property
+    def outlined(self) -> dict[int, SparseLabels]:
+        return {image: labels for image, labels in self.outlines.items() if labels.squares}
+
     @cached_property
     def marked_classes(self) -> set[int]:
-        return set().union(*(labels.values() for labels in self.strokes.values()))
+        painted = {number for labels in self.strokes.values() for number in labels.values()}
+        return painted | {OBJECTS} if self.outlined else painted
 
     def with_class(
         self, name: str | None = None, colour: str | None = None, number: int | None = None
@@ -76,8 +89,8 @@ class Store:
     """The folder of marks, and that of outlines. `names` are those of the inputs' results."""
 
     def __init__(self, marks: Path, outlines: Path, names: Sequence[str]) -> None:
-        self.marks = LabelFiles(marks, f"{MARKS_ENDING}.geojson", names)
-        self.outlines = LabelFiles(outlines, ".geojson", names)
+        self.marks = LabelFiles(marks, "_marks.geojson", names)
+        self.outlines = LabelFiles(outlines, "_outlines.geojson", names, joins_shapes=True)
         self.now = Annotations(()).with_class().with_class()
         self.choices: dict[str, Any] = {}
         self.revision = 0  # rises with every change of `now`
@@ -85,16 +98,15 @@ class Store:
         self.done: deque[Annotations] = deque(maxlen=MOST_UNDONE)
         self.undone: list[Annotations] = []
 
-    def load(self, found: Mapping[int, tuple[Location, Source]], class_field: str | None) -> None:
-        """Read the marks that were `found` for some images, and the settings."""
-        saved, strokes = self._read_settings(), {}
+    def load(self, found: Found, outlined: Found, class_field: str | None) -> None:
+        """Read the marks that were `found` for some images, the outlines, and the settings."""
+        saved = self._read_settings()
+        strokes = {}
         state = Annotations(())
         for (image, (location, source)), marks in zip(
             found.items(), read_unfinished_marks(found.values(), class_field), strict=True
         ):
-            strokes[image] = SparseLabels.read_from(marks.images, Orientation(source.axes, source.shape))
-            self.places[image] = Georeference.of(source)
-            self.marks.adopt(image, location)
+            strokes[image] = self._adopted(self.marks, image, location, source, marks.images)
             for number in marks.legend.values:
                 colour = f"#{bytes(marks.colours[number]).hex()}" if marks.colours else None
                 state = state.with_class(marks.names.get(number), colour, number)
@@ -103,7 +115,18 @@ class Store:
                 state = state.with_class(each.name, each.colour, each.number)
         while len(state.classes) < 2:
             state = state.with_class()
-        self.now = replace(state, strokes=strokes)
+        outlines = {
+            image: self._adopted(self.outlines, image, location, source, open_outlines(location, source))
+            for image, (location, source) in outlined.items()
+        }
+        self.now = replace(state, strokes=strokes, outlines=outlines)
+
+    def _adopted(
+        self, files: LabelFiles, image: int, at: Location, source: Source, frames: Sequence[Image]
+    ) -> SparseLabels:
+        files.adopt(image, at)
+        self.places[image] = Georeference.of(source)
+        return SparseLabels.read_from(frames, Orientation(source.axes, source.shape))
 
     def commit(self, state: Annotations) -> None:
         before = self.now
@@ -138,7 +161,7 @@ class Store:
             return {"objectType": "annotation", "classification": {"name": name, "color": colour, "number": number}}
 
         def of_outline(number: int) -> dict[str, Any]:
-            return {"objectType": "annotation", "class": number}
+            return {"objectType": "annotation"}
 
         is_restyled = not set(self.now.classes) <= set(state.classes)
         for files, old, new, properties, is_all in (
@@ -167,7 +190,7 @@ class Store:
             stored = json.loads(path.read_bytes())
             classes = [MarkClass(int(each["number"]), str(each["name"]), each["colour"]) for each in stored["classes"]]
             options, objects = tuple(stored.get("options", ())), stored.get("objects")
-            checks = [(COLOUR, each.colour) for each in classes] + [(OBJECTS, objects or "bright")]
+            checks = [(COLOUR, each.colour) for each in classes] + [(COUNTED, objects or "bright")]
             checks.append((METHOD_OPTIONS, "".join(f"{word}\n" for word in options)))
             if not all(re.fullmatch(pattern, text) for pattern, text in checks):
                 raise ValueError(stored)

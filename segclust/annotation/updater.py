@@ -182,8 +182,9 @@ class Updater:
             is_refining = result.recipe is recipe and result.is_draft
 
             def is_wanted() -> bool:
-                """A first answer is finished even if another stroke has come, or a busy brush would never get one."""
-                return self.recipe is recipe or (self.recipe.is_taught == recipe.is_taught and not is_refining)
+                """A quick answer is finished even if another stroke has come, or a busy brush would never get one."""
+                is_quick = not (is_refining or recipe.outlines)
+                return self.recipe is recipe or (is_quick and self.recipe.is_taught == recipe.is_taught)
 
             workers, place = self._workers(is_wanted), (focus.image, result.input, focus.frame)
             if result.recipe is not recipe or (

@@ -32,7 +32,7 @@ LOCK = ".teach.lock"
     "--marks", type=options.FOLDER, metavar="DIR", help="Where the strokes are kept.  [default: <input>_marks]"
 )
 @click.option(
-    "--outlines", type=options.FOLDER, metavar="DIR", help="Where outlines are kept.  [default: <marks>_outlines]"
+    "--outlines", type=options.FOLDER, metavar="DIR", help="Where outlines are kept.  [default: <input>_outlines]"
 )
 @click.option("--features", type=click.Choice(["deep"]), help="Also learn from a pretrained network's features.")
 @options.out("segclust_out/teach_<input>")
@@ -75,6 +75,7 @@ def open_session(
 
     name = _name_of(inputs[0])
     marks = marks or Path(f"{name}_marks")
+    beside = str(marks if marks.name.strip(".") else marks.resolve())
     parameters = [word for pair in given["parameters"].items() for word in ("--param", "{}={}".format(*pair))]
     line = RunLine(
         tuple(inputs),
@@ -85,7 +86,7 @@ def open_session(
     chosen = Options(
         line,
         marks,
-        outlines or Path(f"{marks if marks.name.strip('.') else marks.resolve()}_outlines"),
+        outlines or Path(f"{beside.removesuffix('_marks')}_outlines"),
         untaught=options.words(given, ["clusters"]),
         taught=(*options.words(given, ["features"]), *parameters),
         objects=given["objects"],

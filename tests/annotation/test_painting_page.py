@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segclust.io import open_source, read_marks
+from segclust.io import open_outlines, open_source, read_marks
 
 BLUE, ORANGE, NAME = (0, 114, 178), (230, 159, 0), "<img src=x> cell"
 
@@ -75,3 +75,14 @@ def test_two_fingers_zoom_without_painting_and_a_pen_paints_in_every_tab(images,
         devices.send("Input.dispatchMouseEvent", {"type": kind, "x": x, "y": y, "button": "left", "pointerType": "pen"})
     other.wait_for_selector("#saved:has-text('Saved')")
     assert np.argwhere(client.session.store.now.strokes[0].squares[0, 0, 0, 0].values).tolist() == [[30, 50]]
+
+    page.keyboard.press("o")
+    page.mouse.move(*on_screen(page, (40.5, 25.5)))
+    page.mouse.down()
+    for corner in ((45.5, 25.5), (45.5, 35.5), (40.5, 35.5)):
+        page.mouse.move(*on_screen(page, corner))
+    page.mouse.up()
+    client.until(lambda state: state["drawn"]["outlines"])
+    (outlines,) = open_outlines(Path("in_a_outlines/a_outlines.geojson"), open_source("in/a.png"))
+    rows, columns, _ = np.nonzero(outlines.read_all().values)
+    assert (rows.min(), rows.max(), columns.min(), columns.max(), len(rows)) == (25, 35, 40, 45, 66)

@@ -102,3 +102,38 @@ def test_tiles_are_the_means_of_the_chosen_channels_at_every_zoom(serve):
     assert_allclose(tile(bands="0,1,2", gain=0.5), values[:512, :512] / 2, atol=1)
     client.paint(2, (2299, 3), width=1)
     assert np.argwhere(Image.open(io.BytesIO(client.get("tile/strokes/0", level=3)))).tolist() == [[0, 287]]
+
+
+def circle(x, y, radius):
+    return [(x + radius * np.cos(turn), y + radius * np.sin(turn)) for turn in np.linspace(0, 2 * np.pi, 40)]
+
+
+def test_outlines_teach_the_objects_that_run_finds_and_are_opened_again(serve, segclust):
+    y, x = np.indices((40, 300))
+    centres = [30, 50, 100, 150, 170, 210, 256]  # two pairs touch, and the last lies on a seam of the saved squares
+    discs = np.min([np.hypot(x - centre, y - 20) for centre in centres], axis=0) < 11
+    noise = np.random.default_rng(0).normal(0, 8, discs.shape)
+    Image.fromarray((60 + 120 * discs + noise).astype(np.uint8)).save("a.png")
+    client = serve("a.png -o out")
+    for centre in (30, 100, 50, 256):
+        client.do("outline", image=0, points=circle(centre + 0.5, 20.5, 10.5))
+    client.do("eraser", image=0, points=[(100, 20)])
+    assert len(json.loads(Path("a_outlines/a_outlines.geojson").read_text())["features"]) == 3
+
+    client = serve("a.png -o out")
+    state = client.settled()
+    assert (state["result"]["count"], "--marks" in state["line"]) == (len(centres), False)
+    segclust(state["line"].removeprefix("segclust "))
+    assert_array_equal(client.labels(), read("out/a_labels.png"))
+    assert_array_equal(client.session.updater.results[0, 0].objects, read("out/a_objects.png"))
+
+
+def test_channels_are_taken_by_their_names_as_run_takes_them(images, serve):
+    planes = {"dye": read("in/a.png"), "other": 255 - read("in/b.png")}
+    for name, order in (("a", ["dye", "other"]), ("b", ["other", "dye"])):
+        metadata = {"axes": "CYX", "Channel": {"Name": order}}
+        tifffile.imwrite(f"{name}.ome.tif", np.stack([planes[each] for each in order]), metadata=metadata)
+    client = serve("a.ome.tif b.ome.tif")
+    client.paint(1, (2, 55), (45, 55))
+    client.paint(2, (18, 24), (30, 24))
+    assert np.mean((client.labels(1) == 2) == images) > 0.97

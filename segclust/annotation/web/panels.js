@@ -51,13 +51,14 @@ export function showClasses({ classes }, chosen, { choose, send }) {
 export function showHint({ classes, isTaught, originals }, tool) {
   const painted = classes.find(({ isMarked }) => isMarked), next = classes.find(({ isMarked }) => !isMarked);
   let hint = "Is the result right? Then press Label all. If not, paint a short stroke of each class.";
-  if (tool === "outline") hint = `Draw round a few whole objects, touching ones too. Paint class 1 where there is none.`;
+  const named = (number) => `“${classes.find((each) => each.number === number)?.name ?? `class ${number}`}”`;
+  if (tool === "outline") hint = `Draw round a few whole objects, touching ones too. They are ${named(2)}. Paint ${named(1)} where there is none.`;
   else if (isTaught) hint = "Paint where the result is wrong, then look at the least sure image.";
   else if (painted) hint = `Now paint ${next ? `“${next.name}”` : "a second class"} too. Two classes are needed to learn from.`;
-  $("#hint").textContent = hint + (originals ? ` Your first change saves all these marks as GeoJSON, and keeps the files in ${originals}.` : "");
+  $("#hint").textContent = hint + (originals.length ? ` Your first change saves what was drawn before as GeoJSON, and keeps its files in ${originals.join(" and ")}.` : "");
 }
 
-export function showResult({ result, classes, isTaught, objects }, header) {
+export function showResult({ result, classes, isTaught, objects, drawn }, header) {
   const shares = result?.classes ?? [], isPartial = result?.progress < 1;
   const row = (entry) => make("p", {}, swatch(entry.colour), entry.name, make("span", { className: "end" }, percent(entry.share)));
   $("#guessed").hidden = isTaught;
@@ -65,7 +66,7 @@ export function showResult({ result, classes, isTaught, objects }, header) {
   if (isPartial && result.progress > 0 && header?.size.width * header?.size.height * header?.slices > 4e6) {
     $("#shares").append(make("p", { className: "faint" }, `of the ${Math.floor(100 * result.progress)}% that is labelled so far`));
   }
-  const choices = [["", "nothing"], ["bright", "bright objects"], ["dark", "dark objects"]];
+  const choices = drawn.outlines.length ? [] : [["", "nothing"], ["bright", "bright objects"], ["dark", "dark objects"]];
   choices.push(...(isTaught ? classes.filter(({ isMarked }) => isMarked).map(({ number, name }) => [`${number}`, name]) : shares.map(({ label, name }) => [`${label}`, name])));
   if (objects && !choices.some(([value]) => value === objects)) choices.push([objects, `class ${objects}`]);
   rebuild($("#objects"), [choices, objects], () => choices.map(([value, text]) => new Option(text, value, false, value === (objects ?? ""))));
