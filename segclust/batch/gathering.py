@@ -25,6 +25,7 @@ from segclust.batch.outliers import with_batch_doubts
 from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report
 from segclust.batch.report_schema import read_report
 from segclust.batch.summary_table import (
+    LOCK,
     SUMMARY,
     Row,
     is_summary,
@@ -37,7 +38,6 @@ from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
 from segclust.plots.review import PAGE, PAGE_START, Card, Figure, write_page
 
-LOCK = f".{SUMMARY}.lock"
 MOST_NAMED = 5
 
 

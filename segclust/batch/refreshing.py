@@ -7,13 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from segclust.batch.failures import explain
+from segclust.batch.locks import locked
 from segclust.batch.report_file import REPORT_ENDING
 from segclust.batch.request import Task
-from segclust.batch.summary_table import SUMMARY, is_summary, read_summary
+from segclust.batch.summary_table import LOCK, SUMMARY, is_outdated, is_summary, mark_outdated, read_summary
 from segclust.core.errors import SegclustError, SegclustWarning
 
 # A refresh reads every report. So that a loop of calls stays linear in time, a call may refresh this many rows for each
-# of its inputs, and for each second since the summary was last written.
+# of its inputs, and for each second since the summary was last written. Beyond that, it marks the rows as outdated.
 ROWS_PER_INPUT, ROWS_PER_SECOND = 500, 50
 
 
@@ -31,12 +32,16 @@ def refresh(out: Path, tasks: list[Task], gathered: bool) -> None:
         if (gathered and folder == out) or not is_summary(summary):
             continue
         try:
+            if not (folder == out or is_outdated(summary) or _lists_any(summary, tasks)):
+                continue
             if not _is_affordable(summary, len(tasks)):
+                with locked(folder / LOCK):
+                    if not is_outdated(summary):
+                        mark_outdated(summary)
                 raise SegclustError(f"it is too long to refresh after every call. Run 'segclust summary {folder}'.")
-            if folder == out or _lists_any(summary, tasks):
-                from segclust.batch.gathering import gather
+            from segclust.batch.gathering import gather
 
-                gather(folder)
+            gather(folder)
         except (SegclustError, OSError) as error:
             warnings.warn(f"{summary} is out of date: {explain(error)}", SegclustWarning, stacklevel=2)
 

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import count
+from decimal import Decimal, InvalidOperation
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,12 @@ from segclust.core.errors import SegclustWarning
 from segclust.io.files import write_bytes
 from segclust.io.suffixes import natural_order
 from segclust.io.text import csv_cell, write_csv
+from segclust.plots.review import PAGE, read_cells
 
 Row = dict[str, Any]
 SUMMARY = "summary.csv"
+LOCK = f".{SUMMARY}.lock"
+OUTDATED = "outdated"  # the status of rows that later calls may have overtaken
 FIRST_COLUMNS = ["input", "status", "algo", "clusters"]
 FIGURES = ("psnr_db", "psnr_reference", "entropy_bits", "seconds")
 SCORES = ("accuracy", "ari", "kappa")
@@ -47,12 +52,17 @@ def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), o
     The columns `joined` come from a layout, and the `outdated` ones came from a layout that it replaces.
     """
     earlier = read_summary(path) if is_summary(path) else []
+    rows = [dict(row) for row in rows]
+    written = read_cells(path.with_name(PAGE)) if earlier else []  # the page shows the rows as they were last written
+    edited = _edited_columns(earlier, [*written, *rows])
+    renamed = {name: f"user_{name}" for name in edited if written and name not in written[0]}
+    renamed = {name: new for name, new in renamed.items() if new not in earlier[0]}
+    earlier = [{renamed.get(name, name): cell for name, cell in old.items()} for old in earlier]
     added = [name for name in (earlier[0] if earlier else ()) if name and not is_own_column(name)]
     added = [name for name in added if name not in outdated]
-    rows = [dict(row) for row in rows]
     by_report = {_key(row): row for row in rows}
     by_input = {_key(row | {"report": None}): row for row in rows}  # a row may fail, or be mended
-    is_lost = False
+    is_lost = bool(edited - renamed.keys())
     for old in earlier:
         cells = {name: old[name] for name in added if old[name]}
         if old.get("note") not in (None, "", NOT_COMPARABLE):
@@ -63,13 +73,60 @@ def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), o
                 old.get(name) not in (None, "", csv_cell(row.get(name))) for name in set(joined) & set(added)
             )
             row |= {name: cell for name, cell in cells.items() if name not in joined}
-        is_users_row = old["status"] not in ("ok", "failed") and any(old.values())
+        is_users_row = old["status"] not in ("ok", "failed", OUTDATED) and any(old.values())
         has_unnamed_cells = any(old.get("", ""))
         is_lost |= is_users_row or has_unnamed_cells or bool(cells.keys() - set(joined) and not row)
     if is_lost:
         keep_copy(path, "cells of yours that have no place in the new one")
     columns = list(dict.fromkeys([*summary_columns(rows, joined), *added]))
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def _edited_columns(earlier: Sequence[Row], ours: Sequence[Row]) -> set[str]:
+    """The columns with a name of ours in which the user has typed: a cell agrees with no version of its row."""
+    versions: dict[tuple[str, ...], list[Row]] = {}
+    for row in ours:
+        versions.setdefault(_key(row), []).append(row)
+    names = set(filter(is_own_column, earlier[0] if earlier else ())) - {"status", "note", "seconds"}
+    return {
+        name
+        for old in earlier
+        if (own := versions.get(_key(old)))
+        for name in names
+        if old[name] and not any(_shows(old[name], row.get(name)) for row in own)
+    }
+
+
+def _shows(cell: str, value: Any) -> bool:
+    """Whether a cell holds this value, even after a spreadsheet has rounded it or given it a decimal comma."""
+    if not isinstance(value, int | float):
+        return cell in (value, csv_cell(value))
+    try:
+        shown = Decimal(cell.replace(",", "."))
+        last_digit = 10.0 ** int(shown.as_tuple().exponent)
+    except (InvalidOperation, ValueError, OverflowError):
+        return False
+    return math.isclose(shown, value, rel_tol=1e-5, abs_tol=last_digit / 2)
+
+
+def mark_outdated(path: Path) -> None:
+    """Say in each row of a summary that it may no longer hold."""
+    text = _decoded(path.read_bytes())
+    delimiter = _delimiter(text.partition("\n")[0])
+    header, *lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    place = header.index("status")
+    for line in lines:
+        if line[place : place + 1] in (["ok"], ["failed"]):
+            line[place] = OUTDATED
+    write_csv(path, header, lines, delimiter)
+
+
+def is_outdated(path: Path) -> bool:
+    """Whether `mark_outdated` was here. Only the first row is read."""
+    with path.open("rb") as file:
+        head = _decoded(b"".join(islice(file, 2)))
+    rows = csv.DictReader(io.StringIO(head, newline=""), delimiter=_delimiter(head.partition("\n")[0]))
+    return any(row["status"] == OUTDATED for row in rows)
 
 
 def keep_copy(path: Path, what: str) -> None:

@@ -68,6 +68,16 @@ def write_page(
     write_text(path, PAGE_START + page.replace("/* data */", text))
 
 
+def read_cells(path: Path) -> list[dict[str, Any]]:
+    """The cells of each card of a page, by column. There are none if the page is missing, or is not ours."""
+    try:
+        text = path.read_text(encoding="utf-8")
+        data, _ = json.JSONDecoder().raw_decode(text, text.index('{"title":'))
+        return [dict(zip(data["columns"], card["cells"], strict=True)) for card in data["cards"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
 def _web_file(name: str) -> str:
     return (WEB / name).read_text(encoding="utf-8")
 

@@ -217,10 +217,11 @@ def test_a_long_summary_is_refreshed_only_now_and_then_and_never_removed(run, se
     run("in -c 3")
     for _ in range(5):
         assert "segclust summary" in segclust("run in/a.png -c 2 --force -o out").stderr
-    assert summary()[0]["clusters"] == "3"
+    assert [(row["status"], row["clusters"]) for row in summary()] == [("outdated", "3")] * 2
     os.utime("out/summary.csv", (0, 0))
     run("in/a.png -c 2 --force")
-    assert summary()[0]["clusters"] == "2"
+    assert [(row["status"], row["clusters"]) for row in summary()] == [("ok", "2"), ("ok", "3")]
+    assert not list(Path("out").glob("*earlier*"))
 
 
 @pytest.mark.parametrize("calls", [["in"], ["in/a.png", "in/bad.png"], ["in/bad.png --resume", "in/a.png"]])
@@ -265,6 +266,32 @@ def test_the_users_columns_stay_with_their_rows(run, stripes, delimiter, encodin
     }
     assert len(rows) == 4 and "share_3" not in rows[0]
     assert not list(Path("out").glob("*earlier*"))
+
+
+def save_summary(rows):
+    with Path("out/summary.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader(), writer.writerows(rows)
+
+
+def test_a_users_column_with_a_name_of_ours_stays(run, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3")
+    save_summary([row | {"gain": "800", "objects": "7"} for row in summary()])
+    run("in -c 3 --objects 3"), run("in -c 2 --force --objects 2")
+    assert [(row["user_gain"], row["user_objects"], row["objects"]) for row in summary()] == [("800", "7", "1")] * 2
+    assert not list(Path("out").glob("*earlier*"))
+
+
+@pytest.mark.parametrize(("count", "copies"), [("1", 0), ("2", 1), ("two", 1)])
+def test_a_corrected_count_is_kept_and_rounding_is_no_correction(run, stripes, count, copies):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3 --objects 3")
+    rounded = [row | {"share_1": f"{float(row['share_1']):.2f}".replace(".", ",")} for row in summary()]
+    save_summary([row | {"objects": count} for row in rounded])
+    edited = Path("out/summary.csv").read_bytes()
+    run("in -c 2 --force")
+    assert [path.read_bytes() for path in Path("out").glob("*earlier*")] == [edited] * copies
 
 
 @pytest.mark.parametrize(
