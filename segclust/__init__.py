@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from segclust.api import ImageData, Model, Result, read, score, segment, teach
     from segclust.estimator import FuzzyCMeans
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "FuzzyCMeans",
     "ImageData",

@@ -23,13 +23,13 @@ from segclust.parallel.threads import BLAS_THREAD_VARIABLES
 SPELL_OUT = "segclust.spell_out"
 # Each name is a module here that defines `command`. The summaries let `--help` answer without loading any of them.
 COMMANDS = {
-    "run": "Segment files, folders or patterns.",
-    "try": "Show different readings of one image, each with the options that give it.",
+    "run": "Segment and measure files, folders or patterns.",
+    "try": "Show several results for one image, and the options that give them.",
     "teach": "Paint a few strokes in the browser, and label a folder from them.",
-    "methods": "List the methods: what each is good for, its options, its reference.",
-    "summary": "Gather a folder's reports into summary.csv and a page for reviewing them.",
+    "summary": "Gather a folder's results into summary.csv and a review page.",
     "score": "Compare label maps with a truth.",
-    "bench": "Sweep methods over kinds and levels of noise.",
+    "methods": "List the methods, with their options and papers.",
+    "bench": "Compare methods on the same images, with or without added noise.",
     "cluster": "Cluster the rows or the variables of a CSV table.",
     "styles": "Match paintings to the schools in a library.",
 }
@@ -71,11 +71,13 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="segclust")
 def cli() -> None:
-    """Segment noisy images by fuzzy clustering.
+    """Get a count, an area or a fraction from scans, micrographs or satellite scenes, with no training set.
 
     \b
-      segclust run scan.png                  choose the number of classes too
-      segclust run scans/ -c 3 --shared      one fit for a whole folder
+    Three ways in:
+      segclust run images/        let it choose; add --objects bright to count
+      segclust try image.tif      not what you meant? Pick from several results
+      segclust teach images/      or show it, with a few strokes in the browser
     """
 
 

@@ -36,8 +36,12 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 @options.clusters()
 @click.option("-a", "--algo", metavar="NAME", help="auto, photo, or one of 'segclust methods'.")
 @click.option("-o", "--out", type=options.FOLDER, metavar="DIR", help="[default: segclust_out/<algo>_c<N>]")
-@click.option("--channel", metavar="LIST", help="Cluster only these, by number from 1 or by name.")
+@click.option("--channel", metavar="LIST", help="Use only these channels, by number or name.")
 @click.option("--objects", metavar="bright|dark|K", help="Count and measure that foreground, or class K.")
+@click.option("--diameter", metavar="MIN-MAX", help="Count only this size: 20-60 in pixels, or 5-12um.")
+@click.option("--min-size", type=click.IntRange(0), metavar="N", help="Count all from N pixels, debris too.")
+@click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
+@click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
 @_companion("marks", "Strokes or polygons on a few images teach the rest.")
 @_companion("mask", "Segment only where this is not zero.")
 @click.option("--pixel-size", metavar="SIZE", help="12nm or 0.2x0.2x1um, if the file does not say.")
@@ -58,15 +62,7 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 )
 @click.option("--scene", metavar="N|NAME", help="Only this scene or series of a file that has several.")
 @options.class_field
-@options.section("Objects")
-@click.option(
-    "--diameter", metavar="MIN-MAX", help="The objects' size, as 20-60 in pixels or 5-12um; others are dropped."
-)
-@click.option(
-    "--min-size", type=click.IntRange(0), metavar="N", help="Count every piece of at least N pixels, debris too."
-)
-@click.option("--no-split", is_flag=True, help="Keep touching objects whole.")
-@click.option("--drop-edge", is_flag=True, help="Drop the objects that touch the image's edge.")
+@options.section("More about objects")
 @_companion("outlines", "A few outlined objects teach the rest. They are class 2; mark the background as 1.")
 @_companion("objects-from", "Only measure the objects of this label image, with their numbers.")
 @_companion("measure", "Also measure this image's channels. May be repeated.", multiple=True)
@@ -105,11 +101,9 @@ def _companion(role: str, description: str, multiple: bool = False) -> Any:
 def command(
     inputs: tuple[str, ...], jobs: int | None, memory: int | None, scheduler: str | None, as_json: bool, **given: Any
 ) -> None:
-    """Segment each INPUT: a file, a folder or a pattern. Each gives labels, a preview and a report; several also give
-    summary.csv and index.html.
+    """Segment files, folders or patterns. Open index.html to review a batch.
 
     \b
-      segclust run scan.png
       segclust run cells/ --channel DAPI --objects bright
       segclust run scans/ -c 3 --shared --mask masks/
     """

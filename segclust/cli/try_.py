@@ -42,7 +42,7 @@ PASSED_ON = (
 @options.as_json
 @options.verbose
 def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json: bool, **given: Any) -> None:
-    """Show up to eight different readings of IMAGE on one sheet, the best guess first.
+    """Show up to eight different results for IMAGE on one sheet, the best guess first.
 
     Each comes with the options that make 'segclust run' give it, for this image or a whole folder.
 
@@ -65,7 +65,7 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
 
     trial, reports = Trial([image], request_for), []
     with workers(jobs) as team:
-        for report in messages.progress(trial.run(team), unit="reading"):
+        for report in messages.progress(trial.run(team), unit="result"):
             if report["status"] == "failed":
                 raise SegclustError(report["error"])
             reports.append(report | {"options": [*words, *report["added"]]})

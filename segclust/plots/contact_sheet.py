@@ -1,4 +1,4 @@
-"""The readings of `segclust try` on one picture, cut from their previews."""
+"""The results of `segclust try` on one picture, cut from their previews."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
