@@ -26,7 +26,7 @@ def state(session: Session, focus: Focus, since: int) -> dict[str, Any]:
     updater = session.updater
     with updater.lock:
         alternatives = updater.alternatives.get(focus.image, ())
-        data = {
+        data: dict[str, Any] = {
             "version": updater.version,
             "result": _result(session, updater.results.get(focus.key)),
             "alternatives": [{"title": each.title, "options": each.options} for each in alternatives],
