@@ -4,8 +4,8 @@ import sys
 from dataclasses import dataclass
 from math import prod
 
+from segclust.features.table import NAMES
 from segclust.segmentation.methods.table import METHODS
-from segclust.segmentation.settings import FEATURES
 from timing.measure import print_header, print_row
 
 PICTURES = ("301x407", "1531x2053")
@@ -51,7 +51,7 @@ def _cases():
         masked = f"segment(4, {algo!r}, mask=np.indices(image.shape[:2]).sum(0) % 150 > 40)"
         yield Case(f"{algo}, masked", "photo_{}.png", f"-a {algo} -c 4 --mask @mask_{{}}.png", masked)
     yield _segment("kfcm_s2, --levels 0", "photo_{}.png", "kfcm_s2", levels=0)
-    for feature in sorted(set(FEATURES) - {"deep"}):
+    for feature in NAMES:
         yield _segment(f"--features {feature}", "photo_{}.png", features=feature)
     for suffix in ("jpg", "bmp", "gif", "webp", "ppm"):
         yield Case(f"format {suffix}", f"photo_{{}}.{suffix}", "-a fcm -c 4")

@@ -9,7 +9,6 @@ from segclust.features.steps import Linear, Log, Step
 STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
 MOST_MIXED = 512  # channels, for a step whose matrix is their number squared
 DARKEST = 0.1  # of the span; keeps the density of a black pixel finite
-PURPLE = 0.04  # of the span
 
 
 def chroma(channels: int) -> list[Step]:
@@ -22,10 +21,3 @@ def chroma(channels: int) -> list[Step]:
 def stains(blacks: Array, count: int) -> list[Step]:
     """How little there is of the first `count` stains, by colour deconvolution. `blacks` is each channel's black."""
     return [Log(blacks, DARKEST), Linear.of(np.linalg.inv(STAINS).T[:count])]
-
-
-def has_haematoxylin(points: Array) -> bool:
-    """Whether the darkest tenth of (3, n) RGB points, with a common black, has its purple or blue."""
-    brightness = points.sum(0)
-    red, green, blue = points[:, brightness <= np.quantile(brightness, 0.1)].mean(1).tolist()
-    return blue > green + PURPLE and blue > red - 2.5 * PURPLE and red > green - 2.5 * PURPLE

@@ -1,4 +1,4 @@
-"""Local filters on one 2-D or 3-D plane. The edge pixel is repeated, and invalid pixels have no say."""
+"""Local filters on one 2-D or 3-D plane. The edge pixel is repeated, and invalid pixels are ignored."""
 
 from collections.abc import Sequence
 

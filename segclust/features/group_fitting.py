@@ -9,15 +9,15 @@ import numpy as np
 
 from segclust.clustering.pca import moments
 from segclust.core.image import Array, Image
-from segclust.features.groups import PIXEL_TONES, CellGroup, Group, PixelGroup, StepGroup
+from segclust.features.groups import CellGroup, Group, PixelGroup, StepGroup
+from segclust.features.mixer import ChannelMixer
+from segclust.features.table import FEATURES, names_in
 from segclust.features.texture import discovery
 from segclust.features.texture.autocorrelation import LEAST_VARIANCE, SHARED_RIDGE, STEP, WIDE, autocorrelation_factors
 from segclust.features.texture.cells import CELL, Cells
-from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
+from segclust.features.texture.descriptors import CellReader
 from segclust.features.texture.voting import Voting
 from segclust.features.texture.window_sample import sample_cells, sample_values
-from segclust.features.tones import Tones
-from segclust.features.transforms import TRANSFORMS
 from segclust.parallel.workers import Workers
 
 USUAL_FACTORS, MOST_FACTORS = 3, 8
@@ -28,7 +28,7 @@ WORTH_SHRINKING = 0.2  # the least rise in the factors' mean log signal-to-noise
 
 
 @dataclass(frozen=True, eq=False)
-class _Sample:
+class _CellSample:
     cells: Cells
     shrink: int
     shortest_side: float  # of the image, in cells
@@ -48,57 +48,60 @@ class _Sample:
         return self.cells if self.ridge == SHARED_RIDGE else self.cells.projected(self.factors)
 
 
-class Fitter:
+class GroupFitter:
     """Samples the images once for each feature and scale that is asked about."""
 
-    def __init__(self, images: Sequence[Image], workers: Workers, tones_differ: bool = False) -> None:
-        """If the images' `tones_differ`, texture is told without them."""
-        self._tones_differ = tones_differ
+    def __init__(self, images: Sequence[Image], workers: Workers, levels_differ: bool = False) -> None:
+        """If the images' `levels_differ`, textures are told apart without their mean levels."""
+        self._levels_differ = levels_differ
         self._images, self._workers, self._first = images, workers, images[0]
         self._values = sample_values(images, workers)
-        self._samples: dict[tuple[str, int], _Sample] = {}
-        self.tones = Tones.of(self._values, self._first.colour)
+        self._samples: dict[tuple[str, int], _CellSample] = {}
+        self.mixer = ChannelMixer.of(self._values, self._first.colour)
 
     def count(self, names: Collection[str]) -> dict[str, Any] | None:
         """How many kinds of region these features show, with the evidence; None if pixels must tell instead."""
-        if not (names := set(names) - set(TRANSFORMS)) - set(PIXEL_TONES):
+        if set(names).isdisjoint(names_in("cells")):
             return None
+        names = set(names) - set(names_in("steps"))
         if "texture" in names:
             sample = self._texture_sample(None)
         else:
             parts = [self._sample(name) for name in sorted(names)]
             planes = np.concatenate([part.mixable.planes for part in parts])
-            sample = _Sample(Cells(planes, parts[0].cells.weight), 1, parts[0].shortest_side)
+            sample = _CellSample(Cells(planes, parts[0].cells.weight), 1, parts[0].shortest_side)
         values = discovery.separations(sample.cells, sample.factors)
         chosen = max((count for count, value in values.items() if value >= discovery.DISTINCT), default=1)
         return {"index": "separation", "chosen": chosen, "values": values}
 
     def group(self, name: str, weight: float, clusters: int | None) -> Group:
-        """With no `clusters`, the group keeps enough planes for any classes."""
-        if name in PIXEL_TONES:
-            planes = np.clip(self.tones.mix(self.tones.scale.apply(self._values.T), PIXEL_TONES[name]), 0, 1)
+        """Fit one feature. With no `clusters`, its group keeps enough planes for any classes."""
+        kind = FEATURES[name]
+        if kind.group == "pixels":
+            planes = np.clip(self.mixer.mix(self.mixer.scale.apply(self._values.T), kind.mixtures), 0, 1)
             variance = float(planes.var(axis=1, dtype=np.float64).sum())
             return PixelGroup(name, _gain(weight, variance) or weight)  # a speck may lie outside the sample
-        if name in TRANSFORMS:
-            steps, planes = TRANSFORMS[name].fit(self.tones, self._values, self._first)
+        if kind.group == "steps":
+            steps, planes = kind.load()(self.mixer, self._values, self._first)
             return StepGroup(name, _gain(weight, float(planes.var(axis=1, dtype=float).sum())) or weight, tuple(steps))
         if name != "texture":
             return _reduced(name, weight, self._sample(name), clusters)
         sample = self._texture_sample(clusters)
         return _voting(weight, sample, clusters) or _reduced(name, weight, sample, clusters)
 
-    def _sample(self, name: str, shrink: int = 1) -> _Sample:
+    def _sample(self, name: str, shrink: int = 1) -> _CellSample:
         if (name, shrink) not in self._samples:
-            cells = sample_cells(self._images, CellReader(DESCRIPTORS[name], self.tones, shrink), self._workers)
-            if name == "texture" and self._tones_differ:
-                cells.planes[: len(self.tones.mixtures)] = 0
-            self._samples[name, shrink] = _Sample(cells, shrink, self._shortest_side(shrink), DESCRIPTORS[name].ridge)
+            descriptor = FEATURES[name].load()
+            cells = sample_cells(self._images, CellReader(descriptor, self.mixer, shrink), self._workers)
+            if name == "texture" and self._levels_differ:
+                cells.planes[: len(self.mixer.mixtures)] = 0
+            self._samples[name, shrink] = _CellSample(cells, shrink, self._shortest_side(shrink), descriptor.ridge)
         return self._samples[name, shrink]
 
     def _shortest_side(self, shrink: int) -> float:
         return min(self._first.shape[-2:]) / (CELL * shrink)
 
-    def _texture_sample(self, clusters: int | None) -> _Sample:
+    def _texture_sample(self, clusters: int | None) -> _CellSample:
         """Shrink the images for as long as that sets their regions further apart."""
         leading = max(clusters - 1, 1) if clusters else USUAL_FACTORS
         best_score = last_score = -np.inf
@@ -115,7 +118,7 @@ class Fitter:
         return best
 
 
-def _voting(weight: float, sample: _Sample, clusters: int | None) -> CellGroup | None:
+def _voting(weight: float, sample: _CellSample, clusters: int | None) -> CellGroup | None:
     """A plane for each of `clusters` textures, if the sample holds that many."""
     if clusters is None or clusters > MOST_TEXTURES:
         return None
@@ -128,7 +131,7 @@ def _voting(weight: float, sample: _Sample, clusters: int | None) -> CellGroup |
     return CellGroup("texture", _gain(weight, 1 - shares @ shares), matrix, offsets, sample.shrink, Voting())
 
 
-def _reduced(name: str, weight: float, sample: _Sample, clusters: int | None) -> CellGroup:
+def _reduced(name: str, weight: float, sample: _CellSample, clusters: int | None) -> CellGroup:
     """The most autocorrelated factors of wide windows, which leave all decisions to the method."""
     matrix = sample.factors[: min(clusters or MOST_FACTORS, MOST_FACTORS)]
     mean, covariance = moments(*sample.cells.smoothed(WIDE).points(STEP))

@@ -7,14 +7,13 @@ import numpy as np
 from segclust.core.classwise import softmax
 from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import GRID, extent, grown, within
+from segclust.features.mixer import ChannelMixer
 from segclust.features.steps import Linear, Step, run_steps, total_halo
+from segclust.features.table import FEATURES
 from segclust.features.texture.autocorrelation import WIDEST
 from segclust.features.texture.cells import CELL, Cells, bell, enlarged
-from segclust.features.texture.descriptors import DESCRIPTORS, CellReader
+from segclust.features.texture.descriptors import CellReader, Descriptor
 from segclust.features.texture.voting import Voting
-from segclust.features.tones import Tones
-
-PIXEL_TONES = {"gray": 1, "color": None}  # how many tones each takes; None for the channels themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +28,10 @@ class PixelGroup:
         return 0
 
     def count(self, channels: int) -> int:
-        return PIXEL_TONES[self.name] or channels
+        return FEATURES[self.name].mixtures or channels
 
-    def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
-        planes, valid = tones.read(image, window, PIXEL_TONES[self.name])
+    def read(self, image: Image, window: Window, mixer: ChannelMixer) -> tuple[Array, Array | None]:
+        planes, valid = mixer.read(image, window, FEATURES[self.name].mixtures)
         return planes * np.float32(self.gain), valid
 
 
@@ -51,11 +50,11 @@ class StepGroup:
     def count(self, channels: int) -> int:
         return next((len(step.matrix) for step in reversed(self.steps) if isinstance(step, Linear)), channels)
 
-    def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
+    def read(self, image: Image, window: Window, mixer: ChannelMixer) -> tuple[Array, Array | None]:
         outer = grown(window, (0, self.reach, self.reach)[-len(window) :], image.shape)
         if self.reach:
             outer = (*outer[:-2], *(slice(side.start // GRID * GRID, side.stop) for side in outer[-2:]))
-        planes, valid = tones.read(image, outer, None)
+        planes, valid = mixer.read(image, outer, None)
         core = within(window, outer)
         planes = run_steps(self.steps, planes, valid)[:, *core] * np.float32(self.gain)
         return planes, None if valid is None else valid[core]
@@ -77,7 +76,8 @@ class CellGroup:
     @property
     def reach(self) -> int:
         """How far away, in y and x, a pixel can affect another's features."""
-        return (DESCRIPTORS[self.name].halo + self._margin + 1) * CELL * self.shrink
+        descriptor: Descriptor = FEATURES[self.name].load()
+        return (descriptor.halo + self._margin + 1) * CELL * self.shrink
 
     @property
     def _margin(self) -> int:
@@ -87,8 +87,8 @@ class CellGroup:
     def count(self, channels: int) -> int:
         return len(self.matrix)
 
-    def read(self, image: Image, window: Window, tones: Tones) -> tuple[Array, Array | None]:
-        reader = CellReader(DESCRIPTORS[self.name], tones, self.shrink, self.overshoot)
+    def read(self, image: Image, window: Window, mixer: ChannelMixer) -> tuple[Array, Array | None]:
+        reader = CellReader(FEATURES[self.name].load(), mixer, self.shrink, self.overshoot)
         outer = reader.surroundings(window, image.shape, self._margin)
         slices, valid = reader.read(image, outer)
         core = within(window, outer)

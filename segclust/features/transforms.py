@@ -1,20 +1,17 @@
-"""The table of the features that are a few steps on the channels."""
+"""The features that are a few steps on the channels. table.py names the function that fits each."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from math import log
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 
 import numpy as np
 
 from segclust.core.image import Array, Image
-from segclust.features.colours import MOST_MIXED, STAINS, chroma, stains
+from segclust.features.colours import STAINS, chroma, stains
 from segclust.features.filters import gaussian
 from segclust.features.local_contrast import Ridges
+from segclust.features.mixer import ChannelMixer
 from segclust.features.steps import Linear, Log, Step, TopHat, run_steps
-from segclust.features.tones import Tones
 from segclust.scores.fidelity import ValueRange
 
 LINE_SCALES = ((1, 1.0), (1, 1.8), (2, 1.6))  # a factor by which the image is shrunk, and a blur in those pixels
@@ -24,38 +21,61 @@ TRIAL_SIDE = 512
 AS_GOOD = 0.1  # the smallest window is taken whose detail comes this close to the most distinct
 
 
-# Steps from the tones' 0..1 scale, and a sample of what they give, from values as `Tones.of` takes them.
+# Steps from the mixer's 0..1 scale, and a sample of what they give, from values as `ChannelMixer.of` takes them.
 SampledSteps = tuple[list[Step], Array]
 
 
-def _of_pixels(steps_for: Callable[[Array], list[Step]], tones: Tones, values: Array, image: Image) -> SampledSteps:
-    points = tones.scale.apply(values.T)
-    steps = steps_for(points)
-    return steps, run_steps(steps, points.clip(0, 1), None)
+def fit_chroma(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
+    """The channels without their mean."""
+    return _applied(chroma(image.channels), mixer, values)
 
 
-def _dab(tones: Tones, values: Array, image: Image) -> SampledSteps:
+def fit_log(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
+    """The logarithm of each channel."""
+    return _applied([logarithm(mixer.scale.apply(values.T))], mixer, values)
+
+
+def fit_stain(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
+    """Haematoxylin and eosin, by colour deconvolution."""
+    return _applied(stains(np.zeros(3), 2), mixer, values)
+
+
+def _applied(steps: list[Step], mixer: ChannelMixer, values: Array) -> SampledSteps:
+    return steps, run_steps(steps, mixer.scale.apply(values.T).clip(0, 1), None)
+
+
+def fit_dab(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
     """The optical density of DAB (Ruifrok and Johnston 2001). White is the top of the file's bit depth."""
-    black, white = (np.array(ValueRange.of(values).nominal(image.dtype)) - tones.low) / tones.span
+    black, white = (np.array(ValueRange.of(values).nominal(image.dtype)) - mixer.low) / mixer.span
     darkest = (white - black) / 255
     unmixing = np.linalg.inv(STAINS / np.linalg.norm(STAINS, axis=1, keepdims=True)).T[2:] / log(10)
     steps: list[Step] = [
         Log(np.full(3, black + darkest), darkest),
         Linear(-unmixing, unmixing.sum(1) * log(white - black)),
     ]
-    return steps, run_steps(steps, tones.scale.apply(values.T), None)
+    return steps, run_steps(steps, mixer.scale.apply(values.T), None)
 
 
 def logarithm(points: Array) -> Log:
-    """For (planes, n) points. Their own dark end stands in for zero, so an offset changes nothing."""
+    """Fit the step to (planes, n) points. Their own dark end stands in for zero, so an offset changes nothing."""
     ordered = np.sort(points[:, :: 1 + points.shape[1] // 4096])
     zeros, lows, tops = ordered[:, [ordered.shape[1] // 1000, ordered.shape[1] // LOW, -1]].T.astype(float)
     return Log(zeros, max((lows - zeros).mean(), 1e-3 * (tops - zeros).max(), 1e-9))
 
 
-def _detail(bright: bool, tones: Tones, values: Array, image: Image) -> SampledSteps:
+def fit_dark(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
+    """Dark detail, by a black top-hat."""
+    return _detail(False, mixer, image)
+
+
+def fit_bright(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
+    """Bright detail, by a white top-hat."""
+    return _detail(True, mixer, image)
+
+
+def _detail(bright: bool, mixer: ChannelMixer, image: Image) -> SampledSteps:
     """The brightness less its background, by the smallest window under which two classes are distinct."""
-    planes, valid = _middle(tones, image)
+    planes, valid = _middle(mixer, image)
     tried = []
     for factor in WINDOW_FACTORS:
         top_hat = TopHat(bright, np.array((1, factor, factor)[-len(image.shape) :]))
@@ -63,12 +83,12 @@ def _detail(bright: bool, tones: Tones, values: Array, image: Image) -> SampledS
         detail, smooth = (_inside(each, valid) for each in (detail, gaussian(detail, 0.8, valid)))
         tried.append((_separation(smooth), top_hat, detail))
     _, top_hat, detail = next(each for each in tried if each[0] >= max(merit for merit, *_ in tried) - AS_GOOD)
-    return [Linear.of(tones.mixtures[:1]), top_hat], detail[None]
+    return [Linear.of(mixer.mixtures[:1]), top_hat], detail[None]
 
 
-def _lines(tones: Tones, values: Array, image: Image) -> SampledSteps:
+def fit_lines(mixer: ChannelMixer, values: Array, image: Image) -> SampledSteps:
     """Ridges or valleys, at the scale at which a few pixels stand out most from the rest."""
-    planes, valid = _middle(tones, image)
+    planes, valid = _middle(mixer, image)
     tried = []
     for bright, (factor, sigma) in product((True, False), LINE_SCALES):
         factors, sigmas = (np.array(each[-len(image.shape) :]) for each in ((1, factor, factor), (0, sigma, sigma)))
@@ -77,16 +97,16 @@ def _lines(tones: Tones, values: Array, image: Image) -> SampledSteps:
         usual, strong = np.quantile(strength, [0.75, 0.995]) * sigma**2  # comparable between scales
         tried.append((strong - 2 * usual, ridges, strength))
     _, ridges, strength = max(tried, key=itemgetter(0))
-    return [Linear.of(tones.mixtures[:1]), ridges], strength[None]
+    return [Linear.of(mixer.mixtures[:1]), ridges], strength[None]
 
 
-def _middle(tones: Tones, image: Image) -> tuple[Array, Array | None]:
+def _middle(mixer: ChannelMixer, image: Image) -> tuple[Array, Array | None]:
     """The brightness of the part of the image on which scales are tried out."""
     sides = (1, TRIAL_SIDE, TRIAL_SIDE)[-len(image.shape) :]
     middle = tuple(
         slice(max(n - side, 0) // 2, min((n + side) // 2, n)) for n, side in zip(image.shape, sides, strict=True)
     )
-    planes, valid = tones.read(image, middle, 1)
+    planes, valid = mixer.read(image, middle, 1)
     return planes.clip(-1, 2), valid if valid is not None and valid.any() else None
 
 
@@ -103,23 +123,3 @@ def _separation(values: Array) -> float:
     gaps = (sums[-1] - sums[:-1]) / below[::-1] - sums[:-1] / below
     explained = below * below[::-1] * gaps**2 / (len(ordered) ** 2 * ordered.var())
     return log(gaps[explained.argmax()] / max(1 - explained.max(), 1e-3))
-
-
-@dataclass(frozen=True)
-class Transform:
-    fit: Callable[[Tones, Array, Image], SampledSteps]
-    suits: Callable[[Image], bool] = lambda image: True
-    has_unit: bool = False  # alone, it is not scaled, so that a threshold can be given in its unit
-
-
-TRANSFORMS = {
-    "chroma": Transform(
-        partial(_of_pixels, lambda points: chroma(len(points))), lambda image: 1 < image.channels <= MOST_MIXED
-    ),
-    "log": Transform(partial(_of_pixels, lambda points: [logarithm(points)])),
-    "dark": Transform(partial(_detail, False)),
-    "bright": Transform(partial(_detail, True)),
-    "lines": Transform(_lines),
-    "stain": Transform(partial(_of_pixels, lambda points: stains(np.zeros(3), 2)), attrgetter("colour")),
-    "dab": Transform(_dab, attrgetter("colour"), has_unit=True),
-}

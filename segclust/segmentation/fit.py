@@ -178,7 +178,7 @@ def _feature_space(
 
     images = Lazily(_image, scenes)
     varies = calibration is not None and "texture" in settings.space_features and levels_vary(images, calibration)
-    return fit_space(settings.space_features, images, settings.clusters, workers, settings.marks, tones_differ=varies)
+    return fit_space(settings.space_features, images, settings.clusters, workers, settings.marks, levels_differ=varies)
 
 
 def _image(scene: Scene) -> Image:
@@ -210,9 +210,19 @@ def _job(
             raise SegclustError(
                 f"init has shape {np.shape(start)}. Give a row for each class, a column for each channel."
             )
-    method, scale = settings.method, excerpt.scale
-    features, levels = bool(settings.features), settings.levels
-    return Job(method, parameters, clusters, levels, scenes, excerpt, scale, workers, marked, features, settings.deep)
+    return Job(
+        method=settings.method,
+        parameters=parameters,
+        clusters=clusters,
+        levels=settings.levels,
+        scenes=scenes,
+        excerpt=excerpt,
+        scale=excerpt.scale,
+        workers=workers,
+        mark_values=marked,
+        features=bool(settings.features),
+        deep=settings.deep,
+    )
 
 
 def _fit_engine(job: Job, choice: Mapping[str, Any] | None) -> Fit:

@@ -5,27 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from segclust.core.errors import UsageError
+from segclust.features.table import FEATURES, NAMES, SPELLINGS
 from segclust.segmentation.methods.table import Method, find_method, method_name
 from segclust.segmentation.parameters import MAX_CLUSTERS, Parameter, between, count, parameter_name, parse_parameter
 
 MAX_LEVELS = 12
-FEATURES = (
-    "gray",
-    "color",
-    "chroma",
-    "log",
-    "dark",
-    "bright",
-    "lines",
-    "stain",
-    "dab",
-    "hsv",
-    "glcm",
-    "wavelet",
-    "texture",
-    "deep",
-)
-FEATURE_SPELLINGS = {"grey": "gray", "colour": "color"}
 
 
 @dataclass(frozen=True)
@@ -66,16 +50,16 @@ class Settings:
             other = "--marks" if marks else "--algo"
             raise UsageError(f"--threshold fits nothing, so it cannot go with {other}. Leave one of them out.")
         settings = cls(
-            algo,
-            _number_or_auto("the number of classes", clusters, count("", 1, MAX_CLUSTERS)),
-            None if features is None else _feature_weights(features),
-            _number_or_auto("levels", levels, count("", 0, MAX_LEVELS)),
-            bias,
-            marks,
-            normalize,
-            {name: parse_parameter(algo, name, value) for name, value in sorted(given.items())},
-            None if channel is None else _channels(channel),
-            None if nodata is None else _nodata(nodata),
+            algo=algo,
+            clusters=_number_or_auto("the number of classes", clusters, count("", 1, MAX_CLUSTERS)),
+            features=None if features is None else _feature_weights(features),
+            levels=_number_or_auto("levels", levels, count("", 0, MAX_LEVELS)),
+            bias=bias,
+            marks=marks,
+            normalize=normalize,
+            parameters={name: parse_parameter(algo, name, value) for name, value in sorted(given.items())},
+            channel=None if channel is None else _channels(channel),
+            nodata=None if nodata is None else _nodata(nodata),
             roi=None if roi is None else _roi(roi),
         )
         if settings.method.marks and not marks:
@@ -107,7 +91,7 @@ class Settings:
     @property
     def space_features(self) -> dict[str, float]:
         """The features that take the place of the channels; `deep` only adds to what a taught model sees."""
-        return {name: weight for name, weight in (self.features or {}).items() if name != "deep"}
+        return {name: weight for name, weight in (self.features or {}).items() if name in NAMES}
 
     def with_defaults(self) -> dict[str, Any]:
         """The parameters that the method uses."""
@@ -125,7 +109,8 @@ def _checked_thresholds(settings: Settings) -> Settings:
     classes = len(settings.thresholds) + 1
     if settings.clusters not in (None, classes):
         raise UsageError(f"the thresholds give {classes} classes, not {settings.clusters}. Leave out -c.")
-    if settings.features and set(settings.features) != {"dab"}:
+    names = list(settings.features or ())
+    if len(names) > 1 or not all(FEATURES[name].has_unit for name in names):
         raise UsageError("a threshold is in the file's units, or a density with --features dab. Leave out the others.")
     return replace(settings, clusters=classes, normalize=bool(settings.normalize))
 
@@ -168,19 +153,22 @@ def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[s
     weights = {}
     for item in filter(str.strip, given.split(",") if isinstance(given, str) else given):
         name, colon, weight = (part.strip().lower() for part in item.partition(":"))
-        name = FEATURE_SPELLINGS.get(name, name)
+        name = SPELLINGS.get(name, name)
         try:
             if name not in FEATURES:
                 raise UsageError(f"there is no feature {name!r}.")
             weights[name] = between("", 0, 1e6).parse(f"the weight of {name}", weight) if colon else 1.0
         except UsageError as error:
-            raise UsageError(f"{error} {_WHAT_FITS}") from None
+            raise UsageError(f"{error} {_what_fits()}") from None
     if not any(weights.values()):
-        raise UsageError(f"no feature has a weight above 0. {_WHAT_FITS}")
+        raise UsageError(f"no feature has a weight above 0. {_what_fits()}")
     return {name: weights[name] for name in FEATURES if weights.get(name)}
 
 
-_WHAT_FITS = (
-    "Any image takes gray, color, log, dark, bright, lines, glcm, wavelet and texture, and an RGB one also chroma, "
-    "stain, dab and hsv. Try gray,glcm:0.5."
-)
+def _what_fits() -> str:
+    *plain, last_plain = (name for name in NAMES if not FEATURES[name].needs)
+    *coloured, last_coloured = (name for name in NAMES if FEATURES[name].needs)
+    return (
+        f"Any image takes {', '.join(plain)} and {last_plain}, "
+        f"and an RGB one also {', '.join(coloured)} and {last_coloured}. Try gray,glcm:0.5."
+    )

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
 import segclust
-from segclust.features.space import NAMES
+from segclust.features.table import NAMES
 
 HALVES = np.tile(np.arange(256) // 128, (192, 1))
 

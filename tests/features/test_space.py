@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import ArrayImage, Block, Image
-from segclust.features import tones
-from segclust.features.space import NAMES, fit_space
+from segclust.features import mixer
+from segclust.features.space import fit_space
+from segclust.features.table import NAMES
 from segclust.parallel.workers import Workers
 from segclust.segmentation.stored.schema import FEATURES
 
@@ -74,7 +76,7 @@ def test_invalid_pixels_have_no_say(name, small):
     np.testing.assert_array_equal(spoiled.values[valid], masked.values[valid])
 
 
-@every_feature
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "dab"])  # whose white is that of the bit depth
 def test_units_do_not_matter(name, small):
     expected = features(name, small).values
     for copy in small.astype(np.uint16) * 16, small.astype(np.int16) - 128, small * 1e-9, small + 1e9:
@@ -83,7 +85,7 @@ def test_units_do_not_matter(name, small):
 
 def test_a_group_has_variance_one_before_its_weight(picture):
     image = ArrayImage(picture, colour=True)
-    weights = dict(zip(NAMES, (1, 0.5, 0.25, 1, 0.1, 0.5, 1, 0.5, 1, 0.25, 1), strict=True))
+    weights = dict(zip(NAMES, cycle((1, 0.5, 0.25, 0.1))))
     space = fit_space(weights, [image], 2, Workers())
     variances = space.view(image).read_all().values.var(axis=(0, 1), dtype=float)
     starts = np.cumsum([0] + [group.count(3) for group in space.groups[:-1]])
@@ -97,7 +99,7 @@ def test_storing_pickling_strips_and_threads_change_nothing(small, monkeypatch):
     expected = space.view(image).read_all().values
     stored = FEATURES.read(json.loads(json.dumps(FEATURES.write(space), allow_nan=False)), {"axes": 2, "in": 3}, "")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(stored.view(image))).read_all().values, expected)
-    monkeypatch.setattr(tones, "VALUES_AT_ONCE", 5000)
+    monkeypatch.setattr(mixer, "VALUES_AT_ONCE", 5000)
     np.testing.assert_allclose(space.view(image).read_all().values, expected, atol=1e-3)
 
 
@@ -133,7 +135,7 @@ def test_a_small_valid_part_of_a_large_image_is_found(small):
 @pytest.mark.parametrize(("channels", "cause"), [(1, "is grey"), (3, "has 3 bands"), (8, "has 8 bands")])
 def test_hsv_without_colour_lists_what_fits(channels, cause):
     with pytest.raises(
-        SegclustError, match=f"{cause}.*: gray, color, glcm, wavelet, texture, (chroma, )?log, dark, bright.$"
+        SegclustError, match=f"{cause}.*: gray, color, (chroma, )?log, dark, bright, lines, glcm, wavelet, texture.$"
     ):
         fitted("hsv", ArrayImage(np.zeros((8, 8, channels))))
 

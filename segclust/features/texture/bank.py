@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.filters import MIRROR, weighted_mean
-from segclust.features.texture.cells import CELL, pooled, pooled_valid
+from segclust.features.filters import MIRROR, shrunk, shrunk_valid, weighted_mean
+from segclust.features.mixer import MOST_CHROMAS
+from segclust.features.texture.cells import CELL
+from segclust.features.texture.descriptors import Descriptor, cell_means
 
 OCTAVES = 3  # the last has one sample to a cell
 HALO = 5  # in cells
@@ -16,14 +18,14 @@ BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 FAINTEST = 1e-3  # of the range; keeps the root from magnifying rounding errors in flat parts
 
 
-def describe(tones: Array, valid: Array | None) -> Array:
-    """Each cell's mean tones and the roots of its mean responses. Only the brightness gets the oriented filters."""
+def describe(planes: Array, valid: Array | None) -> Array:
+    """Each cell's means and the roots of its mean responses. Only the brightness gets the oriented filters."""
     responses = [
-        pooled(response, CELL >> octave, known)
-        for index, tone in enumerate(tones)
-        for octave, known, response in _responses(tone, valid, oriented=index == 0)
+        shrunk(response, [CELL >> octave] * 2, known)
+        for index, plane in enumerate(planes)
+        for octave, known, response in _responses(plane, valid, oriented=index == 0)
     ]
-    return np.concatenate([[pooled(tone, CELL, valid) for tone in tones], np.sqrt(np.array(responses) + FAINTEST)])
+    return np.concatenate([cell_means(planes, valid), np.sqrt(np.array(responses) + FAINTEST)])
 
 
 def _responses(plane: Array, valid: Array | None, oriented: bool) -> Iterator[tuple[int, Array | None, Array]]:
@@ -35,7 +37,7 @@ def _responses(plane: Array, valid: Array | None, oriented: bool) -> Iterator[tu
         if oriented:
             yield from ((octave, valid, response) for response in _slopes_and_ridges(plane))
         if octave + 1 < OCTAVES:
-            plane, valid = pooled(blurred, 2, valid), pooled_valid(valid, 2)
+            plane, valid = shrunk(blurred, (2, 2), valid), shrunk_valid(valid, (2, 2))
 
 
 def _slopes_and_ridges(plane: Array) -> Iterator[Array]:
@@ -46,3 +48,6 @@ def _slopes_and_ridges(plane: Array) -> Iterator[Array]:
         behind = padded[1 - down :, 1 - right :][:height, :width]
         yield cv2.absdiff(ahead, behind)
         yield cv2.absdiff(ahead + behind, twice)
+
+
+DESCRIPTOR = Descriptor(describe, mixtures=1 + MOST_CHROMAS, halo=HALO)

@@ -50,20 +50,6 @@ def bell(sigma: float) -> Array:
     return cv2.getGaussianKernel(2 * int(np.ceil(2 * sigma)) + 1, sigma).ravel()
 
 
-def pooled(plane: Array, factor: int, valid: Array | None = None) -> Array:
-    """The mean of the valid pixels in each square; `factor` is a power of two that divides both sides."""
-    if valid is not None:
-        return pooled(np.where(valid, plane, 0), factor) / np.maximum(pooled(valid, factor), np.float32(1e-30))
-    plane = np.asarray(plane, np.float32)
-    while factor > 1:  # halving has a vectorised path in OpenCV
-        plane, factor = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), factor // 2
-    return plane
-
-
-def pooled_valid(valid: Array | None, factor: int) -> Array | None:
-    return None if valid is None else pooled(valid, factor) > 0
-
-
 def enlarged(planes: Array, side: int, window: Window) -> Array:
     """A window of pixels, interpolated linearly between the centres of (n, y, x) cells that are `side` pixels wide."""
     near = tuple(slice(max(s.start // side - 1, 0), s.stop // side + 2) for s in window)

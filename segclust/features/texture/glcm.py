@@ -4,7 +4,8 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.reconstruction import overlap
-from segclust.features.texture.cells import window_counts
+from segclust.features.texture.cells import WINDOW, window_counts
+from segclust.features.texture.descriptors import Descriptor
 
 LEVELS = 16
 OFFSETS = ((0, 1), (-1, 1), (-1, 0), (-1, -1))
@@ -34,9 +35,9 @@ def window_statistics(levels: Array, valid: Array | None = None) -> Array:
     return np.array(statistics, np.float32)
 
 
-def describe(tones: Array, valid: Array | None) -> Array:
+def describe(planes: Array, valid: Array | None) -> Array:
     """The window statistics of the brightness, bent so that all have about the same spread at any value."""
-    contrast, energy, entropy, correlation = window_statistics(grey_levels(255 * tones[0]), valid).swapaxes(0, 1)
+    contrast, energy, entropy, correlation = window_statistics(grey_levels(255 * planes[0]), valid).swapaxes(0, 1)
     return np.concatenate([contrast**0.25, np.sqrt(energy), entropy / 4, correlation])
 
 
@@ -64,3 +65,6 @@ def _statistics(counts: Array, pairs: Array) -> Array:
     energy = np.tensordot(1 - terms[-1] / 2, counts**2, 1) / total**2
     entropy = np.log2(total) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=0) / total + mirrored_share
     return np.array([contrast, energy, entropy, correlation])
+
+
+DESCRIPTOR = Descriptor(describe, mixtures=1, halo=WINDOW // 2 + 1)

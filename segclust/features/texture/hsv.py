@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
-from segclust.features.texture.cells import window_counts
+from segclust.features.texture.cells import WINDOW, window_counts
+from segclust.features.texture.descriptors import Descriptor
 
 CODES = 72
 HUE_EDGES = (20, 40, 75, 155, 190, 270, 295, 315)  # degrees; past the last, the hue is red again
@@ -40,3 +41,7 @@ def local_histograms(rgb: Array, valid: Array | None) -> Array:
 def describe(rgb: Array, valid: Array | None) -> Array:
     """Roots of the shares, between which the Euclidean distance is Hellinger's."""
     return np.sqrt(local_histograms(rgb, valid))
+
+
+# A rare colour is absent from most windows, so it has no noise; it must not outweigh the common ones for that.
+DESCRIPTOR = Descriptor(describe, mixtures=None, halo=WINDOW // 2, ridge=0.05)

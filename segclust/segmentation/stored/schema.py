@@ -8,15 +8,14 @@ from segclust.core.image import MAX_CHANNELS
 from segclust.core.number_text import METRES
 from segclust.core.scale import Scale
 from segclust.features.filter_bank import KINDS, Feature
-from segclust.features.groups import PIXEL_TONES, CellGroup, PixelGroup, StepGroup
+from segclust.features.groups import CellGroup, PixelGroup, StepGroup
 from segclust.features.local_contrast import OwnHeight, Ridges, Roughness
+from segclust.features.mixer import ChannelMixer
 from segclust.features.pretrained import NAME
 from segclust.features.space import FeatureSpace
 from segclust.features.steps import Blur, Clip, CoarseBlur, Linear, Log, TopHat
-from segclust.features.texture.descriptors import DESCRIPTORS
+from segclust.features.table import names_in
 from segclust.features.texture.voting import Voting
-from segclust.features.tones import Tones
-from segclust.features.transforms import TRANSFORMS
 from segclust.segmentation.corrections.drift import Calibration
 from segclust.segmentation.corrections.edge_levels import Levels
 from segclust.segmentation.corrections.fill import FillRules
@@ -151,11 +150,11 @@ VOTING = Record(
     Voting, narrow=CELLS, first_guess=CELLS, neighbours=CELLS, sweeps=_count(0, 16), strongest=POSITIVE, coupling=NUMBER
 )
 GROUPS = {
-    "pixels": Record(PixelGroup, name=OneOf(PIXEL_TONES), gain=NUMBER),
-    "steps": Record(StepGroup, name=OneOf(TRANSFORMS), gain=NUMBER, steps=Items(Tagged("step", STEPS))),
+    "pixels": Record(PixelGroup, name=OneOf(names_in("pixels")), gain=NUMBER),
+    "steps": Record(StepGroup, name=OneOf(names_in("steps")), gain=NUMBER, steps=Items(Tagged("step", STEPS))),
     "cells": Record(
         CellGroup,
-        name=OneOf(DESCRIPTORS),
+        name=OneOf(names_in("pixels", "cells")),
         gain=NUMBER,
         matrix=Numbers("out", "features"),
         offsets=Numbers("out"),
@@ -185,7 +184,9 @@ SETTINGS = Record(
 IMAGE = Record(dict, channels=_count(1, MAX_CHANNELS), dimensions=OneOf((2, 3)))
 FEATURES = Record(
     FeatureSpace,
-    tones=Record(Tones, low=_in_file_units(), span=SPAN, mixtures=Numbers("tones", "channels")),
+    tones=Attribute(
+        "mixer", Record(ChannelMixer, low=_in_file_units(), span=SPAN, mixtures=Numbers("mixtures", "channels"))
+    ),
     groups=Items(Tagged("kind", GROUPS, chained=False)),
 )
 SCALE = Record(Scale, low=_in_file_units("planes"), span=SPAN, variance=Numbers(least=0))
