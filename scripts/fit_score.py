@@ -121,12 +121,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--work", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--scenes", type=int, default=7000, help="generated ones")
+    parser.add_argument("--scenes", type=int, default=6500, help="generated ones")
     parser.add_argument("--copies", type=int, default=60, help="altered images of each set")
-    parser.add_argument("--glances", type=int, default=5000, help="generated scenes that are empty, or nearly")
-    parser.add_argument("--noise-trials", type=int, default=2400, help="images on which noise models are compared")
-    parser.add_argument("--folds", type=int, default=5, help="groups of sets, each of which is left out once")
-    parser.add_argument("--members", type=int, default=4, help="networks whose mean is taken")
+    parser.add_argument("--glances", type=int, default=4500, help="generated scenes that are empty, or nearly")
+    parser.add_argument("--noise-trials", type=int, default=3600, help="images on which noise models are compared")
+    parser.add_argument("--folds", type=int, default=4, help="groups of sets, each of which is left out once")
+    parser.add_argument("--members", type=int, default=3, help="networks whose mean is taken")
     parser.add_argument("-j", "--jobs", type=int)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
@@ -154,8 +154,7 @@ def main():
 
     from fitting import networks
 
-    trials = [i for i, item in enumerate(items) if item.count_given]
-    trials = np.random.default_rng(0).permutation(trials)[: given.noise_trials]
+    trials = [i for i, item in enumerate(items) if item.count_given][::-1][: given.noise_trials]  # the real ones first
     noise = mapped(
         given.work / "noise.pickle", noise_losses_of, given.jobs, [items[i] for i in trials], [rows[i] for i in trials]
     )

@@ -15,7 +15,6 @@ RATE, DECAY = 6e-3, 0.05
 SHARPNESS = 0.15  # the temperature of the listwise loss
 JITTER = 0.4  # standard deviations by which all descriptors of a real image are moved together
 FAR_OFF = 15
-SMALL_CHANGE = 0.3  # added to both losses, where a noise model's is compared with a blur's
 
 
 class Standardiser:
@@ -108,9 +107,9 @@ def _worth_learning(table, network, standardiser, rng):
 
 def fit_noise_models(descriptors, losses):
     """`losses` are (images, 1 + noise models), of which the first is without one."""
-    logs = np.log(losses + SMALL_CHANGE)
-    changes = (logs[:, 1:] - logs[:, :1]).clip(-1.5, 1)
-    return _small_networks(descriptors, changes, partial(functional.smooth_l1_loss, beta=0.3), jitter=0.15, decay=0.3)
+    logs = np.log(losses + SMALL_LOSS)
+    changes = (logs[:, 1:] - logs[:, :1]).clip(-0.3, 0.15)
+    return _small_networks(descriptors, changes, partial(functional.smooth_l1_loss, beta=0.05), jitter=0.15, decay=0.3)
 
 
 def fit_emptiness(descriptors, is_empty):

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import ndimage
 from skimage import data
 
+from segclust.features.filters import shrunk
+
 
 @dataclass(frozen=True)
 class Example:
@@ -163,7 +165,7 @@ LAYOUTS = (islands, islands, rivals, shells, grains, layers, blocks, inclusions,
 def layout(rng, shape, count, least=None, size=None):
     least = min(least or log_uniform(rng, 0.003, 0.15), 0.8 / count)
     shares = least + rng.dirichlet(np.full(count, log_uniform(rng, 0.4, 4))) * (1 - count * least)
-    size = size or log_uniform(rng, 2.5, min(shape[-2:]) / 7)
+    size = size or log_uniform(rng, 2.5, max(min(shape[-2:]) / 7, 5))
     draw = LAYOUTS[rng.integers(len(LAYOUTS) if len(shape) == 2 else 4)]
     return np.unique(draw(rng, shape, shares, size), return_inverse=True)[1].reshape(shape)
 
@@ -247,17 +249,24 @@ def uneven(rng, shape, mottle, shading):
     )
 
 
-def with_lint(rng, image):
-    """A thread or a few hot pixels, far brighter than anything else."""
-    if image.dtype == np.uint16 and image.ndim == 3 and image.max() > 200 and rng.random() < 0.08:
-        where = strokes(rng, image.shape[:2], 1e-4, 2) > 0 if rng.random() < 0.5 else rng.random(image.shape[:2]) < 1e-3
-        image[where] = min(image.max() * log_uniform(rng, 2, 15), 65535) if where.mean() < 0.004 else image[where]
+def with_lint(rng, image, chance=0.2):
+    """A thread, a speck or a few hot pixels, far brighter than anything else."""
+    if image.dtype == np.uint16 and image.ndim == 3 and image.max() > 200 and rng.random() < chance:
+        shape, kind = image.shape[:2], rng.integers(3)
+        where = [
+            strokes(rng, shape, 1e-4, 2) > 0,
+            bodies(rng, shape, 1, rng.uniform(2, 6)) > 0,
+            rng.random(shape) < 2e-3,
+        ][kind]
+        if where.mean() < 0.01:
+            image = image.astype(np.float32)
+            image[where] = image.max() * log_uniform(rng, 3, 60)
     return image
 
 
 def phases(rng, noise=None, shape=None, optics=None):
     """Flat classes, which any reader would outline alike."""
-    shape = shape or canvas(rng)
+    shape = shape or (canvas(rng) if rng.random() < 0.88 else canvas(rng, 28, 110))
     count = rng.choice([2, 3, 4, 5, 6, 8], p=[0.3, 0.31, 0.24, 0.08, 0.04, 0.03])
     truth = layout(
         rng, shape, count, least=noise and log_uniform(rng, 0.01, 0.3), size=noise and log_uniform(rng, 3.5, 16)
@@ -284,29 +293,25 @@ def noisy_phases(rng):
 
 
 def volume(rng):
-    shape = (int(rng.integers(20, 44)), int(rng.integers(48, 72)), int(rng.integers(48, 72)))
-    return phases(rng, log_uniform(rng, 0.04, 1), shape, sometimes(rng, 0.6, rng.uniform(0.4, 1)))
+    shape = (int(rng.integers(10, 44)), int(side := rng.integers(14, 72)), int(side))
+    return phases(rng, log_uniform(rng, 0.03, 1), shape, sometimes(rng, 0.6, rng.uniform(0.4, 1)))
 
 
 def partial_volume(rng):
     """Thin, nested tissues, finer than the pixels that record them, as in a scan."""
-    shape, count = canvas(rng, 130, 260), rng.integers(2, 5)
-    fine = (2 * shape[0], 2 * shape[1])
-    classes = by_rank(
-        field(rng, fine, log_uniform(rng, 4, 12)) + 0.6 * field(rng, fine, 30), rng.dirichlet([5] * count)
-    )
-    shares = np.array(
-        [
-            cv2.resize(blur(np.float32(classes == k), rng.uniform(0, 1.5)), shape[::-1], interpolation=cv2.INTER_AREA)
-            for k in range(count)
-        ]
-    )
+    is_volume, count = rng.random() < 0.2, rng.choice([2, 3, 4], p=[0.25, 0.5, 0.25])
+    shape = tuple(rng.integers(24, 44, 3).tolist()) if is_volume else canvas(rng, 120, 250)
+    fine = tuple(2 * side for side in shape)
+    folds = field(rng, fine, log_uniform(rng, 1.5, 4) if is_volume else log_uniform(rng, 3, 11))
+    classes = by_rank(folds + 0.6 * field(rng, fine, 5 if is_volume else 30), rng.dirichlet([5] * count))
+    optics = rng.uniform(0, 1.5)
+    shares = np.array([shrunk(blur(np.float32(classes == k), optics), [2] * len(shape)) for k in range(count)])
     levels, step = palette(rng, count, 1)
     image = recorded(
         rng,
         np.tensordot(levels.T, shares, 1) + step * uneven(rng, shape, 0.05, 0.15),
         step,
-        log_uniform(rng, 0.05, 0.5),
+        log_uniform(rng, 0.05, 0.6),
         0,
         True,
     )
@@ -360,6 +365,30 @@ def lines(rng):
     return _on_a_ground(rng, numbered, rng.random() < 0.7, log_uniform(rng, 0.02, 0.5))
 
 
+def printed(rng):
+    """Lettering, which may be free of noise on paper that is clipped to white."""
+    shape, size = canvas(rng, 140, 420), log_uniform(rng, 0.35, 1.6)
+    ink, letters = np.zeros(shape, np.uint8), list("abcdefghijklmnopqrstuvwxyz     ")
+    for row in np.arange(30 * size, shape[0], size * rng.uniform(30, 70)):
+        cv2.putText(ink, "".join(rng.choice(letters, 90)), (4, int(row)), 0, size, 255, int(1 + size), cv2.LINE_AA)
+    if rng.random() < 0.4:
+        return Example(255 - ink[..., None], 1 + (ink > 127))
+    return _on_a_ground(rng, (ink > 127).astype(int), True, log_uniform(rng, 0.02, 0.3))
+
+
+def bands(rng):
+    """Channels in units of their own, each of which parts only some of the classes."""
+    shape, count, channels = canvas(rng, 120, 320), rng.integers(2, 6), rng.choice([2, 2, 4, 6])
+    truth = layout(rng, shape, count, least=log_uniform(rng, 0.03, 0.2))
+    codes = rng.permutation(2 ** max(channels, 3) if count > 4 else 2**channels)[: truth.max() + 1]
+    levels = (codes >> np.arange(channels)[:, None] & 1) + 2 * (codes >> channels) * (np.arange(channels)[:, None] == 0)
+    clean = np.array([blur(np.float32(row[truth]), rng.uniform(0, 1)) for row in levels]) + uneven(
+        rng, shape, 0.08, 0.1
+    )
+    image = clean + log_uniform(rng, 0.02, 0.25, (channels, 1, 1)) * white(rng, clean.shape)
+    return Example(np.moveaxis(np.float32(image * log_uniform(rng, 1e-3, 1, (channels, 1, 1))), 0, -1), truth + 1)
+
+
 def cracks(rng):
     """A few lines across a strong texture."""
     shape = canvas(rng, 240, 480)
@@ -374,17 +403,17 @@ def faint(rng):
     """Broad regions, whose step is a fraction of the noise."""
     shape = canvas(rng, 220, 460)
     truth = layout(rng, shape, 2, least=0.3, size=min(shape) / rng.uniform(4, 8))
-    noise = log_uniform(rng, 1, 3.5)
+    noise = log_uniform(rng, 0.8, 3.5)
     return Example(stored(rng, (0.5 + 0.1 * (truth / noise + white(rng, shape))).clip(0, 1)[..., None]), truth + 1)
 
 
 def empty(rng):
     shape = canvas(rng, 60, 620) if rng.random() < 0.95 else tuple(rng.integers(16, 70, 3))
     channels, noise = rng.choice([1, 3, 7], p=[0.68, 0.3, 0.02]), log_uniform(rng, 0.008, 0.16)
-    level = rng.choice([0.0, 1.0, rng.random()]) + sometimes(rng, 0.65, noise * log_uniform(rng, 0.2, 10)) * light(
-        rng, shape
-    )
-    level = level + sometimes(rng, 0.2, noise * rng.uniform(0, 0.75)) * field(rng, shape, log_uniform(rng, 3, 12))
+    level = rng.choice([0.2, 0.8, rng.uniform(0.2, 0.8)]) + sometimes(
+        rng, 0.65, min(noise * log_uniform(rng, 0.2, 12), 0.3)
+    ) * light(rng, shape)
+    level = level + sometimes(rng, 0.2, noise * rng.uniform(0, 0.7)) * field(rng, shape, log_uniform(rng, 3, 10))
     clean = level + rng.uniform(-0.1, 0.1, (channels, *[1] * len(shape)))
     mask = field(rng, shape, min(shape) / 4) > -0.4 if rng.random() < 0.1 else None
     image = recorded(rng, np.broadcast_to(clean, (channels, *shape)), 1, noise, 0, plain=rng.random() < 0.75)
@@ -543,10 +572,10 @@ def stained(rng):
 def backscatter(rng):
     """Levels that differ by ratios, under speckle, with a few very strong reflectors."""
     shape = canvas(rng, 180, 420)
-    truth = layout(rng, shape, rng.choice([2, 3]), least=0.15, size=log_uniform(rng, 8, 40))
+    truth = layout(rng, shape, rng.choice([2, 2, 3]), least=0.15, size=log_uniform(rng, 8, 40))
     decibels = rng.uniform(4, 12) * truth + (truth > 0) * (
         rng.uniform(0, 2.5) * rough_field(rng, shape)
-        + sometimes(rng, 0.6, 10) * (field(rng, shape, rng.uniform(1, 9)) > 2)
+        + sometimes(rng, 0.75, rng.uniform(6, 14)) * (field(rng, shape, rng.uniform(1, 13)) > rng.uniform(1.6, 2.4))
     )
     looks = log_uniform(rng, 0.7, 10)
     power = 10 ** (decibels / 10) * rng.gamma(looks, 1 / looks, shape)
@@ -558,15 +587,16 @@ KINDS = {
     cluttered: 36,
     phases: 30,
     noisy_phases: 14,
-    volume: 2,
-    partial_volume: 3,
+    volume: 3,
+    partial_volume: 7,
     objects: 11,
     hard_objects: 12,
     sparse_spots: 3,
     lines: 6,
     cracks: 3,
+    printed: 2,
+    bands: 3,
     faint: 1,
-    empty: 7,
     textures: 4,
     coloured: 4,
     stained: 3.5,
@@ -578,14 +608,14 @@ KINDS = {
 NEARLY_EMPTY = {
     empty: 46,
     faint: 4,
-    noisy_phases: 8,
+    noisy_phases: 12,
     lines: 8,
     cracks: 4,
     sparse_spots: 5,
     textures: 5,
     hard_objects: 5,
 }
-NEARLY_EMPTY |= {objects: 4, cluttered: 4, phases: 3, volume: 2, backscatter: 2}
+NEARLY_EMPTY |= {objects: 4, cluttered: 4, phases: 3, volume: 2, backscatter: 2, printed: 1, partial_volume: 3}
 
 
 def generated(seed, kinds=KINDS):

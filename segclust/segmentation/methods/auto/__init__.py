@@ -26,12 +26,12 @@ from segclust.segmentation.steps.step_labeller import labeller
 
 __all__ = ["fit", "labeller", "suggest"]
 
-LEAST_PIXELS = 256  # fewer tell nothing about neighbours
+LEAST_PIXELS, LEAST_SIDE = 256, 8  # less tells nothing about neighbours
 VALUES = 4096  # that are looked at where neighbours are not
-AS_THEY_ARE = ("brightness", "component", "channels")  # the views of features, which the user has chosen
+AS_THEY_ARE = ("brightness", "clipped", "component", "channels")  # the views of features, which the user has chosen
 COUNT_INDEX = "expected loss"
 CONVINCING = 10  # an expected loss
-LEAST_GAIN = 0.1  # a noise model is slow, so it must promise to lower the loss by about this share
+LEAST_GAIN = 0.04  # a noise model is slow, so it must promise to lower the score by this much
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,8 @@ def _count_evidence(scored: Scored, choice: Choice) -> dict[str, Any]:
 
 def _needs_no_choice(job: Job) -> bool:
     """Whether the image is tiny or constant, or each of its values can have a class of its own, as in a drawing."""
-    if job.clusters == 1 or not job.scale.variance or job.excerpt.size < LEAST_PIXELS:
+    is_tiny = job.excerpt.size < LEAST_PIXELS or sorted(job.excerpt.block.shape)[-2] < LEAST_SIDE
+    if job.clusters == 1 or not job.scale.variance or is_tiny:
         return True
     if not job.clusters:
         return False

@@ -44,7 +44,7 @@ class Perceptrons:
 class Score:
     emptiness: Perceptrons  # gives the log-odds that an image holds nothing but noise
     candidates: Perceptrons  # gives a candidate's score, and the log-odds that its loss is over 15
-    noise_models: Perceptrons  # gives the logarithm of the factor by which each would change a candidate's loss
+    noise_models: Perceptrons  # gives how much each would change a candidate's score
     doubt_weights: Array  # of `doubt_terms`, by logistic regression
 
     @classmethod

@@ -12,7 +12,7 @@ from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.features.colours import MOST_MIXED, STAINS, chroma
 from segclust.features.local_contrast import OwnHeight, Ridges, Roughness, ridge_strength
-from segclust.features.steps import Linear, Log, Step, TopHat
+from segclust.features.steps import Clip, Linear, Log, Step, TopHat
 from segclust.segmentation.excerpt import Excerpt
 from segclust.segmentation.methods.auto.sample import (
     RADIUS,
@@ -28,6 +28,7 @@ from segclust.segmentation.steps.denoising import Median
 OWN_CHANNELS = 4  # more are reduced to their principal components before anything else
 AXIS_POINTS, USUAL_COUNT, SPARE_AXES, MOST_AXES = 1024, 4, 2, 12
 DARKEST = 0.1  # of the range; keeps the logarithm of a black pixel finite
+BULK = 0.04  # the share of the values at each end that may be lint or glints
 GROUND, LEAST_HEIGHT = 0.25, 0.2  # a quantile of the values; a share of the tallest objects' height
 
 Projection = tuple[Array, tuple[Step, ...]]  # (planes, stencil, n) at the sample's points, and the steps that give it
@@ -108,6 +109,17 @@ class Viewer:
         values = (kernels.swapaxes(0, 1) @ calm.swapaxes(1, 2)).sum(0, keepdims=True)
         return values, (*self._to_grey, Median(window, np.zeros(1)), *self.sample.blur_steps(blur))
 
+    def without_extremes(self, blur: float) -> Projection:
+        low, high = self._quantiles(self.mixed(0)[0][0, 0], [BULK, 1 - BULK])
+        clip = Clip(np.array([[low, high]]) + ((high - low) or 1) * np.array([-0.25, 0.25]))
+        kernels = stencil_kernels(tuple(self.sample.blur_level(blur)[1]))
+        return kernels @ clip(self.fine_windows[None]), (*self._to_grey, clip, *self.sample.blur_steps(blur))
+
+    def _quantiles(self, values: Array, shares: list[float]) -> list[float]:
+        order = values.argsort()
+        ranks = np.cumsum(self.sample.weights[order]).searchsorted(shares)
+        return values[order[np.minimum(ranks, len(order) - 1)]].tolist()
+
     def without_background(self, blur: float, bright: bool, level: int, radius: int, sigma: float) -> Projection:
         top_hat, key = TopHat(bright, self.sample.factors[level], radius, sigma), (bright, level, radius)
         if key not in self._backgrounds:
@@ -118,9 +130,7 @@ class Viewer:
 
     def own_height(self, blur: float, bright: bool) -> Projection:
         values, steps = self.mixed(blur)
-        order = values[0, 0].argsort()[:: 1 if bright else -1]
-        ranks = np.cumsum(self.sample.weights[order]).searchsorted([GROUND, 0.998])
-        ground, top = values[0, 0, order[np.minimum(ranks, len(order) - 1)]].tolist()
+        ground, top = self._quantiles(values[0, 0], [GROUND, 0.998] if bright else [1 - GROUND, 0.002])
         step = OwnHeight(bright, ground, max(LEAST_HEIGHT * abs(top - ground), 1e-6), self.sample.factors[2])
         grey = self.grey(2)
         return step.heights(values) / self.sample.under(step.peaks(grey.planes[0], grey.valid), 2), (*steps, step)
@@ -217,6 +227,7 @@ def _is_flat(viewer: Viewer) -> bool:
 _background = Viewer.without_background
 VIEWS = {
     "brightness": View("brightness", Viewer.mixed, (0, 0.6, 1.1, 2, 4, 8), 8, flat=True),
+    "clipped": View("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, flat=True, any_blur=False),
     "median": View(
         "brightness without stray pixels",
         partial(Viewer.median, window=3),

@@ -11,13 +11,14 @@ from segclust.core.image import Array
 from segclust.features.steps import Clip, Linear, Step, run_steps
 from segclust.segmentation.methods.auto.noise_models.graded import fit_graded
 from segclust.segmentation.methods.auto.noise_models.patches import Patches
-from segclust.segmentation.methods.auto.noise_models.points import Start, at, medians
+from segclust.segmentation.methods.auto.noise_models.points import Start, at, medians, residuals, robust_sigma
 from segclust.segmentation.methods.auto.noise_models.sharp import fit_sharp
 from segclust.segmentation.methods.auto.partition import Partition
 from segclust.segmentation.methods.auto.views import OWN_CHANNELS, VIEWS
 from segclust.segmentation.steps.denoising import Median
 
 POINTS = 2**15
+WILD = 3  # standard deviations of the noise, by which an impulse differs from its neighbours' median
 BLURS = (0.6, 4.0)  # the range of the blur that a fit starts from
 
 
@@ -52,14 +53,14 @@ def fit_noise_model(model: NoiseModel, partition: Partition) -> list[Step]:
     # A few channels are not mixed, because clipping and impulses strike channel by channel.
     unmixed = len(patches.planes) <= OWN_CHANNELS and not VIEWS[plane.view].drops_lightness
     first: list[Step] = [] if unmixed else [step for step in plane.steps if isinstance(step, Linear)]
-    if not model.takes_impulses:
-        count = len(first[0].matrix) if first else len(patches.planes)  # type: ignore[attr-defined]
-        first += [Median(step.window, np.zeros(count)) for step in plane.steps if isinstance(step, Median)]
     patches = replace(patches, planes=run_steps(first, patches.planes, patches.valid))
     positions = patches.some(POINTS)
-    points = at(patches.planes, positions)
-    sampled = run_steps([step for step in first if isinstance(step, Linear)], partition.centres.T.astype("f4"), None)
-    centres = medians(points, classes.take(positions), sampled.T)
+    points, known = at(patches.planes, positions), classes.take(positions)
+    centres = medians(points, known, np.nan_to_num(run_steps(first, partition.centres.T.astype("f4"), None).T))
+    if not model.takes_impulses and (median := next((step for step in plane.steps if isinstance(step, Median)), None)):
+        first.append(Median(median.window, WILD * robust_sigma(residuals(points, centres, known))))
+        patches = replace(patches, planes=first[-1](patches.planes, patches.valid))
+        points = at(patches.planes, positions)
     start = Start(float(np.clip(plane.blur, *BLURS)), centres, classes)
     return [sample.clip, *first, *model.fit(patches, start, _usual_ranges(points, centres))]
 
