@@ -16,6 +16,7 @@ DIR holds these folders. Within one, the files of an image share their stem.
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 from scoring import count, levels, marked, noisy, real, schools, textures
@@ -42,12 +43,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--data", type=Path, metavar="DIR")
+    parser.add_argument("--held-out", type=Path, metavar="DIR", help="real: the scores that fit_score.py left there")
     arguments = parser.parse_args()
     if not arguments.data and (needy := set(arguments.tables) - GENERATED):
         parser.error(f"{', '.join(sorted(needy))} needs --data")
     warnings.simplefilter("ignore")
+    tables = TABLES | {"real": partial(real.classes, held_out=arguments.held_out)}
     for name in arguments.tables:
-        for row in TABLES[name](arguments.data):
+        for row in tables[name](arguments.data):
             print("|", " | ".join(map(cell, row)), "|", flush=True)
         print()
 

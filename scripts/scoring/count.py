@@ -34,4 +34,5 @@ def table(_):
     kinds, leads = {"grey": 1, "colour": 3}, {"equal": 0, "unequal": 1.5}
     for (kind, channels), (sizes, lead) in product(kinds.items(), leads.items()):
         yield f"-c auto, {kind}, {sizes} sizes", right("hcm", channels, (0.03, 0.055, 0.08), lead, DRAWS)
+    yield "auto, grey", right("auto", 1, (0.03, 0.055, 0.08), 1.5, DRAWS)
     yield "mrkfcm, colour, equal sizes, sd 0.03", right("mrkfcm", 3, (0.03,), 0, 3 * DRAWS)

@@ -1,10 +1,8 @@
 """Real images without marks: the tables of docs/auto.md, objects.md and photo.md."""
 
-import json
-import subprocess
-import sys
+from contextlib import contextmanager
 from itertools import product
-from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import tifffile
@@ -13,51 +11,62 @@ from skimage.segmentation import felzenszwalb
 from sklearn.metrics import roc_auc_score
 
 import segclust
+from segclust.core.image import ArrayImage
+from segclust.parallel.workers import Workers
+from segclust.segmentation.engine import Scene
+from segclust.segmentation.methods.auto import score
+from segclust.segmentation.settings import Settings
+from segclust.segmentation.suggestions import suggestions
 
 from . import rivals
 from .cases import relative, sets_in
 
-SIMPLE = (rivals.otsu, rivals.kmeans, rivals.mixture, rivals.median_kmeans, rivals.tv_kmeans)
-LAYERS = {"nasa_ebc"}  # its classes are positions, which no clustering of looks can know: it takes marks
+PLACES = {"nasa_ebc", "steel"}  # nothing in these images says which classes are wanted: they take marks
+FAR_OFF = 15
 
 
-def classes(data):
-    yield "set", "images", "`-c` given", "no `-c`", "best of `try`", "Otsu", "best simple pipeline"
+def classes(data, held_out=None):
+    """With `held_out`, the folder that fit_score.py left, each set is segmented by a score that has not seen it."""
+    yield "set", "images", "`-c` given", "no `-c`", "best of `try`", "Otsu", "best recipe", "which"
     rows, losses, doubts = [], [], []
     for name, cases in sets_in(data).items():
-        if name in LAYERS:
-            continue
-        results = [case.segment() for case in cases]
-        given = [case.loss(result.labels) for case, result in zip(cases, results, strict=True)]
-        blind = np.mean([case.loss(case.segment(clusters="auto").labels) for case in cases])
-        tried = np.mean([min(map(case.loss, suggestions(case))) for case in cases])
-        simple = [np.mean([case.loss(rival(case)) for case in cases]) for rival in SIMPLE]
-        rows.append([np.mean(given), blind, tried, simple[0], min(simple)])
-        losses += given
-        doubts += [result.report["doubt"] for result in results]
-        yield name, len(cases), *rows[-1], SIMPLE[np.argmin(simple)].__name__
-    yield "as a share of the last column", len(losses), *relative(rows)
-    yield "AUC of `doubt` for the worst quarter", roc_auc_score(losses > np.quantile(losses, 0.75), doubts)
+        with scored_by(held_out / f"without_{name}.json" if held_out else score.WEIGHTS):
+            results = [case.segment() for case in cases]
+            given = [case.loss(result.labels) for case, result in zip(cases, results, strict=True)]
+            losses += given
+            doubts += [result.report["doubt"] for result in results]
+            if name in PLACES:
+                continue
+            blind = np.mean([case.loss(case.segment(clusters="auto").labels) for case in cases])
+            tried = np.mean([min(map(case.loss, tried_labels(case))) for case in cases])
+        peers = recipe_losses(cases)
+        rows.append([np.mean(given), blind, tried, peers["Otsu"], min(peers.values())])
+        yield name, len(cases), *rows[-1], min(peers, key=peers.get)
+    yield "as a share of the best recipe", "", *relative(rows)
+    yield f"AUC of `doubt` for a loss over {FAR_OFF}", len(losses), roc_auc_score(np.greater(losses, FAR_OFF), doubts)
 
 
-def suggestions(case):
-    mask = [] if case.mask is None else ["--mask", next(case.path.parents[1].glob(f"mask/{case.path.stem}.*"))]
-    with TemporaryDirectory() as out:
-        command = [
-            sys.executable,
-            "-m",
-            "segclust",
-            "try",
-            case.path,
-            "-c",
-            str(case.count),
-            *mask,
-            "-o",
-            out,
-            "--json",
-        ]
-        lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-        return [segclust.read(json.loads(line)["outputs"]["labels"]).values for line in lines]
+@contextmanager
+def scored_by(path):
+    score.fitted_score.cache_clear()
+    with mock.patch.object(score, "WEIGHTS", path):
+        yield
+    score.fitted_score.cache_clear()
+
+
+def tried_labels(case):
+    image = ArrayImage(case.image, None if case.mask is None else case.mask > 0, colour=case.image.shape[-1] == 3)
+    for suggestion in suggestions([Scene(image)], Settings(clusters=case.count), Workers(1)):
+        yield case.segment(**dict(word.split("=") for word in suggestion.options if "=" in word)).labels
+
+
+def recipe_losses(cases):
+    """The mean of each recipe. Where one does not apply to an image, Otsu's threshold stands in."""
+    found = [
+        {name: case.loss(labels) for name, labels in rivals.recipes(case).items() if labels is not None}
+        for case in cases
+    ]
+    return {name: np.mean([own.get(name, own["Otsu"]) for own in found]) for name in sorted(set().union(*found))}
 
 
 def objects(data):

@@ -1,8 +1,11 @@
 """What people do without segclust. Each takes a case and gives labels from 1."""
 
+from functools import partial
+
+import cv2
 import numpy as np
 from scipy import ndimage
-from skimage import feature, filters, measure, restoration, segmentation
+from skimage import color, feature, filters, measure, restoration, segmentation
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.mixture import GaussianMixture
@@ -17,11 +20,6 @@ def scaled(case):
 
 def blurred(image, sigma=1):
     return filters.gaussian(image, sigma, channel_axis=-1)
-
-
-def otsu(case):
-    grey = blurred(scaled(case)).mean(-1)
-    return 1 + np.digitize(grey, filters.threshold_multiotsu(_inside(case, grey), case.count, 128))
 
 
 def kmeans(case, image=None):
@@ -39,6 +37,46 @@ def median_kmeans(case):
 def tv_kmeans(case):
     image = scaled(case)
     return kmeans(case, restoration.denoise_tv_chambolle(image, 1.5 * _noise(image), channel_axis=-1))
+
+
+def _by_rule(case, plane, rule=filters.threshold_otsu):
+    """None if the rule gives only two classes, and more are wanted."""
+    values = _inside(case, plane)
+    values = values[:: 1 + len(values) // (5 * SAMPLE)]
+    if case.count > 2:
+        is_otsu = rule is filters.threshold_otsu
+        return 1 + np.digitize(plane, filters.threshold_multiotsu(values, case.count, 64)) if is_otsu else None
+    return 1 + (plane > rule(values))
+
+
+def recipes(case):
+    """By name, the labels of what is usual in some field, or None where that does not apply to this image."""
+    image = scaled(case)
+    grey = image.mean(-1)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 1)
+    rules = {"Li": partial(filters.threshold_li, tolerance=1e-3), "triangle": filters.threshold_triangle}
+    found = {name: _by_rule(case, smooth, rule) for name, rule in (rules | {"Yen": filters.threshold_yen}).items()}
+    planes = {
+        "Otsu": smooth,
+        "logarithm, median": cv2.medianBlur(np.log(grey.clip(0) + 0.01), 5),
+        "flat field": smooth - cv2.blur(cv2.blur(grey, side := (max(grey.shape) // 8,) * 2), side),
+        "white top-hat": cv2.morphologyEx(smooth, cv2.MORPH_TOPHAT, np.ones((15, 15))),
+        "black top-hat": cv2.morphologyEx(smooth, cv2.MORPH_BLACKHAT, np.ones((15, 15))),
+    }
+    found |= {"k-means": kmeans(case, image), "wide blur, k-means": kmeans(case, blurred(image, 3))}
+    found |= {"Gaussian mixture": mixture(case)}
+    found["total variation"] = kmeans(
+        case, restoration.denoise_tv_chambolle(image, 0.2, max_num_iter=60, channel_axis=-1)
+    )
+    if case.count == 2:
+        found["Sauvola"] = 1 + (grey > filters.threshold_sauvola(grey, 51, r=0.5))
+    if image.shape[-1] == 3:
+        lab = blurred(color.rgb2lab(case.image))
+        found |= {"Lab k-means": kmeans(case, lab), "ab k-means": kmeans(case, lab[..., 1:])}
+        colours = {"excess green": case.image @ [-1.0, 2, -1], "haematoxylin": color.rgb2hed(case.image)[..., 0]}
+        colours["saturation"] = color.rgb2hsv(case.image)[..., 1]
+        planes |= {name: cv2.GaussianBlur(plane, (0, 0), 1.5) for name, plane in colours.items()}
+    return found | {name: _by_rule(case, plane) for name, plane in planes.items()}
 
 
 def non_local_kmeans(case):
