@@ -24,8 +24,9 @@ LINE = 0.01  # the least mean Laplacian along a dark line
 TEXTURE = 2  # median deviations of the Laplacian within the objects, below which nothing is a line
 QUIET, MOST_BLUR, BLURS_IN_DISTANCE = 0.1, 3, 8  # the noise that a blur may leave, and its limits in pixels
 NOISY, NOISE_BLUR, WHITE, SIGNIFICANT = 0.3, 1.5, 1.12, 6  # of an image that may hold nothing but noise
-NEARLY = 0.98  # of the highest shade: clipped
-LIKELY, ALWAYS_DEBRIS = 0.35, 0.01  # debris is less likely an object than this share of the usual probability
+NEARLY, INK = 0.98, 1.2  # lettering has nearly the highest shade, and outshines the foreground by this much
+LIKELY, ALWAYS_DEBRIS = 0.5, 0.01  # debris is less likely an object than this share of the usual probability
+PLAIN = 3  # log-odds. A piece that is by itself so like an object, and not small, is kept among any others.
 MOST_CORRELATED = 64  # channels
 CAUTION, CERTAIN = 0.3, 1e3  # log-odds; in doubt, two pieces are one
 
@@ -108,7 +109,8 @@ class Calibration:
         ]
         bends = np.hstack([[0], *inner])
         texture = max(np.median(bends) + TEXTURE * np.median(np.abs(bends - np.median(bends))), 0)
-        return cls(blur, NEARLY * float(np.quantile(np.hstack(shades), 0.9995)), float(noise), float(texture))
+        brightest = max(NEARLY * float(np.quantile(np.hstack(shades), 0.9995)), INK)
+        return cls(blur, brightest, float(noise), float(texture))
 
 
 def _derivatives(plane: Array, steps: Array, order: int) -> Iterator[Array]:
@@ -175,6 +177,13 @@ class DebrisFilter:
         """If the patches hold only noise, the filter that drops everything."""
         is_empty = calibration.noise > NOISY and all(patch.is_white_noise() for patch in patches if patch.valid.any())
         return replace(self, least=inf) if is_empty else self
+
+    def keeps(self, descriptors: Array) -> Array:
+        """To drop a piece costs in proportion to its size, so a large one must be less likely."""
+        relative = np.exp(descriptors[0] - self.typical[0])
+        is_likely = self.probabilities(descriptors) * np.maximum(relative, 1) ** 2 >= self.least
+        is_plain = evidence.logits("piece", evidence.alone(descriptors, self.ndim)) > PLAIN
+        return is_likely | (is_plain & (relative > 0.5) & (self.least < inf))
 
     def probabilities(self, descriptors: Array) -> Array:
         return expit(evidence.logits("object", evidence.among(descriptors, self.typical, self.ndim)))
@@ -274,7 +283,7 @@ def signed(pieces: Pieces, debris: DebrisFilter | None) -> Array:
     if debris is None:
         return numbers
     signs = np.full(max(numbers.max() + 1, pieces.graph.count), -1, np.int32)
-    signs[1 : pieces.graph.count][debris.probabilities(pieces.descriptors) >= debris.least] = 1
+    signs[1 : pieces.graph.count][debris.keeps(pieces.descriptors)] = 1
     return (signs * np.arange(len(signs), dtype=np.int32)).take(numbers)
 
 

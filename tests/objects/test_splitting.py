@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -104,6 +105,17 @@ def test_the_count_survives_a_flip_a_crop_magnification_and_tiles(objects, balls
     counts = [objects(each).count for each in (values, values[::-1], values.T, values[5:, 5:], ndimage.zoom(values, 2))]
     small_tiles()
     assert {*counts, objects(values).count, objects(ndimage.zoom(values, 3)).count} == {len(centres)}
+
+
+def test_lettering_is_dropped_but_clipped_objects_and_an_odd_one_are_not(objects, balls, photographed):
+    truth = balls((150, 260), [(40, 30 + 50 * index, 18) for index in range(5)])
+    scene = np.pad(cv2.putText(np.zeros((50, 260), np.uint8), "200 nm", (120, 30), 0, 1, 2, 3), ((100, 0), (0, 0)))
+    assert_finds(objects(photographed((truth > 0) + 1.0 * scene).clip(max=1.8)), truth)
+
+    truth = balls(truth.shape, [(30, 30, 10)])
+    for number in range(2, 8):
+        truth[20 * number - 12 : 20 * number - 6, 60:240] = number
+    assert_finds(objects(photographed(np.linspace(0.8, 1.2, 8)[truth] * (truth > 0)).clip(max=1.05)), truth)
 
 
 def test_a_diameter_joins_parts_and_drops(objects, balls, photographed):
