@@ -102,7 +102,7 @@ def levels_vary(images: Sequence[Image], calibration: Calibration) -> bool:
 
 def _shows_classes(shown: Sequence[Levels]) -> list[bool]:
     """False for an image whose edges are only the grain of a class that the clearest image has."""
-    clearest = max(shown, key=lambda own: own.span / (own.noise.mean() + NO_NOISE * own.span))
+    clearest = max(shown, key=_contrast_to_noise)
     return [
         own.span > GRAIN * clearest.span or noise_ratio(own, clearest) < GRAIN or has_moved(own, clearest)
         for own in shown
@@ -121,8 +121,14 @@ def _common_levels(found: Sequence[Edges], shown: Sequence[Levels], clusters: in
     return levels
 
 
+def _contrast_to_noise(levels: Levels) -> float:
+    return levels.span / (float(levels.noise.mean()) + NO_NOISE * levels.span)
+
+
 def _most_complete(shown: Sequence[Levels]) -> Levels:
-    """Of those with the most levels, the one of median brightness."""
+    """Of those with the most levels, the one of median brightness. A few faint specks can pass for many levels."""
+    least = np.quantile([_contrast_to_noise(own) for own in shown], 0.75, method="lower") / 3
+    shown = [own for own in shown if _contrast_to_noise(own) >= least]
     most = max(len(own.means) for own in shown)
     complete = sorted((own for own in shown if len(own.means) == most), key=lambda own: own.brightness.mean())
     return complete[len(complete) // 2]

@@ -195,7 +195,7 @@ def _crosses_one_field(image: Image, value: Array) -> bool:
     others = np.flatnonzero((values != value).any(axis=1))
     if len(others) < max(LEAST_FIELD * columns, 2):
         return False
-    return len(others) > 0.4 * np.ptp(others) and not is_drawing(values[others])
+    return bool(len(others) > 0.4 * np.ptp(others)) and not is_drawing(values[others])
 
 
 def _strided_distances(image: Image, value: Array, strides: tuple[int, ...]) -> Array:
