@@ -29,8 +29,8 @@ SIZE = re.compile(
     rf"(?:{PER_OBJECT}|median_)?(?:equivalent_|major_|minor_|ring_)?"
     r"(area|surface|volume|diameter|perimeter|axis|length|width|d\d0)(?:_\d+)?"
 )
-# What is plotted, in this order.
-PLOTTED = ["objects", "positive_share", PER_OBJECT + "spots", "median_area", "median_volume", r"share_\d+"]
+# What is plotted, in this order. The terminal shows the first, so what needs an option of its own comes first.
+PLOTTED = ["positive_share", PER_OBJECT + "spots", "objects", "median_area", "median_volume", r"share_\d+"]
 PLOTTED += [PER_OBJECT + "(ring_)?mean.*"]
 MOST_PANELS = 9
 

@@ -1,7 +1,8 @@
 """What `run` and `summary` print."""
 
+import csv
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,6 +11,7 @@ from segclust.batch.failures import one_line
 from segclust.batch.report_file import DOUBTFUL, Report, largest_drift, left_out
 from segclust.cli import messages
 from segclust.cli.columns import aligned
+from segclust.cli.confusion_text import one_confusion
 from segclust.core.number_text import handy_unit, number_text, quantity_text
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 POORLY_KNOWN = 0.85  # a class's accuracy on held-out strokes
 MOST_ROWS, MOST_CHANNELS, LEAST_SURE = 20, 4, 3
+MOST_TIME_POINTS = 10
 MUCH_DROPPED = 0.1  # of the foreground
 
 
@@ -107,12 +110,22 @@ def _line(report: Report) -> str:
     name = _name(report)
     if report["status"] == "skipped":
         return f"{name}: skipped, already done"
-    parts = [_count(report), " ".join(f"{row['share']:.1%}" for row in report["classes"][:MOST_ROWS])]
+    parts = [_count(report), _shares(report["classes"][:MOST_ROWS])]
     parts += [f"{share:.1%} left out" if share >= 0.001 else "<0.1% left out"] if (share := left_out(report)) else []
     parts += _drift(report)
-    parts += [_object_count(report), *_object_findings(report["objects"], MUCH_DROPPED)] if "objects" in report else []
+    if objects := report.get("objects"):
+        parts.append(_object_count(report))
+        if objects["count"] and report["unit"]:
+            parts.append(f"d50 {quantity_text(objects['d50'], report['unit'], digits=3)}")
+        parts += _object_findings(objects, MUCH_DROPPED)
     parts += [f"accuracy {_figure(report['scores']['accuracy'], '.2%')}"] if "scores" in report else []
     return f"{name}: {', '.join(parts)}" + "".join(f". {line}" for line in _doubts(report))
+
+
+def _shares(classes: list[dict[str, Any]]) -> str:
+    if all("name" in entry for entry in classes):
+        return ", ".join(f"{entry['share']:.1%} {one_line(entry['name'])}" for entry in classes)
+    return " ".join(f"{entry['share']:.1%}" for entry in classes)
 
 
 def _page(report: Report) -> str:
@@ -128,12 +141,14 @@ def _page(report: Report) -> str:
         value = _values(fill["value"] if isinstance(fill["value"], list) else [fill["value"]])
         lines.append(f"  left out {fill['pixels']:,} pixels of {value} as never measured; --nodata none keeps them")
     lines += [f"  {line}" for line in (*_disc(report), *_drift(report))]
-    lines += ["", *_table(report), "", *_objects(report)]
+    lines += ["", *_table(report), "", *_time_course(report), *_objects(report)]
     psnr = "infinite" if report["psnr_db"] is None else f"{report['psnr_db']:.1f} dB"
     lines.append(f"  PSNR {psnr} against the {report['psnr_reference']}, entropy {report['entropy_bits']:.2f} bits")
     if scores := report.get("scores"):
         accuracy, ari, kappa = map(_figure, (scores["accuracy"], scores["ari"], scores["kappa"]), (".2%", ".3f", ".3f"))
         lines.append(f"  accuracy {accuracy}, ARI {ari}, kappa {kappa}")
+        if matrix := one_confusion(scores):
+            lines += ["", *(f"  {line}" for line in matrix.splitlines())]
     lines += [f"  {line}" for line in _doubts(report)]
     lines += ["", *(f"  {kind:14}{click.format_filename(path)}" for kind, path in report["outputs"].items())]
     return "\n".join(lines)
@@ -174,6 +189,28 @@ def _table(report: Report) -> list[str]:
     lines = ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
     lines += [f"  and {report['clusters'] - MOST_ROWS} more in the report"] * (report["clusters"] > MOST_ROWS)
     return lines + [f"  sizes are the mean of {frames:,} time points"] * (frames > 1)
+
+
+def _time_course(report: Report) -> list[str]:
+    """The shares and the count at evenly spaced time points of a series, from its first to its last."""
+    if "frames" not in report["outputs"]:
+        return []
+    classes = report["classes"][:MOST_CHANNELS]
+    last = report["time_points"] - 1
+    shown = {round(step * last / (MOST_TIME_POINTS - 1)) for step in range(MOST_TIME_POINTS)}
+    by_time = defaultdict(list)
+    with open(report["outputs"]["frames"], encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            if int(row["time"]) in shown:
+                by_time[row["time"]].append(row)
+    counted = ["objects"] * ("objects" in report)
+    rows = [["time", *map(_class, classes), *counted]]
+    for time, entries in by_time.items():
+        first = entries[0]
+        when = f"{number_text(float(first['elapsed']))} {first['time_unit']}" if "elapsed" in first else time
+        shares = [f"{float(entry['share']):.1%}" for entry in entries[: len(classes)]]
+        rows.append([when, *shares, *(f"{int(first[name]):,}" for name in counted)])
+    return [*(f"  {line}" for line in aligned(rows).splitlines()), ""]
 
 
 def _objects(report: Report) -> list[str]:
