@@ -5,14 +5,11 @@ from pathlib import Path
 import cv2
 import imageio.v3 as iio
 import numpy as np
+from recipe_samples import to_bytes, write_all
 from skimage import data
 
 FOLDER = Path(__file__).resolve().parents[1] / "sample_images"
 SIDE = 320
-
-
-def to_bytes(image):
-    return np.clip(np.rint(image), 0, 255).astype(np.uint8)
 
 
 def regions(generator, classes, smooth):
@@ -60,6 +57,7 @@ def main():
     pictures = {**phases(np.random.default_rng(7)), **textures(), **coffee(), "coins": data.coins(), "tissue": stained}
     for name, picture in pictures.items():
         iio.imwrite(FOLDER / f"{name}.png", picture, optimize=True)
+    write_all(FOLDER)
 
 
 if __name__ == "__main__":
