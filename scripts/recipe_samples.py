@@ -1,4 +1,4 @@
-"""The generated inputs of docs/recipes.md. Each function writes its files into a folder, and returns the true answers."""
+"""The generated inputs of docs/recipes.md. Each function writes its files, and returns the true answers."""
 
 import json
 import uuid
@@ -23,7 +23,7 @@ def clouds(generator, shape, sigma):
 
 
 def scattered(generator, shape, radii, spacing, within=lambda y, x: True):
-    """Rows of y, x and radius. Two discs are at least `spacing` times their radii apart; one without room is left out."""
+    """Rows of y, x and radius, of the discs that find room at least `spacing` times their two radii apart."""
     placed = np.empty((0, 3))
     for radius in sorted(radii, reverse=True):
         for y, x in generator.uniform(radius + 2, np.array(shape) - radius - 2, (100, 2)):
@@ -135,7 +135,7 @@ def wound(folder, generator):
 
 
 def pebbles(folder, generator):
-    """Pebbles that are lighter and darker than their sand. The first picture has ten outlines, and strokes on the sand."""
+    """Pebbles both lighter and darker than their sand. One picture has ten outlines, and strokes on the sand."""
     shape, millimetres, truth = (320, 320), 2, {}
     colours = np.array([(105, 110, 120), (200, 196, 188), (78, 80, 86), (150, 152, 156), (150, 118, 108)])
     for name in ("pebbles", "pebbles_outlines", "pebbles_marks"):

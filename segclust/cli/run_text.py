@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -199,7 +200,7 @@ def _time_course(report: Report) -> list[str]:
     last = report["time_points"] - 1
     shown = {round(step * last / (MOST_TIME_POINTS - 1)) for step in range(MOST_TIME_POINTS)}
     by_time = defaultdict(list)
-    with open(report["outputs"]["frames"], encoding="utf-8-sig", newline="") as file:
+    with Path(report["outputs"]["frames"]).open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             if int(row["time"]) in shown:
                 by_time[row["time"]].append(row)
