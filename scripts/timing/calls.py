@@ -1,8 +1,12 @@
-"""calls.py EXPRESSION FILE REPEATS prints the best time of an expression on the file's `image`, after a warm-up."""
+"""calls.py EXPRESSION FILE REPEATS prints the best time of an expression on the file's `image`, after a warm-up.
+
+Given a folder, it prints that of each file.
+"""
 
 import sys
 import timeit
 import warnings
+from pathlib import Path
 
 import numpy as np
 import peers
@@ -17,7 +21,7 @@ def glcm(image):
     return window_statistics(grey_levels(image / np.float32(255)))
 
 
-def main(expression, path, repeats):
+def print_time(expression, path, repeats):
     warnings.simplefilter("ignore")
     source = open_source(path)
     image = np.array(source.frames[0].read_all().values)
@@ -35,4 +39,6 @@ def main(expression, path, repeats):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    expression, place, repeats = sys.argv[1:]
+    for file in sorted(Path(place).iterdir()) if Path(place).is_dir() else [place]:
+        print_time(expression, file, repeats)

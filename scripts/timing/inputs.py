@@ -12,6 +12,8 @@ import tifffile
 from peers import strokes
 from skimage import data
 
+PITCH = 28  # between objects
+
 
 def layout(shape, classes, generator):
     """Smooth regions, about 40 pixels across."""
@@ -27,6 +29,14 @@ def noisy(clean, sd, generator, kind=np.uint8):
     return values.astype(kind) if kind == np.float32 else np.rint(values * np.iinfo(kind).max).astype(kind)
 
 
+def numbered_balls(shape):
+    """Discs or balls on a grid, each with its own number. Every second one nearly touches the next."""
+    cells, offsets = zip(*(np.divmod(axis, PITCH) for axis in np.indices(shape, sparse=True)), strict=True)
+    offsets = (*offsets[:-1], offsets[-1] + 8 * (cells[-1] % 2) - 4)
+    inside = sum((offset - PITCH // 2) ** 2 for offset in offsets) < 10**2
+    return np.uint16(inside * (1 + np.ravel_multi_index(cells, [size // PITCH + 1 for size in shape])))
+
+
 def make(kind, shape, generator):
     if kind in ("grey", "deep", "float"):
         clean = np.float32([0.2, 0.4, 0.6, 0.8])[layout(shape, 4, generator)]
@@ -40,6 +50,15 @@ def make(kind, shape, generator):
         return noisy(spectra[layout(shape, 5, generator)], 0.08, generator, np.uint8 if kind == "colour" else np.uint16)
     if kind == "coins":
         return np.pad(data.coins(), [(0, size) for size in shape], "reflect")[: shape[0], : shape[1]]
+    if kind == "numbers":
+        return numbered_balls(shape)
+    if kind == "outlines":
+        return np.where((numbers := numbered_balls(shape)) <= 8, numbers, 0)
+    if kind in ("balls", "dish"):
+        clean = np.where(numbered_balls(shape), np.float32(0.8), np.float32(0.4))
+        if kind == "dish":
+            clean *= cv2.circle(np.zeros_like(clean), (shape[1] // 2, shape[0] // 2), 9 * min(shape) // 20, 1, -1)
+        return noisy(clean + np.float32(0.05), 0.03, generator)
     if kind == "mosaic":
         layers = [np.pad(f(), [(0, size) for size in shape], "reflect") for f in (data.grass, data.gravel, data.brick)]
         thirds = np.arange(shape[1]) * 3 // shape[1]
@@ -114,6 +133,8 @@ def main(path):
     elif kind == "table":
         points = generator.normal(size=shape) + 8 * generator.integers(3, size=(shape[0], 1))
         np.savetxt(path, points, "%.4f", ",", header=",".join(f"x{k}" for k in range(shape[1])), comments="")
+    elif kind == "layout":
+        path.write_text("image,treatment\n" + "".join(f"{index}.png,drug {index % 3}\n" for index in range(shape[0])))
     elif kind in ("folder", "library"):
         for index in range(shape[0]):
             file = path / (f"{index}.png" if kind == "folder" else f"school{index % 6}/{index}.jpg")

@@ -51,6 +51,12 @@ class Bench:
         cost, printed = self._process([sys.executable, HERE / "calls.py", expression, self.input(source), str(repeats)])
         return Cost(float(printed), cost.megabytes)
 
+    def calls(self, expression, folder, repeats):
+        """As `call`, the seconds for each file of a folder, in the order of their names."""
+        return list(
+            map(float, self._process([sys.executable, HERE / "calls.py", expression, folder, str(repeats)])[1].split())
+        )
+
     def _process(self, words):
         folder = self.scratch / "job"
         shutil.rmtree(folder, ignore_errors=True)
@@ -71,6 +77,14 @@ def side_by_side(jobs, rounds):
     """Each job's best time and greatest memory. They take turns, so that a slow spell hits all alike."""
     costs = zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)
     return [Cost(min(c.seconds for c in each), max(c.megabytes for c in each)) for each in costs]
+
+
+def compared(job, against, ours, peer, least):
+    """Print a row of two times, and say whether ours is at least so many times faster."""
+    met = peer >= least * ours
+    figures = f"{ours:.3g}", against, f"{peer:.3g}", f"{peer / ours:.3g}", f"{least:.3g}"
+    print_row(job, *figures, "met" if met else "missed")
+    return met
 
 
 def print_row(*cells):

@@ -9,6 +9,7 @@ import timeit
 from functools import partial
 from pathlib import Path
 
+SCRIPT = (sys.executable, "-P", __file__)
 ROWS, PITCH = 100, 22
 FOLDER_IMAGES, FOLDER_SIDE = 200, 512
 PROPERTIES = (
@@ -25,35 +26,33 @@ IN_MEMORY = {
 
 def run(bench):
     """Prints the rows of the jobs in memory, on one core, and says whether their targets are met."""
+    from timing.measure import compared
+
     met = []
     for name, (job, against, least) in IN_MEMORY.items():
         if bench.wants(f"{job} {against}"):
-            done = subprocess.run([sys.executable, "-P", __file__, name], capture_output=True, text=True, check=True)
+            done = subprocess.run([*SCRIPT, name], capture_output=True, text=True, check=True)
             met.append(compared(job, against, *map(float, done.stdout.split()), least))
     return all(met)
 
 
 def run_folder(bench):
     """The whole command on real pictures, beside a loop that reads, counts, measures and writes."""
-    from timing.measure import print_header, side_by_side
+    from timing.measure import compared, side_by_side
 
     job, against = f"run --objects, {FOLDER_IMAGES} PNGs of {FOLDER_SIDE} x {FOLDER_SIDE}", f"Otsu + {PEER}"
     if not bench.wants(f"{job} {against}"):
         return True
-    folder, script = bench.inputs / "objects", [sys.executable, "-P", __file__]
-    subprocess.run([*script, "inputs", folder, *filter(None, [bench.pictures])], check=True)
-    loop = partial(subprocess.run, [*script, "loop", folder, bench.scratch / "loop"], check=True)
+    loop = partial(subprocess.run, [*SCRIPT, "loop", prepare(bench), bench.scratch / "loop"], check=True)
     (ours,) = side_by_side([partial(bench.command, "run @objects --objects bright")], 2)
-    print_header("job", "seconds", "peer", "seconds", "times faster", "target", "")
     return compared(job, against, ours.seconds, best_time(loop), 3)
 
 
-def compared(job, against, ours, peer, least):
-    from timing.measure import print_row
-
-    met = peer >= least * ours
-    print_row(job, f"{ours:.3g}", against, f"{peer:.3g}", f"{peer / ours:.3g}", least, "met" if met else "missed")
-    return met
+def prepare(bench):
+    """The folder of pictures to count in."""
+    if not (folder := bench.inputs / "objects").exists():
+        subprocess.run([*SCRIPT, "inputs", folder, *filter(None, [bench.pictures])], check=True)
+    return folder
 
 
 def best_time(job):

@@ -10,40 +10,69 @@ from pathlib import Path
 from statistics import geometric_mean
 
 SAMPLES = ("immunohistochemistry", "cell", "coins", "page", "retina", "hubble_deep_field", "moon", "gravel")
-TARGETS = {2048: (2.5, 1.5), 1024: (1, 0)}  # a side's least geometric mean, and its least single ratio
+TARGETS = {2048: (5, 2), 1024: (1.5, None), 512: (0.5, None)}  # by side: the least geometric mean, and single ratio
 CLASSES = (2, 4)
-FOLDER_IMAGES, FOLDER_SIDE, FOLDER_TARGET = 200, 512, 0.75
+FOLDER_IMAGES, FOLDER_SIDE = 200, 512
+FOLDERS = {
+    f"{FOLDER_IMAGES} real PNGs": ("real/folder", 3, 1.5),
+    "100 noisy phantoms": (f"folder_100x{FOLDER_SIDE}x{FOLDER_SIDE}", 4, 0.75),
+}  # each with its classes and its target
+TRIED_SIDE, TRIED_PICTURES, MOST_RUNS = 1732, 3, 3  # `try` may take as long as so many of `run`
 
 
 def run(bench):
-    from timing.measure import print_header, print_row, side_by_side
+    from timing.measure import print_header
 
-    folder, met = bench.inputs / "real", []
-    subprocess.run([sys.executable, __file__, folder, *filter(None, [bench.pictures])], check=True)
-    print_header("job", "seconds", "faiss", "times faster", "target", "")
+    folder = prepare(bench)
+    print_header("job", "seconds", "against", "seconds", "times faster", "target", "")
+    return all([*_in_memory(bench, folder), *_folders(bench), *_try(bench, folder)])
 
-    def compared(name, ours, theirs, least, rounds):
-        own, peer = (cost.seconds for cost in side_by_side([ours, theirs], rounds))
-        met.append(peer / own >= least)
-        print_row(name, f"{own:.3g}", f"{peer:.3g}", f"{peer / own:.3g}", least or "", "met" if met[-1] else "missed")
-        return peer / own
+
+def prepare(bench):
+    """The folder that holds the pictures at each size."""
+    if not (folder := bench.inputs / "real").exists():
+        subprocess.run([sys.executable, __file__, folder, *filter(None, [bench.pictures])], check=True)
+    return folder
+
+
+def _in_memory(bench, folder):
+    from timing.measure import compared
 
     for side, (least_mean, least) in TARGETS.items():
-        ratios = []
-        for path in sorted((folder / str(side)).iterdir()):
-            for count in CLASSES:
-                if bench.wants(name := f"segment, {side} x {side} {path.stem}, {count} classes"):
-                    calls = f"segment({count}).labels", f"peers.faiss_kmeans(image, {count})"
-                    ratios.append(compared(name, *(partial(bench.call, call, path, 3) for call in calls), least, 1))
-        if ratios:
-            met.append((mean := geometric_mean(ratios)) >= least_mean)
-            print_row(
-                f"{side} x {side}, geometric mean", "", "", f"{mean:.3g}", least_mean, "met" if met[-1] else "missed"
-            )
-    if bench.wants(name := f"run, {FOLDER_IMAGES} PNGs of {FOLDER_SIDE} x {FOLDER_SIDE}, 3 classes"):
-        ours = partial(bench.command, "run @real/folder -c 3")
-        compared(name, ours, partial(bench.peer, "faiss_kmeans", "real/folder", 3), FOLDER_TARGET, 3)
-    return all(met)
+        if not bench.wants(job := f"segment, {side} x {side}"):
+            continue
+        pictures, names, ours, peers = folder / str(side), [], [], []
+        for count in CLASSES:
+            names += [f"{path.stem}, {count} classes" for path in sorted(pictures.iterdir())]
+            ours += bench.calls(f"segment({count}).labels", pictures, 3)
+            peers += bench.calls(f"peers.faiss_kmeans(image, {count})", pictures, 3)
+        means = geometric_mean(ours), geometric_mean(peers)
+        yield compared(f"{job}, geometric mean of {len(names)}", "faiss in memory", *means, least_mean)
+        if least:
+            name, own, peer = min(zip(names, ours, peers, strict=True), key=lambda row: row[2] / row[1])
+            yield compared(f"{job}, the worst: {name}", "faiss in memory", own, peer, least)
+
+
+def _folders(bench):
+    from timing.measure import compared, side_by_side
+
+    for name, (source, count, least) in FOLDERS.items():
+        if bench.wants(job := f"run, {name} of {FOLDER_SIDE} x {FOLDER_SIDE}, {count} classes"):
+            ours = partial(bench.command, f"run @{source} -c {count}")
+            own, peer = side_by_side([ours, partial(bench.peer, "faiss_kmeans", source, count)], 2)
+            yield compared(job, "faiss loop", own.seconds, peer.seconds, least)
+
+
+def _try(bench, folder):
+    from timing.measure import compared, side_by_side
+
+    if bench.wants(job := f"try, 3 megapixels, geometric mean of {TRIED_PICTURES}"):
+        costs = [
+            side_by_side([partial(bench.command, f"{verb} @real/tried/{path.name} -c 3") for verb in ("try", "run")], 2)
+            for path in sorted((folder / "tried").iterdir())
+        ]
+        means = (geometric_mean(cost.seconds for cost in column) for column in zip(*costs, strict=True))
+        yield compared(job, "one run", *means, 1 / MOST_RUNS)
 
 
 def write_inputs(folder, sets=None):
@@ -67,6 +96,8 @@ def write_inputs(folder, sets=None):
     for name, picture in pictures:
         for side in TARGETS:
             write(Path(folder, str(side), f"{name}.png"), picture, side)
+    for name, picture in pictures[:: max(1, len(pictures) // TRIED_PICTURES)][:TRIED_PICTURES]:
+        write(Path(folder, "tried", f"{name}.png"), picture, TRIED_SIDE)
     for index in range(FOLDER_IMAGES):
         write(Path(folder, "folder", f"{index}.png"), pictures[index % len(pictures)][1], FOLDER_SIDE, index)
 

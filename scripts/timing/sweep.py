@@ -64,12 +64,23 @@ def _cases():
     for source, sizes in (("coins_{}.png", PICTURES), ("deep_{}.tif", VOLUMES)):
         call = "segment(2).objects('bright').table"
         yield Case(f"--objects, {sizes[0].count('x') + 1}-D", source, "--objects bright", call, sizes)
+    for flag, option in (("--ring 4", "ring=4"), ("--spots 1", "spots=1"), ("--diameter 30-70", "diameter='30-70'")):
+        call = f"segment(2).objects('bright', {option}).table"
+        yield Case(f"--objects {flag}", "coins_{}.png", f"--objects bright {flag}", call)
+    yield Case(
+        "--objects, 3-D balls", "balls_{}.tif", "--objects bright", "segment(2).objects('bright').table", VOLUMES
+    )
+    yield Case("--objects-from", "balls_{}.png", "--objects-from @numbers_{}.png")
+    yield Case("--outlines", "balls_{}.png", "--outlines @outlines_{}.png --objects 2")
+    yield Case("--roi disc", "dish_{}.png", "-c 2 --roi disc", "segment(2, roi='disc')")
+    yield Case("--threshold", "grey_{}.png", "--threshold 100,150", "segment(threshold=[100, 150])")
     yield Case("--truth", "grey_{}.png", "-a kfcm_s2 -c 4 --truth @labels_{}.png")
     yield Case("score", "labels_{}.png", "score @labels_{}.png @mask_{}.png")
     yield Case("bench, one case", "grey_{}.png", "bench @grey_{}.png -c 4 -a kfcm_s2 --noise gaussian:0.01 --repeats 1")
     folders = ("3x301x407", "30x301x407")
     yield Case("folder, auto", "folder_{}", "-c 4", sizes=folders)
     yield Case("folder, --shared --normalize", "folder_{}", "-c 4 --shared --normalize", sizes=folders)
+    yield Case("folder, --groups", "folder_{}", "-c 4 --groups @layout_{}.csv --by treatment", sizes=folders)
     yield Case("folder, with its page", "folder_{}", "-c 4 -a hcm", sizes=("100x64x64", "1000x64x64"))
     yield Case("styles", "library_{}", "styles @library_{} @photo_301x407.png", sizes=("30x224x224", "300x224x224"))
     for algo in ("fcm", "svc", "single"):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from timing.measure import print_header, print_row, side_by_side
+from timing.measure import compared, print_header, print_row, side_by_side
 
 PHOTO, GREY, SMALL_GREY = "noisyphoto_2048x2048.png", "grey_2048x2048.png", "grey_1024x1024.png"
 PHOTOGRAPH, FOLDER, LABELS = "photo_321x481.png", "folder_200x512x512", "labels_4000x4000.png"
@@ -68,10 +68,7 @@ def run(bench):
         if bench.wants(f"{name} {against}"):
             own, peer = side_by_side([ours, theirs], rounds)
             own = min(own, *side_by_side([ours], 2), key=lambda cost: cost.seconds) if rounds == 1 else own
-            ratio = peer.seconds / own.seconds
-            met.append(ratio >= least)
-            times = f"{own.seconds:.3g}", against, f"{peer.seconds:.3g}", f"{ratio:.3g}", f"{least:.3g}"
-            print_row(name, *times, "met" if met[-1] else "missed")
+            met.append(compared(name, against, own.seconds, peer.seconds, least))
     if bench.wants("peak memory"):
         peak = bench.command(f"run @{PHOTO} -a kfcm_s2 -c 5").megabytes
         met.append(peak <= MOST_MEGABYTES)
