@@ -23,6 +23,19 @@ LAYERS = [
     {"estimator", "cli"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+# Inside segmentation/. The table of methods names its engines only as text, so it lies below all that reads it.
+SEGMENTATION_LAYERS = [
+    {"arrays", "excerpt", "miniature", "parameters", "methods.table"},
+    {"borders", "corrections", "engine", "novelty", "raw_sample", "settings"},
+    {"count", "marked_scenes", "steps", "views"},
+    {"legacy"},
+    {"methods"},
+    {"stored"},
+    {"model"},
+    {"doubt", "label"},
+    {"fit", "report"},
+    {"driver", "suggestions"},
+]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -48,6 +61,19 @@ def test_imports_point_one_way(name):
     own = [module for module in MODULES if module != "segclust" and part(module) == name]
     used = {part(other) for module in own for other in imports(module) - {"segclust"}} - {name}
     assert {other for other in used if HEIGHT[other] >= HEIGHT[name]} == set()
+
+
+def segmentation_part(module):
+    name = module.removeprefix("segclust.segmentation.")
+    return name if name == "methods.table" else name.split(".")[0]
+
+
+def test_imports_point_one_way_inside_segmentation():
+    height = {name: height for height, layer in enumerate(SEGMENTATION_LAYERS) for name in layer}
+    parts = {module: segmentation_part(module) for module in MODULES if module.startswith("segclust.segmentation.")}
+    assert set(parts.values()) == set(height)
+    edges = {(parts[module], parts[other]) for module in parts for other in imports(module) & set(parts)}
+    assert {(user, used) for user, used in edges if user != used and height[used] >= height[user]} == set()
 
 
 def test_no_imports_form_a_circle():

@@ -20,7 +20,7 @@ from segclust.objects.outline_fit import fit_outlines
 from segclust.objects.rules import ObjectRules
 from segclust.objects.taught_rules import taught_rules
 from segclust.parallel.workers import Workers
-from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.engine import LazySequence, Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.model import Model
@@ -75,7 +75,7 @@ def prepare(recipe: Recipe, inputs: Inputs, number: int, own: OpenInput, frame: 
         if is_alike or number not in recipe.strokes:  # one of another kind learns from its own marks
             return Labeller(model, named, workers)
     if number not in recipe.models:
-        scenes = Lazily(partial(recipe.scene, number, own), range(own.frames)) if own.frames > 1 else [scene]
+        scenes = LazySequence(partial(recipe.scene, number, own), range(own.frames)) if own.frames > 1 else [scene]
         recipe.models[number] = fit(scenes, recipe.settings, workers)
     return Labeller(recipe.models[number], scene, workers)
 
@@ -91,7 +91,7 @@ def _taught(recipe: Recipe, inputs: Inputs, only: Scene | None, workers: Workers
     def scene(place: tuple[int, int]) -> Scene:
         return recipe.scene(place[0], inputs.open(place[0]), place[1], names)
 
-    scenes = Lazily(scene, places) if len(places) > 1 else [only or scene(places[0])]
+    scenes = LazySequence(scene, places) if len(places) > 1 else [only or scene(places[0])]
     model = (fit_outlines if recipe.outlines else fit)(scenes, recipe.settings, workers)
     return replace(model, channel_names=names)
 
@@ -140,7 +140,7 @@ def alternatives(
     own: OpenInput, settings_for: Callable[[Sequence[str]], Settings], workers: Workers
 ) -> Iterator[tuple[str, tuple[str, ...], Labeller]]:
     """What `segclust try` shows, best first: title, options and labeller."""
-    scenes = Lazily(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
+    scenes = LazySequence(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
     for suggestion in suggestions(scenes, settings_for(()), workers):
         model = fit(scenes, settings_for(suggestion.options), workers)
         yield suggestion.title, suggestion.options, Labeller(model, scenes[0], workers)

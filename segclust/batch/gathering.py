@@ -36,7 +36,7 @@ from segclust.batch.summary_table import (
 )
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
-from segclust.plots.review import PAGE, PAGE_START, Card, Figure, write_page
+from segclust.plots.review import PAGE, PAGE_START, Card, FigureLink, write_page
 
 MOST_NAMED = 5
 
@@ -75,7 +75,7 @@ def gather(
         rows, joined, comparison = _write_summary_and_groups(folder, reports, grouping)
         figures = []
         if comparison and len(comparison.files) > 1:
-            figures.append(Figure(f"Groups by {comparison.by}", Path(PICTURE), download=Path(PDF)))
+            figures.append(FigureLink(f"Groups by {comparison.by}", Path(PICTURE), download=Path(PDF)))
         others = _write_objects_and_page(folder, reports, rows, summary_columns(rows, joined), figures, force)
     unusable = [report["error"] for report in found if report["status"] == "failed"]
     return FolderSummary(reports, unusable, [path, *(comparison.files if comparison else ()), *others], comparison)
@@ -139,7 +139,7 @@ def _write_objects_and_page(
     reports: Sequence[Report],
     rows: Sequence[Row],
     columns: Sequence[str],
-    figures: Sequence[Figure],
+    figures: Sequence[FigureLink],
     force: bool,
 ) -> list[Path]:
     written, diameters = [], {}

@@ -13,7 +13,7 @@ from segclust.core.tiles import extent, placed
 from segclust.io.companion import for_each_frame, open_companion
 from segclust.io.selected import channel_names, chosen_channels, selected
 from segclust.io.source import Frame
-from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.engine import LazySequence, Scene
 
 
 class Cropped(View):
@@ -46,7 +46,7 @@ class OpenedInput:
         self.source = open_input(task, request)
         self.nodata, wanted = request.settings.nodata, request.settings.channel
         self.channels = chosen_channels(self.source, wanted, request.channel_names)
-        self.images = Lazily(partial(selected, channels=self.channels, nodata=self.nodata), self.source.frames)
+        self.images = LazySequence(partial(selected, channels=self.channels, nodata=self.nodata), self.source.frames)
         self.whole = tuple(slice(0, size) for size in self.source.shape)
         self.box = request.crop.window(self.source.axes, self.source.shape) if request.crop else self.whole
 
@@ -78,7 +78,7 @@ class OpenedInput:
         frames: Any = (
             io.open_reference(self.companions["reference"], self.source) if "reference" in self.companions else ()
         )
-        return Lazily(lambda frame: self._cropped(selected(frame, channels=self.channels)), frames)
+        return LazySequence(lambda frame: self._cropped(selected(frame, channels=self.channels)), frames)
 
     @cached_property
     def also_measured(self) -> list[Sequence[Frame]]:
@@ -116,7 +116,7 @@ class OpenedInput:
 
     def scenes(self) -> Sequence[Scene]:
         """The scene of each time point. Those of a series are made on access, so memory does not grow with it."""
-        return Lazily(self.scene, range(len(self.images))) if len(self.images) > 1 else [self.scene(0)]
+        return LazySequence(self.scene, range(len(self.images))) if len(self.images) > 1 else [self.scene(0)]
 
     def scene(self, frame: int) -> Scene:
         """One time point as it is segmented: its chosen channels, masked and cropped, with its marks."""

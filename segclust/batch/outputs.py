@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.batch.opened import OpenedInput
 from segclust.batch.output_kinds import LAYERS, OUTPUTS, Layer, centre_table
-from segclust.batch.products import Extractor, TileOutputs
+from segclust.batch.products import TileExtractor, TileOutputs
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
 from segclust.batch.summary_table import object_cells
@@ -119,8 +119,10 @@ class Outputs(Sink):
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
-    def extractor(self, frame: int, labeller: Labeller) -> Extractor:
-        return Extractor(labeller, self.opened, frame, tuple(self.rasters), None if frame else self.thumbnails.views)
+    def extractor(self, frame: int, labeller: Labeller) -> TileExtractor:
+        return TileExtractor(
+            labeller, self.opened, frame, tuple(self.rasters), None if frame else self.thumbnails.views
+        )
 
     def write(self, frame: int, part: TileOutputs) -> TileOutputs:
         for kind, values in part.layers.items():

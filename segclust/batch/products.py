@@ -10,7 +10,7 @@ from segclust.batch.opened import OpenedInput
 from segclust.batch.output_kinds import LAYERS
 from segclust.core.image import Array, Block, Image, Window
 from segclust.core.tiles import extent, grid, placed, tile_shape
-from segclust.plots.thumbnails import Cut, Views
+from segclust.plots.thumbnails import Cut, PreviewViews
 from segclust.segmentation.label import Labeller, Piece
 
 if TYPE_CHECKING:
@@ -27,11 +27,11 @@ class TileOutputs:
     packed: "Packed | None" = None  # the labels, for finding objects in
 
 
-class Extractor:
+class TileExtractor:
     """Makes the products of one time point's tiles. It can be pickled."""
 
     def __init__(
-        self, labeller: Labeller, opened: OpenedInput, frame: int, layers: tuple[str, ...], views: Views | None
+        self, labeller: Labeller, opened: OpenedInput, frame: int, layers: tuple[str, ...], views: PreviewViews | None
     ):
         self.labeller, self.layers, self.views, self.box = labeller, layers, views, opened.box
         self.image: Image = opened.images[frame]

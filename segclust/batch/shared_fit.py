@@ -19,7 +19,7 @@ from segclust.core.image import Block, Image, View, Window
 from segclust.core.tiles import extent
 from segclust.io.selected import names_of
 from segclust.parallel.workers import Workers
-from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.engine import LazySequence, Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.model import Model
 
@@ -47,7 +47,7 @@ def fit_shared(
 
     kept = None
     try:
-        scenes = Lazily(scene, frames) if len(frames) != 1 else [scene(frames[0])]
+        scenes = LazySequence(scene, frames) if len(frames) != 1 else [scene(frames[0])]
         # A doubt about an image's drift comes up again, with its name, when it is labelled.
         with warnings.catch_warnings(action="ignore", category=SegclustWarning):
             kept = KeptModel(_fitted(scenes, request, workers.local, reusable)) if frames else None

@@ -14,13 +14,13 @@ from segclust.io.files import write_bytes
 from segclust.parallel.workers import Workers
 from segclust.plots.contact_sheet import SIGNATURE, contact_sheet
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
-from segclust.segmentation.engine import Lazily, Suggestion
+from segclust.segmentation.engine import LazySequence, Suggestion
 from segclust.segmentation.suggestions import suggestions
 
 COLUMNS = ("options", "clusters", "doubt")
 
 
-class Trial:
+class SuggestionRuns:
     """`request_for` makes a request from the options of `run` that a suggestion adds."""
 
     def __init__(self, arguments: Sequence[str], request_for: Callable[[Sequence[str]], Request]) -> None:
@@ -45,7 +45,7 @@ class Trial:
                 raise SegclustError(
                     f"{path}: it is there already, and is not segclust's. Choose another folder with -o."
                 )
-        scenes = Lazily(opened.scene, range(len(opened.images))) if len(opened.images) > 1 else [opened.scene(0)]
+        scenes = LazySequence(opened.scene, range(len(opened.images))) if len(opened.images) > 1 else [opened.scene(0)]
         for suggestion in suggestions(scenes, self.request.settings, workers):
             yield self._segment(suggestion, workers)
 

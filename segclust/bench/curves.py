@@ -10,7 +10,7 @@ import numpy as np
 
 from segclust.bench.noise import KINDS, NO_NOISE, Noise
 from segclust.bench.references import STAND_IN
-from segclust.bench.results import PSNR, TIME, XIE_BENI, Score, by_method, deviation, failures, grouped
+from segclust.bench.results import PSNR, TIME, XIE_BENI, ScoreColumn, by_method, deviation, failures, grouped
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import MethodRun
 from segclust.plots.figure import COLUMN_WIDTH, figure
@@ -23,10 +23,10 @@ MOST_LINES, MOST_KINDS = 24, 12
 PAPER_LINES, PAPER_PANELS = 10, 8
 LOG_MARGIN, LEAST_LOG = 1.6, 1e-4
 
-Panel = tuple[Score, list[Noise]]
+Panel = tuple[ScoreColumn, list[Noise]]
 
 
-def draw_curves(path: Path, trials: Sequence[MethodRun], scores: Sequence[Score], ranking: Ranking) -> None:
+def draw_curves(path: Path, trials: Sequence[MethodRun], scores: Sequence[ScoreColumn], ranking: Ranking) -> None:
     """A PDF shows `scores` in a journal's column. A PNG is for the screen, and adds PSNR and time."""
     paper = path.suffix == ".pdf"
     leaders = {algorithm.label for algorithm in ranking.leaders(PAPER_LINES if paper else MOST_LINES)}
@@ -73,7 +73,7 @@ def _series(trials: Sequence[MethodRun]) -> list[list[Noise]]:
     return [sorted((n for n in noises if n.kinds in (kind, ())), key=lambda noise: noise.levels) for kind in kinds]
 
 
-def _draw_lines(axes: Any, score: Score, trials: Sequence[MethodRun], noises: Sequence[Noise]) -> list[Any]:
+def _draw_lines(axes: Any, score: ScoreColumn, trials: Sequence[MethodRun], noises: Sequence[Noise]) -> list[Any]:
     kinds = noises[-1].kinds
     places = range(len(noises)) if len(kinds) > 1 else [sum(noise.levels) for noise in noises]
     lines = []
@@ -96,7 +96,7 @@ def _draw_lines(axes: Any, score: Score, trials: Sequence[MethodRun], noises: Se
     return lines
 
 
-def _point(score: Score, trials: Sequence[MethodRun]) -> tuple[float, float]:
+def _point(score: ScoreColumn, trials: Sequence[MethodRun]) -> tuple[float, float]:
     """The mean over the images, and its spread over the repeats. NaN, which is not drawn, if a trial failed."""
     means = [score.mean(repeat) for repeat in grouped(trials, lambda trial: trial.draw.repeat).values()]
     return (np.nan if failures(trials) or not np.isfinite(means).all() else float(np.mean(means))), deviation(means)

@@ -17,7 +17,7 @@ from segclust.bench.latex import latex_table
 from segclust.bench.markdown import STATISTICS, ranking_notes, summary, truth_notes
 from segclust.bench.montage import draw_montage
 from segclust.bench.references import ImageSummary
-from segclust.bench.results import Score, write_results
+from segclust.bench.results import ScoreColumn, write_results
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import Finished, NoiseSweep, trials_of
 from segclust.core.errors import SegclustError, SegclustWarning
@@ -89,7 +89,7 @@ def write_outputs(
     sweep: NoiseSweep,
     summaries: Mapping[str, ImageSummary],
     draws: Sequence[Finished],
-    scores: Sequence[Score],
+    scores: Sequence[ScoreColumn],
     load: str,
 ) -> Ranking:
     """The first of the `scores` ranks the methods."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from textwrap import wrap
 
-from segclust.bench.averages import Averages, Cell, capitalised
+from segclust.bench.averages import Averages, TableCell, capitalised
 
 MOST_COLUMNS = 9  # fill a page's width; further methods continue below
 HEADING_LETTERS = 10
@@ -48,6 +48,6 @@ def _heading(label: str) -> str:
     return lines[0] if len(lines) == 1 else r"\shortstack[r]{" + r"\\".join(lines) + "}"
 
 
-def _figure(cell: Cell) -> str:
+def _figure(cell: TableCell) -> str:
     text = "--" if cell.text == "-" else re.sub("^-", "$-$", cell.text)
     return rf"\textbf{{{text}}}" if cell.best else text

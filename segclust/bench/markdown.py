@@ -8,11 +8,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from segclust import __version__
-from segclust.bench.averages import Averages, Cell, capitalised, compared
+from segclust.bench.averages import Averages, TableCell, capitalised, compared
 from segclust.bench.noise import KINDS
 from segclust.bench.parameter_grid import Algorithm
 from segclust.bench.references import STAND_IN, BenchImage, ImageSummary
-from segclust.bench.results import ACCURACY, DICE, PSNR, SCORES, TIME, Score, by_case, by_method, deviation, failures
+from segclust.bench.results import (
+    ACCURACY,
+    DICE,
+    PSNR,
+    SCORES,
+    TIME,
+    ScoreColumn,
+    by_case,
+    by_method,
+    deviation,
+    failures,
+)
 from segclust.bench.significance import Ranking
 from segclust.bench.sweep import MethodRun, NoiseSweep
 from segclust.io.text import markdown_table, markdown_text
@@ -164,7 +175,7 @@ def _parameters(trials: Sequence[MethodRun]) -> str:
     )
 
 
-def _by_image(score: Score, trials: Sequence[MethodRun]) -> str:
+def _by_image(score: ScoreColumn, trials: Sequence[MethodRun]) -> str:
     rows = []
     for (image, noise), case in by_case(trials).items():
         spreads = (math.nan if failures(own) else deviation(score.values(own)) for own in by_method(case).values())
@@ -180,7 +191,7 @@ def _bullets(lines: Iterable[str]) -> str:
     return "".join(f"- {line}\n" for line in lines)
 
 
-def _bold_if_best(cell: Cell) -> str:
+def _bold_if_best(cell: TableCell) -> str:
     return f"**{cell.text}**" if cell.best else cell.text
 
 

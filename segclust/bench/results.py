@@ -26,7 +26,7 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Score:
+class ScoreColumn:
     name: str  # its column
     title: str
     decimals: int = 4
@@ -50,19 +50,19 @@ class Score:
 SCORES = {
     score.name: score
     for score in (
-        Score("accuracy", "accuracy (%)", 2, 100),
-        Score("dice", "mean Dice"),
-        Score("ari", "ARI", least=-1),
-        Score("kappa", "kappa", least=-1),
-        Score("pri", "PRI"),
-        Score("vi", "VI (bits)", most=math.inf, sign=-1),
-        Score("covering", "covering"),
-        Score("partition_coefficient", "partition coefficient"),
-        Score("partition_entropy_bits", "partition entropy (bits)", most=math.inf, sign=-1),
-        Score("xie_beni", "Xie-Beni index", most=math.inf, sign=-1),
+        ScoreColumn("accuracy", "accuracy (%)", 2, 100),
+        ScoreColumn("dice", "mean Dice"),
+        ScoreColumn("ari", "ARI", least=-1),
+        ScoreColumn("kappa", "kappa", least=-1),
+        ScoreColumn("pri", "PRI"),
+        ScoreColumn("vi", "VI (bits)", most=math.inf, sign=-1),
+        ScoreColumn("covering", "covering"),
+        ScoreColumn("partition_coefficient", "partition coefficient"),
+        ScoreColumn("partition_entropy_bits", "partition entropy (bits)", most=math.inf, sign=-1),
+        ScoreColumn("xie_beni", "Xie-Beni index", most=math.inf, sign=-1),
         # Rounding to 8 bits alone gives 59 dB. Far above that, one perfect draw would swamp the mean of the others.
-        Score("psnr_db", "PSNR against clean (dB)", 2, most=60),
-        Score("seconds", "time (ms)", 1, 1000, most=math.inf, sign=-1),
+        ScoreColumn("psnr_db", "PSNR against clean (dB)", 2, most=60),
+        ScoreColumn("seconds", "time (ms)", 1, 1000, most=math.inf, sign=-1),
     )
 }
 ACCURACY, DICE, XIE_BENI, PSNR, TIME = (SCORES[name] for name in ("accuracy", "dice", "xie_beni", "psnr_db", "seconds"))

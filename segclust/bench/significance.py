@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from segclust.bench.parameter_grid import Algorithm
-from segclust.bench.results import Score, by_case, by_method, failures, write_rows
+from segclust.bench.results import ScoreColumn, by_case, by_method, failures, write_rows
 from segclust.bench.sweep import MethodRun
 from segclust.core.image import Array
 from segclust.scores.intervals import mean_interval
@@ -36,12 +36,12 @@ class RankedMethod:
 
 @dataclass(frozen=True)
 class Ranking:
-    score: Score
+    score: ScoreColumn
     cases: int
     standings: list[RankedMethod]  # best first; those without this score last
 
     @classmethod
-    def of(cls, trials: Sequence[MethodRun], score: Score) -> "Ranking":
+    def of(cls, trials: Sequence[MethodRun], score: ScoreColumn) -> "Ranking":
         from scipy import stats
 
         methods = by_method(trials)
@@ -95,7 +95,7 @@ class Ranking:
         write_rows(path, rows)
 
 
-def _value(score: Score, repeats: Sequence[MethodRun]) -> float:
+def _value(score: ScoreColumn, repeats: Sequence[MethodRun]) -> float:
     """The mean score of a case's repeats. A failure counts as the worst, so that no method gains by failing."""
     values = score.values(repeats)
     return round(fmean(values + [0 if score.sign > 0 else math.inf] * (len(repeats) - len(values))), DIGITS)

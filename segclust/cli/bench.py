@@ -18,7 +18,7 @@ from segclust.segmentation.parameters import PARAMETERS
 
 if TYPE_CHECKING:
     from segclust.bench.references import BenchImage, ImageSummary
-    from segclust.bench.results import Score
+    from segclust.bench.results import ScoreColumn
     from segclust.bench.significance import Ranking
     from segclust.bench.sweep import MethodRun, NoiseSweep
 
@@ -201,7 +201,7 @@ def _doubt_classes(image: Path, classes: int, count_given: bool) -> None:
     messages.warn(text)
 
 
-def _scores(names: Sequence[str], sweep: NoiseSweep) -> list[Score]:
+def _scores(names: Sequence[str], sweep: NoiseSweep) -> list[ScoreColumn]:
     from segclust.bench.evaluation import AGAINST_TRUTH
     from segclust.bench.results import SCORES
 
@@ -216,7 +216,7 @@ def _scores(names: Sequence[str], sweep: NoiseSweep) -> list[Score]:
 
 
 def _run(
-    sweep: NoiseSweep, facts: dict[str, ImageSummary], scores: list[Score], out: Path, given: dict[str, Any]
+    sweep: NoiseSweep, facts: dict[str, ImageSummary], scores: list[ScoreColumn], out: Path, given: dict[str, Any]
 ) -> tuple[list[MethodRun], Ranking]:
     from segclust.bench import folder, keep
     from segclust.bench.montage import shown_draws

@@ -51,7 +51,7 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
       segclust try cells.tif --objects bright
     """
     from segclust.batch.inputs import DEFAULT_OUT
-    from segclust.batch.suggesting import Trial
+    from segclust.batch.suggesting import SuggestionRuns
     from segclust.parallel.workers import workers
 
     if not image:
@@ -63,7 +63,7 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
         arguments = [*words, *added, "--save", "detail", "--out", str(folder), *["--force"] * force, "--", image]
         return run.request_from(**run.command.make_context("run", arguments).params)
 
-    trial, reports = Trial([image], request_for), []
+    trial, reports = SuggestionRuns([image], request_for), []
     with workers(jobs) as team:
         for report in messages.progress(trial.run(team), unit="result"):
             if report["status"] == "failed":

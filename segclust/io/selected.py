@@ -22,7 +22,7 @@ class HasChannels(Protocol):
     def channel_names(self) -> Sequence[str] | None: ...
 
 
-class Selected(View):
+class SelectedChannels(View):
     """`channels` can be chosen only of a file's frame."""
 
     source: Any
@@ -43,7 +43,7 @@ class Selected(View):
 
 
 def selected(frame: Image, channels: tuple[int, ...] | None, nodata: float | str | None = None) -> Image:
-    return frame if channels is None and nodata is None else Selected(frame, channels, nodata)
+    return frame if channels is None and nodata is None else SelectedChannels(frame, channels, nodata)
 
 
 def channel_names(source: HasChannels) -> Sequence[str]:

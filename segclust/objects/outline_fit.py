@@ -16,7 +16,7 @@ from segclust.objects.dividing import divide
 from segclust.objects.outlines import OBJECTS, OutlinedMarks, Zone, ZoneMarks, separate
 from segclust.objects.taught_rules import Cores
 from segclust.parallel.workers import Workers, own_threads_only
-from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.engine import LazySequence, Scene
 from segclust.segmentation.fit import fit
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_values
@@ -36,7 +36,7 @@ CORE_CLASSES = {Zone.CORE: 2, Zone.RIM: 3, Zone.BAND: 4}  # strokes are class 1
 def fit_outlines(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Model:
     """Fit a model that also knows how to find objects, to scenes of which some have `OutlinedMarks`."""
     cache = FeatureCache(CACHE_BYTES)
-    kept = Lazily(lambda scene: Scene(WithCache(scene.image, cache), scene.marks), scenes)
+    kept = LazySequence(lambda scene: Scene(WithCache(scene.image, cache), scene.marks), scenes)
     with own_threads_only():
         trials = _trials(kept)
         strokes = sorted({value for scene in scenes for value in marked_values(scene)} - {OBJECTS})
@@ -57,7 +57,7 @@ def _zoned(scenes: Sequence[Scene], classes: dict[Zone, int], strokes_as: int | 
             return Scene(scene.image, ZoneMarks(scene.marks, classes, strokes_as))
         return Scene(scene.image) if strokes_as else scene
 
-    return Lazily(zoned, scenes)
+    return LazySequence(zoned, scenes)
 
 
 def _with_cores(model: Model, cores: Model) -> Model:

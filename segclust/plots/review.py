@@ -33,7 +33,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Figure:
+class FigureLink:
     """A plot that has a file of its own. The paths are relative to the page."""
 
     title: str
@@ -47,7 +47,7 @@ def write_page(
     cards: Sequence[Card],
     columns: Sequence[str],
     by_doubt: bool = True,
-    figures: Sequence[Figure] = (),
+    figures: Sequence[FigureLink] = (),
 ) -> None:
     """Write the page. Without `by_doubt` the cards are alternatives for one image, and start in the order given."""
     data = {

@@ -80,14 +80,14 @@ class Display:
 
 
 @dataclass(frozen=True)
-class Views:
+class PreviewViews:
     """Which pixels the preview shows."""
 
     indices: tuple[tuple[range, ...], ...]  # for each view, the positions along each axis
     bands: tuple[int, ...]
 
     @classmethod
-    def of(cls, image: Image) -> "Views":
+    def of(cls, image: Image) -> "PreviewViews":
         side = _panel_side(image.shape)
         if len(image.shape) == 2:
             step = max(1, max(image.shape) // side)
@@ -139,7 +139,7 @@ class Thumbnails:
     def __init__(self, image: Image, axes: str, label_type: np.dtype, rises: bool = False) -> None:
         """If a volume `rises`, its first slice is the lowest, as in a scan from the feet up."""
         self.rises = rises
-        self.image, self.axes, self.views = image, axes, Views.of(image)
+        self.image, self.axes, self.views = image, axes, PreviewViews.of(image)
         shapes = [tuple(map(len, indices)) for indices in self.views.indices]
         self.values = [np.zeros((*shape, len(self.views.bands)), image.dtype) for shape in shapes]
         self.labels = [np.zeros(shape, label_type) for shape in shapes]

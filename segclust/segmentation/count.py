@@ -17,7 +17,7 @@ from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
 from segclust.core.scale import Scale
 from segclust.segmentation.excerpt import Excerpt
-from segclust.segmentation.methods.cmeans.initial_centres import RawSample
+from segclust.segmentation.raw_sample import RawSample
 
 PIXELS = 6000
 DIMENSIONS = 4  # principal components that are kept
@@ -33,7 +33,7 @@ LEAST_WINDOWS = 16  # with fewer, noise cannot be told from structure
 
 
 @dataclass(frozen=True, eq=False)
-class Cleaned:
+class WindowMeans:
     own: Array  # (n, channels) the pixels themselves
     points: Array  # (n, dimensions) robust window means
     weights: Array  # near 0 on a border
@@ -41,28 +41,28 @@ class Cleaned:
     structured: bool  # neighbours are more alike than chance would make them
 
 
-def choose_count(excerpt: Excerpt, scale: Scale, only_modes: bool = False) -> dict[str, Any]:
+def choose_count(excerpt: Excerpt, scale: Scale) -> dict[str, Any]:
     """The count, with the evidence for each one tried."""
     overlap, unexplained, count, small = {1: 0.0}, {}, 1, 0
     if scale.variance:
-        cleaned = _cleaned(excerpt, scale)
+        averaged = _window_means(excerpt, scale)
         heights = valley_heights(
-            cleaned.points, cleaned.weights, max(BANDWIDTH, 0.7 * cleaned.noise[0] ** 0.5)
+            averaged.points, averaged.weights, max(BANDWIDTH, 0.7 * averaged.noise[0] ** 0.5)
         ).tolist()
-        nearest = np.zeros(len(cleaned.points), int)
-        if cleaned.structured:
+        nearest = np.zeros(len(averaged.points), int)
+        if averaged.structured:
             modes = min(1 + sum(height < CLEAR for height in heights), MOST_MODES)
             for count in range(max(modes, 2), max(modes, MOST_WITHOUT_MODES) + 1):
-                nearest, unexplained[count] = _partition(cleaned, count)
-                if only_modes or unexplained[count] <= UNEXPLAINED:
+                nearest, unexplained[count] = _partition(averaged, count)
+                if unexplained[count] <= UNEXPLAINED:
                     break
-        small = _small_classes(RawSample.of(excerpt, scale), cleaned.own, nearest)
+        small = _small_classes(RawSample.of(excerpt, scale), averaged.own, nearest)
         overlap |= dict(enumerate((heights + [1.0] * (count + 1))[: count + 1], 2))
     evidence = {"values": overlap, "unexplained": unexplained, "small_classes": small}
     return {"index": "overlap", "chosen": count + small, **evidence}
 
 
-def _cleaned(excerpt: Excerpt, scale: Scale) -> Cleaned:
+def _window_means(excerpt: Excerpt, scale: Scale) -> WindowMeans:
     own = scale.apply(excerpt.values(PIXELS).T)
     rows, steps, grain = _windows(excerpt, scale, _principal_axes(own))
     middle = _ranked(rows, len(rows) // 2)
@@ -78,7 +78,7 @@ def _cleaned(excerpt: Excerpt, scale: Scale) -> Cleaned:
     independent = min(len(middle[0]), excerpt.size / len(rows))
     chance = max(4 / independent**0.5, 0.1) * np.linalg.norm(black, axis=1) * np.linalg.norm(white, axis=1)
     structured = independent < LEAST_WINDOWS or bool((np.abs((black * white).sum(1)) > chance).any())
-    return Cleaned(own.T, (middle + kept.mean(0)).T, 1 / (1 + (steepness / usual) ** 2), noise, structured)
+    return WindowMeans(own.T, (middle + kept.mean(0)).T, 1 / (1 + (steepness / usual) ** 2), noise, structured)
 
 
 def _windows(excerpt: Excerpt, scale: Scale, axes: Array) -> tuple[Array, Array, float]:
@@ -109,14 +109,14 @@ def _principal_axes(values: Array) -> Array:
     return axes * np.abs(axes[0]).max()  # so that the first component spans about 1, however many channels share it
 
 
-def _partition(cleaned: Cleaned, count: int) -> tuple[Array, float]:
+def _partition(averaged: WindowMeans, count: int) -> tuple[Array, float]:
     """Each point's class, and the share of the variance beyond the noise that is left inside the classes."""
-    points, weights = cleaned.points, cleaned.weights.astype(float) + 1e-12
+    points, weights = averaged.points, averaged.weights.astype(float) + 1e-12
     nearest = nearest_centre(points.T, kmeans(points.T, count))
     mass = np.maximum(np.bincount(nearest, weights), 1e-30)
     means = np.column_stack([np.bincount(nearest, weights * column) / mass for column in points.T])
     inside = np.bincount(nearest, weights * np.square(points - means[nearest]).sum(1)) / mass
-    left, noise = inside @ np.bincount(nearest) / len(points), cleaned.noise.sum()
+    left, noise = inside @ np.bincount(nearest) / len(points), averaged.noise.sum()
     return nearest, float(max(left - noise, 0) / max(points.var(0).sum() - noise, 1e-12))
 
 

@@ -34,7 +34,7 @@ class Scene:
         return self.memo[key]
 
 
-class Lazily(Sequence[Value]):
+class LazySequence(Sequence[Value]):
     """`make(item)` for each item, made anew on every access, so that a long list of files is never open at once."""
 
     def __init__(self, make: Callable[[Source], Value], items: Sequence[Source]) -> None:
@@ -48,7 +48,9 @@ class Lazily(Sequence[Value]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Value]: ...
     def __getitem__(self, index: int | slice) -> Value | Sequence[Value]:
-        return Lazily(self._make, self._items[index]) if isinstance(index, slice) else self._make(self._items[index])
+        return (
+            LazySequence(self._make, self._items[index]) if isinstance(index, slice) else self._make(self._items[index])
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from segclust.segmentation.corrections.disc import NoDiscError
 from segclust.segmentation.corrections.drift import Calibration, fit_calibration, levels_vary
 from segclust.segmentation.corrections.edge_levels import find_edges
 from segclust.segmentation.corrections.fill import FillRules
-from segclust.segmentation.engine import Engine, Fit, Job, Lazily, Scene
+from segclust.segmentation.engine import Engine, Fit, Job, LazySequence, Scene
 from segclust.segmentation.excerpt import MOST_PIXELS, Excerpt, take_excerpt, take_wide_excerpt
 from segclust.segmentation.label import Labeller
 from segclust.segmentation.marked_scenes import marked_scenes
@@ -34,7 +34,7 @@ MEAN_TILES = 32  # tiles that are labelled to find the classes' mean values, whe
 def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable: bool = False) -> Model:
     """Correct each scene, take one sample of them all, and give it to the method's engine.
 
-    `scenes` may open each file on access (see `Lazily`). Label the same Scene objects to reuse work done here.
+    `scenes` may open each file on access (see `LazySequence`). Label the same Scene objects to reuse work done here.
     A `reusable` model also knows its images' exposure, so that others can be matched to it.
     With marks, the scenes that have none are passed over.
     """
@@ -70,7 +70,7 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class FitInputs:
     """All that comes before the engine."""
 
     scenes: Sequence[Scene]  # those that are fitted
@@ -81,7 +81,7 @@ class Prepared:
     job: Job
 
 
-def prepare(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Prepared:
+def prepare(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> FitInputs:
     if len(scenes) > 1 and not settings.method.portable:
         raise SegclustError(f"{settings.algo} works on one image at a time here. Give each image or time point alone.")
     scenes, marked = marked_scenes(scenes) if settings.marks else (scenes, ())
@@ -91,9 +91,9 @@ def prepare(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Pr
     calibration = corrector.calibration(len(marked) or settings.clusters) if is_matched else None
     lit = corrector.scenes(calibration)
     space = _feature_space(lit, settings, calibration, workers)
-    seen = Lazily(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
+    seen = LazySequence(partial(described, space=space, workers=workers, keep=len(lit) == 1), lit)
     job = _job(seen, _excerpt(seen, settings, workers), settings, workers, marked)
-    return Prepared(scenes=scenes, corrected=lit, fill=fill, calibration=calibration, space=space, job=job)
+    return FitInputs(scenes=scenes, corrected=lit, fill=fill, calibration=calibration, space=space, job=job)
 
 
 def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
@@ -138,7 +138,7 @@ class _Corrector:
         self._without_disc = 0
 
     def calibration(self, clusters: int | None) -> Calibration | None:
-        images = Lazily(_image, self.scenes(None))
+        images = LazySequence(_image, self.scenes(None))
         calibration = fit_calibration(images, clusters, _normalize(self._settings))
         if self._settings.marks and calibration and calibration.follow == "always":
             # Marks teach how the images differ, and a taught class need not be one of the levels that are matched.
@@ -146,7 +146,7 @@ class _Corrector:
         return calibration
 
     def scenes(self, calibration: Calibration | None) -> Sequence[Scene]:
-        return Lazily(partial(self._scene, calibration=calibration), range(len(self._scenes)))
+        return LazySequence(partial(self._scene, calibration=calibration), range(len(self._scenes)))
 
     def _scene(self, index: int, calibration: Calibration | None) -> Scene:
         scene = self._scenes[index]
@@ -176,7 +176,7 @@ def _feature_space(
         return None
     from segclust.features.space import fit_space
 
-    images = Lazily(_image, scenes)
+    images = LazySequence(_image, scenes)
     varies = calibration is not None and "texture" in settings.space_features and levels_vary(images, calibration)
     return fit_space(settings.space_features, images, settings.clusters, workers, settings.marks, levels_differ=varies)
 
@@ -188,7 +188,7 @@ def _image(scene: Scene) -> Image:
 def _excerpt(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Excerpt:
     rim = max(2, settings.with_defaults().get("window", 0) // 2)
     pixels = TAUGHT_PIXELS if settings.taught and len(scenes) > 1 else MOST_PIXELS
-    images = Lazily(_image, scenes)
+    images = LazySequence(_image, scenes)
     excerpt = (
         take_wide_excerpt(images, workers)
         if settings.method.wide_patches

@@ -7,7 +7,7 @@ import numpy as np
 from segclust.core.errors import SegclustError
 from segclust.core.image import both, require_shape
 from segclust.core.tiles import windows
-from segclust.segmentation.engine import Lazily, Scene
+from segclust.segmentation.engine import LazySequence, Scene
 from segclust.segmentation.parameters import MAX_CLUSTERS
 
 
@@ -20,7 +20,7 @@ def marked_scenes(scenes: Sequence[Scene]) -> tuple[Sequence[Scene], tuple[int, 
             f"the marks show {len(values)} class(es) on valid pixels. "
             f"Mark from 2 to {MAX_CLUSTERS} classes, the background included, each in its own value or colour."
         )
-    return Lazily(scenes.__getitem__, [index for index, own in enumerate(each) if own]), values
+    return LazySequence(scenes.__getitem__, [index for index, own in enumerate(each) if own]), values
 
 
 def marked_values(scene: Scene) -> tuple[int, ...]:

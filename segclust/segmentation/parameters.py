@@ -41,7 +41,7 @@ def count(meaning: str, least: int, most: int) -> Parameter:
     return Parameter(meaning, f"a whole number from {least} to {most}", lambda value: least <= value <= most, True)
 
 
-class Start(Parameter):
+class StartParameter(Parameter):
     """The name of a start or, from Python, the centres themselves."""
 
     def parse(self, name: str, given: Any) -> Any:
@@ -58,14 +58,14 @@ class Start(Parameter):
         raise UsageError(f"{name} cannot be {given!r}. Choose from: {' '.join(STARTS)}.")
 
 
-class Text(Parameter):
+class TextParameter(Parameter):
     def parse(self, name: str, given: Any) -> Any:
         if not str(given).strip():
             raise UsageError(f"{name} cannot be empty. Give {self.allowed}.")
         return str(given)
 
 
-class Thresholds(Parameter):
+class ThresholdsParameter(Parameter):
     """One number or several, as a list or with commas between them."""
 
     def parse(self, name: str, given: Any) -> Any:
@@ -76,7 +76,7 @@ class Thresholds(Parameter):
         return values
 
 
-THRESHOLDS = Thresholds("the values to cut at", "numbers that differ, such as 100 or 80,160", math.isfinite)
+THRESHOLDS = ThresholdsParameter("the values to cut at", "numbers that differ, such as 100 or 80,160", math.isfinite)
 PARAMETERS: dict[str, Parameter] = {
     "m": Parameter("fuzzifier", "a number above 1 and at most 50, such as 2", lambda value: 1 < value <= 50),
     "alpha": between("weight of the neighbours", 0, 1e6),
@@ -88,7 +88,7 @@ PARAMETERS: dict[str, Parameter] = {
         True,
     ),
     "beta": between("sharpening of the memberships", 0, 1),
-    "init": Start(f"start: {', '.join(STARTS)}", "", bool),
+    "init": StartParameter(f"start: {', '.join(STARTS)}", "", bool),
     "max_iter": count("most iterations at each level", 1, 1_000_000),
     "tol": between("stop when no membership changes by more", 0, 1),
     "seed": count("seed of the kmeans++ and random starts", 0, 2**32 - 1),
@@ -102,13 +102,13 @@ PARAMETERS: dict[str, Parameter] = {
     "ls": between("spatial scale of the neighbours' weights", 0.05, 1e9),
     "lg": between("grey-level scale of the neighbours' weights", 0.05, 1e9),
     "r1": count("radius of the smallest disc", 1, 50),
-    "view": Text("what is divided, as 'segclust try' names it", "the name of a view", bool),
-    "cut": Text("the rule that places the borders, likewise", "the name of a cut", bool),
+    "view": TextParameter("what is divided, as 'segclust try' names it", "the name of a view", bool),
+    "cut": TextParameter("the rule that places the borders, likewise", "the name of a cut", bool),
     "blur": between("standard deviation of the blur, in pixels", 0, 32),
     "shift": between("moves each border towards the darker class (-1) or the brighter (1)", -1, 1),
     "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),
     "locality": between("0 labels by appearance alone, 1 keeps each class near its marks", 0, 1),
-    "weights": Text(
+    "weights": TextParameter(
         "with --features deep: a folder that holds the network, in place of the model hub", "a folder", bool
     ),
     "gamma": Parameter("how far marks spread", "a number above 0 and below 1", lambda value: 0 < value < 1),

@@ -15,7 +15,6 @@ from segclust.scores.fidelity import ValueRange, entropy_bits, psnr
 from segclust.segmentation.doubt import doubts
 from segclust.segmentation.label import Piece
 from segclust.segmentation.model import Model
-from segclust.segmentation.taught_report import class_fields
 
 FORMAT = 1
 
@@ -112,7 +111,7 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
     """The part of a report that does not depend on files. Areas and volumes are in the unit of `image.spacing`."""
     total, fit, settings = max(int(tally.pixels.sum()), 1), model.fit, model.settings
     classes = [
-        {"label": label, "pixels": pixels, "share": pixels / total, **class_fields(model, label)}
+        {"label": label, "pixels": pixels, "share": pixels / total, **_class_fields(model, label)}
         for label, pixels in zip(model.values.tolist(), tally.pixels.tolist(), strict=True)
     ]
     if image.spacing:
@@ -179,3 +178,13 @@ def _squared_error(rows: Array, centres: Array, values: Array, kept: Array | Non
         return 0.0
     drawn = look_up(centres[:, 0].astype(kind) if centres.shape[1] == 1 else centres.astype(kind), rows)
     return float(cv2.norm(drawn.reshape(1, -1), values.astype(kind).reshape(1, -1), cv2.NORM_L2SQR))
+
+
+def _class_fields(model: Model, label: int) -> dict[str, Any]:
+    """Give a class's name, colour and held-out accuracy, where the model has them."""
+    fields: dict[str, Any] = {"name": model.names[label]} if label in model.names else {}
+    if label in model.colours:
+        fields["colour"] = "#" + bytes(model.colours[label]).hex()
+    if model.settings.taught:
+        fields["held_out_accuracy"] = model.fit.state["held_out"][model.values.searchsorted(label)]
+    return fields

@@ -19,7 +19,7 @@ from segclust.segmentation.settings import Settings
 
 if TYPE_CHECKING:
     from segclust.features.space import FeatureSpace
-    from segclust.segmentation.corrections.illumination import Field
+    from segclust.segmentation.corrections.illumination import IlluminationField
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Corrections:
 
     fill: Fill | None = None
     disc: Disc | None = None
-    field: "Field | None" = None
+    field: "IlluminationField | None" = None
     drift: Drift | None = None
     warning: str | None = None
 

@@ -12,7 +12,7 @@ from segclust.parallel.workers import Workers
 from segclust.styles.library import read_library
 from segclust.styles.paintings import Painting, describe, is_result
 from segclust.styles.rankers import RANKERS
-from segclust.styles.ranking import Match, match
+from segclust.styles.ranking import StyleMatch, match
 from segclust.styles.records import save
 
 MOST_MERGED = 5000  # queries; merging compares every pair
@@ -45,15 +45,15 @@ class StylesJob:
     def _describe(self, paths: Sequence[Path]) -> Iterator[Painting | SegclustError]:
         return self.progress(self.workers.map(partial(describe, RANKERS[self.algo].descriptors), paths), len(paths))
 
-    def _match(self, queries: Sequence[Painting]) -> list[Match]:
+    def _match(self, queries: Sequence[Painting]) -> list[StyleMatch]:
         if not queries:
             return []
         library = read_library(self.library, self.out, self._describe)
         return match(RANKERS[self.algo](library, **self.parameters), library, queries, self.merge)
 
-    def _record(self, pair: tuple[Input, Match | SegclustError]) -> dict[str, Any]:
+    def _record(self, pair: tuple[Input, StyleMatch | SegclustError]) -> dict[str, Any]:
         item, outcome = pair
-        if isinstance(outcome, Match):
+        if isinstance(outcome, StyleMatch):
             try:
                 return save(outcome, self.algo, self.out, item.name)
             except SegclustError as error:

@@ -21,7 +21,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
+class StyleMatch:
     query: Painting
     group: int  # from 1; queries of one group share a ranking
     group_size: int
@@ -29,12 +29,14 @@ class Match:
     nearest: list[Neighbour]  # to this query itself, best first
 
 
-def match(ranker: Ranker, library: Library, queries: Sequence[Painting], merge: float | None = None) -> list[Match]:
+def match(
+    ranker: Ranker, library: Library, queries: Sequence[Painting], merge: float | None = None
+) -> list[StyleMatch]:
     """One match for each query, in order. With `merge`, sets of queries more similar than that are ranked together."""
     groups = [[index] for index in range(len(queries))] if merge is None else merge_sets(ranker.kernel, queries, merge)
     in_order = [queries[index] for group in groups for index in group]
     rows = (row for block in in_blocks(ranker.kernel, in_order, library.paintings) for row in block)
-    matches: dict[int, Match] = {}
+    matches: dict[int, StyleMatch] = {}
     for number, group in enumerate(groups, 1):
         total, nearest = np.zeros(len(library.paintings)), {}
         for index in group:
@@ -45,5 +47,5 @@ def match(ranker: Ranker, library: Library, queries: Sequence[Painting], merge: 
             ]
         similarities = ranker.similarities([queries[index] for index in group], total / len(group))
         ranking = sorted(zip(library.names, similarities.tolist(), strict=True), key=lambda pair: -pair[1])
-        matches |= {index: Match(queries[index], number, len(group), ranking, nearest[index]) for index in group}
+        matches |= {index: StyleMatch(queries[index], number, len(group), ranking, nearest[index]) for index in group}
     return [matches[index] for index in range(len(queries))]

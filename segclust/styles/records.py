@@ -8,10 +8,10 @@ from segclust.io.files import write_bytes
 from segclust.io.text import write_json
 from segclust.plots.style_sheet import styles_png
 from segclust.styles.paintings import RESULT_ENDING, is_result
-from segclust.styles.ranking import Match
+from segclust.styles.ranking import StyleMatch
 
 
-def save(match: Match, algo: str, folder: Path, name: str) -> dict[str, Any]:
+def save(match: StyleMatch, algo: str, folder: Path, name: str) -> dict[str, Any]:
     """Write `<name>_styles.png` and `.json`, and return the record."""
     plot, report = folder / f"{name}{RESULT_ENDING}.png", folder / f"{name}{RESULT_ENDING}.json"
     if plot.exists() and not is_result(plot):
@@ -34,7 +34,7 @@ def save(match: Match, algo: str, folder: Path, name: str) -> dict[str, Any]:
     return record
 
 
-def _picture(match: Match) -> bytes:
+def _picture(match: StyleMatch) -> bytes:
     pictures = [(match.query.thumbnail, "Query", match.query.path.name)]
     for near in match.nearest:
         pictures.append((near.painting.thumbnail, f"{near.similarity:.2f}  {near.style}", near.painting.path.name))

@@ -13,7 +13,7 @@ from PIL import Image
 
 from segclust.batch.outliers import with_batch_doubts
 from segclust.io.class_colours import class_colours
-from segclust.plots.review import Card, Figure, write_page
+from segclust.plots.review import Card, FigureLink, write_page
 
 ODD_NAME = "odd #1 %41 &amp;" if sys.platform == "win32" else "odd #1 %41 <img src=x><!--<script>"
 
@@ -151,7 +151,7 @@ def test_the_filter_reads_numbers_as_the_page_shows_them(open_page):
         return Card(title, report, None, {"objects": objects, "area_2": area, "share_2": share})
 
     cards = [card("day1 a", 5, 900, 0.004), card("day1 b", 31, 9500.5, 0.3), card("day2 c", 40, 12_000, 0.45)]
-    figures = [Figure("By <b>group</b>", Path("groups.svg"), Path("groups.pdf"))]
+    figures = [FigureLink("By <b>group</b>", Path("groups.svg"), Path("groups.pdf"))]
     write_page(Path("index.html"), "t", cards, ["objects", "area_2", "share_2"], by_doubt=False, figures=figures)
     page = open_page(Path("index.html").resolve().as_uri())
     assert page.locator(".card code").first.text_content() == "--channel 'my dye'"

@@ -24,7 +24,7 @@ SUBTOTAL = re.compile(r"total|summe|somme|ergebnis", re.I)
 EXTREME = re.compile(r"(min|max)(imum)?\s*:?|count|n", re.I)  # also people's names: summaries only beside another one
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     number: int  # as a spreadsheet counts, from 1
     cells: list[str]
 
@@ -37,12 +37,12 @@ class Row(NamedTuple):
 
 
 class SheetLayout(NamedTuple):
-    header: Row | None
-    body: list[Row]
-    footer: list[Row]  # subtotals, and all that is below the data
+    header: SheetRow | None
+    body: list[SheetRow]
+    footer: list[SheetRow]  # subtotals, and all that is below the data
 
 
-def find_layout(rows: list[Row], header_row: int | None) -> SheetLayout:
+def find_layout(rows: list[SheetRow], header_row: int | None) -> SheetLayout:
     """`rows` holds no empty ones. `header_row` is the number of the row of names if the user gave it, or 0 for none."""
     numeric = numeric_columns(rows)
     if not numeric:
@@ -59,24 +59,24 @@ def find_layout(rows: list[Row], header_row: int | None) -> SheetLayout:
     return SheetLayout(header, body[:end], sorted(subtotals + body[end:]))
 
 
-def numeric_columns(rows: list[Row]) -> list[int]:
+def numeric_columns(rows: list[SheetRow]) -> list[int]:
     """The columns with at least as many numbers as words, over rows that hold a number."""
     judged = [row for row in rows[:: len(rows) // JUDGED_ROWS + 1] if any(map(is_number, row.cells))]
     columns = ([row.at(k) for row in judged] for k in range(max((len(row.cells) for row in judged), default=0)))
     return [k for k, cells in enumerate(columns) if sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)]
 
 
-def _given_header(rows: list[Row], header_row: int) -> Row | None:
+def _given_header(rows: list[SheetRow], header_row: int) -> SheetRow | None:
     header = next((row for row in rows if row.number == header_row), None)
     if header_row and not header:
         raise SegclustError(f"row {header_row} is empty. Give --header the number of the row that names the columns.")
     return header
 
 
-def _header(top: list[Row], numeric: list[int]) -> Row | None:
+def _header(top: list[SheetRow], numeric: list[int]) -> SheetRow | None:
     """The row with the most names before the data begin. Export details above it may hold numbers too."""
     best, most_names, widest_data = None, 0, 0
-    for above, row in pairwise([Row(0, []), *top]):
+    for above, row in pairwise([SheetRow(0, []), *top]):
         words, numbers = (sum(test(row.at(k)) for k in numeric) for test in (is_word, is_number))
         names = len({cell for cell in row.filled if not UNIT.fullmatch(cell)})
         if words <= numbers:
@@ -90,7 +90,7 @@ def _header(top: list[Row], numeric: list[int]) -> Row | None:
     return _numbered_header([row for row in top if any(is_number(row.at(k)) for k in numeric)], numeric)
 
 
-def _numbered_header(rows: list[Row], numeric: list[int]) -> Row | None:
+def _numbered_header(rows: list[SheetRow], numeric: list[int]) -> SheetRow | None:
     """A first row such as "country, 2019, 2020, 2021": numbers that rise in even steps, where no other row's do."""
     if rows and any(is_word(rows[0].at(k)) for k in numeric):
         return rows[0]
@@ -107,18 +107,18 @@ def _rises_evenly(cells: list[str]) -> bool:
     return len(steps) == 1 and min(steps) > 0 and (len(cells) > 2 or (steps == {1} and int(cells[0]) > FIRST_YEAR))
 
 
-def _has_qualified_number(row: Row, numeric: list[int]) -> bool:
+def _has_qualified_number(row: SheetRow, numeric: list[int]) -> bool:
     """A cell such as "<5" marks a row of data, which must be mended and not passed over."""
     return any(QUALIFIED_NUMBER.search(row.at(k)) and not UNIT.fullmatch(row.at(k)) for k in numeric)
 
 
-def _is_units(row: Row, numeric: list[int]) -> bool:
+def _is_units(row: SheetRow, numeric: list[int]) -> bool:
     if any(is_number(row.at(k)) for k in numeric) or _has_qualified_number(row, numeric):
         return False
     return any(is_word(row.at(k)) for k in numeric) or all(map(UNIT.fullmatch, row.filled))
 
 
-def _is_note(row: Row, numeric: list[int], data: Row) -> bool:
+def _is_note(row: SheetRow, numeric: list[int], data: SheetRow) -> bool:
     """Text outside the table, as against a row whose measurements are all missing or unreadable."""
     if any(is_number(row.at(k)) for k in numeric):
         return False
@@ -126,9 +126,9 @@ def _is_note(row: Row, numeric: list[int], data: Row) -> bool:
     return len(row.cells) < len(data.cells) or (wordy and len(row.filled) < len(data.filled))
 
 
-def _without_subtotals(body: list[Row], numeric: list[int]) -> tuple[list[Row], list[Row]]:
+def _without_subtotals(body: list[SheetRow], numeric: list[int]) -> tuple[list[SheetRow], list[SheetRow]]:
     """The data, and the rows such as "North Total" that hold the sums of the rows since the last of their kind."""
-    data: list[Row] = []
+    data: list[SheetRow] = []
     subtotals, start = [], 0
     for row in body:
         if SUBTOTAL.search(" ".join(row.cells)):
@@ -142,7 +142,7 @@ def _without_subtotals(body: list[Row], numeric: list[int]) -> tuple[list[Row], 
     return data, subtotals
 
 
-def _end_of_data(body: list[Row], numeric: list[int]) -> int:
+def _end_of_data(body: list[SheetRow], numeric: list[int]) -> int:
     end = len(body)
     while end > 1 and (_is_note(body[end - 1], numeric, body[0]) or _is_set_apart(body[end - 1], body[end - 2])):
         end -= 1
@@ -156,11 +156,11 @@ def _end_of_data(body: list[Row], numeric: list[int]) -> int:
     return end - 1 if _ends_in_sums(body[:end], numeric) else end
 
 
-def _is_set_apart(row: Row, above: Row) -> bool:
+def _is_set_apart(row: SheetRow, above: SheetRow) -> bool:
     return row.number > above.number + 1 and len(row.filled) == 1 and is_word(row.filled[0])
 
 
-def _ends_in_sums(body: list[Row], numeric: list[int]) -> bool:
+def _ends_in_sums(body: list[SheetRow], numeric: list[int]) -> bool:
     """Whether the last row, though it has no name that says so, holds the sum of each column."""
     if len(body) <= LEAST_SUMMED_ROWS:
         return False
@@ -170,17 +170,17 @@ def _ends_in_sums(body: list[Row], numeric: list[int]) -> bool:
     return len(columns) > 1 and _holds_sums(body, columns)
 
 
-def _holds_sums(rows: list[Row], columns: list[int]) -> bool:
+def _holds_sums(rows: list[SheetRow], columns: list[int]) -> bool:
     return any(all(_sums_up(rows, k, mark) for k in columns) for mark in MARKS)
 
 
-def _stands_out(row: Row, others: list[Row], column: int) -> bool:
+def _stands_out(row: SheetRow, others: list[SheetRow], column: int) -> bool:
     """Whether its number is larger than all of theirs, with either decimal mark."""
     sizes = ([abs(number(each.at(column), mark) or 0) for each in (row, *others)] for mark in MARKS)
     return any(own > 0 and not any(size >= own for size in rest) for own, *rest in sizes)
 
 
-def _sums_up(body: list[Row], column: int, mark: str) -> bool:
+def _sums_up(body: list[SheetRow], column: int, mark: str) -> bool:
     *parts, total = (number(row.at(column), mark) or 0.0 for row in body)
     size = np.nansum(np.abs(parts))
     return bool(abs(total) > 0.01 * size and abs(total - np.nansum(parts)) <= ROUNDING * size)

@@ -14,7 +14,7 @@ import numpy as np
 
 from segclust.core.errors import SegclustError, SegclustWarning, list_text
 from segclust.core.image import Array
-from segclust.io.sheets.layout import JUDGED_ROWS, TOP_ROWS, Row, SheetLayout, find_layout
+from segclust.io.sheets.layout import JUDGED_ROWS, TOP_ROWS, SheetLayout, SheetRow, find_layout
 from segclust.io.sheets.numbers import column_unit, decimal_mark, is_number, is_word, number, quantity
 
 MOST_BYTES = 500_000_000
@@ -29,7 +29,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 class CsvTable:
     path: Path
     names: list[str]
-    rows: list[Row]  # the data alone, each with a cell for every name, and without the `units`
+    rows: list[SheetRow]  # the data alone, each with a cell for every name, and without the `units`
     typed: list[list[str]]  # the cells of those rows as they stand in the file
     units: dict[int, str]  # of the columns whose cells carry one
     separator: str
@@ -49,7 +49,7 @@ class CsvTable:
             values = np.array([self._value(row, column) for row in self.rows])
         return np.where(np.isfinite(values), values, np.nan)
 
-    def _value(self, row: Row, column: int) -> float:
+    def _value(self, row: SheetRow, column: int) -> float:
         value = number(row.cells[column], self.decimal)
         if value is None:
             example = f"1{self.decimal}5 {self.units.get(column, '')}".strip()
@@ -102,7 +102,7 @@ def read_table(
     return table
 
 
-def read_keyed_table(path: Path, keys: Sequence[str]) -> tuple[list[str], int, list[Row]]:
+def read_keyed_table(path: Path, keys: Sequence[str]) -> tuple[list[str], int, list[SheetRow]]:
     """Read a table that may hold only words: its names, the place of its key column, and its rows.
 
     The key column has one of the names `keys`, which are in lower case. That name shows where the header is, and
@@ -134,7 +134,7 @@ def read_keyed_table(path: Path, keys: Sequence[str]) -> tuple[list[str], int, l
     return names, next(folded.index(key) for key in keys if key in folded), body
 
 
-def _has_separators(rows: list[tuple[Row, str]]) -> bool:
+def _has_separators(rows: list[tuple[SheetRow, str]]) -> bool:
     """Whether anything but a space parts most of these rows, each of which is given under every separator."""
     parted = {row.number for row, separator in rows if separator != " " and len(row.cells) > 1}
     return 2 * len(parted) > len({row.number for row, _ in rows})
@@ -154,32 +154,32 @@ def _text(path: Path) -> str:
     return str(decoded)
 
 
-def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[SheetRow]:
     """The rows that hold something."""
     lines = io.StringIO(text, newline="")
     place = 0
     try:
         for place, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1):
             if "".join(cells).strip():
-                yield Row(place, cells)
+                yield SheetRow(place, cells)
     except csv.Error as error:
         if strict:
             raise SegclustError(f"row {place + 1} is not CSV ({error}). Check its quotation marks.") from error
 
 
-def _units(sheet: list[Row]) -> dict[int, str]:
+def _units(sheet: list[SheetRow]) -> dict[int, str]:
     judged = sheet[:: len(sheet) // JUDGED_ROWS + 1]
     columns = zip_longest(*(row.cells for row in judged), fillvalue="")
     return {k: unit for k, cells in enumerate(columns) if (unit := column_unit(list(cells)))}
 
 
-def _without_units(row: Row, units: dict[int, str]) -> Row:
+def _without_units(row: SheetRow, units: dict[int, str]) -> SheetRow:
     """A cell in another unit than its column's stays as it is, and so is refused by name."""
     cells = list(row.cells)
     for k, unit in units.items():
         if (parts := quantity(row.at(k))) and parts[1] == unit:
             cells[k] = parts[0]
-    return Row(row.number, cells)
+    return SheetRow(row.number, cells)
 
 
 def _is_figure(cell: str) -> bool:
@@ -212,7 +212,7 @@ def _is_one_named_column(lines: list[list[str]]) -> bool:
     return set(names[-1]).isdisjoint("\t,|") and (" " not in (last := lines[-1][0].strip()) or _is_figure(last))
 
 
-def _decimal(rows: list[Row], separator: str) -> str:
+def _decimal(rows: list[SheetRow], separator: str) -> str:
     mark, doubtful = decimal_mark(cell for row in rows for cell in row.cells)
     # 1.234 is a plain decimal, except between semicolons: those come from places where it is a thousand and more.
     if mark is None and doubtful and ("," in doubtful or separator == ";"):
@@ -223,7 +223,7 @@ def _decimal(rows: list[Row], separator: str) -> str:
     return mark or "."
 
 
-def _rectangle(layout: SheetLayout) -> tuple[list[str], list[Row]]:
+def _rectangle(layout: SheetLayout) -> tuple[list[str], list[SheetRow]]:
     """The names and the rows, all of one width, without the empty columns at the right."""
     if not layout.body:
         raise SegclustError("there are no rows of numbers below the names. Export the table again.")
@@ -241,7 +241,7 @@ def _rectangle(layout: SheetLayout) -> tuple[list[str], list[Row]]:
     width = max(*widths, _width(names))
     names = [name or column_letters(k) for k, name in enumerate(_fitted(names, width))]
     return names, [
-        row if len(row.cells) == width else Row(row.number, _fitted(row.cells, width)) for row in layout.body
+        row if len(row.cells) == width else SheetRow(row.number, _fitted(row.cells, width)) for row in layout.body
     ]
 
 

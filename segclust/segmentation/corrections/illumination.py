@@ -26,7 +26,7 @@ LAG = 0.03  # of the image's side: the step between the two pixels of a pair
 UNKNOWN_COUNT = 5
 
 
-class Field(Image):
+class IlluminationField(Image):
     """exp(polynomial), with a geometric mean of 1 over the valid pixels. It is level beyond their bounding box."""
 
     channels, dtype = 1, np.dtype(np.float32)
@@ -47,7 +47,7 @@ class Field(Image):
 
 
 class _EvenlyLit(View):
-    def __init__(self, source: Image, field: Field) -> None:
+    def __init__(self, source: Image, field: IlluminationField) -> None:
         super().__init__(source)
         self.field, self.dtype = field, np.result_type(source.dtype, np.float32)
 
@@ -57,13 +57,13 @@ class _EvenlyLit(View):
             return Block.of((block.values - black) / self.field.read(window).values + black, block.valid)
 
 
-def estimate_field(image: Image, clusters: int | None) -> Field:
+def estimate_field(image: Image, clusters: int | None) -> IlluminationField:
     """Fit the field to a bounded, even sample of the valid pixels."""
     ndim = len(image.shape)
     places, light, heavy, other_places, others = _sample(image)
     coefficients = np.zeros((DEGREE + 1,) * ndim)
     if places.shape[1] < LEAST_POINTS or not np.ptp(light, axis=1).any():
-        return Field(image, np.array([[0, 1]] * ndim), coefficients, 0.0)
+        return IlluminationField(image, np.array([[0, 1]] * ndim), coefficients, 0.0)
     bounds = np.column_stack([places.min(1), places.max(1)])
     powers = np.array(sorted((p for p in product(range(DEGREE + 1), repeat=ndim) if 0 < sum(p) <= DEGREE), key=sum))
     terms, other_terms = (
@@ -75,7 +75,7 @@ def estimate_field(image: Image, clusters: int | None) -> Field:
     weights, black = fit_shading(sample, clusters or UNKNOWN_COUNT)
     coefficients[tuple(powers.T)] = weights
     coefficients.flat[0] = -weights @ middle
-    return Field(image, bounds, coefficients, black)
+    return IlluminationField(image, bounds, coefficients, black)
 
 
 def _polynomials(positions: Array, bounds: Array) -> Array:

@@ -13,7 +13,7 @@ from segclust.core.image import Array, ArrayImage
 from segclust.core.tiles import Tile
 from segclust.features.filters import median, minimum
 from segclust.features.reconstruction import Ceiling
-from segclust.segmentation.engine import Fit, Fitted, Job, Lazily, Positions, Scene
+from segclust.segmentation.engine import Fit, Fitted, Job, LazySequence, Positions, Scene
 from segclust.segmentation.excerpt import take_excerpt
 from segclust.segmentation.methods import cmeans
 from segclust.segmentation.methods.cmeans.labelling import WindowLabeller
@@ -44,8 +44,8 @@ def _reconstructed(scene: Scene, window: int) -> Scene:
 
 
 def fit(job: Job) -> Fit:
-    scenes = Lazily(partial(_reconstructed, window=job.parameters["window"]), job.scenes)
-    excerpt = take_excerpt(Lazily(lambda scene: scene.image, scenes), job.workers)
+    scenes = LazySequence(partial(_reconstructed, window=job.parameters["window"]), job.scenes)
+    excerpt = take_excerpt(LazySequence(lambda scene: scene.image, scenes), job.workers)
     return cmeans.fit(replace(job, scenes=scenes, excerpt=excerpt, levels=0 if len(scenes) == 1 else None))
 
 

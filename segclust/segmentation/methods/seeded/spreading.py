@@ -25,7 +25,7 @@ def fit(job: Job) -> Fit:
     points = sample.values.astype(float)
     affinities, widths = _affinities(job, points, sample.classes)
     shares = spread_marks(affinities, points, sample.classes, job.parameters["gamma"])
-    state = {"labeller": Vote.of(job.scale, sample, shares)}
+    state = {"labeller": NeighbourMean.of(job.scale, sample, shares)}
     return Fit(sample.centres(shares.argmax(axis=1)), state, widths)
 
 
@@ -49,7 +49,7 @@ def _affinities(job: Job, points: Array, classes: Array) -> tuple[Matrix, dict[s
 
 
 @dataclass(frozen=True, eq=False)
-class Vote:
+class NeighbourMean:
     """A pixel of the graph keeps its own shares, and any other gets the weighted mean of its neighbours'."""
 
     scale: Scale
@@ -61,7 +61,7 @@ class Vote:
     halo: int = 0
 
     @classmethod
-    def of(cls, scale: Scale, sample: MarkedPixels, shares: Array) -> "Vote":
+    def of(cls, scale: Scale, sample: MarkedPixels, shares: Array) -> "NeighbourMean":
         axes = principal_axes(sample.values.T, TREE_DIMENSIONS)[1].T
         distinct, voters = np.unique(sample.values @ axes, axis=0, return_index=True)
         return cls(scale, sample.places, shares.astype(np.float32), axes, KDTree(distinct), voters)
