@@ -29,7 +29,7 @@ class BatchRun:
         self._thread.start()
 
     def stop(self) -> None:
-        """As Ctrl-C does, which clears away unfinished files."""
+        """Stop the run as Ctrl-C does, which clears away unfinished files."""
         with self._starting:
             self.is_stopped = self.is_running
             if self._process:

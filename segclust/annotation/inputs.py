@@ -41,7 +41,7 @@ class OpenInput:
         outlines: SparseLabels | None = None,
         channel_names: tuple[str, ...] = (),
     ) -> Scene:
-        """As `run` would read it from the saved files, for a fit that takes its channels by these names."""
+        """Read a scene as `run` would from the saved files, for a fit that takes its channels by these names."""
         marks = self._cropped(SparseImage(strokes, frame, np.uint8)) if strokes and frame in strokes.frames else None
         if outlines and (frame == 0 or outlines.frames != [0]):
             marks = OutlinedMarks(self._cropped(SparseImage(outlines, frame, np.uint16)), marks)
@@ -69,7 +69,7 @@ class Inputs:
         return len(self.tasks)
 
     def open(self, number: int, keep: bool = True) -> OpenInput:
-        """Without `keep`, it displaces none of those that are open."""
+        """Open an input. Without `keep`, it displaces none of those that are open."""
         with self._lock:
             own = self._open.get(number)
         own = own or OpenInput(self.tasks[number], self.request, self._features if keep else FeatureCache(0))

@@ -74,7 +74,7 @@ class LiveResult:
         self.revision = next(_revisions)
 
     def set_objects(self, counted: tuple[Recipe, ObjectRules], found: Array | str) -> None:
-        """`found` is the objects' numbers, or why there are none."""
+        """Keep the objects. `found` is the objects' numbers, or why there are none."""
         self.counted = counted
         self.objects, self.count = (None, found) if isinstance(found, str) else (found, int(found.max()))
         self.revision = next(_revisions)

@@ -39,7 +39,7 @@ class TilePlace:
         return 1 << self.level
 
     def window(self, shape: tuple[int, int, int]) -> tuple[slice, slice]:
-        """Its rows and columns, in an upright image of `shape`."""
+        """The tile's rows and columns, in an upright image of `shape`."""
         side, (slices, height, width) = TILE * self.step, shape
         top, left = self.row * side, self.column * side
         if self.z >= slices or top >= height or left >= width:
@@ -56,7 +56,7 @@ class Pictures:
         self._displays: dict[tuple[int, ...], Display] = {}
 
     def tile(self, place: TilePlace, bands: tuple[int, ...], black: float = 0, gain: float = 1) -> Array:
-        """`black` is a share of the automatic range of values, and `gain` narrows that range."""
+        """Draw a tile. `black` is a share of the automatic range of values, and `gain` narrows that range."""
         rows, columns = place.window(self.orientation.shape)
         if place.step < self.overview_step or self.overview_step == 1:
             values = self._reduced(place.frame, place.z, rows, columns, bands, place.step)

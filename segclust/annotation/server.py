@@ -292,7 +292,7 @@ def _number(given: Any, name: str, low: float, high: float) -> float:
 
 
 def _points(given: Any) -> Any:
-    """(n, 2) whole x and y."""
+    """Parse (n, 2) whole x and y."""
     with suppress(TypeError, ValueError, OverflowError):
         points = np.array(given, float)
         if points.ndim == 2 and points.shape[1] == 2 and len(points) <= MOST_POINTS and abs(points).max() <= FARTHEST:

@@ -42,7 +42,7 @@ def result_thumbnail(own: OpenInput, labeller: Labeller) -> bytes:
 
 
 def default_bands(own: OpenInput) -> tuple[int, ...]:
-    """Those of the preview, as numbers among all the file's channels."""
+    """The preview's bands, as numbers among all the file's channels."""
     bands, chosen = shown_bands(own.opened.images[0]), own.opened.channels
     return tuple(chosen[band] for band in bands) if chosen else bands
 

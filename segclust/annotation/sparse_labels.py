@@ -50,7 +50,7 @@ class SparseLabels:
         return sorted({key[0] for key in self.squares})
 
     def values(self, frame: int | None = None) -> set[int]:
-        """Those at one time point, or at any."""
+        """The labels that occur at one time point, or at any."""
         return {value for key, square in self.squares.items() if frame in (None, key[0]) for value in square.present}
 
     def with_stroke(self, frame: int, z: int, points: Array, width: int, value: int) -> Self:
@@ -101,7 +101,10 @@ class SparseLabels:
         return out
 
     def _drawn(self, frame: int, z: int, low: Array, high: Array, draw: Callable[[Array, Array], None]) -> Self:
-        """`draw` changes a square's values, given its x and y. It touches only pixels from `low` to `high`."""
+        """Apply a drawing.
+
+        `draw` changes a square's values, given its x and y. It touches only pixels from `low` to `high`.
+        """
         _, height, width = self.orientation.shape
         rows = slice(max(int(low[1]), 0), min(int(high[1]) + 1, height))
         columns = slice(max(int(low[0]), 0), min(int(high[0]) + 1, width))
@@ -119,7 +122,7 @@ class SparseLabels:
 
 
 def _corners(rows: slice, columns: slice) -> Iterator[tuple[int, int]]:
-    """Of the squares that overlap these rows and columns."""
+    """The corners of the squares that overlap these rows and columns."""
     tops, lefts = (range(side.start // SIDE * SIDE, side.stop, SIDE) for side in (rows, columns))
     return product(tops, lefts)
 

@@ -51,7 +51,7 @@ def _given(image: Any, labels: Array) -> ImageArgument:
 
 
 def _label_images(objects: Any, given: ImageArgument, labels: Array) -> Sequence[Image]:
-    """From an array of objects' numbers, or from their file."""
+    """Open the objects from an array of objects' numbers, or from their file."""
     if path := file_behind(objects):
         frames: Sequence[Image] = io.open_objects(path, given.aligned_with(path))
     else:
@@ -66,7 +66,7 @@ def _label_images(objects: Any, given: ImageArgument, labels: Array) -> Sequence
 
 
 def _for_each(frames: Sequence[Image], labels: Array, role: str) -> list[Image]:
-    """One time point serves all."""
+    """Give an image for each time point. A single one serves all."""
     if len(frames) not in (1, len(labels)):
         raise SegclustError(f"the {role} has {len(frames)} time points, not {len(labels)}. Give as many.")
     return list(frames) * (len(labels) // len(frames))

@@ -54,7 +54,10 @@ def object_means(path: Path) -> dict[str, float]:
 
 
 def group_measures(groups: Mapping[str, Sequence[Row]], reports: Sequence[Report]) -> Measures:
-    """`groups` holds a row of figures for each image, and `reports` are those of all these images."""
+    """Collect each measure by group.
+
+    `groups` holds a row of figures for each image, and `reports` are those of all these images.
+    """
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for group, rows in groups.items():
         for row in rows:
@@ -88,7 +91,10 @@ def write_group_table(path: Path, groups: Sequence[str], measures: Measures) -> 
 
 
 def main_measures(measures: Measures, like: Report) -> Measures:
-    """Those that are plotted, by their titles and in handy units. The report `like` gives the unit and the classes."""
+    """The measures that are plotted, by their titles and in handy units.
+
+    The report `like` gives the unit and the classes.
+    """
     names = [name for pattern in PLOTTED for name in measures if re.fullmatch(pattern, name)]
     if {name for name in names if name.startswith("share_")} == {"share_1", "share_2"} and "objects" in names:
         names.remove("share_1")  # it is the other's complement

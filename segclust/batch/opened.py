@@ -89,7 +89,7 @@ class OpenedInput:
 
     @cached_property
     def given_objects(self) -> Sequence[Image]:
-        """Those of --objects-from, by time point."""
+        """The objects of --objects-from, by time point."""
         return io.open_objects(at, self.source) if (at := self.companions.get("objects_from")) else ()
 
     @cached_property

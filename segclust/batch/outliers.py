@@ -44,7 +44,7 @@ def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
 
 
 def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
-    """For each image, by the figure in which it stands out most."""
+    """Rate how unlike the batch each image is, by the figure in which it stands out most."""
     by_sentence: dict[str, dict[int, Statistic]] = defaultdict(dict)
     for number, report in enumerate(batch):
         for statistic in _statistics(report):

@@ -58,7 +58,7 @@ def read_layout(path: Path) -> PlateLayout:
 
 
 def _tidy(cell: str) -> str:
-    """With single spaces, and without what cannot be seen, which would split a group in two."""
+    """Return the text with single spaces, and without what cannot be seen, which would split a group in two."""
     return "".join(filter(str.isprintable, " ".join(cell.split())))
 
 

@@ -119,7 +119,7 @@ class Task:
 
 
 def _option(role: str) -> str:
-    """As it is typed: measure_2 comes from --measure."""
+    """Spell an option as it is typed: measure_2 comes from --measure."""
     return role.rstrip("_0123456789").replace("_", "-")
 
 

@@ -23,7 +23,10 @@ class Averages:
 
     @classmethod
     def of(cls, trials: Sequence[MethodRun], scores: Sequence[ScoreColumn], ranking: Ranking) -> "Averages":
-        """`scores` are given for each noise, and the others as their means. The first is the ranking's."""
+        """Average the trials.
+
+        `scores` are given for each noise, and the others as their means. The first is the ranking's.
+        """
         algorithms = [own[0].algorithm for own in by_method(trials).values()]
         noises = grouped(trials, lambda trial: str(trial.draw.noise))
         groups = {**(noises if len(noises) > 1 else {}), "mean": trials}
@@ -51,7 +54,7 @@ def compared(score: ScoreColumn, trials: Iterable[MethodRun]) -> list[TableCell]
 
 
 def _marked(score: ScoreColumn, values: Sequence[float]) -> list[TableCell]:
-    """All that print as the best does are the best."""
+    """Mark the best figures. All that print as the best does count as the best."""
     best = max(filter(math.isfinite, values), key=lambda value: score.sign * value, default=None)
     return [TableCell(text, best is not None and text == score.text(best)) for text in map(score.text, values)]
 

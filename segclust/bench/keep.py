@@ -39,7 +39,7 @@ def kept_files(root: Path) -> list[Path]:
 
 
 def _save(base: Path, values: Array, colour: bool = False) -> None:
-    """(*spatial, channels) as PNG where that holds it, and else as TIFF."""
+    """Write (*spatial, channels) as PNG where that holds it, and else as TIFF."""
     grey = values.shape[-1] == 1
     pixels = np.ascontiguousarray(values[..., 0] if grey else values)
     if values.ndim == 3 and values.dtype in (np.uint8, np.uint16) and (grey or colour):

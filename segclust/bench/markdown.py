@@ -42,7 +42,7 @@ def summary(
     averages: Averages,
     load: str,
 ) -> str:
-    """`load` says how many draws ran at once."""
+    """Write the summary in Markdown. `load` says how many draws ran at once."""
     sections = {
         "Ranking": _ranking(ranking),
         "Averaged over the images": _averages(averages),

@@ -23,7 +23,7 @@ class MontageRow:
 
     @classmethod
     def of(cls, reference: Reference, noisy: Array, results: Sequence[Array | None]) -> "MontageRow":
-        """From a volume's middle slice, at every n-th pixel: averaging would hide the noise."""
+        """Take the pictures from a volume's middle slice, at every n-th pixel: averaging would hide the noise."""
         *depth, height, width = reference.clean.shape
         step = slice(None, None, -(-max(height, width) // SIDE))
         shown: Any = (*(size // 2 for size in depth), step, step)

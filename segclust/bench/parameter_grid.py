@@ -49,7 +49,7 @@ class Algorithm:
         return self.built_in and METHODS[self.algo].reconstructed
 
     def settings(self, clusters: int, seed: int) -> Settings:
-        """For a built-in method. `clusters` and `seed` count unless others were given."""
+        """Make the settings for a built-in method. `clusters` and `seed` count unless others were given."""
         method = METHODS[self.algo]
         # For mrkfcm the pyramid is the published method.
         flat = method.has_pyramid and method.engine == "cmeans"
@@ -67,12 +67,15 @@ class Algorithm:
         )
 
     def count(self, clusters: int) -> int:
-        """For a baseline or a researcher's method, which always gets a number."""
+        """The number of classes for a baseline or a researcher's method, which always gets a number."""
         return Settings.parse(clusters=self.given.get("clusters")).clusters or clusters
 
 
 def expand_grid(names: Sequence[str], lists: Lists) -> list[Algorithm]:
-    """Raises UsageError for whatever is wrong with a method or a value, before anything has run."""
+    """List every method with every combination of values.
+
+    Raises UsageError for whatever is wrong with a method or a value, before anything has run.
+    """
     titles = _titles(names)
     algos = list(titles)
     shared = {_setting_name(key): values for key, values in lists.items() if "." not in key}

@@ -52,7 +52,7 @@ class Reference:
         return counts[len(counts) // 2]
 
     def shares(self, values: Array) -> Array:
-        """`values` on the 0..1 scale."""
+        """Put `values` on the 0..1 scale."""
         shares = (values.astype(np.float64) - self.black) / (self.white - self.black)
         return shares if self.clean.valid is None else np.where(self.clean.valid[..., None], shares, 0)
 

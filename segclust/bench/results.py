@@ -36,7 +36,7 @@ class ScoreColumn:
     sign: int = 1  # -1 where low is good
 
     def values(self, trials: Iterable[MethodRun]) -> list[float]:
-        """In the title's unit, of the trials that have this score."""
+        """The score of each trial that has it, in the title's unit."""
         cells = (trial.figures.get(self.name, math.nan) for trial in trials)
         return [self.factor * min(cell, self.most) for cell in cells if not math.isnan(cell)]
 

@@ -90,7 +90,7 @@ class Sweep:
 
 
 def iterate(sweep: Sweep, start: Array, max_iter: int, tol: float) -> Solution:
-    """As published: stop when no membership changes by `tol`, which for hard ones is when no label changes."""
+    """Iterate as published: stop when no membership changes by `tol`, which for hard ones is when no label changes."""
     centres = np.array(start, float)
     for iteration in range(1, max_iter + 1):
         before, (centres, change) = centres, sweep(centres)

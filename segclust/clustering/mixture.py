@@ -30,7 +30,7 @@ class Mixture:
 
     @classmethod
     def of(cls, examples: Sequence[Array], most_parts: int, pooling: float, roundness: float) -> "Mixture":
-        """From each class's (features, n) examples.
+        """Fit the mixture from each class's (features, n) examples.
 
         A part's covariance is drawn towards that of all parts, as if by `pooling` more examples for each feature.
         """

@@ -30,7 +30,7 @@ class Samples:
 
     @classmethod
     def of(cls, parts: Sequence[Array], taps: Sequence[Tap], size: int, counts: Array | None = None) -> "Samples":
-        """From (channels, columns) arrays of one float type, laid side by side."""
+        """Build the samples from (channels, columns) arrays of one float type, laid side by side."""
         table = np.empty((len(parts[0]) + 2, sum(part.shape[1] for part in parts)), parts[0].dtype)
         values = np.concatenate(parts, axis=1, out=table[:-2])
         table[-2] = 1

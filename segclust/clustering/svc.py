@@ -77,7 +77,7 @@ class Sphere:
 
     @property
     def support(self) -> Array:
-        """(points,) True on the sphere."""
+        """Which points lie on the sphere, as (points,) booleans."""
         return (self.weights > 0) & ~self.bounded
 
 

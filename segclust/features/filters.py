@@ -89,7 +89,7 @@ def second_differences(plane: Array, valid: Array | None, axis: int) -> Array:
 
 
 def gradient_magnitude(plane: Array, valid: Array | None) -> Array:
-    """By central differences, of which those that miss a pixel are 0."""
+    """The gradient's magnitude by central differences, of which those that miss a pixel are 0."""
     squares = np.zeros_like(plane)
     for axis in range(plane.ndim):
         before, after = pairs(axis, 2)

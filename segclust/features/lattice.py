@@ -37,7 +37,7 @@ class Lattice:
         self.span = slice(self.offsets[-1], len(self.values) - self.offsets[-1])  # first to last pixel of the core
 
     def places(self, positions: Array) -> Array:
-        """From flat indices into the core."""
+        """Find the places in the lattice from flat indices into the core."""
         places, rows, rim = positions + self.span.start, positions, self.window - 1
         for axis in range(len(self.shape) - 1, 0, -1):
             rows = rows // self.core_shape[axis]
@@ -45,7 +45,7 @@ class Lattice:
         return places
 
     def unflatten(self, flat: Array) -> Array:
-        """From (..., span) to a view of shape (..., *core)."""
+        """Reshape from (..., span) to a view of shape (..., *core)."""
         strides = [flat.strides[-1] * prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
         return np.lib.stride_tricks.as_strided(flat, flat.shape[:-1] + self.core_shape, (*flat.strides[:-1], *strides))
 
@@ -89,7 +89,7 @@ class Lattice:
 
     @cached_property
     def _all_medians(self) -> Array | None:
-        """By OpenCV, for what it can do."""
+        """Filter the whole block with OpenCV's median, in the cases that it supports."""
         kind, channels = self.values.dtype, self.values.shape[1]
         small = self.window <= 5 and channels <= 128 and kind in (np.uint8, np.uint16, np.int16, np.float32)
         if len(self.shape) > 2 or not (small or (kind == np.uint8 and channels in (1, 3, 4))):

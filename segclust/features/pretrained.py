@@ -25,7 +25,7 @@ class Transformer:
     digest: str  # of its weights
 
     def __call__(self, picture: Array, threads: int) -> Array:
-        """From (y, x, 3) RGB in 0..1, whose sides are whole patches, to (features, rows, columns)."""
+        """Map from (y, x, 3) RGB in 0..1, whose sides are whole patches, to (features, rows, columns)."""
         import torch
 
         pixels = torch.from_numpy((picture - MEANS) / SPREADS).permute(2, 0, 1)[None].to(self.network.device)
@@ -40,7 +40,7 @@ class Transformer:
 
 
 def transformer(folder: str | None) -> Transformer:
-    """From a folder or else the model hub, on a GPU if there is one."""
+    """Load the network from a folder or else the model hub, on a GPU if there is one."""
     with _RUNNING:
         return _loaded(folder)
 

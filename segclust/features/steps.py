@@ -18,7 +18,7 @@ class Step(Protocol):
         """How far a pixel's result looks. A step that works on coarser pixels also has their sides, as `factors`."""
 
     def __call__(self, planes: Array, valid: Array | None) -> Array:
-        """From (in, *spatial) to (out, *spatial) float32, finite everywhere. Invalid pixels have no say in others.
+        """Map (in, *spatial) to (out, *spatial) float32, finite everywhere. Invalid pixels affect no others.
 
         `planes` is left as it is.
         """
@@ -31,7 +31,7 @@ def run_steps(steps: Iterable[Step], planes: Array, valid: Array | None) -> Arra
 
 
 def total_halo(steps: Iterable[Step]) -> Halo:
-    """In whole coarse pixels."""
+    """How far the steps look together, in whole coarse pixels."""
     halo, grid = np.zeros((), int), np.ones((), int)
     for step in steps:
         halo, grid = halo + step.halo, np.maximum(grid, getattr(step, "factors", 1))
@@ -40,7 +40,7 @@ def total_halo(steps: Iterable[Step]) -> Halo:
 
 
 def stacked(planes: list[Array]) -> Array:
-    """One plane needs no copy."""
+    """Stack the planes. A single one is not copied."""
     return planes[0][None] if len(planes) == 1 else np.array(planes)
 
 

@@ -101,7 +101,10 @@ def _grid(file: Dataset, finest: Dataset) -> Array | None:
 
 
 def _read(file: Dataset, grid: Array | None, frame: int, spans: list[range]) -> Block:
-    """Each pixel takes the value of the coarser one that its centre lies in, so no value is made up."""
+    """Read a window on the finest grid.
+
+    Each pixel takes the value of the coarser one that its centre lies in, so no value is made up.
+    """
     if grid is None:
         return file.read(frame, tuple(slice(span.start, span.stop) for span in spans))
     rows, columns = (
@@ -114,7 +117,7 @@ def _read(file: Dataset, grid: Array | None, frame: int, spans: list[range]) -> 
 
 
 def _short_names(stems: list[str]) -> list[str]:
-    """Without the words that all begin or end with: B4 of LC08_2024_B4_SR."""
+    """The names without the words that all begin or end with: B4 of LC08_2024_B4_SR."""
     words = [WORDS.split(name + "_")[:-1] for name in stems]
     start, end = (len(os.path.commonprefix([each[::step] for each in words])) for step in (1, -1))  # noqa: RUF071
     short = ["".join(each[start : len(each) - end])[:-1] for each in words]

@@ -31,13 +31,15 @@ class Coding:
         return (self.alpha is not None and not self.known) or self.palette_alpha is not None
 
     def as_stored(self) -> "Coding":
-        """For label maps, where an index or a stored 1 means the same however it is displayed."""
+        """The coding that leaves values as stored, for label maps, where an index or a 1 means the same however it is
+        displayed.
+        """
         if self.palette is not None:
             return replace(self, palette=None, colour=False)
         return self if self.inks else replace(self, inverted=None)
 
     def without_samples(self) -> "Coding":
-        """For a file whose "colours" turn out to be slices."""
+        """The coding for a file whose "colours" turn out to be slices."""
         colour = self.colour and self.palette is not None
         return replace(self, colour=colour, bands=None, alpha=None, premultiplied=False, inks=False)
 

@@ -20,7 +20,10 @@ def open_companion(
     class_field: str | None = None,
     names: Mapping[int, str] | None = None,
 ) -> Source:
-    """With `plane`, a single slice will do for a volume. `class_field` and the classes' `names` concern shapes."""
+    """Open a file that lies on an input, such as a mask.
+
+    With `plane`, a single slice will do for a volume. `class_field` and the classes' `names` concern shapes.
+    """
     origin = _in_order_of(source, origin_of(path))
     if labels and is_shapes(origin.path):
         affine = source.raster.affine

@@ -85,7 +85,7 @@ class Dataset:
         return any(part is not None for part in (coding.alpha, coding.palette_alpha, coding.nodata, self.raster.mask))
 
     def read(self, frame: int, window: Window, channels: Sequence[int] | None = None) -> Block:
-        """With `channels`, only those are given, and only they decide which pixels are valid."""
+        """Read a window. With `channels`, only those are given, and only they decide which pixels are valid."""
         samples = self.samples(frame, window)
         steps = [step for step, length in zip(samples.strides, samples.shape, strict=True) if length > 1]
         if steps != sorted(steps, reverse=True):  # planes or Fortran order: rearrange once, not in every filter
@@ -136,7 +136,7 @@ class Dataset:
             return samples[window]
 
     def _affine(self) -> Array | None:
-        """From the indices of a pixel's centre, in the order of `axes`, and 1, to the world."""
+        """The matrix from the indices of a pixel's centre, in the order of `axes`, and 1, to the world."""
         if (stated := self.raster.affine) is None:
             return None
         steps = dict(zip("XYZ", stated[:, :-1].T, strict=False))
@@ -148,7 +148,10 @@ class Dataset:
         return np.column_stack([*columns, origin])
 
     def _measure(self, given: PixelSize | None) -> None:
-        """`scale` is what is known of a pixel's size. `spacing` and `unit` are None unless that is all of it."""
+        """Settle the pixel size.
+
+        `scale` is what is known of a pixel's size. `spacing` and `unit` are None unless that is all of it.
+        """
         own, uneven = self.raster.scale, self.raster.uneven
         self.scale = scale = given or own
         self.spacing: tuple[float, ...] | None = None

@@ -127,7 +127,7 @@ def _matching_layout(stated: Layout, image: Layout) -> Layout:
 
 
 def _guessed_layout(stated: Layout) -> Layout:
-    """For label maps, which have no channels to mistake: open axes are time, depth, rows and columns."""
+    """Guess the axes for label maps, which have no channels to mistake: open axes are time, depth, rows and columns."""
     free = "".join(axis for axis in "T" + SPATIAL if axis not in stated.axes)
     count = stated.axes.count("Q")
     return _renamed(stated, free[-count:], "Q") if 0 < count <= len(free) else stated

@@ -38,7 +38,7 @@ class PixelSize:
         return PixelSize({axis: float(f"{size * factor:.12g}") for axis, size in self.sizes.items()}, unit)
 
     def in_handy_unit(self) -> "PixelSize":
-        """For formats that fix the unit: 12 nm reads better than 1.2e-08 m."""
+        """Choose a readable unit, for formats that have a fixed one: 12 nm reads better than 1.2e-08 m."""
         metres = self.sizes["X"] * METRES[self.unit]
         return self.to("nm" if metres < 1e-7 else "um" if metres < 1e-4 else "mm" if metres < 0.1 else "m")
 
@@ -56,7 +56,7 @@ def scale_of(unit: object, x: float | None, y: float | None = None, z: float | N
 
 
 def mixed_scale(sizes: Mapping[str, tuple[Any, object]]) -> PixelSize | None:
-    """From each axis's size and its own unit, in the unit of X."""
+    """Make a pixel size from each axis's size and its own unit, in the unit of X."""
     unit = unit_named(sizes.get("X", (None, None))[1])
     known = {axis: (float(size), own) for axis, (size, name) in sizes.items() if size and (own := unit_named(name))}
     if unit is None:

@@ -52,7 +52,7 @@ def channel_names(source: HasChannels) -> Sequence[str]:
 
 
 def channel_indices(source: HasChannels, wanted: Sequence[int | str]) -> tuple[int, ...]:
-    """From numbers, which count from 1, ranges of them, and names in any letter case."""
+    """Find the channels' indices from numbers, which count from 1, ranges of them, and names in any letter case."""
     indices = tuple(index for item in wanted for index in _indices(source, item))
     if len(set(indices)) < len(indices):
         raise SegclustError(f"--channel {','.join(map(str, wanted))} names one of its channels twice. Name each once.")

@@ -22,7 +22,7 @@ def appended_sidecars(path: Path) -> list[Path]:
 
 
 def sidecar_names(path: Path) -> dict[str, list[Path]]:
-    """By kind, with the usual name first."""
+    """List the possible sidecars by kind, with the usual name first."""
     return {WORLD: _beside(path, _world_endings(path)), PROJECTION: _beside(path, (PROJECTION,))}
 
 

@@ -135,5 +135,8 @@ def _in_natural_order(paths: Iterable[str | Path]) -> tuple[Path, ...]:
 
 @lru_cache(maxsize=REOPENED)
 def _reopen(version: int, *arguments: Any) -> Source:
-    """`version` is part of the cache's key, so that a worker never serves a file's earlier contents."""
+    """Open a source again after it was pickled.
+
+    `version` is part of the cache's key, so that a worker never serves a file's earlier contents.
+    """
     return Source(*arguments)

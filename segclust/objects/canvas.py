@@ -70,7 +70,7 @@ class Canvas:
 
 
 def framed(window: Window) -> Window:
-    """With one more pixel all round, even beyond the image."""
+    """The window with one more pixel all round, even beyond the image."""
     return tuple(slice(s.start - 1, s.stop + 1) for s in window)
 
 

@@ -43,7 +43,7 @@ class Channels:
         return cls(names, sources[0].colour)
 
     def index(self, wanted: str) -> int:
-        """Of the channel that has this number, from 1, or this name."""
+        """The index of the channel that has this number, from 1, or this name."""
         names = [*(COLOURS if self.colour else ()), *self.names[3 * self.colour :]]
         for spellings in ([column_word(name).casefold() for name in names], range(1, len(names) + 1)):
             found = [index for index, name in enumerate(spellings) if str(name) == column_word(wanted).casefold() != ""]
@@ -183,7 +183,7 @@ def _limits(rules: ObjectRules, geometry: Geometry) -> Limits:
 
 
 def _column_named(wanted: str, names: Sequence[str], endings: Sequence[str]) -> str:
-    """In any letter case, and with a channel's number in the place of its name."""
+    """Find a column by its name, in any letter case, and with a channel's number in the place of its name."""
     known = {
         f"{start}{statistic}_{number}": name
         for start in ("", "ring_")
@@ -235,7 +235,10 @@ def objects_of(
     workers: Workers,
     maps: Sequence[dict[str, Image]] = (),
 ) -> Objects:
-    """All are by time point: `labels` segment `seen`, `images` are measured, and `maps` are as for `find`."""
+    """Find and measure the objects.
+
+    The arguments are by time point: `labels` segment `seen`, `images` are measured, and `maps` are as for `find`.
+    """
     whole, canvas = tuple(slice(0, size) for size in labels.shape[1:]), Canvas(np.uint32)
     rows: list[Columns] = []
     spots = []

@@ -35,7 +35,7 @@ def _steps(ndim: int) -> Array:
 
 @lru_cache(maxsize=1024)
 def _weights(spacing: tuple[float, ...]) -> Array:
-    """Each step stands for the directions that are nearest to it."""
+    """Weigh the steps of Crofton's formula. Each step stands for the directions that are nearest to it."""
     steps = _steps(len(spacing)) * spacing
     lengths = np.linalg.norm(steps, axis=1)
     even = (np.arange(DIRECTIONS_SAMPLED) + 0.5) / DIRECTIONS_SAMPLED

@@ -149,7 +149,7 @@ class Pieces:
 
     @cached_property
     def descriptors(self) -> Array:
-        """Of the pieces from 1."""
+        """Describe the pieces, from number 1."""
         return evidence.piece_descriptors(self.graph)[:, 1:]
 
 
@@ -163,7 +163,7 @@ class DebrisFilter:
 
     @classmethod
     def of(cls, descriptors: Array, ndim: int, radii: Radii, counts: Array | float = 1) -> "DebrisFilter":
-        """From the descriptors of some pieces, each of which stands for `counts` pieces of the image."""
+        """Fit the filter from the descriptors of some pieces, each of which stands for `counts` pieces of the image."""
         radius = np.exp(descriptors[0])
         if radii and (wanted := (radius >= radii[0]) & (radius <= radii[1])).any():
             counts = counts * wanted

@@ -37,9 +37,10 @@ def logits(name: str, descriptors: Array) -> Array:
 def hole_descriptors(
     shapes: Shapes, perimeter: Array, shade: Array, wall: Array, around: Shapes, porosity: Array, ndim: int
 ) -> Array:
-    """`shade` is each hole's mean, `wall` that of the pixels beside it, and `around` its piece, filled.
+    """Describe each hole.
 
-    `porosity` is the share of that piece which is holes.
+    `shade` is each hole's mean, `wall` that of the pixels beside it, and `around` its piece, filled. `porosity` is the
+    share of that piece which is holes.
     """
     return np.array(
         [

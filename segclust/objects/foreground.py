@@ -55,7 +55,10 @@ class Foreground:
         return prod(self.shape) <= PATCH_PIXELS[len(self.shape)]
 
     def coarser(self, factor: int) -> "Foreground":
-        """On a grid whose least side is `factor` times as long. Sides that are longer already grow less."""
+        """The foreground on a grid whose least side is `factor` times as long.
+
+        Sides that are longer already grow less.
+        """
         own = self.sizes / self.steps
         return replace(self, steps=np.maximum(factor * self.sizes.min() / own + 0.3, 1).astype(int))
 

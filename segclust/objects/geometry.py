@@ -43,7 +43,7 @@ class Geometry:
         return np.argsort(list(self.axes or "ZYX"[-len(self.spacing) :]))
 
     def diameter(self, sizes: Array) -> Array:
-        """Of the discs or balls of these areas or volumes."""
+        """The diameters of the discs or balls of these areas or volumes."""
         return (2 * len(self.spacing) * sizes / np.pi) ** (1 / len(self.spacing))
 
     def size_of(self, diameter: float) -> float:
@@ -59,7 +59,7 @@ class Geometry:
         return centres[window[0]], self.thickness[window[0]]
 
     def positions(self, indices: Array) -> Array:
-        """From rows of pixel indices to the image's own units."""
+        """Convert from rows of pixel indices to the image's own units."""
         positions = indices * np.array(self.spacing, float)
         if self.thickness is not None:
             slices = np.arange(len(self.thickness))
@@ -67,7 +67,7 @@ class Geometry:
         return positions
 
     def world(self, positions: Array) -> Array:
-        """From rows of positions in the image's own units, in the order of the axes."""
+        """Find world coordinates from rows of positions in the image's own units, in the order of the axes."""
         indices = positions / self.spacing
         if self.thickness is not None:
             slices = np.arange(len(self.thickness))

@@ -61,11 +61,11 @@ class Holes:
 
     @cached_property
     def logits(self) -> Array:
-        """That each is part of an object."""
+        """The log-odds that each is part of an object."""
         return evidence.logits("hole", self.descriptors)
 
     def filled(self, foreground: Array, reach: float) -> Array:
-        """With the holes that are surely part of an object, and shorter than `reach`."""
+        """The foreground with the holes that are surely part of an object, and shorter than `reach`."""
         inside = foreground.copy()
         inside.flat[self.at[((self.logits > SURE) & (self.length < reach))[self.owner]]] = True
         return inside

@@ -18,7 +18,10 @@ CELLS_ACROSS, MOST_CELLS = 4, 100_000  # the middle line is traced on a coarser 
 def lengths_and_widths(
     geometry: Geometry, hull: Array, runs: Array, axes: Array, size: Array, boundary: Array, solidity: Array
 ) -> tuple[Array, Array]:
-    """`hull` and `runs` have rows that begin with an object's index. `axes` has its principal directions as columns."""
+    """Measure each object's length and width.
+
+    `hull` and `runs` have rows that begin with an object's index. `axes` has its principal directions as columns.
+    """
     spacing, ndim = np.array(geometry.spacing), len(geometry.spacing)
     along = np.einsum("pa,pab->pb", geometry.positions(hull[:, 1:]), axes[hull[:, 0]])
     starts = group_starts(hull[:, 0])

@@ -130,7 +130,7 @@ def _commonest(votes: Array, classes: tuple[int, ...]) -> Array:
 
 
 def _covariances(variances: Array, ndim: int) -> Array:
-    """From the variances of each axis and of the sum of each pair."""
+    """Recover the covariances from the variances of each axis and of the sum of each pair."""
     covariance = variances[:, :ndim, None] * np.eye(ndim)
     for column, (a, b) in enumerate(combinations(range(ndim), 2), ndim):
         covariance[:, a, b] = covariance[:, b, a] = (variances[:, column] - variances[:, a] - variances[:, b]) / 2

@@ -65,7 +65,10 @@ def grown_over(pieces: Array, left: Array) -> Array:
 
 
 def made_connected(pieces: Array) -> Array:
-    """Each piece keeps its largest part. Its other parts join their neighbours, or else become pieces of their own."""
+    """Make every piece connected.
+
+    Each piece keeps its largest part. Its other parts join their neighbours, or else become pieces of their own.
+    """
     parts, count = label(pieces, connectivity=1, return_num=True)
     firsts, lengths = runs(parts)
     sizes, owner = np.bincount(parts.ravel()[firsts], lengths, count + 1), np.zeros(count + 1, int)

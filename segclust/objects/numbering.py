@@ -125,7 +125,7 @@ class Numbers:
 
     @property
     def highest(self) -> int:
-        """Of the numbers that the user sees."""
+        """The highest of the numbers that the user sees."""
         return self.bounds[-1] - 1 if self.given is None else int(self.given.max(initial=0))
 
     def shown(self, numbers: Array) -> Array:

@@ -86,7 +86,7 @@ class ObjectFiles:
         self._open.__exit__(*error)
 
     def packed_labels(self, window: Window, labels: Array) -> Packed:
-        """Any worker may do this."""
+        """Pack a tile's labels, in any worker."""
         return self._labels.packed(window, labels)
 
     def keep_labels(self, packed: Packed) -> None:

@@ -99,7 +99,7 @@ class PieceGraph:
 
     @property
     def count(self) -> int:
-        """With the background."""
+        """The number of pieces, with the background."""
         return len(self.sums.size)
 
     @cached_property

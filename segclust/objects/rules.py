@@ -41,7 +41,7 @@ class Length:
         return f"{self.value:g}{self.unit.removeprefix('px')}"
 
     def within(self, spacing: Sequence[float], unit: str) -> float:
-        """In the unit of an image. A pixel counts by its least side."""
+        """The length in the unit of an image. A pixel counts by its least side."""
         if self.unit == "px":
             return self.value * min(spacing)
         if unit not in METRES:
@@ -104,7 +104,7 @@ class ObjectRules:
         spots: str | int | None = None,
         positive: str | None = None,
     ) -> "ObjectRules":
-        """`which` is None if the objects are given."""
+        """Check the options for objects. `which` is None if the objects are given."""
         if min_size is not None and not (isinstance(min_size, Integral) and min_size >= 0):
             raise UsageError(f"the least size cannot be {min_size}. Give a whole number of pixels, 0 or more.")
         width = None if ring is None else Length.parse(ring)
@@ -127,7 +127,7 @@ class ObjectRules:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """As a report lists them. Those left at their defaults are None or False."""
+        """The rules as a report lists them. Those left at their defaults are None or False."""
         texts = {"ring": self.ring, "spots": self.spots, "positive": self.positive}
         return {
             "objects": self.side or list(self.classes) or "given",

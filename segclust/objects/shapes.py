@@ -33,7 +33,7 @@ class Shapes:
 
     @classmethod
     def of(cls, moments: Array, ndim: int) -> "Shapes":
-        """From `raw_moments`."""
+        """Compute the shapes from `raw_moments`."""
         size = moments[0].clip(min=1e-9)
         centre, pairs = moments[1 : ndim + 1] / size, combinations_with_replacement(range(ndim), 2)
         products = zip(pairs, moments[ndim + 1 :], strict=True)

@@ -118,7 +118,7 @@ class _Tile:
         return present, at, np.searchsorted(present, owner)
 
     def quantiles(self, values: Array, share: float) -> Array:
-        """Of the values at the sample's pixels, for each object. It is 0 for one that has none."""
+        """Quantiles of the values at the sample's pixels, for each object. It is 0 for one that has none."""
         present, _, index = self.sample
         counts, span = np.bincount(index, minlength=len(present)), 2 * float(values.max(initial=0)) + 1e-30
         ordered = np.append(np.sort(index + values.astype(float) / span), 0)  # the values are not negative
@@ -130,7 +130,10 @@ class _Tile:
 
     @cached_property
     def noise(self) -> Array:
-        """Its standard deviation in each object, by Immerkaer's (1996) mask. A small object borrows from all."""
+        """The noise's standard deviation in each object, by Immerkaer's (1996) mask.
+
+        A small object borrows from all.
+        """
         present, at, index = self.sample
         taps = [np.ones(1)] * (self.values.ndim - 2) + [np.array([1.0, -2, 1])] * 2
         sizes = np.abs(separable(self.values, taps).ravel()[at]) * (np.sqrt(np.pi / 2) / 6)
@@ -140,7 +143,7 @@ class _Tile:
         return (np.bincount(index, sizes, len(present)) + 30 * overall) / (np.bincount(index, None, len(present)) + 30)
 
     def spots(self, scale: float, least: float) -> tuple[Array, Array, Array, Array, Array]:
-        """Those in the tile itself: their pixel indices in the image, objects, values, objects' glows and heights."""
+        """The tile's own spots: their indices in the image, objects, values, objects' glows and heights."""
         from scipy.spatial import KDTree
 
         present, at, _ = self.sample

@@ -38,7 +38,7 @@ class Moments(NamedTuple):
         return self.scatter / np.where(self.weight > 0, self.weight, np.nan)
 
     def pooled(self, starts: Array) -> "Moments":
-        """Of the groups of parts that begin at `starts`."""
+        """The moments of the groups of parts that begin at `starts`."""
         pool = Moments(*(np.add.reduceat(each, starts) for each in self))
         apart = self.mean - np.repeat(pool.mean, np.diff(starts, append=len(self.weight)), axis=0)
         pool.scatter[:] += np.add.reduceat(np.where(self.weight > 0, self.weight * apart**2, 0), starts)
@@ -107,7 +107,7 @@ class Measurer:
         )
 
     def sums(self, window: Window, frame: Array, labels: Array) -> Sums | None:
-        """From the numbers and the labels of the framed window. None if it holds no object."""
+        """Sum up the objects from the numbers and the labels of the framed window. None if it holds no object."""
         numbers, classes = np.ascontiguousarray(beside(frame)), np.ascontiguousarray(beside(labels))
         firsts, lengths = runs(numbers, classes)
         if not len(firsts):

@@ -40,7 +40,7 @@ def region_tiling(labels: Canvas, images: Sequence[Image], box: Window) -> Tilin
 def object_tiling(
     labels: Canvas, seen: Image, box: Window, rules: ObjectRules, limits: Limits, workers: Workers
 ) -> Tiling:
-    """`seen` is the image within `box`."""
+    """Choose the tiles in which objects are found. `seen` is the image within `box`."""
     sampled = [Sampled(foreground, limits, workers) for foreground in foregrounds(labels, seen, box, rules)]
     if not sampled:
         nothing = replace(region_tiling(labels, [seen], box), view=lambda at: np.zeros(extent(framed(at)), np.uint8))
@@ -71,7 +71,10 @@ class Sampled:
 
     @cached_property
     def radius(self) -> float:
-        """Of the thicker objects. It is taken from an overview, so that it is the same on both sides of `fits`."""
+        """The radius of the thicker objects.
+
+        It is taken from an overview, so that it is the same on both sides of `fits`.
+        """
         foreground = self.foreground
         if prod(foreground.shape) <= OVERVIEW_PIXELS:
             return 0  # so that a small image is never made coarser, and keeps its fine lines
@@ -100,7 +103,7 @@ class Sampled:
 
     @property
     def radii(self) -> Radii:
-        """Those that the user wants, on this grid."""
+        """The radii that the user wants, on this grid."""
         if self.limits.diameters is None:
             return None
         least, most = np.array(self.limits.diameters) / 2 / self.foreground.sizes.min()
@@ -114,7 +117,10 @@ class Sampled:
         return sum(evidence.worth(pieces.descriptors, pieces.graph.ndim) for pieces in self.samples)
 
     def debris_filter(self) -> DebrisFilter | None:
-        """None if debris is kept. It cuts the samples, which is best done before the tiles are shared out."""
+        """Fit the filter for debris, or return None if that is kept.
+
+        It cuts the samples, which is best done before the tiles are shared out.
+        """
         descriptors = np.hstack([pieces.descriptors for pieces in self.samples])
         if not self.foreground.rules.drop:
             return None
@@ -128,7 +134,7 @@ class Sampled:
 
     @property
     def share(self) -> float:
-        """Of the image that the samples cover."""
+        """The share of the image that the samples cover."""
         return sum(patch.shade.size for patch in self.patches) / prod(self.foreground.shape)
 
 

@@ -31,7 +31,7 @@ class GroupValues:
 
 
 def plot_groups(path: Path, by: str, groups: Sequence[str], panels: Mapping[str, Mapping[str, GroupValues]]) -> None:
-    """`panels` are by the title of their measure, and then by group."""
+    """Plot each measure by group. `panels` are by the title of their measure, and then by group."""
     panel_width = max(LEAST_PANEL_WIDTH, AXIS_WIDTH + GROUP_WIDTH * len(groups))
     room = PAGE_WIDTH if path.suffix == ".pdf" else SCREEN_WIDTH
     across = max(1, min(len(panels), int(room // panel_width)))

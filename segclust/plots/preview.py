@@ -143,7 +143,7 @@ def _hatching(shape: tuple[int, ...]) -> Array:
 
 
 def _borders(numbers: Array) -> Array:
-    """One pixel wide."""
+    """Find the borders between labels, one pixel wide."""
     borders = np.zeros(numbers.shape, bool)
     borders[1:] = numbers[1:] != numbers[:-1]
     borders[:, 1:] |= numbers[:, 1:] != numbers[:, :-1]

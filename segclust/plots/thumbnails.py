@@ -206,7 +206,7 @@ class Thumbnails:
 
 
 def _resized(picture: Array, maps: list[Array], size: tuple[int, int]) -> Panel:
-    """`maps` are the labels, and then any objects."""
+    """Resize a view's picture and its maps. `maps` are the labels, and then any objects."""
     if picture.shape[1::-1] != size:
         shrinking = size[0] <= picture.shape[1] and size[1] <= picture.shape[0]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_NEAREST_EXACT)

@@ -68,7 +68,7 @@ def _index(values: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _summed(labels: NDArray, classes: NDArray, counts: NDArray | None = None) -> Contingency:
-    """With each pair once. The pairs given count as one pixel each unless there are `counts`."""
+    """Make the table with each pair once. The pairs given count as one pixel each unless there are `counts`."""
     (label_values, cells), (class_values, columns) = _index(labels), _index(classes)
     width = max(len(class_values), 1)
     cells *= width

@@ -19,7 +19,7 @@ class ValueRange:
 
     @classmethod
     def of(cls, values: NDArray) -> "ValueRange":
-        """From valid values only, in any shape."""
+        """Find the range from valid values only, in any shape."""
         if not values.size:
             return cls()
         # The first few values nearly always show that floats are not whole.

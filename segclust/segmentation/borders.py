@@ -30,7 +30,10 @@ class BorderPlacer:
         return 0 if (side := self.small.lattice.sides.max()) == 1 else gaussian_halo(GRAIN_SIGMA * side)
 
     def __call__(self, tile: Tile) -> Array:
-        """Each pixel of the tile and its halo takes the region that is nearest in both place and look."""
+        """Place a tile's borders.
+
+        Each pixel of the tile and its halo takes the region that is nearest in both place and look.
+        """
         cells, weights = self.small.lattice.around(tile.outer, gaussian_halo(LOOK_SIGMA) + 1)
         regions, valid = self.regions[cells], self.small.valid[cells]
         classes = regions[np.ix_(*(weight.argmax(axis=1) for weight in weights))]

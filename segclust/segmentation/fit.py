@@ -105,7 +105,10 @@ def made_reusable(model: Model, scenes: Sequence[Scene], workers: Workers) -> Mo
 
 
 def _fill_rules(scenes: Sequence[Scene], settings: Settings) -> FillRules | None:
-    """No fill is sought if the user wants it labelled: some of it is marked, or it is counted among the classes."""
+    """Decide which fill is left out.
+
+    No fill is sought if the user wants it labelled: some of it is marked, or it is counted among the classes.
+    """
     if not settings.method.guesses or settings.nodata == "none":
         return None
     rules = FillRules()
@@ -159,7 +162,10 @@ class _Corrector:
         return corrected(scene, self._matched[index] if calibration else found)
 
     def _find(self, scene: Scene) -> Corrections | None:
-        """None for an image that lacks its disc. The others go on, and it fails by name when it is labelled."""
+        """Find an image's corrections, or None if it lacks its disc.
+
+        The others go on, and it fails by name when it is labelled.
+        """
         try:
             return find_corrections(scene, self._settings, self._fill, self._workers)
         except NoDiscError:

@@ -24,7 +24,7 @@ def marked_scenes(scenes: Sequence[Scene]) -> tuple[Sequence[Scene], tuple[int, 
 
 
 def marked_values(scene: Scene) -> tuple[int, ...]:
-    """Those that lie on valid pixels, rising."""
+    """The marks' values that lie on valid pixels, rising."""
     return scene.once("marked values", lambda: _scan(scene))
 
 

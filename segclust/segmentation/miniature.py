@@ -39,7 +39,7 @@ class CellGrid:
 
 
 def interpolate(planes: Array, weights: list[Array]) -> Array:
-    """From (n, *cells) to (n, *pixels), linearly between the cells' centres."""
+    """Interpolate from (n, *cells) to (n, *pixels), linearly between the cells' centres."""
     for weight in weights:
         planes = np.tensordot(planes, weight, (1, 1))
     return planes

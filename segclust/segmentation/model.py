@@ -53,7 +53,7 @@ class Model:
         return Fitted(self.settings.method, parameters, self.scale, self.fit, marked)
 
     def for_input(self, given: Settings) -> Self:
-        """With the `roi` and `nodata` of the call that applies it, which describe the input and not the fit."""
+        """The model with the `roi` and `nodata` of the call that applies it. They describe the input, not the fit."""
         settings = replace(self.settings, roi=given.roi or self.settings.roi)
         return replace(self, settings=settings, fill=None if given.nodata == "none" else self.fill)
 

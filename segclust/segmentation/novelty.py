@@ -32,7 +32,7 @@ class Squares:
 
     @classmethod
     def of(cls, image: Image, scale: Scale, tones: Linear, workers: Workers) -> "Squares | None":
-        """None if the image has no valid pixel."""
+        """Sample the squares. Returns None if the image has no valid pixel."""
         excerpt = take_excerpt([image], workers)
         if not excerpt.size:
             return None

@@ -126,5 +126,8 @@ def parameter_name(text: str) -> str:
 
 
 def parse_parameter(algo: str, name: str, given: Any) -> Any:
-    """`threshold` is a membership for the published method that has one, and values of the image for `auto`."""
+    """Check one parameter's value.
+
+    `threshold` is a membership for the published method that has one, and values of the image for `auto`.
+    """
     return (THRESHOLDS if (algo, name) == ("auto", "threshold") else PARAMETERS[name]).parse(name, given)

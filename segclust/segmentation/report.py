@@ -78,7 +78,7 @@ class Tally:
 
     @classmethod
     def of(cls, piece: Piece, model: Model, reference: Block | None = None) -> "Tally":
-        """`reference` is the same window of the clean image; without it, PSNR is against the input."""
+        """Tally one tile. `reference` is the same window of the clean image; without it, PSNR is against the input."""
         rows = _rows(piece.labels, model)
         against = reference or piece.block
         kept = both(piece.block.valid, against.valid)
@@ -153,7 +153,7 @@ def describe(model: Model, tally: Tally, image: Image, reference: Image | None =
 
 
 def _level_centres(model: Model, centres: Any) -> list[list[float]]:
-    """In the units of what was clustered, and in the order of the labels."""
+    """Each level's centres, in the units of what was clustered, and in the order of the labels."""
     ordered = np.asarray(centres)[np.argsort(model.labels)] if len(centres) == model.clusters else centres
     return model.scale.to_file(ordered).tolist()
 

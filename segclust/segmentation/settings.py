@@ -147,7 +147,10 @@ def _roi(given: str) -> str:
 
 
 def _feature_weights(given: str | Iterable[str] | Mapping[str, float]) -> dict[str, float]:
-    """From `color,glcm:0.5`, a list of such items, or a mapping. The names are judged against each image."""
+    """Parse the weights from `color,glcm:0.5`, a list of such items, or a mapping.
+
+    The names are judged against each image.
+    """
     if isinstance(given, Mapping):
         given = [f"{name}:{weight}" for name, weight in given.items()]
     weights = {}

@@ -13,6 +13,6 @@ BEST_GUESS = Suggestion("auto", "best guess")
 
 
 def suggestions(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> list[Suggestion]:
-    """Best first. Each has the options that make a fit with these settings give it."""
+    """List the suggestions, best first. Each has the options that make a fit with these settings give it."""
     with own_threads_only():
         return [BEST_GUESS, *auto.suggest(prepare(scenes, settings, workers).job, MOST - 1)]

@@ -47,7 +47,7 @@ def fill_of(scene: Scene, rules: FillRules) -> Fill | None:
 
 
 def find_corrections(scene: Scene, settings: Settings, fill: FillRules | None, workers: Workers) -> Corrections:
-    """Those that an image needs in itself: its fill, its disc and its illumination."""
+    """Find the corrections that an image needs in itself: its fill, its disc and its illumination."""
 
     def find() -> Corrections:
         image = scene.image

@@ -26,7 +26,10 @@ class Standardiser:
 
     @classmethod
     def of(cls, library: Sequence[Painting], index: int, unit: Callable[[Array], Array]) -> "Standardiser":
-        """`unit` turns the components' standard deviations into what each is divided by."""
+        """Fit to the library's vectors.
+
+        `unit` turns the components' standard deviations into what each is divided by.
+        """
         vectors = _vectors(library, index)
         spread = vectors.std(axis=0)
         spread[spread < ROUNDING] = 0

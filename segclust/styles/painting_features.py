@@ -93,7 +93,7 @@ def _curvatures(lightness: Array, x: Array, y: Array) -> list[Array]:
 
 
 def _directions(x: Array, y: Array) -> list[Array]:
-    """From the structure tensor: how busy, how parallel, how upright, how slanted, and how square to the frame."""
+    """Measure by the structure tensor how busy, parallel, upright, slanted and square to the frame it is."""
     xx, yy, xy = (cv2.GaussianBlur(product, (0, 0), 2) for product in (x * x, y * y, x * y))
     energy = xx + yy + FAINT**2
     upright, slanted = (xx - yy) / energy, np.abs(2 * xy) / energy

@@ -32,7 +32,7 @@ PARAMETERS = {name: shared.PARAMETERS[name] for name in ("m", "sigma", *C_MEANS)
 
 
 def checked_parameters(algo: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `given` that the method takes, each in its range. The others get a warning."""
+    """Keep the `given` parameters that the method takes, each in its range. The others get a warning."""
     spellings = {name.lower(): name for name in PARAMETERS}
     checked = {}
     for text, value in given.items():

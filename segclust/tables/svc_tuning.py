@@ -45,7 +45,10 @@ def tuned(cloud: svc.Cloud, shape: svc.Kernel, bound: float | None, count: int |
         return spheres[-len(bounds)], np.zeros(len(cloud), int)
 
     def preference(k: int) -> tuple[int, float, int]:
-        """Of the spheres that give the best partition, the one with the fewest vectors is the plainest."""
+        """Rank a sphere.
+
+        Of the spheres that give the best partition, the one with the fewest vectors is the plainest.
+        """
         return partitions[k].max() if count else 0, scores[k], -int(np.count_nonzero(spheres[k].weights))
 
     best = max(range(len(spheres)), key=preference)
@@ -88,7 +91,7 @@ def _least_dip(cloud: svc.Cloud, labels: Array) -> float:
 
 
 def _squared_reach(cloud: svc.Cloud, neighbour: int) -> Array:
-    """From each point to that neighbour, or to a nearer one where the points are few."""
+    """The squared distance from each point to that neighbour, or to a nearer one where the points are few."""
     return cloud.squared[np.arange(len(cloud)), cloud.nearest[:, _rank(cloud, neighbour) - 1]]
 
 

@@ -40,7 +40,10 @@ def cluster_rows(
     centres: Array | None = None,
     scale: bool | None = None,
 ) -> ClusteredTable:
-    """`scale` standardises the columns. Left open, it is done where the result would otherwise hang on their units."""
+    """Cluster a table's rows.
+
+    `scale` standardises the columns. Left open, it is done where the result would otherwise hang on their units.
+    """
     complete = _complete_rows(table, data, count or 1)
     values = data.values[complete]
     if scale is None:

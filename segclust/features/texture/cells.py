@@ -24,7 +24,7 @@ class Cells:
         return Cells(window_sums(self.planes * self.weight, taps) / np.maximum(total, np.float32(1e-30)), self.weight)
 
     def projected(self, matrix: Array, offsets: Array | float = 0.0) -> "Cells":
-        """With a row of `matrix`, and an offset, for each new plane."""
+        """Map the planes linearly, with a row of `matrix`, and an offset, for each new plane."""
         planes = np.tensordot(matrix.astype(np.float32), self.planes, 1)
         planes += np.asarray(offsets, np.float32).reshape(-1, 1, 1)
         return Cells(planes, self.weight)

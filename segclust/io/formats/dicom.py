@@ -117,7 +117,10 @@ def read(path: Path) -> Raster:
 
 
 def _volume(dataset: Any, frames: list[DicomFrame], count: int) -> Volume:
-    """Only an enhanced file places each of its frames. Others place the first, and say what changes after it."""
+    """Place a file's frames in space.
+
+    Only an enhanced file places each of its frames. Others place the first, and say what changes after it.
+    """
     placements, first = [frame.placement() for frame in frames], frames[0].placement()
     pointers = {keyword_for_tag(tag) for tag in np.atleast_1d(dataset.get("FrameIncrementPointer") or ()).tolist()}
     changing = {name for name in pointers | {"FrameTime", "FrameTimeVector"} if _changes(dataset, name)}

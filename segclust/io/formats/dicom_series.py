@@ -56,7 +56,7 @@ class Volume:
 
 
 def arranged(slices: list[Placement], names: list[str]) -> Volume:
-    """`names` are what messages call the slices."""
+    """Order the slices into a volume. `names` are what messages call the slices."""
     _check_parallel(slices, names)
     numbered = sorted(range(len(slices)), key=lambda number: slices[number].instance or 0)
     if len(slices) == 1 or any(each.position is None for each in slices):

@@ -21,7 +21,10 @@ class OmeImage:
 
 
 def ome_images(text: str | None) -> list[OmeImage]:
-    """Nothing if `text` is not XML, as tifffile then reads the pages as they come."""
+    """Parse the images of an OME description.
+
+    There are none if `text` is not XML, as tifffile then reads the pages as they come.
+    """
     try:
         root = ElementTree.fromstring(text or "")
     except ElementTree.ParseError:

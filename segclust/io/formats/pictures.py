@@ -78,7 +78,10 @@ def upright(raster: Raster, exif: bytes) -> Raster:
 
 
 def _open(path: Path) -> Image.Image:
-    """`Image.open` would apply Pillow's limit on pixels, which is below what some cameras take. We have our own."""
+    """Open a picture with Pillow.
+
+    `Image.open` would apply Pillow's limit on pixels, which is below what some cameras take. We have our own.
+    """
     for picture_file in FORMATS:
         try:
             return picture_file(path)

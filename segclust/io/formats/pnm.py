@@ -41,7 +41,7 @@ def read(path: Path) -> Raster:
 
 
 def _decoded(data: bytes) -> Array | None:
-    """None if OpenCV fails, which it would also log."""
+    """Decode with OpenCV. Returns None if that fails, which it would also log."""
     log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
     with _log_level:
         level = log.getLogLevel()

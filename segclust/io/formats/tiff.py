@@ -38,7 +38,7 @@ POLYNOMIALS = range(4)  # ImageJ's calibration functions from the straight line 
 
 
 def read(path: Path, scene: str | None = None, **options: Any) -> Raster:
-    """One series, by default the first. `options` tell tifffile which descriptions to pass over."""
+    """Read one series, by default the first. `options` tell tifffile which descriptions to pass over."""
     with tifffile.TiffFile(path, **options) as tiff:
         if not tiff.pages:
             raise damaged("it holds no page")

@@ -19,7 +19,10 @@ def tile_side(samples: int) -> int:
 
 
 def deflated(canvas: OutputCanvas, rows: int, columns: int, tiled: bool) -> Generator[bytes, None, None]:
-    """In the order of the file. A tile is padded at the image's edge, and a strip is not."""
+    """Compress the tiles or strips in the order of the file.
+
+    A tile is padded at the image's edge, and a strip is not.
+    """
     shape = canvas.layout.shape
     plane = (rows, columns, *shape[-1:] * canvas.layout.axes.endswith("S"))
     sides = (1,) * (len(shape) - len(plane)) + plane

@@ -41,7 +41,7 @@ class GdalArray:
 
 
 def read_bands(file: Any, path: Path, kept: Sequence[int] | None = None) -> Raster:
-    """Only the bands `kept` hold values, if that is given."""
+    """Read a file's bands. Only the bands `kept` hold values, if that is given."""
     if not 0 < file.count <= 2 * MAX_CHANNELS:
         raise BadFile(f"it has {file.count} bands, and segclust reads 1 to {MAX_CHANNELS}. Export the ones you need.")
     structure, types = file.tags(ns="IMAGE_STRUCTURE"), set(file.dtypes)

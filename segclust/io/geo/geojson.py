@@ -49,7 +49,10 @@ def read(
     class_field: str | None,
     known: dict[str, int],
 ) -> Raster:
-    """`affine` leads from the image's pixel corners to its map, if any. Names that are `known` keep their value."""
+    """Read the shapes.
+
+    `affine` leads from the image's pixel corners to its map, if any. Names that are `known` keep their value.
+    """
     if path.stat().st_size > LONGEST:
         raise BadFile(f"it is larger than {LONGEST >> 30} GB, the limit for GeoJSON. Simplify or rasterise the shapes.")
     document = json.loads(path.read_bytes())

@@ -35,7 +35,7 @@ class Marks:
 
 
 def read_marks(path: Location, source: Source, class_field: str | None = None, legend: Legend | None = None) -> Marks:
-    """With the `legend` of several files, this one may mark any number of their classes."""
+    """Read one file of marks. With the `legend` of several files, this one may mark any number of their classes."""
     name, marks, picture = _read(path, source, class_field)
     return _numbered(name, marks, picture, legend or _legend({name: marks}))
 

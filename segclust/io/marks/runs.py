@@ -43,7 +43,7 @@ class Runs(Image):
         return np.diff(self.starts, append=self.pixels)
 
     def recoded(self, values: Array) -> "Runs":
-        """With these values for its runs. Neighbours that become equal are joined."""
+        """The image with these values for its runs. Neighbours that become equal are joined."""
         changes = np.r_[True, values[1:] != values[:-1]]
         return Runs(self.shape, self.starts[changes], values[changes])
 

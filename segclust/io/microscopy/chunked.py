@@ -32,7 +32,10 @@ def once_per_file(read: Callable[[Path], Contents]) -> Callable[[Path], Contents
 def chunked_raster(
     sizes: Mapping[str, int], chunk: Mapping[str, int], dtype: np.dtype, open_reader: Callable[[], Reader]
 ) -> Raster:
-    """`sizes` is by axis, in stored order. A chunk is one long where `chunk` does not say."""
+    """Make a raster that is read chunk by chunk.
+
+    `sizes` is by axis, in stored order. A chunk is one long where `chunk` does not say.
+    """
     shape, sides = tuple(sizes.values()), tuple(min(chunk.get(axis, 1), length) for axis, length in sizes.items())
     size = byte_count(shape, dtype)
 

@@ -109,7 +109,7 @@ def read(path: Path, scene: str | None) -> Raster:
 
 
 def _whole_time_points(blocks: list[SubBlock]) -> tuple[list[SubBlock], tuple[str, ...]]:
-    """Without the last time point, and with a warning, if it has fewer planes or tiles than any other."""
+    """Drop the last time point, with a warning, if it has fewer planes or tiles than any other."""
     counts = Counter(place.get("T", 0) for place, _, _ in blocks)
     last = max(counts)
     if counts.pop(last) >= min(counts.values(), default=0):

@@ -43,7 +43,10 @@ class SheetLayout(NamedTuple):
 
 
 def find_layout(rows: list[SheetRow], header_row: int | None) -> SheetLayout:
-    """`rows` holds no empty ones. `header_row` is the number of the row of names if the user gave it, or 0 for none."""
+    """Find where a sheet's names and values lie.
+
+    `rows` holds no empty ones. `header_row` is the number of the row of names if the user gave it, or 0 for none.
+    """
     numeric = numeric_columns(rows)
     if not numeric:
         raise SegclustError(

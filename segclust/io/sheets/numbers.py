@@ -41,7 +41,7 @@ def number(cell: str, mark: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Whether the cell is a number, with either decimal mark."""
     return any((value := number(cell, mark)) is not None and not math.isnan(value) for mark in MARKS)
 
 

@@ -203,7 +203,9 @@ def _separator(text: str) -> str:
 
 
 def _is_one_named_column(lines: list[list[str]]) -> bool:
-    """One name above lines such as 1,5 and 2,25, which would otherwise be two columns of whole numbers."""
+    """Whether there is one name above lines such as 1,5 and 2,25, which would otherwise be two columns of whole
+    numbers.
+    """
     if any(len(cells) > 1 for cells in lines):
         return False
     names = [cells[0] for cells in lines if is_word(cells[0]) and not quantity(cells[0])]

@@ -98,7 +98,7 @@ class ChunkedArray:
         read: Callable[[Window], Array],
         room: int | None = None,
     ) -> "ChunkedArray":
-        """From a function that reads the window of one chunk."""
+        """Make the array from a function that reads the window of one chunk."""
         counts = [-(-length // step) for length, step in zip(shape, chunk, strict=True)]
 
         def load(number: int) -> Array:

@@ -63,7 +63,7 @@ class Segments:
 
     @classmethod
     def of(cls, path: Path, series: Any) -> "Segments | None":
-        """None for the rare series whose axes cut across its pages."""
+        """Describe a series' segments. Returns None for the rare series whose axes cut across its pages."""
         segments = cls(path, series)
         return segments if segments._chunk or segments._offset is not None else None
 

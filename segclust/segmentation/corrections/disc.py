@@ -114,7 +114,10 @@ def _edges(planes: Array, valid: Array, blur: float) -> tuple[Array, Array]:
 def _innermost_circle(
     points: Array, normals: Array, rough: Array, radii: Array, size: Array
 ) -> tuple[Array, float] | None:
-    """Of the complete circles round the likeliest centre. Seen from a little aside, each has a centre of its own."""
+    """The innermost of the complete circles round the likeliest centre.
+
+    Seen from a little aside, each has a centre of its own.
+    """
     offsets = points - rough
     is_near = np.abs((offsets * normals).sum(axis=1)) > 0.9 * np.hypot(*offsets.T)
     points, normals = points[is_near], normals[is_near]
@@ -139,7 +142,10 @@ def _innermost_circle(
 
 
 def _likeliest_centre(points: Array, normals: Array, radii: Array, size: Array) -> Array:
-    """Each edge votes for the places along its gradient, on a grid of half the detail."""
+    """Find the centre by a Hough transform.
+
+    Each edge votes for the places along its gradient, on a grid of half the detail.
+    """
     steps = np.concatenate([-radii[::2], radii[::2]]).astype(np.float32)
     y, x = ((points[:, axis, None] + normals[:, axis, None] * steps) / 2 for axis in (0, 1))
     rows, columns = (size // 2).astype(int)

@@ -74,7 +74,10 @@ class Edges:
         return self.values.mean(axis=2)
 
     def levels(self, most: int | None = None) -> Levels:
-        """One for each clear mode of the sides' brightness. Unless there are 3 to `most`, one for each side."""
+        """Find a level for each clear mode of the sides' brightness.
+
+        Unless there are 3 to `most`, give one for each side.
+        """
         values, noise = self.values.reshape(-1, self.values.shape[-1]), self.noise.ravel()
         classes = _modes(self.brightness.ravel())
         if not 2 < classes.max() + 1 <= (most or np.inf):
@@ -163,7 +166,7 @@ def _candidates(block: Block) -> Edges:
 
 
 def _rough_scale(block: Block) -> Scale:
-    """One on which float32 keeps the digits that matter, whatever the file's units."""
+    """A scale on which float32 keeps the digits that matter, whatever the file's units."""
     if block.values.itemsize <= 2 and block.values.dtype.kind != "f":
         return Scale(np.zeros(block.values.shape[-1]), 1.0, 0.0)
     places = spread(prod(block.shape), PROBES) if block.valid is None else np.flatnonzero(block.valid)

@@ -76,7 +76,7 @@ def _have_noise(*levels: Levels) -> bool:
 
 
 def noise_ratio(shown: Levels, known: Levels) -> float:
-    """That of the quietest levels, since a bright or thin class adds noise and curvature of its own."""
+    """The ratio of the quietest levels' noise, since a bright or thin class adds noise and curvature of its own."""
     own, usual = (float(levels.noise.min()) + NO_NOISE * levels.span for levels in (shown, known))
     return own / usual
 

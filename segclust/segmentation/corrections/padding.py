@@ -136,7 +136,7 @@ class _Outline:
 
     @property
     def beyond_the_cut(self) -> Array:
-        """Without the bays, which are pores that the cut has opened."""
+        """The padding without the bays, which are pores that the cut has opened."""
         return ~self.hull | (self.rim & self.flat)
 
     @cached_property
@@ -159,7 +159,10 @@ class _Outline:
 
     @property
     def is_surrounded(self) -> bool:
-        """Unless the rim is short, or the content is a layer between two unequal areas."""
+        """Whether the content is surrounded.
+
+        It is, unless the rim is short, or the content is a layer between two unequal areas.
+        """
         areas = self.outer_areas
         is_a_layer = len(areas) == 2 and areas.min() < 0.8 * areas.max()
         return bool(np.count_nonzero(self.rim) >= min(self.flat.shape) and not is_a_layer)
@@ -242,7 +245,7 @@ def _margin(rings: list[Array], tolerance: float, is_cut: bool) -> int | None:
 
 
 def _distance(values: Array, value: Array) -> Array:
-    """In the channel in which it is largest."""
+    """The difference in the channel in which it is largest."""
     kind = np.result_type(values, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
         return reduce(np.maximum, (np.abs(values[..., c] - kind.type(own)) for c, own in enumerate(value)))

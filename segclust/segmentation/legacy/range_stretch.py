@@ -12,7 +12,7 @@ PIXELS, VALUES = 2**18, 2**14
 
 
 def value_range(image: Image) -> Array | None:
-    """(2, channels) in the file's units; None if no pixel is valid."""
+    """The ends of the values, (2, channels) in the file's units; None if no pixel is valid."""
     excerpt = take_excerpt([image], Workers(1), most_pixels=PIXELS)
     return np.quantile(excerpt.values(VALUES), [TAIL, 1 - TAIL], axis=0) if excerpt.size else None
 

@@ -18,7 +18,10 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _taught_state(state: dict[str, Any]) -> dict[str, Any]:
-    """`exposure` held the prototypes of the images as they were, and of them standardised."""
+    """Migrate a taught model's state.
+
+    `exposure` held the prototypes of the images as they were, and of them standardised.
+    """
     exposure = state.pop("exposure")
     units = {name: exposure[name] for name in ("means", "spread", "grain")}
     plain, relative = (

@@ -65,7 +65,7 @@ class Appearance:
 
     @property
     def _own_halo(self) -> tuple[int, ...]:
-        """That of a tile of the image as the model sees it."""
+        """The halo of a tile of the image as the model sees it."""
         halo = total_halo([self.ensemble])
         assert isinstance(halo, tuple)
         return (0,) * len(halo) if self.features.is_whole else halo
@@ -81,7 +81,7 @@ class Appearance:
         return round(planes * max(1 / image.steps.prod(), 1)) if isinstance(image, Resampled) else planes
 
     def logits(self, tile: Tile) -> Array:
-        """(classes, *window)."""
+        """Each class's logits, (classes, *window)."""
         image = self.features.image
         if not isinstance(image, Resampled):
             return self.ensemble.logits_on(*self.features.on(tile))

@@ -35,7 +35,7 @@ class MarkedImage:
 
     @property
     def halo(self) -> tuple[int, ...]:
-        """In whole cells of the coarsest octave, on whose grid every tile must start."""
+        """The halo, in whole cells of the coarsest octave, on whose grid every tile must start."""
         halo = np.maximum(self.own.halo, self.model.halo if self.model else 0)
         halo = np.maximum(halo, self.regions.halo if self.regions else 0)
         step = np.maximum(self.own.ensemble.factors, self.model.ensemble.factors if self.model else 1)

@@ -23,7 +23,7 @@ class Projection:
     bounds: Array  # (2,)
 
     def __call__(self, planes: Array) -> Array:
-        """From (channels, ...) on the 0..1 scale to (features, ...)."""
+        """Project from (channels, ...) on the 0..1 scale to (features, ...)."""
         flat = np.clip(planes, *self.bounds).reshape(len(planes), -1)
         return np.dot(self.matrix, flat).reshape(-1, *planes.shape[1:])
 

@@ -46,7 +46,7 @@ class GrownRegions:
 
     @property
     def logits(self) -> Array:
-        """(classes, n) of the sampled pixels."""
+        """The (classes, n) logits of the sampled pixels."""
         return log_odds(self.memberships[:, self.cells])
 
 
@@ -69,7 +69,7 @@ class Regions:
         return self.place.halo
 
     def probabilities(self, tile: Tile) -> Array:
-        """(classes, *spatial), for the tile with its halo."""
+        """The (classes, *spatial) probabilities of the tile with its halo."""
         cells, weights = self.place.small.lattice.around(tile.outer, 0)
         probabilities = interpolate(self.memberships[:, *cells], weights)
         probabilities /= probabilities.sum(axis=0)

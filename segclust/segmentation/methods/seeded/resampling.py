@@ -79,7 +79,7 @@ class Resampled(View):
         return tuple(slice(s.start // n * n, s.stop) for s, n in zip(under, multiples.tolist(), strict=True))
 
     def restored(self, planes: Array, valid: Array | None, window: Window, source_window: Window) -> Array:
-        """From (n, *window) planes of this image to those of a window of the source."""
+        """Resample from (n, *window) planes of this image to those of a window of the source."""
         return _resampled(planes, valid, window, source_window, 1 / self.steps)[0]
 
 
