@@ -36,7 +36,7 @@ LARGEST_MODEL = 1 << 28  # bytes
 
 
 class Model(FittedModel):
-    """A fit, which labels other images of its kind. docs/models.md describes its file.
+    """A fit, which labels other images of its kind. docs/internals/model-format.md describes its file.
 
     Attributes
     ----------

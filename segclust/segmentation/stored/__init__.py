@@ -1,1 +1,1 @@
-"""A model as JSON: the schema of the current format, and the migration from earlier ones. See docs/models.md."""
+"""A model as JSON: the current schema, and the migration from earlier ones. See docs/internals/model-format.md."""

@@ -1,4 +1,4 @@
-"""Format 3 of a model, field by field. docs/models.md says what each means.
+"""Format 3 of a model, field by field. docs/internals/model-format.md says what each means.
 
 Every stored name is spelt out here, and none comes from a class. Once a format is released, a change to those names,
 or to what a step does with its fields, needs a new format number and a migration.
