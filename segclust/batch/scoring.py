@@ -1,7 +1,7 @@
 """Score label files against truth files."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,15 +84,19 @@ def score_pair(
         truths = open_truths(truth, source, class_field, legend)
         tables = [sum(map(_count, frames, truth_frames), Contingency()) for truth_frames in truths]
         scores = agreement(tables, ignore=ignore, match=match, unlabelled=unlabelled)
-        first = truths[0][0]
-        assert isinstance(first, Labels)
-        named = {
-            "class_names": [first.name_of(value) for value in scores["truth_classes"]],
-            "label_names": [names.get(label) for label in scores["confusion_labels"] or ()],
-        }
-        return {**line, "status": "ok", **scores, **{key: each for key, each in named.items() if any(each)}}
+        return {**line, "status": "ok", **with_names(scores, truths[0][0], names)}
     except Exception as error:
         return {**line, "status": "failed", "error": explain(error)}
+
+
+def with_names(scores: dict[str, Any], truth: Image, label_names: Mapping[int, str | None]) -> dict[str, Any]:
+    """The scores with the names of the truth's classes and of the labels, if they have any."""
+    assert isinstance(truth, Labels)
+    named = {
+        "class_names": [truth.name_of(value) for value in scores["truth_classes"]],
+        "label_names": [label_names.get(label) for label in scores["confusion_labels"] or ()],
+    }
+    return scores | {key: each for key, each in named.items() if any(each)}
 
 
 def _label_names(labels: Path) -> dict[int, str]:

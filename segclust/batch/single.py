@@ -121,10 +121,13 @@ class InputRun:
         if self.request.companions.keys() & DRAWN:
             report["marked"] = self.task.is_marked
         if opened.truths:
+            from segclust.batch.scoring import with_names
             from segclust.scores.agreement import agreement
 
             tables = [reduce(add, own) for own in zip(*(result.extra for result in results), strict=True)]
-            report["scores"] = agreement(tables, ignore=self.request.ignore, match=not model.settings.marks)
+            scores = agreement(tables, ignore=self.request.ignore, match=not model.settings.marks)
+            names = {entry["label"]: entry.get("name") for entry in report["classes"]}
+            report["scores"] = with_names(scores, opened.truths[0][0], names)
         return {"format": report["format"], **self.task.identity, **report, **outputs.finish_objects()}
 
     def _origin(self) -> Provenance:

@@ -158,9 +158,9 @@ def read_summary(path: Path) -> list[Row]:
 
 
 def comparable(reports: Iterable[Report]) -> bool:
-    """Whether a class number means the same in every image: one model served them all, or marks named it alike."""
+    """Whether a class number means the same in every image: one model served them all, or it is named alike."""
     done = [report for report in reports if report["status"] != "failed"]
-    if all({"marks", "outlines"} & report["origin"]["settings"].keys() for report in done):
+    if all({"marks", "outlines", "threshold"} & report["origin"]["settings"].keys() for report in done):
         meanings = {
             (row["label"], row.get("name") or row.get("colour")) for report in done for row in report["classes"]
         }

@@ -70,7 +70,9 @@ def show_summary(gathered: "FolderSummary", as_json: bool = False) -> None:
             messages.echo("\n" + _groups(gathered.comparison))
     if taught := _teaching([report for report in gathered.reports if "marked" in report]):
         messages.note(taught)
-    if not comparable(gathered.reports):
+    # Objects that are asked for by their shade do not depend on the numbers of the classes.
+    asked = [report["origin"]["settings"].get("objects") for report in gathered.reports if report["status"] != "failed"]
+    if not comparable(gathered.reports) and any(each not in ("bright", "dark") for each in asked):
         messages.note(NOT_COMPARABLE)
 
 

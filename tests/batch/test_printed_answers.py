@@ -38,3 +38,12 @@ def test_a_folders_lines_name_the_classes_and_give_a_scaled_diameter(segclust, d
     printed = segclust("run in --threshold 100 --objects bright --pixel-size 2mm -j 1").stdout
     share, diameter = (discs(3) > 0).mean(), 4 * np.sqrt((discs(1) > 0).sum() / np.pi)
     assert f"{1 - share:.1%} up to 100, {share:.1%} over 100, 3 objects, d50 {diameter:.1f} mm" in printed
+
+
+def test_class_numbers_are_called_not_comparable_only_where_that_matters(segclust, discs):
+    Path("in").mkdir()
+    for count in (2, 3):
+        Image.fromarray((200 * (discs(count) > 0)).astype(np.uint8)).save(f"in/{count}.png")
+    expected = {"-a fcm -c 2": True, "-a fcm -c 2 --objects 2": True, "-a fcm --objects bright": False}
+    for options, is_warned in (expected | {"--threshold 100": False}).items():
+        assert ("not comparable" in segclust(f"run in {options} -o out --force -j 1").output) == is_warned, options
