@@ -52,7 +52,7 @@ class ImageArgument:
 
     @property
     def channel_names(self) -> Sequence[str] | None:
-        names = self.data and self.data.channel_names
+        names = self.data.channel_names if self.data else None
         return names if names and len(names) == self.channels else None
 
     @property

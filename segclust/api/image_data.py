@@ -96,7 +96,7 @@ def read(
     time = slice(None) if count > 1 else 0
     return ImageData(
         values[time] if source.channels > 1 else values[time, ..., 0],
-        "T" * (count > 1) + source.axes + "C" * (source.channels > 1),
+        ("T" if count > 1 else "") + source.axes + ("C" if source.channels > 1 else ""),
         source.spacing,
         source.unit,
         None if valid is None else valid[time],

@@ -12,7 +12,7 @@ from segclust.io.suffixes import stem
 
 Location = Path | list[Path]  # a file, or the slices of a stack
 DRAWN = ("marks", "outlines")  # the roles of companions that only some inputs need have
-MARKS_ENDING, MOST_NAMED = "_marks", 5
+MOST_NAMED = 5
 
 
 class NoMarks(SegclustError):
@@ -106,6 +106,8 @@ def drawn_on(inputs: Sequence[Input], path: Path, role: str, stack: bool) -> lis
     if not used and not all(item.problem for item in inputs):
         raise NoMarks(f"{path}: no input has {role} here. Name each after its image, as a{suffix}.png for a.png.")
     if used and (unused := [str(file) for file in offered if file not in used]):
-        names = ", ".join(unused[:MOST_NAMED]) + f" and {len(unused) - MOST_NAMED} more" * (len(unused) > MOST_NAMED)
+        names = ", ".join(unused[:MOST_NAMED])
+        if len(unused) > MOST_NAMED:
+            names += f" and {len(unused) - MOST_NAMED} more"
         warnings.warn(f"these {role} match no input, and are not used: {names}.", SegclustWarning, stacklevel=2)
     return found

@@ -180,7 +180,7 @@ def _is_hidden(folder: str) -> bool:
 def _report_beside(name: str) -> str | None:
     """The report that lies beside the file `name` if segclust wrote it."""
     match = RESULT.fullmatch(stem(name))
-    return match and f"{match[1]}_report.json"
+    return f"{match[1]}_report.json" if match else None
 
 
 def _is_result(path: Path) -> bool:

@@ -71,7 +71,7 @@ class Ledger:
         self.report = None
         with suppress(SegclustError):  # an edited report vouches for nothing
             self.report = None if unfinished else read_report(self.report_path)
-        self.earlier = unfinished or (self.report and self.report["origin"])
+        self.earlier = unfinished or (self.report["origin"] if self.report else None)
         self.kept: dict[str, list[Path]] = {}
         if self.earlier and not force and (self.report_path.exists() or self._present()):
             self._check_owner(self.earlier)

@@ -15,6 +15,7 @@ from segclust.batch.report_file import Report
 from segclust.batch.request import Request
 from segclust.batch.summary_table import object_cells
 from segclust.core.image import Array, Window
+from segclust.core.number_text import count_text
 from segclust.io import Output
 from segclust.io.class_colours import label_colours
 from segclust.io.files import write_bytes
@@ -231,10 +232,10 @@ class Outputs(Sink):
         outlined = "outlines"
         if "objects" in report:
             objects = self._objects[0]
-            outlined = f"{objects['count']:,} object{'s' * (objects['count'] != 1)}"
+            outlined = count_text(objects["count"], "object")
             outlined += f", {objects['spots']:,} spots" if "spots" in objects else ""
             if objects["dropped"]["count"]:
-                outlined += f", {objects['dropped']['count']:,} dropped" + " (red)" * bool(objects["classes"])
+                outlined += f", {objects['dropped']['count']:,} dropped" + (" (red)" if objects["classes"] else "")
         return subject, outlined, f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"
 
     def _objects_output(self, dtype: np.dtype) -> Output:

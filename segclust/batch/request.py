@@ -61,8 +61,8 @@ class Request:
         }
         given = {
             **({name: settings[name] for name in WITH_A_MODEL} if self.model_path else parameters | settings),
-            **{role: path and os.path.realpath(path) for role, path in files.items()},
-            "crop": self.crop and self.crop.text,
+            **{role: os.path.realpath(path) if path else None for role, path in files.items()},
+            "crop": self.crop.text if self.crop else None,
             "axes": self.axes,
             "stack": self.stack,
             "as_channels": self.as_channels,

@@ -133,7 +133,7 @@ class InputRun:
     def _origin(self) -> Provenance:
         request = self.request
         state: dict[str, Any] = {role: stamp(paths) for role, paths in self.opened.files.items()}
-        state |= {"version": __version__, "model": request.model and request.model.digest}
+        state |= {"version": __version__, "model": request.model.digest if request.model else None}
         state |= {"pixel_size": request.pixel_size, "ignore": list(request.ignore), "class_field": request.class_field}
         task = self.task
         state |= {"path": os.path.realpath(task.path), "fingerprint": fingerprint(self.opened.files["input"])}

@@ -23,8 +23,6 @@ MOST_LINES, MOST_KINDS = 24, 12
 PAPER_LINES, PAPER_PANELS = 10, 8
 LOG_MARGIN, LEAST_LOG = 1.6, 1e-4
 
-Panel = tuple[ScoreColumn, list[Noise]]
-
 
 def draw_curves(path: Path, trials: Sequence[MethodRun], scores: Sequence[ScoreColumn], ranking: Ranking) -> None:
     """A PDF shows `scores` in a journal's column. A PNG is for the screen, and adds PSNR and time."""

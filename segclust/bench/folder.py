@@ -57,7 +57,7 @@ def _clear(out: Path, sweep: NoiseSweep, summaries: Mapping[str, ImageSummary], 
         if set(present) - {out / RECORD} and not force:
             changed = ", ".join(name for name in record if earlier and earlier.get(name) != record[name])
             raise SegclustError(
-                f"{out}: it holds the results of a different sweep{changed and f' (other {changed})'}. "
+                f"{out}: it holds the results of a different sweep{f' (other {changed})' if changed else ''}. "
                 "Choose another folder with -o, or replace them with --force."
             )
         with writing(out):

@@ -76,9 +76,8 @@ def _run_draw(sweep: NoiseSweep, draw: Draw) -> Finished:
     reference = draw.item.load()
     noisy = draw.item.noisy(reference, draw.noise, sweep.seed, draw.repeat)
     clusters, seed = reference.classes, (sweep.seed + draw.repeat - 1) % SEEDS
-    kept = (
-        sweep.keep_in and sweep.keep_in / draw.item.name / f"{draw.noise.name}_{draw.noise.level}_repeat{draw.repeat}"
-    )
+    name = f"{draw.noise.name}_{draw.noise.level}_repeat{draw.repeat}"
+    kept = sweep.keep_in / draw.item.name / name if sweep.keep_in else None
     if kept:
         keep.save_input(kept, noisy, reference)
     trials: list[MethodRun] = []

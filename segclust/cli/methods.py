@@ -47,7 +47,7 @@ def _other_commands(page: click.HelpFormatter) -> None:
         for_tables = tables.METHODS.items()
         page.write_dl(
             [
-                (name, f"{m.summary} ({m.paper})" + ". Takes " * bool(m.takes) + ", ".join(m.takes))
+                (name, f"{m.summary} ({m.paper})" + (". Takes " if m.takes else "") + ", ".join(m.takes))
                 for name, m in for_tables
             ]
         )
@@ -62,7 +62,7 @@ def _other_commands(page: click.HelpFormatter) -> None:
 def _rows(algo: str, method: Method, usual: dict[str, Any]) -> list[tuple[str, str]]:
     own = {name: value for name, value in method.defaults.items() if name not in usual or usual[name] != value}
     notes = "".join(f"; {note}" for note in _notes(method))
-    return [(algo, f"{method.good_for} ({method.paper}{notes})"), *[("", f"  {_defaults(own)}")] * bool(own)]
+    return [(algo, f"{method.good_for} ({method.paper}{notes})"), *([("", f"  {_defaults(own)}")] if own else [])]
 
 
 def _defaults(defaults: dict[str, Any]) -> str:

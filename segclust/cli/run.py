@@ -234,7 +234,7 @@ def _settings(
     of_the_input = {name: value for name in WITH_A_MODEL if (value := getattr(settings, name)) is not None}
     of_the_input["normalize"] = settings.normalize  # that of the fit says nothing of these images
     own = replace(kept.model.settings, clusters=kept.model.clusters, **of_the_input)
-    asked = {**vars(settings), **settings.parameters, "algo": algo and settings.algo}
+    asked = {**vars(settings), **settings.parameters, "algo": settings.algo if algo else None}
     fitted = {**vars(own), **own.with_defaults()}
     for name, value in asked.items():
         if name != "parameters" and value is not None and value is not False and value != fitted.get(name):

@@ -13,7 +13,7 @@ from segclust.batch.report_file import DOUBTFUL, Report, largest_drift, left_out
 from segclust.cli import messages
 from segclust.cli.columns import aligned
 from segclust.cli.confusion_text import one_confusion
-from segclust.core.number_text import handy_unit, number_text, quantity_text
+from segclust.core.number_text import count_text, handy_unit, number_text, quantity_text
 
 if TYPE_CHECKING:
     from segclust.batch.gathering import FolderSummary
@@ -92,7 +92,7 @@ def _teaching(reports: list[Report]) -> str | None:
     if not unmarked:
         return None
     count = len(reports) - len(unmarked)
-    text = f"Taught on {count} image{'s' * (count != 1)}."
+    text = f"Taught on {count_text(count, 'image')}."
     if held_out := [row for row in unmarked[0]["classes"][:MOST_ROWS] if row.get("held_out_accuracy") is not None]:
         scores = (f"{_class(row)} {row['held_out_accuracy']:.0%}" for row in held_out)
         text += f" Right on strokes that were held out: {', '.join(scores)}."
@@ -169,7 +169,7 @@ def _drift(report: Report) -> list[str]:
     drift = largest_drift(report)
     if drift is None or drift == (1, 0):
         return []
-    extent = "up to " * (report["time_points"] > 1)
+    extent = "up to " if report["time_points"] > 1 else ""
     return [f"undid {extent}a gain of {drift[0]:.3g} and an offset of {drift[1]:.3g}"]
 
 
@@ -182,16 +182,20 @@ def _table(report: Report) -> list[str]:
     factor, unit = handy_unit(sizes, report["unit"], len(report["shape"]))
     heading = [f"{size}, {unit}"] if size else []
     is_tested = any(entry.get("held_out_accuracy") is not None for entry in report["classes"])
-    rows = [["class", "share", "pixels", *heading, *["held out"] * is_tested, "centre"]]
+    rows = [["class", "share", "pixels", *heading, *(["held out"] if is_tested else []), "centre"]]
     for entry, centre in zip(report["classes"][:MOST_ROWS], report["centres"], strict=False):
         label = " ".join([*one_line(entry.get("name", "")).split(), str(entry["label"])])
         measured = [number_text(factor * entry[size] / frames)] if size else []
-        measured += [_figure(entry.get("held_out_accuracy"), ".0%")] * is_tested
+        if is_tested:
+            measured.append(_figure(entry.get("held_out_accuracy"), ".0%"))
         rows.append([label, f"{entry['share']:.1%}", f"{entry['pixels'] / frames:,.0f}", *measured, _values(centre)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
-    lines += [f"  and {report['clusters'] - MOST_ROWS} more in the report"] * (report["clusters"] > MOST_ROWS)
-    return lines + [f"  sizes are the mean of {frames:,} time points"] * (frames > 1)
+    if report["clusters"] > MOST_ROWS:
+        lines.append(f"  and {report['clusters'] - MOST_ROWS} more in the report")
+    if frames > 1:
+        lines.append(f"  sizes are the mean of {frames:,} time points")
+    return lines
 
 
 def _time_course(report: Report) -> list[str]:
@@ -206,7 +210,7 @@ def _time_course(report: Report) -> list[str]:
         for row in csv.DictReader(file):
             if int(row["time"]) in shown:
                 by_time[row["time"]].append(row)
-    counted = ["objects"] * ("objects" in report)
+    counted = ["objects"] if "objects" in report else []
     rows = [["time", *map(_class, classes), *counted]]
     for time, entries in by_time.items():
         first = entries[0]
@@ -241,7 +245,8 @@ def _object_findings(objects: dict[str, Any], least_dropped: float) -> list[str]
     findings, dropped = [], objects["dropped"]
     if objects.get("spots_per_object") is not None:
         findings.append(f"{objects['spots']:,} spots in objects ({objects['spots_per_object']:.1f} each)")
-        findings[-1] += f" and {objects['spots_outside']:,} outside" * bool(objects["spots_outside"])
+        if objects["spots_outside"]:
+            findings[-1] += f" and {objects['spots_outside']:,} outside"
     if objects.get("positive_share") is not None:
         findings.append(f"{objects['positive']:,} positive ({objects['positive_share']:.1%})")
     if dropped["share"] > least_dropped:
@@ -253,7 +258,7 @@ def _object_findings(objects: dict[str, Any], least_dropped: float) -> list[str]
 
 def _object_count(report: Report) -> str:
     count, frames = report["objects"]["count"], report["time_points"]
-    return f"{count:,} object{'s' * (count != 1)}" if frames == 1 else f"{count / frames:,.1f} objects a time point"
+    return count_text(count, "object") if frames == 1 else f"{count / frames:,.1f} objects a time point"
 
 
 def _doubts(report: Report) -> list[str]:
@@ -263,7 +268,8 @@ def _doubts(report: Report) -> list[str]:
 
 
 def _values(values: list[float]) -> str:
-    return " ".join(number_text(value, 5) for value in values[:MOST_CHANNELS]) + " ..." * (len(values) > MOST_CHANNELS)
+    text = " ".join(number_text(value, 5) for value in values[:MOST_CHANNELS])
+    return f"{text} ..." if len(values) > MOST_CHANNELS else text
 
 
 def _figure(value: float | None, form: str) -> str:

@@ -60,7 +60,8 @@ def command(image: str, out: Path | None, jobs: int | None, force: bool, as_json
     folder = out or Path(DEFAULT_OUT, "try" if count == "auto" else f"try_c{count}")
 
     def request_for(added: Sequence[str]) -> "Request":
-        arguments = [*words, *added, "--save", "detail", "--out", str(folder), *["--force"] * force, "--", image]
+        forcing = ["--force"] if force else []
+        arguments = [*words, *added, "--save", "detail", "--out", str(folder), *forcing, "--", image]
         return run.request_from(**run.command.make_context("run", arguments).params)
 
     trial, reports = SuggestionRuns([image], request_for), []

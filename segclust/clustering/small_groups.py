@@ -9,7 +9,7 @@ from segclust.clustering.kmeans import nearest
 from segclust.core.image import Array
 from segclust.core.sampling import spread
 
-FAR, FAINT = 5, 3.5  # root-mean-square distances between a distinct group and the nearest centre
+FAR = 5  # root-mean-square distances between a distinct group and the nearest centre
 ONE_MODE = 3.6  # standard deviations between the halves of a group: 2.7 if it is Gaussian, 3.5 if it is flat
 SMALLEST_GROUP = 5e-4  # as a share; anything rarer is an outlier
 CONNECTED_SHARE = 0.6
@@ -33,16 +33,13 @@ def with_small_groups(centres: Array, points: Array, windows: Windows | None = N
     return centres
 
 
-def distinct_group(points: Array, centres: Array, windows: Windows | None = None, faint: bool = False) -> Array | None:
-    """The rows of a compact group that is far from every centre and joined to none. With `windows`, not impulses.
-
-    A `faint` one may lie in the tail of a class, if a valley parts the two.
-    """
+def distinct_group(points: Array, centres: Array, windows: Windows | None = None) -> Array | None:
+    """The rows of a compact group that is far from every centre and joined to none. With `windows`, not impulses."""
     gaps = point_distances(points, centres).min(0)
-    least = max(12, int(SMALLEST_GROUP / 16 * len(points))) if faint else max(3, int(SMALLEST_GROUP * len(points)))
+    least = max(3, int(SMALLEST_GROUP * len(points)))
     typical = np.minimum(gaps, 9 * gaps.mean()).mean()  # so that the group cannot hide behind its own distance
     typical = np.minimum(gaps, 9 * typical).mean()
-    far = np.flatnonzero(gaps > max((FAINT if faint else FAR) ** 2 * typical, 1e-4 * points.var(0).sum()))
+    far = np.flatnonzero(gaps > max(FAR**2 * typical, 1e-4 * points.var(0).sum()))
     for _ in range(3):
         if len(far) < least:
             break
@@ -52,9 +49,7 @@ def distinct_group(points: Array, centres: Array, windows: Windows | None = None
         around = np.square(points - points[densest]).sum(1) / gaps[densest]
         group = np.flatnonzero(around < 1 / 9)
         bridge = int(np.count_nonzero(around < 0.36)) - len(group)
-        if len(group) >= max(least, bridge if faint else 2 * bridge) and (
-            not windows or _is_connected(windows, group, centres)
-        ):
+        if len(group) >= max(least, 2 * bridge) and (not windows or _is_connected(windows, group, centres)):
             return group
         far = far[around[far] >= 1 / 9]
     return None

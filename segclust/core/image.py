@@ -128,7 +128,8 @@ class Transposed(View):
 
     def __init__(self, source: Image) -> None:
         super().__init__(source)
-        self.shape, self.spacing, self.thickness = source.shape[::-1], source.spacing and source.spacing[::-1], None
+        self.shape, self.thickness = source.shape[::-1], None
+        self.spacing = source.spacing[::-1] if source.spacing else None
 
     def read(self, window: Window) -> Block:
         block = self.source.read(window[::-1])

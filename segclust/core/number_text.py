@@ -21,6 +21,11 @@ def number_text(value: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def count_text(count: int, noun: str) -> str:
+    """A count with its noun, whose plural ends in s: 1 object, 1,200 objects."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def unit_text(unit: str | None, power: int = 1) -> str:
     """The symbol of a unit, or of its square or cube. Pixels are counted, so they have no power."""
     if unit in (None, "px"):

@@ -67,9 +67,13 @@ class ObjectCounter:
         if rules.ring:
             check_width(rules.ring.within(geometry.spacing, geometry.unit), geometry.spacing)
             self.names += ring_names(self._measurer)
-        self.names += ["spots"] * (rules.spots is not None)
-        self._tested = rules.positive and _column_named(rules.positive.column, self.names, self._measurer.endings)
-        self.names += [*["positive"] * bool(rules.positive), "unit"]
+        if rules.spots is not None:
+            self.names.append("spots")
+        self._tested = None
+        if rules.positive:
+            self._tested = _column_named(rules.positive.column, self.names, self._measurer.endings)
+            self.names.append("positive")
+        self.names.append("unit")
         self.spot_names = spot_names(geometry, timed)
         self.frames: list[Numbers] = []
         self.spots: Columns | None = None  # of the last time point, as from `spot_columns`
@@ -198,7 +202,7 @@ def _column_named(wanted: str, names: Sequence[str], endings: Sequence[str]) -> 
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_LISTED]) + ", ..." * (len(names) > MOST_LISTED)
+    return ", ".join(names[:MOST_LISTED]) + (", ..." if len(names) > MOST_LISTED else "")
 
 
 @dataclass(frozen=True, eq=False)

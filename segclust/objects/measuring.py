@@ -42,7 +42,8 @@ def column_endings(names: Sequence[str]) -> list[str]:
 
 def column_names(measurer: Measurer, timed: bool) -> list[str]:
     geometry, ndim = measurer.geometry, len(measurer.geometry.spacing)
-    names = ["object" if measurer.shapes else "region", *["time"] * timed, "class", "pixels", geometry.size_name]
+    time = ["time"] if timed else []
+    names = ["object" if measurer.shapes else "region", *time, "class", "pixels", geometry.size_name]
     names += [f"centroid_{axis}" for axis in "xyz"[:ndim]]
     names += [f"world_{axis}" for axis in geometry.world_axes]
     if measurer.shapes:
@@ -100,7 +101,8 @@ def _columns(sums: Sums, numbers: Numbers, measurer: Measurer, timed: bool) -> I
     count, ndim = len(rows["number"]), len(geometry.spacing)
     size, centres = places.weight[:, 0], places.mean[:, :ndim]
     yield rows["number"].astype(int)
-    yield from [np.full(count, numbers.frame)] * timed
+    if timed:
+        yield np.full(count, numbers.frame)
     yield from (_commonest(sums.lists["votes"], numbers.classes), rows["pixels"], size, *centres.T[geometry.x_first])
     if geometry.world_axes:
         yield from geometry.world(centres).T

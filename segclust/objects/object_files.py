@@ -54,7 +54,7 @@ class ObjectFiles:
         self.source, self.box, self.paths, self.folder = source, box, paths, folder
         self.geometry, self.timed, self.names = Geometry.of(source), len(source.frames) > 1, names or {}
         channels = Channels.of([source, *also_measured])
-        self.counter = rules and ObjectCounter(rules, self.geometry, channels, self.timed, "polygons" in paths)
+        self.counter = ObjectCounter(rules, self.geometry, channels, self.timed, "polygons" in paths) if rules else None
         self._endings = column_endings(channels.names)
         self._frames = self._regions = 0
         self._has_features = False

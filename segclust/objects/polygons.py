@@ -64,7 +64,7 @@ def outlines(corners: Array, places: Array | None = None) -> Iterator[list[Array
 
 
 def collection_head(crs: str | None) -> str:
-    name = crs and crs.replace("EPSG:", "urn:ogc:def:crs:EPSG::")
+    name = crs.replace("EPSG:", "urn:ogc:def:crs:EPSG::") if crs else None
     named = f'"crs":{json.dumps({"type": "name", "properties": {"name": name}})},' if crs else ""
     return f'{{"type":"FeatureCollection",{named}"features":['
 

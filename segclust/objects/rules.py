@@ -134,7 +134,7 @@ class ObjectRules:
             "min_size": self.min_size,
             "no_split": self.way == "none",
             "drop_edge": self.drop_edge,
-            "diameter": self.diameter and "-".join(map(str, self.diameter)),
+            "diameter": "-".join(map(str, self.diameter)) if self.diameter else None,
             **{name: None if value is None else str(value) for name, value in texts.items()},
         }
 

@@ -31,7 +31,7 @@ SPOT_BYTES = 80  # for a pixel
 def spot_names(geometry: Geometry, timed: bool) -> list[str]:
     places = [f"centroid_{axis}" for axis in "xyz"[: len(geometry.spacing)]]
     places += [f"world_{axis}" for axis in geometry.world_axes]
-    return ["spot", *["time"] * timed, "object", *places, "value", "glow", "unit"]
+    return ["spot", *(["time"] if timed else []), "object", *places, "value", "glow", "unit"]
 
 
 def spot_columns(

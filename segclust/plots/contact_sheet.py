@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array
+from segclust.core.number_text import count_text
 from segclust.io.formats.png import png_bytes
 from segclust.plots import lettering
 
@@ -25,7 +26,7 @@ def contact_sheet(reports: Sequence[Mapping[str, Any]]) -> bytes:
         view, title = "labels", report["suggestion"]
         if "objects" in report:
             count = report["objects"]["count"]
-            view, title = "outlines", f"{count:,} object{'s' * (count != 1)}: {title}"
+            view, title = "outlines", f"{count_text(count, 'object')}: {title}"
         cells.append((_view(report, view), f"{number}. {title}", added))
     heading = 2 * lettering.HEIGHT
     across, down = WIDTH + MARGIN, heading + len(cells[0][0]) + MARGIN

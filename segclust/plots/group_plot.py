@@ -26,7 +26,7 @@ class GroupValues:
     interval: tuple[float, float] | None
 
     def scaled(self, factor: float) -> "GroupValues":
-        interval = self.interval and (factor * self.interval[0], factor * self.interval[1])
+        interval = (factor * self.interval[0], factor * self.interval[1]) if self.interval else None
         return GroupValues([factor * value for value in self.values], factor * self.mean, interval)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from segclust.clustering.pca import principal_axes
 from segclust.core.errors import shortened
 from segclust.core.image import Array
+from segclust.core.number_text import count_text
 from segclust.core.sampling import spread
 from segclust.io.class_colours import class_colours
 from segclust.plots.figure import figure
@@ -65,9 +66,7 @@ def _scatter(axes: Any, places: Array, centres: Array | None, found: TablePartit
     area = float(np.clip(12_000 / len(shown), 2, 24))
     axes.scatter(*places[shown].T, s=area, c=colours[found.labels[shown]], edgecolors="0.3", linewidths=area / 100)
     entries: dict[str, Any] = {
-        f"{k + 1} ({size:,} {'row' if size == 1 else 'rows'})": Line2D(
-            [], [], color=colours[k], marker="o", linestyle=""
-        )
+        f"{k + 1} ({count_text(size, 'row')})": Line2D([], [], color=colours[k], marker="o", linestyle="")
         for k, size in enumerate(sizes[:MOST_IN_LEGEND])
     }
     if centres is not None:

@@ -46,7 +46,7 @@ def support_vector_clusters(
         sphere = svc.smallest_sphere(cloud, kernel, (C or 1.0) * stands_for)
         labels = svc.clusters(cloud, sphere, most=count)
     else:
-        sphere, labels = tuned(cloud, kernel, C and C * stands_for, count)
+        sphere, labels = tuned(cloud, kernel, C * stands_for if C else None, count)
     nearest = KDTree(distinct[chosen]).query(distinct)[1]
     return TablePartition(
         labels[nearest][of_row],

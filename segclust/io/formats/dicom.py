@@ -66,7 +66,7 @@ class DicomFrame:
             time=sum(times, ()),
             position=self.numbers("PlanePositionSequence", "ImagePositionPatient"),
             cosines=self.numbers("PlaneOrientationSequence", "ImageOrientationPatient") or Placement.cosines,
-            pixel=spacing and spacing[::-1],
+            pixel=spacing[::-1] if spacing else None,
             step=self.get(measures, "SpacingBetweenSlices"),
             thickness=self.get(measures, "SliceThickness"),
         )

@@ -125,7 +125,7 @@ def _read_otherwise(path: Path, scene: str | None, tiff: Any, described: list[Om
     if in_a_set or tiff.series[0].is_multifile:
         raster = read(path, scene, **ALONE)
         note = "it is one file of a set, and is read on its own; --stack and --as-channels can join the set"
-        scale = (described and described[0].scale) or raster.scale
+        scale = (described[0].scale if described else None) or raster.scale
         return replace(raster, scale=scale, warnings=(*raster.warnings, note))
     if tiff.series[0].kind == "mmstack" and len(described) > 1:  # so that each position is a series, and no slice
         return read(path, scene, is_mmstack=False)

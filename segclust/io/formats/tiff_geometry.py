@@ -32,7 +32,7 @@ class TiffHeader:
 def header(tiff: Any, page: Any) -> TiffHeader:
     description, ratios = _description(tiff), (page.tags.valueof(X_RESOLUTION), page.tags.valueof(Y_RESOLUTION))
     resolution = ratios if all(isinstance(ratio, tuple) and all(ratio) for ratio in ratios) else None
-    unit = resolution and _length_unit(ratios[0], TAG_UNITS.get(page.resolutionunit), description.get("unit"))
+    unit = _length_unit(ratios[0], TAG_UNITS.get(page.resolutionunit), description.get("unit")) if resolution else None
     orientation, described = page.tags.valueof(ORIENTATION), tiff.is_imagej or tiff.is_ome
     return TiffHeader(orientation, resolution, page.resolutionunit, unit, described, page.is_tiled)
 
@@ -80,7 +80,7 @@ def _resolution_scale(stated: TiffHeader, description: dict[str, Any]) -> PixelS
     x, y = (float(f"{factor * length / pixels:.9g}") for pixels, length in stated.resolution)
     if unit_named(description.get("unit")) is None:
         found = scale_of(stated.unit, x, y)
-        return found and found.in_handy_unit()
+        return found.in_handy_unit() if found else None
     z = description.get("spacing")  # ImageJ leaves it out if it is 1, which is also what it has if nobody set it
     sizes = {"X": x, "Y": y, "Z": z if isinstance(z, int | float) else None}
     return mixed_scale({axis: (sizes[axis], description.get(f"{axis.lower()}unit", stated.unit)) for axis in sizes})
@@ -101,4 +101,4 @@ def _instrument_scale(tiff: Any, page: Any) -> PixelSize | None:
         found = next((scale_of(unit, value * share) for (_, value, unit), share in entries), None)
     elif page.is_svs and (match := re.search(rf"\|\s*MPP\s*=\s*({NUMBER})", page.description)):
         found = scale_of("um", float(match[1]))
-    return found and found.in_handy_unit()
+    return found.in_handy_unit() if found else None

@@ -77,7 +77,7 @@ def placed(raster: Raster, file: Any, path: Path) -> Raster:
 
 def _prj(path: Path | None) -> Any:
     with suppress(CRSError):  # ArcInfo's older kind is no WKT
-        return path and CRS.from_wkt(path.read_text("utf-8-sig", errors="replace"))
+        return CRS.from_wkt(path.read_text("utf-8-sig", errors="replace")) if path else None
     return None
 
 

@@ -101,7 +101,7 @@ def read(path: Path, scene: str | None) -> Raster:
     seconds = metadata.findtext("Metadata/Information/Image/Dimensions/T/Positions/Interval/Increment")
     return replace(
         raster,
-        scale=scale and scale.to("um"),
+        scale=scale.to("um") if scale else None,
         time_step=time_step_of(seconds, "s"),
         channel_names=tuple(channels[index].get("Name", "") for index in indices["C"] if 0 <= index < len(channels)),
         warnings=notes,

@@ -79,7 +79,7 @@ def read(path: Path, scene: str | None) -> Raster:
     scale = mixed_scale({name: axis.step for name, axis in (axes | plane).items()})
     return replace(
         raster,
-        scale=scale and scale.to("um"),
+        scale=scale.to("um") if scale else None,
         time_step=time_step_of(*axes["T"].step) if "T" in axes else None,
         channel_names=() if samples > 1 else tuple(channel.get("LUTName", "") for channel in channels),
         warnings=notes,

@@ -91,7 +91,16 @@ def read_table(
         names, rows = _rectangle(layout)
         as_typed = dict(sheet)
         typed = [_fitted(as_typed[row.number], len(names)) if units else row.cells for row in rows]
-        table = CsvTable(path, names, rows, typed, units, separator, decimal or _decimal(rows, separator), passed_over)
+        table = CsvTable(
+            path=path,
+            names=names,
+            rows=rows,
+            typed=typed,
+            units=units,
+            separator=separator,
+            decimal=decimal or _decimal(rows, separator),
+            passed_over=passed_over,
+        )
     except SegclustError as error:
         raise SegclustError(f"{path}: {error}") from error
     if header_row is None and layout.header and sum(map(is_number, layout.header.cells)) > 1:

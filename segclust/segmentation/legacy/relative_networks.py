@@ -35,5 +35,5 @@ def reweighted(ensemble: Ensemble, squares: Squares, plain: Prototypes, relative
         moved = {"centres": gains[:size] * network.centres + offsets[:size], "units": gains[:size] * network.units}
         if weight:
             networks.append(replace(network, weight=weight, **moved if network.relative else {}))
-    smoothing = ensemble.smoothing and replace(ensemble.smoothing, edge=ensemble.smoothing.edge * gain)
+    smoothing = replace(ensemble.smoothing, edge=ensemble.smoothing.edge * gain) if ensemble.smoothing else None
     return replace(ensemble, networks=tuple(networks), smoothing=smoothing), float(novelties.min())

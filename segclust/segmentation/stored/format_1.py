@@ -69,7 +69,9 @@ def _graded(state: Json, ndim: int) -> list[Json]:
         steps.append({"step": "diffusion", "along": along, "across": across, "variance": variance, "sigma": 1.5})
     own = {name: state[name] for name in ("levels", "variance", "steepest")}
     steps += [{"step": "rimless", **own, "halo": 2}] if any(state["steepest"]) else _clean(state, ndim)
-    return steps + [{"step": "vote", "weight": 2 * strength, "temperature": 1 + 0.6 * strength}] * bool(strength)
+    if strength:
+        steps.append({"step": "vote", "weight": 2 * strength, "temperature": 1 + 0.6 * strength})
+    return steps
 
 
 def _sharp(state: Json, ndim: int) -> list[Json]:

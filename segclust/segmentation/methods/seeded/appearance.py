@@ -38,7 +38,7 @@ class Appearance:
             image = at_resolution(image, state["pixel_size"])
         squares = Squares.of(image, fitted.scale, tones, workers)
         filters = tuple(feature for feature in ensemble.used_features if feature.kind != "given")
-        features = ImageFeatures(image, fitted.scale, tones, squares and squares.clip, ensemble.grids, filters)
+        features = ImageFeatures(image, fitted.scale, tones, squares.clip if squares else None, ensemble.grids, filters)
         if squares is None:  # no tile of it will be labelled
             return cls(features, ensemble)
         deep, novelty = state["deep"], state["prototypes"].novelty(squares)

@@ -42,9 +42,9 @@ class ImageFeatures:
     def on(self, tile: Tile) -> tuple[FilterBank, Window, Callable[[Window], Array] | None]:
         """The arguments of `Ensemble.logits_on` for a tile. Unless the image `is_whole`, it needs its halo."""
         if self.is_whole:
-            return self.whole_bank(), tile.window, self.deep and self.deep.on
+            return self.whole_bank(), tile.window, self.deep.on if self.deep else None
         deep = self.deep
-        return self._bank(tile.block), tile.core, deep and (lambda window: deep.on(placed(window, tile.outer)))
+        return self._bank(tile.block), tile.core, (lambda window: deep.on(placed(window, tile.outer))) if deep else None
 
     def at(self, places: Array, needed: Array, workers: Workers) -> tuple[Array, Array]:
         """The (features, kept) rows of (n, axes) pixels, and which pixels were kept.
@@ -59,7 +59,7 @@ class ImageFeatures:
 
     @cached_property
     def _key(self) -> tuple[bytes, tuple[Feature, ...]]:
-        block, bounds = self.image.read_all(), self.clip and self.clip.bounds
+        block, bounds = self.image.read_all(), self.clip.bounds if self.clip else None
         units = np.append(self.scale.low, self.scale.span)
         return digest(block.values, block.valid, units, self.tones.matrix, bounds, self.grids), self.filters
 

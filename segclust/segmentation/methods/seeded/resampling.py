@@ -54,7 +54,7 @@ class Resampled(View):
         super().__init__(source)
         self.steps, self.dtype, self.thickness = steps, np.result_type(source.dtype, np.float32), None
         self.shape = tuple(np.maximum(np.rint(source.shape / steps), 1).astype(int).tolist())
-        self.spacing = source.spacing and tuple((source.spacing * steps).tolist())
+        self.spacing = tuple(np.multiply(source.spacing, steps).tolist()) if source.spacing else None
 
     @property
     def warning(self) -> str:
