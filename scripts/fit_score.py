@@ -74,7 +74,8 @@ def table_of(item):
 
 
 def emptiness_of(item):
-    return losses.emptiness_of(item.example() if item.folder else scenes.generated(item.index, scenes.NEARLY_EMPTY))
+    example = item.example() if item.folder else scenes.generated(item.index, scenes.NEARLY_EMPTY)
+    return losses.emptiness_of(example, copies=2 if item.index % 5 == 0 else 1)
 
 
 def noise_losses_of(item, row):
@@ -121,10 +122,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--work", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--scenes", type=int, default=6500, help="generated ones")
+    parser.add_argument("--scenes", type=int, default=6000, help="generated ones")
     parser.add_argument("--copies", type=int, default=60, help="altered images of each set")
-    parser.add_argument("--glances", type=int, default=4500, help="generated scenes that are empty, or nearly")
-    parser.add_argument("--noise-trials", type=int, default=3600, help="images on which noise models are compared")
+    parser.add_argument("--glances", type=int, default=4000, help="generated scenes that are empty, or nearly")
+    parser.add_argument("--noise-trials", type=int, default=3200, help="images on which noise models are compared")
     parser.add_argument("--folds", type=int, default=4, help="groups of sets, each of which is left out once")
     parser.add_argument("--members", type=int, default=3, help="networks whose mean is taken")
     parser.add_argument("-j", "--jobs", type=int)

@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from segclust.core.classwise import largest
 from segclust.core.image import ArrayImage
 from segclust.features.steps import run_steps
-from segclust.segmentation.excerpt import whole
+from segclust.parallel.workers import Workers
+from segclust.segmentation.excerpt import take_wide_excerpt
 from segclust.segmentation.methods.auto.candidates import MOST_CLASSES, list_candidates
 from segclust.segmentation.methods.auto.cuts import cumulative
 from segclust.segmentation.methods.auto.descriptors import describe
@@ -33,8 +34,10 @@ class Table:
     is_local: np.ndarray
 
 
-def viewer_of(example, count=None):
-    excerpt = whole(ArrayImage(example.image, example.mask, colour=example.image.shape[-1] == 3))
+def viewer_of(example, count=None, copies=1):
+    """With several `copies` it is seen as a folder or a large image is: through a mosaic of patches."""
+    image = ArrayImage(example.image, example.mask, colour=example.image.shape[-1] == 3)
+    excerpt = take_wide_excerpt([image] * copies, Workers(1))
     return Viewer(excerpt, excerpt.scale, count)
 
 
@@ -43,9 +46,9 @@ def candidates_of(example, count_given):
     return list_candidates(viewer_of(example, count), count, VIEWS)
 
 
-def emptiness_of(example):
+def emptiness_of(example, copies):
     """The descriptors of the image, and last whether it is empty."""
-    viewer = viewer_of(example)
+    viewer = viewer_of(example, copies=copies)
     return np.r_[describe_image(viewer), describe_detail(viewer), example.count == 1].astype(np.float32)
 
 
