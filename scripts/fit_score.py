@@ -4,9 +4,9 @@
 
 Each SET is a folder with images/, truth/ (classes from 1; 0 is not scored) and perhaps mask/, in which the files of an
 image share their stem. It trains on altered copies of those images and on generated scenes. To add a field, add its
-folder, and its credit to docs/score.md. Refit whenever a view, a cut or a descriptor changes.
+folder, and its credit to docs/internals/score.md. Refit whenever a view, a cut or a descriptor changes.
 
-It also fits a score without each set, and leaves that in DIR as without_SET.json. `doubt` is calibrated on those, and
+It also fits a score without each fold of the sets, and leaves that in DIR as without_SET.json. `doubt` is calibrated on those, and
 `scripts/accuracy.py real --held-out DIR` measures them. DIR keeps the slow steps' results: empty it after a change.
 """
 
@@ -17,7 +17,7 @@ import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -95,20 +95,38 @@ def mapped(path, function, jobs, *columns):
     if rows := [row for row in zip(*columns, strict=True) if row[0] not in kept]:
         with ProcessPoolExecutor(jobs, initializer=one_thread) as pool:
             kept |= zip(
-                (row[0] for row in rows), pool.map(function, *zip(*rows, strict=True), chunksize=20), strict=True
+                (row[0] for row in rows),
+                pool.map(function, *zip(*rows, strict=True), chunksize=1 + len(rows) // 200),
+                strict=True,
             )
         path.write_bytes(pickle.dumps(kept))
     return [kept[item] for item in columns[0]]
 
 
-def fit_candidates(items, tables, members):
+def fold_of(item, given):
+    """A real image's follows its set, and a generated scene's its seed."""
+    return (given.sets.index(item.folder) if item.folder else item.index // 2) % given.folds
+
+
+def training_tables(given):
+    items = items_of(given.sets, given.copies, given.scenes)
+    tables = mapped(given.work / "tables.pickle", table_of, given.jobs, items)
+    return {item: table for item, table in zip(items, tables, strict=True) if table}
+
+
+def fit_without(fold, given):
+    """The networks that score the candidates, and what they choose in the images that they have not seen."""
     from fitting import networks
 
+    tables = training_tables(given)
+    items = [item for item in tables if fold_of(item, given) != fold]
     sizes = Counter(item.folder for item in items)
     shares = {folder: REAL_SHARE / (len(sizes) - 1) if folder else 1 - REAL_SHARE for folder in sizes}
     weights = np.array([shares[item.folder] / sizes[item.folder] for item in items])
     is_real = np.array([item.folder is not None for item in items])
-    return networks.fit_candidates(tables, weights / weights.sum(), is_real, members)
+    stored = networks.fit_candidates([tables[item] for item in items], weights / weights.sum(), is_real, given.members)
+    network = Perceptrons.of(stored)
+    return stored, {item: chosen(network, table) for item, table in tables.items() if fold_of(item, given) == fold}
 
 
 def chosen(network, table):
@@ -131,54 +149,38 @@ def main():
     parser.add_argument("-j", "--jobs", type=int)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
-    items = items_of(given.sets, given.copies, given.scenes)
-    tables = mapped(given.work / "tables.pickle", table_of, given.jobs, items)
+    tables, folds = training_tables(given), (*range(given.folds), None)
+    fits = mapped(given.work / "networks.pickle", partial(fit_without, given=given), given.jobs, folds)
+    rows = {item: row for _, choices in fits for item, (row, _) in choices.items()}
+    terms = {item: own for _, choices in fits for item, (_, own) in choices.items()}
     glances = [
-        item for item in items if (item.folder and item.count_given) or (not item.folder and item.index < given.glances)
+        item for item in items_of(given.sets, given.copies, given.glances) if item.count_given or not item.folder
     ]
     emptiness = np.array(mapped(given.work / "emptiness.pickle", emptiness_of, given.jobs, glances))
-    items, tables = zip(*((item, table) for item, table in zip(items, tables, strict=True) if table), strict=True)
-
-    def folds_of(items):
-        """A real image's follows its set, and a generated scene's its seed."""
-        return np.array([given.sets.index(i.folder) if i.folder else i.index // 2 for i in items]) % given.folds
-
-    folds = folds_of(items)
-    rankers, choices = {}, {}
-    for fold in (*range(given.folds), None):
-        taken = np.flatnonzero(folds != fold)
-        rankers[fold] = fit_candidates([items[i] for i in taken], [tables[i] for i in taken], given.members)
-        network = Perceptrons.of(rankers[fold])
-        choices |= {i: chosen(network, tables[i]) for i in np.flatnonzero(folds == fold)}
-        print("fitted", "on all" if fold is None else f"without fold {fold}", flush=True)
-    rows, terms = zip(*(choices[i] for i in range(len(items))), strict=True)
+    trials = [item for item in reversed(tables) if item.count_given][: given.noise_trials]  # the real ones first
+    noise = mapped(given.work / "noise.pickle", noise_losses_of, given.jobs, trials, [rows[item] for item in trials])
 
     from fitting import networks
 
-    trials = [i for i, item in enumerate(items) if item.count_given][::-1][: given.noise_trials]  # the real ones first
-    noise = mapped(
-        given.work / "noise.pickle", noise_losses_of, given.jobs, [items[i] for i in trials], [rows[i] for i in trials]
-    )
-    noise = {i: found for i, found in zip(trials, noise, strict=True) if found is not None}
-    far_off = np.array([table.losses[row] > networks.FAR_OFF for table, row in zip(tables, rows, strict=True)])
-    for fold, ranker in rankers.items():
-        taken = [i for i in noise if folds[i] != fold]
-        descriptors = np.array([tables[i].descriptors[rows[i]] for i in taken])
-        # Real images count as much as generated ones here, since users' images are real.
-        weights = [(folds[i] != fold) * (4 if item.folder else 1) for i, item in enumerate(items)]
-        doubt = LogisticRegression(fit_intercept=False).fit(terms, far_off, weights).coef_[0]
-        seen = emptiness[folds_of(glances) != fold]
+    for fold, (ranker, _) in zip(folds, fits, strict=True):
+        seen = emptiness[[fold_of(item, given) != fold for item in glances]]
+        tried = {
+            i: found for i, found in zip(trials, noise, strict=True) if found is not None and fold_of(i, given) != fold
+        }
+        descriptors = np.array([tables[item].descriptors[rows[item]] for item in tried])
+        judged = [item for item in tables if fold_of(item, given) != fold]
+        far_off = [tables[item].losses[rows[item]] > networks.FAR_OFF for item in judged]
+        weights = [4 if item.folder else 1 for item in judged]  # so that real images count as much as generated ones
+        doubt = LogisticRegression(fit_intercept=False).fit([terms[item] for item in judged], far_off, weights)
+        left_out = given.sets[fold :: given.folds] if fold is not None else []
         score = {
-            "fitted_on": [folder.name for index, folder in enumerate(given.sets) if index % given.folds != fold],
+            "fitted_on": [folder.name for folder in given.sets if folder not in left_out],
             "emptiness": networks.fit_emptiness(seen[:, :-1], seen[:, -1]),
             "candidates": ranker,
-            "noise_models": networks.fit_noise_models(descriptors, np.array([noise[i] for i in taken])),
-            "doubt": doubt.round(3).tolist(),
+            "noise_models": networks.fit_noise_models(descriptors, np.array(list(tried.values()))),
+            "doubt": doubt.coef_[0].round(3).tolist(),
         }
-        left_out = [folder for index, folder in enumerate(given.sets) if index % given.folds == fold]
-        for path in (
-            [given.work / f"without_{folder.name}.json" for folder in left_out] if fold is not None else [WEIGHTS]
-        ):
+        for path in [WEIGHTS] if fold is None else [given.work / f"without_{each.name}.json" for each in left_out]:
             path.write_text(json.dumps(score, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
