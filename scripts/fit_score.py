@@ -6,8 +6,9 @@ Each SET is a folder with images/, truth/ (classes from 1; 0 is not scored) and 
 image share their stem. It trains on altered copies of those images and on generated scenes. To add a field, add its
 folder, and its credit to docs/internals/score.md. Refit whenever a view, a cut or a descriptor changes.
 
-It also fits a score without each fold of the sets, and leaves that in DIR as without_SET.json. `doubt` is calibrated on those, and
-`scripts/accuracy.py real --held-out DIR` measures them. DIR keeps the slow steps' results: empty it after a change.
+It also fits a score without each fold of the sets, and leaves that in DIR as without_SET.json. `doubt` is calibrated
+on those, and `scripts/accuracy.py real --held-out DIR` measures them. DIR keeps the slow steps' results, so empty it
+after a change.
 """
 
 import argparse

@@ -178,6 +178,8 @@ def request_from(out: Path | None, save: tuple[str, ...], model: Path | None, **
     if rules and not rules.classes and given["clusters"] == "auto" and not (model or is_marked):
         given["clusters"] = 2  # the foreground and its background
     settings, kept = _settings(model, is_marked, **given)
+    if rules and rules.side and not kept and "foreground" in settings.method.defaults:
+        settings = replace(settings, parameters={"foreground": rules.side, **settings.parameters})
     if given["outlines"] and not settings.taught:
         raise UsageError(f"{settings.algo} cannot learn from outlines. Leave out --algo.")
     if kept and kept.model.crop and given["crop"] is None:

@@ -66,7 +66,7 @@ class Job:
     scale: Scale
     workers: Workers
     mark_values: tuple[int, ...] = ()  # with marks, rising: class i is marked mark_values[i]
-    features: bool = False  # the user has chosen what to cluster
+    features: tuple[str, ...] = ()  # the names of what the user has chosen to cluster
     deep: bool = False  # with marks: a pretrained network's features are wanted too
 
 

@@ -226,7 +226,7 @@ def _job(
         scale=excerpt.scale,
         workers=workers,
         mark_values=marked,
-        features=bool(settings.features),
+        features=tuple(settings.features or ()),
         deep=settings.deep,
     )
 
@@ -271,6 +271,9 @@ def _warnings(model: Model) -> tuple[str, ...]:
     if asked and asked != found:
         cause = f"the marks show {found}" if model.settings.marks else f"only {found} could be told apart"
         warnings.append(f"{asked} classes were asked for, but {cause}.")
+    for name, wanted in model.settings.parameters.items():
+        if model.settings.method.guesses and (used := model.fit.parameters.get(name, wanted)) != wanted:
+            warnings.append(f"{name} {wanted} gives no result with this image and these options, so {used} was used.")
     if not model.fit.converged and "max_iter" in model.settings.method.defaults:
         warnings.append(
             f"the fit stopped after {model.fit.iterations} iterations, before it settled. Raise --max-iter."

@@ -58,6 +58,13 @@ class StartParameter(Parameter):
         raise UsageError(f"{name} cannot be {given!r}. Choose from: {' '.join(STARTS)}.")
 
 
+class SideParameter(Parameter):
+    def parse(self, name: str, given: Any) -> Any:
+        if (side := str(given).strip().lower()) not in ("bright", "dark"):
+            raise UsageError(f"{name} cannot be {given}. Give {self.allowed}.")
+        return side
+
+
 class TextParameter(Parameter):
     def parse(self, name: str, given: Any) -> Any:
         if not str(given).strip():
@@ -104,6 +111,7 @@ PARAMETERS: dict[str, Parameter] = {
     "r1": count("radius of the smallest disc", 1, 50),
     "view": TextParameter("what is divided, as 'segclust try' names it", "the name of a view", bool),
     "cut": TextParameter("the rule that places the borders, likewise", "the name of a cut", bool),
+    "foreground": SideParameter("the objects to be counted, as --objects sets it", "bright or dark", bool),
     "blur": between("standard deviation of the blur, in pixels", 0, 32),
     "shift": between("moves each border towards the darker class (-1) or the brighter (1)", -1, 1),
     "detail": between("above 1 gives more regions, below 1 fewer", 0.1, 10),

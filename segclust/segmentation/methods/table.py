@@ -60,7 +60,8 @@ SHARP_SPATIAL = "after Zhu, Chung & Wang 2009 and Ahmed et al. 2002"
 METHODS: dict[str, Method] = {
     "auto": Method(
         "Any image: it chooses what to cluster, and smooths to suit", "segclust", "auto",
-        {"view": None, "blur": None, "cut": None, "shift": None}, picks_count=True, guesses=True, wide_patches=True,
+        dict.fromkeys(("view", "blur", "cut", "shift", "foreground")),
+        picks_count=True, guesses=True, wide_patches=True,
     ),
     "photo": Method(
         "The regions that a person would draw in a photograph", "segclust", "photo", {"detail": 1.0},

@@ -13,7 +13,9 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     if old["settings"]["marks"]:
         new["fit"] = old["fit"] | {"state": _taught_state(dict(old["fit"]["state"]))}
     if old["settings"]["algo"] == "auto" and not old["settings"]["marks"]:
-        new["fit"] = old["fit"] | {"parameters": {"view": None, "cut": None} | old["fit"]["parameters"]}
+        new["fit"] = old["fit"] | {
+            "parameters": {"view": None, "cut": None, "foreground": None} | old["fit"]["parameters"]
+        }
     return new
 
 

@@ -89,7 +89,7 @@ def _scored(job: Job) -> Scored | None:
     for name, known in (("view", suitable), ("cut", CUTS)):
         if job.parameters[name] not in (None, *known):
             raise SegclustError(f"this image has no {name} {job.parameters[name]!r}. Choose from: {' '.join(known)}.")
-    views = (*AS_THEY_ARE, job.parameters["view"]) if job.features else suitable
+    views = [name for name in suitable if name == job.parameters["view"] or _is_in_question(name, job)]
     candidates = list_candidates(
         viewer, job.clusters and min(job.clusters, MOST_CLASSES), views, job.parameters["blur"]
     )
@@ -102,6 +102,14 @@ def _scored(job: Job) -> Scored | None:
     if expected_loss(scored.scores.min()) < CONVINCING:
         return scored
     return None if score.emptiness(np.r_[image, describe_detail(viewer)][None]).item() > 0 else scored
+
+
+def _is_in_question(name: str, job: Job) -> bool:
+    """Whether a view can give what the user has asked for."""
+    if job.features:
+        return name in AS_THEY_ARE
+    view, foreground = VIEWS[name], job.parameters["foreground"]
+    return (view.portable or len(job.scenes) == 1) and (foreground is None or foreground in view.shows)
 
 
 def _chosen(scored: Scored, job: Job) -> Choice:

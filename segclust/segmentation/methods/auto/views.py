@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -191,13 +192,18 @@ class View:
     title: str  # for users
     project: Callable[[Viewer, float], Projection]
     blurs: tuple[float, ...]  # in pixels
-    most_classes: int  # that are tried when the user gives no count
+    most_classes: int = 2  # that are tried when the user gives no count
     suits: Callable[[Viewer], bool] = lambda viewer: True
+    shows: tuple[str, ...] = ("bright", "dark")  # the kinds of object that it can find
     by_centres: bool = False  # it has several planes, which k-means divides; thresholds divide the others
     flat: bool = False  # a noise model may take the place of its blur
-    drops_lightness: bool = False
     local: bool = False  # it compares a pixel with its surroundings, so it holds less well on other images
+    portable: bool = True  # it means the same in images whose noise differs
     any_blur: bool = True  # the user may give another
+
+    @property
+    def drops_lightness(self) -> bool:
+        return not self.shows
 
 
 def _several(viewer: Viewer) -> bool:
@@ -220,116 +226,63 @@ def _is_colour(viewer: Viewer) -> bool:
     return viewer.colour and viewer.channels == 3
 
 
-def _is_flat(viewer: Viewer) -> bool:
+def _is_2d(viewer: Viewer) -> bool:
     return viewer.sample.ndim == 2
 
 
+def _pair(name: str, title: str, project: Callable[..., Projection], **traits: Any) -> dict[str, View]:
+    """A local view of bright things and its twin for dark ones. `name` and `title` have a place for the word."""
+    return {
+        name.format(side): View(
+            title.format(side), partial(project, bright=side == "bright"), shows=(side,), local=True, **traits
+        )
+        for side in ("bright", "dark")
+    }
+
+
+def _mix(name: str, row: int | None = None) -> Callable[[Viewer, float], Projection]:
+    return partial(Viewer.mixed, name=name, row=row)
+
+
 _background = Viewer.without_background
+_robust: dict[str, Any] = {"flat": True, "any_blur": False}
+_texture: dict[str, Any] = {"shows": (), "local": True, "portable": False, "any_blur": False}
+
+# The order is that of the score's inputs.
 VIEWS = {
     "brightness": View("brightness", Viewer.mixed, (0, 0.6, 1.1, 2, 4, 8), 8, flat=True),
-    "clipped": View("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, flat=True, any_blur=False),
-    "median": View(
-        "brightness without stray pixels",
-        partial(Viewer.median, window=3),
-        (0.6,),
-        8,
-        _is_flat,
-        flat=True,
-        any_blur=False,
-    ),
+    "clipped": View("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, **_robust),
+    "median": View("brightness without stray pixels", partial(Viewer.median, window=3), (0.6,), 8, _is_2d, **_robust),
     "wide-median": View(
-        "brightness without many stray pixels",
-        partial(Viewer.median, window=5),
-        (0,),
-        8,
-        _is_flat,
-        flat=True,
-        any_blur=False,
+        "brightness without many stray pixels", partial(Viewer.median, window=5), (0,), 8, _is_2d, **_robust
     ),
-    "bright": View(
-        "bright detail against its background",
-        partial(_background, bright=True, level=3, radius=4, sigma=2),
-        (0.6, 2),
-        3,
-        local=True,
+    **_pair(
+        "{}", "{} detail against its background", partial(_background, level=3, radius=4, sigma=2),
+        blurs=(0.6, 2), most_classes=3,
     ),
-    "dark": View(
-        "dark detail against its background",
-        partial(_background, bright=False, level=3, radius=4, sigma=2),
-        (0.6, 2),
-        3,
-        local=True,
-    ),
-    "fine-bright": View(
-        "fine bright detail against its background",
-        partial(_background, bright=True, level=2, radius=2, sigma=1),
-        (1.1,),
-        2,
-        local=True,
-    ),
-    "fine-dark": View(
-        "fine dark detail against its background",
-        partial(_background, bright=False, level=2, radius=2, sigma=1),
-        (1.1,),
-        2,
-        local=True,
-    ),
+    **_pair("fine-{}", "fine {} detail", partial(_background, level=2, radius=2, sigma=1), blurs=(1.1,)),
     "even": View(
-        "brightness under even light",
-        partial(_background, bright=True, level=4, radius=0, sigma=3),
-        (1.1,),
-        4,
+        "brightness under even light", partial(_background, bright=True, level=4, radius=0, sigma=3), (1.1,), 4,
         local=True,
     ),
-    "bright-objects": View(
-        "bright objects, each by its own height", partial(Viewer.own_height, bright=True), (0.6,), 2, local=True
+    **_pair("{}-objects", "{} objects, each by its own contrast", Viewer.own_height, blurs=(0.6,)),
+    "texture": View("fine texture", partial(Viewer.texture, level=1), (4, 8), **_texture),
+    "coarse-texture": View("coarse texture", partial(Viewer.texture, level=2), (16,), **_texture),
+    **_pair("{}-lines", "thin {} lines", Viewer.lines, blurs=(1.1,), any_blur=False),
+    "component": View("the channels' main contrast", _mix("channels", 0), (0.6,), 2, _several, flat=True),
+    "tint": View("colour without lightness", _mix("chroma", 0), (1.1,), 3, _has_chroma, shows=(), flat=True),
+    "second-tint": View("a lesser contrast of colour", _mix("chroma", 1), (2,), 2, _has_two_chroma, shows=()),
+    "hue": View(
+        "colour whatever the shadows", partial(Viewer.of_logarithms, name="hue"), (1.1,), 2, _is_colour, shows=()
     ),
-    "dark-objects": View(
-        "dark objects, each by its own depth", partial(Viewer.own_height, bright=False), (0.6,), 2, local=True
+    "stain": View(
+        "the haematoxylin stain", partial(Viewer.of_logarithms, name="stain"), (1.1,), 2, _is_colour, shows=("dark",)
     ),
-    "texture": View("fine texture", partial(Viewer.texture, level=1), (4, 8), 2, any_blur=False, local=True),
-    "coarse-texture": View("coarse texture", partial(Viewer.texture, level=2), (16,), 2, any_blur=False, local=True),
-    "bright-lines": View(
-        "thin bright lines", partial(Viewer.lines, bright=True), (1.1,), 2, any_blur=False, local=True
-    ),
-    "dark-lines": View("thin dark lines", partial(Viewer.lines, bright=False), (1.1,), 2, any_blur=False, local=True),
-    "component": View(
-        "the channels' main contrast", partial(Viewer.mixed, name="channels", row=0), (0.6,), 2, _several, flat=True
-    ),
-    "tint": View(
-        "colour without lightness",
-        partial(Viewer.mixed, name="chroma", row=0),
-        (1.1,),
-        3,
-        _has_chroma,
-        flat=True,
-        drops_lightness=True,
-    ),
-    "second-tint": View(
-        "a lesser contrast of colour", partial(Viewer.mixed, name="chroma", row=1), (2,), 2, _has_two_chroma
-    ),
-    "hue": View("colour whatever the shadows", partial(Viewer.of_logarithms, name="hue"), (1.1,), 2, _is_colour),
-    "stain": View("the haematoxylin stain", partial(Viewer.of_logarithms, name="stain"), (1.1,), 2, _is_colour),
-    "channels": View(
-        "all channels", partial(Viewer.mixed, name="channels"), (0.6, 2), 8, _several, by_centres=True, flat=True
-    ),
+    "channels": View("all channels", _mix("channels"), (0.6, 2), 8, _several, by_centres=True, flat=True),
     "balanced": View(
-        "the channels, each on its own scale",
-        partial(Viewer.mixed, name="balanced"),
-        (1.1,),
-        4,
-        _has_bands,
-        by_centres=True,
-        flat=True,
+        "the channels, each on its own scale", _mix("balanced"), (1.1,), 4, _has_bands, by_centres=True, flat=True
     ),
     "chroma": View(
-        "colours without lightness",
-        partial(Viewer.mixed, name="chroma"),
-        (2,),
-        3,
-        _has_two_chroma,
-        by_centres=True,
-        flat=True,
-        drops_lightness=True,
+        "colours without lightness", _mix("chroma"), (2,), 3, _has_two_chroma, shows=(), by_centres=True, flat=True
     ),
-}
+}  # fmt: skip

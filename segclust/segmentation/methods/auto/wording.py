@@ -25,19 +25,19 @@ CUT_TITLES = {"lower": "a lower threshold", "higher": "a higher threshold"}
 
 
 def notes(
-    candidates: Candidates, choice: Choice, doubt: float, noise_model: NoiseModel | None, features: bool
+    candidates: Candidates, choice: Choice, doubt: float, noise_model: NoiseModel | None, features: Sequence[str]
 ) -> dict[str, Any]:
     plane = candidates.planes[candidates.plane[choice.row]]
     smoothing = f"smoothed over {plane.blur:g} px" if plane.blur else "with no smoothing"
-    subject = "the features" if features else VIEWS[plane.view].title
+    subject = f"the feature{'s' * (len(features) > 1)} {', '.join(features)}" if features else VIEWS[plane.view].title
     return {
         "reading": f"{subject}, {noise_model.title if noise_model else smoothing}",
         "doubt": doubt,
-        "doubts": [_advice(candidates, choice)] if doubt >= WORTH_A_LOOK else [],
+        "doubts": [_advice(candidates, choice, bool(features))] if doubt >= WORTH_A_LOOK else [],
     }
 
 
-def _advice(candidates: Candidates, choice: Choice) -> str:
+def _advice(candidates: Candidates, choice: Choice, of_features: bool) -> str:
     """What to look at and to try next, by the way in which the likeliest rival differs."""
     own, rival = (candidates.planes[candidates.plane[row]] for row in (choice.row, choice.rival))
     count, other_count = candidates.count[[choice.row, choice.rival]].tolist()
@@ -48,14 +48,14 @@ def _advice(candidates: Candidates, choice: Choice) -> str:
             "The classes shade into each other, so their areas depend on where the border is drawn. "
             "Check the outlines in the preview, and move them with --param shift=0.3 or -0.3, or with --marks."
         )
-    if own.view != rival.view:
+    if own.view != rival.view and not of_features:
         return (
             f"Dividing it by {VIEWS[rival.view].title} is about as plausible, and gives other classes. "
             "Compare them with 'segclust try', or show what you mean with --marks."
         )
     return (
         "It has more levels than classes, so they could be grouped in another way. "
-        "Compare the ways with 'segclust try', or give a larger -c."
+        "Check the preview, and give a larger -c or --marks if the wrong ones are joined."
     )
 
 
