@@ -170,3 +170,8 @@ def test_the_files_units_do_not_matter(unit, zero):
     calibration = fit_calibration([ArrayImage(original * unit + zero)], 3)
     drift = find_drift(ArrayImage(1.3 * original * unit + zero), calibration, normalize=True).drift
     assert drift.gain[0] == pytest.approx(1.3, rel=0.01)
+
+
+def test_fewer_bits_are_recognised_though_the_objects_fall_where_the_ground_was():
+    drift = find_drift(ArrayImage(nuclei(40) // 6), fit_calibration([ArrayImage(nuclei(30))], 2)).drift
+    assert drift.gain[0] == pytest.approx(1 / 6, rel=0.1)

@@ -55,7 +55,7 @@ def has_moved(shown: Levels, known: Levels) -> bool:
     """Whether the image has no known level, neither at its edges nor as its ground."""
     stays = coincide(shown, known).any(axis=1)
     if _is_rescaled(shown, known):
-        return not stays[-1]
+        return not (stays[0] and stays[-1])
     return not (stays.any() or _has_known_ground(shown, known))
 
 
