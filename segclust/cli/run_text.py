@@ -184,7 +184,7 @@ def _table(report: Report) -> list[str]:
     is_tested = any(entry.get("held_out_accuracy") is not None for entry in report["classes"])
     rows = [["class", "share", "pixels", *heading, *(["held out"] if is_tested else []), "centre"]]
     for entry, centre in zip(report["classes"][:MOST_ROWS], report["centres"], strict=False):
-        label = " ".join([*one_line(entry.get("name", "")).split(), str(entry["label"])])
+        label = _class(entry) if "name" in entry else str(entry["label"])
         measured = [number_text(factor * entry[size] / frames)] if size else []
         if is_tested:
             measured.append(_figure(entry.get("held_out_accuracy"), ".0%"))
