@@ -53,10 +53,10 @@ def coincide(shown: Levels, known: Levels) -> Array:
 
 def has_moved(shown: Levels, known: Levels) -> bool:
     """Whether the image has no known level, neither at its edges nor as its ground."""
-    stays = coincide(shown, known).any(axis=1)
+    stays = [bool(row.any()) for row in coincide(shown, known)]
     if _is_rescaled(shown, known):
         return not (stays[0] and stays[-1])
-    return not (stays.any() or _has_known_ground(shown, known))
+    return not (any(stays) or _has_known_ground(shown, known))
 
 
 def _has_known_ground(shown: Levels, known: Levels) -> bool:
