@@ -138,7 +138,7 @@ def hole_rows(example):
 
 def with_pieces(example):
     patch = replace(example.patch)  # so that its planes are not kept
-    pieces = dividing.offered(patch, dividing.planes_of(patch, dividing.Calibration.of([patch])))
+    pieces = dividing.offered(patch, dividing.planes_of(patch, dividing.ShadeStatistics.of([patch])))
     return replace(example, graph=pieces.graph, shared=overlaps(pieces.numbers, example.truth))
 
 

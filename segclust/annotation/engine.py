@@ -14,7 +14,7 @@ from segclust.annotation.sparse_labels import SparseLabels
 from segclust.core.image import Array, Window
 from segclust.io.selected import names_of
 from segclust.objects.canvas import Canvas
-from segclust.objects.counting import Channels, ObjectCounter
+from segclust.objects.counting import MeasuredChannels, ObjectCounter
 from segclust.objects.geometry import Geometry
 from segclust.objects.outline_fit import fit_outlines
 from segclust.objects.rules import ObjectRules
@@ -126,7 +126,7 @@ def figures(labeller: Labeller, tallies: Sequence[Tally]) -> dict[str, Any]:
 
 def find_objects(own: OpenInput, labeller: Labeller, labels: Array, rules: ObjectRules, workers: Workers) -> Array:
     """The objects of one time point's labels, numbered from 1. Both arrays have the file's shape."""
-    counter = ObjectCounter(rules, Geometry.of(own.source), Channels.of([own.source]), timed=False)
+    counter = ObjectCounter(rules, Geometry.of(own.source), MeasuredChannels.of([own.source]), timed=False)
     classes = Canvas(np.uint16)
     classes[own.opened.whole] = labels
     learned = taught_rules(rules, labeller, workers)

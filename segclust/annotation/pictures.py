@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 from PIL import Image as Pillow
 
@@ -15,6 +14,7 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block
 from segclust.core.sampling import spread
 from segclust.core.tiles import grid
+from segclust.features.filters import shrunk
 from segclust.io import Source
 from segclust.plots.thumbnails import Display
 
@@ -123,9 +123,7 @@ def _floats(block: Block, bands: tuple[int, ...]) -> Array:
 def _shrunk(values: Array, step: int) -> Array:
     if step == 1:
         return values
-    height, width = (-(-side // step) for side in values.shape[:2])
-    padded = cv2.copyMakeBorder(values, 0, -values.shape[0] % step, 0, -values.shape[1] % step, cv2.BORDER_REPLICATE)
-    return cv2.resize(padded, (width, height), interpolation=cv2.INTER_AREA).reshape(height, width, -1)
+    return np.dstack([shrunk(band, (step, step)) for band in np.moveaxis(values, -1, 0)])
 
 
 def clear_png(indices: Array, colours: Mapping[int, bytes]) -> bytes:

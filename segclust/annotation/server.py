@@ -53,15 +53,15 @@ class Server:
         self.answers: OrderedDict[str, asyncio.Future[Any]] = OrderedDict()  # to the last changes, by their ids
         # The token is part of every path, and so of every relative link. A cookie would reach all of this host's ports.
         routes = [
-            (r"/", Page),
-            (r"/\w+/static/([\w.]+)", Static),
-            (r"/\w+/state", State),
-            (r"/\w+/image/(\d{1,9})", Header),
-            (r"/\w+/thumbnail/(\d{1,9})(?:/(\d))?", Thumbnail),
-            (r"/\w+/tile/(picture|strokes|outlines|classes|objects|unsure)/(\d{1,9})", Tile),
-            (r"/\w+/do/(\w+)", Action),
-            (r"/\w+/results/(.+)", ResultFile),
-            (r".*", Guarded),
+            (r"/", PageHandler),
+            (r"/\w+/static/([\w.]+)", StaticHandler),
+            (r"/\w+/state", StateHandler),
+            (r"/\w+/image/(\d{1,9})", HeaderHandler),
+            (r"/\w+/thumbnail/(\d{1,9})(?:/(\d))?", ThumbnailHandler),
+            (r"/\w+/tile/(picture|strokes|outlines|classes|objects|unsure)/(\d{1,9})", TileHandler),
+            (r"/\w+/do/(\w+)", ActionHandler),
+            (r"/\w+/results/(.+)", ResultFileHandler),
+            (r".*", GuardedHandler),
         ]
         application = Application([(*route, {"server": self}) for route in routes], log_function=lambda handler: None)
         try:
@@ -84,7 +84,7 @@ class Server:
             await asyncio.sleep(0)
 
 
-class Guarded(RequestHandler):
+class GuardedHandler(RequestHandler):
     def initialize(self, server: Server) -> None:
         self.server, self.session = server, server.session
 
@@ -136,20 +136,20 @@ class Guarded(RequestHandler):
         return int(_number(given, "image", 0, len(self.session.names) - 1))
 
 
-class Page(Guarded):
+class PageHandler(GuardedHandler):
     def get(self, *parts: str) -> None:
         page = (WEB / "teach.html").read_text(encoding="utf-8").replace('"static/', f'"/{self.server.token}/static/')
         self.send(page.encode(), TYPES[".html"])
 
 
-class Static(Guarded):
+class StaticHandler(GuardedHandler):
     def get(self, *parts: str) -> None:
         if not (path := FILES.get(parts[0])):
             raise HTTPError(404, "there is no such file.")
         self.send(path.read_bytes(), TYPES[path.suffix])
 
 
-class State(Guarded):
+class StateHandler(GuardedHandler):
     """Answers as soon as the state is newer than `since`. `lead` says that this page is the one in use."""
 
     def initialize(self, server: Server) -> None:
@@ -181,12 +181,12 @@ class State(Guarded):
         self.news.set()
 
 
-class Header(Guarded):
+class HeaderHandler(GuardedHandler):
     async def get(self, *parts: str) -> None:
         self.send_json(await asyncio.to_thread(page_data.header, self.session, self.image_number(parts[0])))
 
 
-class Thumbnail(Guarded):
+class ThumbnailHandler(GuardedHandler):
     """Of an input, or of one of its alternative results."""
 
     async def get(self, *parts: str) -> None:
@@ -200,7 +200,7 @@ class Thumbnail(Guarded):
         self.send(data, "image/jpeg")
 
 
-class Tile(Guarded):
+class TileHandler(GuardedHandler):
     async def get(self, *parts: str) -> None:
         layer, image = parts[0], self.image_number(parts[1])
         numbers = {name: int(self.query(name, FARTHEST)) for name in ("frame", "z", "row", "column")}
@@ -219,7 +219,7 @@ class Tile(Guarded):
         return jpeg_bytes(picture) if place.level else png_bytes(picture)
 
 
-class Action(Guarded):
+class ActionHandler(GuardedHandler):
     """A change that is sent again, because its answer was lost, is made only once."""
 
     async def post(self, name: str) -> None:
@@ -276,7 +276,7 @@ class Action(Guarded):
         return actions[name]
 
 
-class ResultFile(Guarded):
+class ResultFileHandler(GuardedHandler):
     async def get(self, *parts: str) -> None:
         if "\0" in parts[0] or not (path := self.session.result_file(parts[0])):
             raise HTTPError(404, "there is no such result.")

@@ -48,7 +48,7 @@ class Focus:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class StripEntry:
     """What the strip knows of an image, from a few tiles of its first time point."""
 
     recipe: Recipe
@@ -97,7 +97,7 @@ class Updater:
         self.version = 1
         self.listeners: set[Callable[[], None]] = set()
         self.results: OrderedDict[tuple[int, int], LiveResult] = OrderedDict()
-        self.samples: dict[int, Sample] = {}
+        self.samples: dict[int, StripEntry] = {}
         self.alternatives: dict[int, list[Alternative]] = {}
         self.searches: dict[int, Iterator[Alternative] | None] = {}  # None once it has ended
         self.focus: Focus | None = None  # of the page that was last used
@@ -206,7 +206,7 @@ class Updater:
                 if result:
                     result.begin(recipe, None, explain(error))
                 else:
-                    self.samples[focus.image] = Sample(recipe, self.version, error=explain(error))
+                    self.samples[focus.image] = StripEntry(recipe, self.version, error=explain(error))
 
     def _new_result(self, focus: Focus) -> LiveResult:
         result = LiveResult(self.inputs.open(focus.image))
@@ -284,11 +284,11 @@ class Updater:
         try:
             sample = self._sampled(image, recipe)
         except Exception as error:
-            sample = Sample(recipe, 0, error=explain(error))
+            sample = StripEntry(recipe, 0, error=explain(error))
         with self.changing():
             self.samples[image] = replace(sample, version=self.version)
 
-    def _sampled(self, image: int, recipe: Recipe) -> Sample:
+    def _sampled(self, image: int, recipe: Recipe) -> StripEntry:
         with self.lock:
             shown = self.results.get((image, 0))
             labeller = shown.labeller if shown and shown.recipe is recipe and not shown.is_draft else None
@@ -302,4 +302,4 @@ class Updater:
         if before and before.windows == windows and before.recipe.is_taught and recipe.is_taught:
             changed = float(np.mean(before.labels != labels))
         figures = engine.figures(labeller, [tile.tally for tile in tiles])
-        return Sample(recipe, 0, figures, windows=windows, labels=labels, changed=changed)
+        return StripEntry(recipe, 0, figures, windows=windows, labels=labels, changed=changed)

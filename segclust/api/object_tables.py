@@ -11,7 +11,7 @@ from segclust.api.given import ImageArgument
 from segclust.api.image_data import ImageData, file_behind
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, ArrayImage, Image, require_shape
-from segclust.objects.counting import Channels, ObjectCounter, Objects, objects_of
+from segclust.objects.counting import MeasuredChannels, ObjectCounter, Objects, objects_of
 from segclust.objects.geometry import Geometry
 from segclust.objects.rules import ObjectRules
 from segclust.objects.taught_rules import taught_rules
@@ -35,7 +35,7 @@ def objects_in(
     if given.spacing and given.spacing != geometry.spacing:
         geometry = replace(geometry, spacing=given.spacing, thickness=None)
     also = [_given(other, labels) for other in others]
-    counter = ObjectCounter(rules, geometry, Channels.of([given, *also]), timed=len(labels) > 1)
+    counter = ObjectCounter(rules, geometry, MeasuredChannels.of([given, *also]), timed=len(labels) > 1)
     measured = [given.frames(nodata=nodata), *(_for_each(each.frames(), labels, "image to measure") for each in also)]
     if objects_from is None:
         maps = [taught_rules(rules, labeller, workers) for labeller in labellers]

@@ -13,7 +13,7 @@ from segclust.io.selected import COLOURS
 from segclust.objects.canvas import Canvas
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import STATISTICS, Columns, column_endings, column_names, column_word, measured
-from segclust.objects.numbering import Dropped, Limits, Numbers
+from segclust.objects.numbering import Dropped, Limits, ObjectNumbers
 from segclust.objects.rings import check_width, ring_columns, ring_names
 from segclust.objects.rules import ObjectRules
 from segclust.objects.spots import spot_columns, spot_names
@@ -27,14 +27,14 @@ FLAGS = ("touches_edge", "positive")
 
 
 @dataclass(frozen=True)
-class Channels:
+class MeasuredChannels:
     """All that are measured: the input's, and then those of the other images."""
 
     names: Sequence[str]  # as their files give them, or empty
     colour: bool = False  # the first three are red, green and blue
 
     @classmethod
-    def of(cls, sources: Sequence[Any]) -> "Channels":
+    def of(cls, sources: Sequence[Any]) -> "MeasuredChannels":
         names = [
             name
             for source in sources
@@ -57,7 +57,7 @@ class ObjectCounter:
     """Numbers run on through a series. Making one checks the rules against the image's columns, channels and unit."""
 
     def __init__(
-        self, rules: ObjectRules, geometry: Geometry, channels: Channels, timed: bool, polygons: bool = False
+        self, rules: ObjectRules, geometry: Geometry, channels: MeasuredChannels, timed: bool, polygons: bool = False
     ) -> None:
         self.rules, self.geometry, self.timed = rules, geometry, timed
         self._measurer = Measurer(geometry, (), column_endings(channels.names), shapes=True, polygons=polygons)
@@ -75,7 +75,7 @@ class ObjectCounter:
             self.names.append("positive")
         self.names.append("unit")
         self.spot_names = spot_names(geometry, timed)
-        self.frames: list[Numbers] = []
+        self.frames: list[ObjectNumbers] = []
         self.spots: Columns | None = None  # of the last time point, as from `spot_columns`
         self._spot_counts: list[int] = []
         self._figures: list[Columns] = []  # by time point, the columns that are summed up
@@ -85,10 +85,10 @@ class ObjectCounter:
         rules, first = replace(self.rules, **maps), self.frames[-1].bounds[-1] if self.frames else 1
         if rules.given:
             tiling = replace(region_tiling(labels, [seen], box), limits=self._limits)
-            numbers = Numbers.imported(rules.given, tiling, labels, canvas, len(self.frames), first, workers)
+            numbers = ObjectNumbers.imported(rules.given, tiling, labels, canvas, len(self.frames), first, workers)
         else:
             tiling = object_tiling(labels, seen, box, rules, self._limits, workers)
-            numbers = Numbers.of(tiling, labels, canvas, len(self.frames), first, workers)
+            numbers = ObjectNumbers.of(tiling, labels, canvas, len(self.frames), first, workers)
         self.frames.append(numbers)
 
     def measure(

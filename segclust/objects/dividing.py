@@ -81,7 +81,7 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ShadeStatistics:
     """What all the patches of an image must agree on before they are cut."""
 
     blur: float  # quiets the noise, and follows the objects' size
@@ -90,7 +90,7 @@ class Calibration:
     texture: float  # the Laplacian that noise and grain reach within the objects
 
     @classmethod
-    def of(cls, patches: Sequence[Patch], step: float = 1) -> "Calibration":
+    def of(cls, patches: Sequence[Patch], step: float = 1) -> "ShadeStatistics":
         """The patches take every `step`th pixel of the image."""
         steps, shades, distances = [np.zeros(1)], [np.zeros(1)], [np.ones(1)]
         rows = np.s_[..., ::3, :]
@@ -120,7 +120,7 @@ def _derivatives(plane: Array, steps: Array, order: int) -> Iterator[Array]:
         yield separable(plane, [taps * step**order if other == axis else np.ones(1) for other in range(plane.ndim)])
 
 
-def planes_of(patch: Patch, calibration: Calibration) -> Planes:
+def planes_of(patch: Patch, calibration: ShadeStatistics) -> Planes:
     """The relief is the distance map, lowered along the image's dark lines."""
     smooth, laplacian = patch.blurred(calibration.blur)
     slopes = _derivatives(smooth, calibration.blur / patch.spacing, order=1)
@@ -129,16 +129,16 @@ def planes_of(patch: Patch, calibration: Calibration) -> Planes:
     relief = gaussian(patch.distance, list(0.8 / patch.spacing)) / (1 + VALLEY * valleys)
     filled = patch.inside & ~patch.foreground
     return Planes(
-        patch.valid,
-        filled,
-        patch.solid,
-        smooth,
-        edges,
-        valleys,
-        patch.distance,
-        relief,
-        calibration.brightest,
-        calibration.noise,
+        valid=patch.valid,
+        filled=filled,
+        shade=patch.solid,
+        smooth=smooth,
+        edges=edges,
+        valleys=valleys,
+        distance=patch.distance,
+        relief=relief,
+        brightest=calibration.brightest,
+        noise=calibration.noise,
     )
 
 
@@ -173,7 +173,7 @@ class DebrisFilter:
         usual = probabilities @ weights / max(weights.sum(), 1e-12)  # so that odd objects are not all dropped
         return cls(typical, ndim, max(LIKELY * usual, ALWAYS_DEBRIS))
 
-    def unless_empty(self, patches: Sequence[Patch], calibration: Calibration) -> "DebrisFilter":
+    def unless_empty(self, patches: Sequence[Patch], calibration: ShadeStatistics) -> "DebrisFilter":
         """If the patches hold only noise, the filter that drops everything."""
         is_empty = calibration.noise > NOISY and all(patch.is_white_noise() for patch in patches if patch.valid.any())
         return replace(self, least=inf) if is_empty else self
@@ -241,7 +241,9 @@ def _on_evidence(patch: Patch, planes: Planes, radii: Radii) -> Pieces:
 def _necks(patch: Patch, inside: Array, radii: Radii) -> Array:
     """`inside` is cut as if the image showed nothing but it."""
     drawn = Patch(inside, patch.valid, inside.astype(np.float32), patch.spacing, fill=False, reach=patch.reach)
-    return _on_evidence(drawn, planes_of(drawn, Calibration(blur=1, brightest=inf, noise=0, texture=0)), radii).numbers
+    return _on_evidence(
+        drawn, planes_of(drawn, ShadeStatistics(blur=1, brightest=inf, noise=0, texture=0)), radii
+    ).numbers
 
 
 def _cores(patch: Patch) -> Array:
@@ -269,7 +271,7 @@ WAYS: dict[str, Way] = {
 }
 
 
-def cut(patch: Patch, calibration: Calibration, way: str, radii: Radii = None) -> Pieces:
+def cut(patch: Patch, calibration: ShadeStatistics, way: str, radii: Radii = None) -> Pieces:
     """The patch's pieces, by one of the WAYS."""
     pieces = WAYS[way](patch, planes_of(patch, calibration), radii)
     if patch.holes:
@@ -334,7 +336,7 @@ def divide(
     if not (foreground if valid is None else foreground & valid).any():
         return np.zeros(foreground.shape, np.int32)
     patch = patch_of(foreground, values, spacing, valid=valid, fill=fill, interior=interior)
-    calibration, debris = Calibration.of([patch]), None
+    calibration, debris = ShadeStatistics.of([patch]), None
     pieces = cut(patch, calibration, way)
     if drop:
         debris = DebrisFilter.of(pieces.descriptors, foreground.ndim, radii=None).unless_empty([patch], calibration)

@@ -7,7 +7,7 @@ from math import inf, prod
 import numpy as np
 
 from segclust.core.image import LUMA, Array, Image, Window
-from segclust.core.sampling import spread
+from segclust.core.sampling import spread, spread_by_weight
 from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.objects.canvas import Canvas
 from segclust.objects.dividing import Patch, shading
@@ -143,8 +143,7 @@ def _sample_tiles(
         counted = among(found, wanted) if wanted else found > 0
         lengths[index] = np.count_nonzero(counted & (firsts % own.shape[-1] > 0)) + 1e-6 * counted.any()
     count = int(np.clip(len(tiles) // TILES_A_SAMPLE, *SAMPLES))
-    shares = (np.arange(count) + 0.5) / count
-    chosen = np.unique(np.searchsorted(np.cumsum(lengths), shares * lengths.sum())).tolist()
+    chosen = spread_by_weight(lengths, count)
     known, more = set().union(*(holds[index] for index in chosen)), []
     for tile, held in zip(tiles, holds, strict=True):
         if held - known:

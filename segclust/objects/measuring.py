@@ -13,7 +13,7 @@ from segclust.core.image import Array
 from segclust.objects.canvas import Canvas, framed
 from segclust.objects.hulls import group_starts, hull_sizes
 from segclust.objects.lengths import lengths_and_widths
-from segclust.objects.numbering import Numbers
+from segclust.objects.numbering import ObjectNumbers
 from segclust.objects.spool import Span, Spool
 from segclust.objects.sums import Measurer, Sums, class_votes
 from segclust.parallel.workers import Outcome, Workers
@@ -54,7 +54,12 @@ def column_names(measurer: Measurer, timed: bool) -> list[str]:
 
 
 def measured(
-    numbers: Numbers, labels: Canvas, measurer: Measurer, timed: bool, workers: Workers, finish: Callable[..., Outcome]
+    numbers: ObjectNumbers,
+    labels: Canvas,
+    measurer: Measurer,
+    timed: bool,
+    workers: Workers,
+    finish: Callable[..., Outcome],
 ) -> Iterator[Outcome]:
     """What `finish` makes of some rows at a time and their outlines' corners, in the order of their numbers."""
     names = column_names(measurer, timed)
@@ -77,7 +82,7 @@ def statistics_of(sums: Sums) -> Array:
     return statistics.transpose(2, 0, 1).reshape(-1, len(total))
 
 
-def _whole_sums(numbers: Numbers, labels: Canvas, measurer: Measurer, workers: Workers) -> Iterator[list[Sums]]:
+def _whole_sums(numbers: ObjectNumbers, labels: Canvas, measurer: Measurer, workers: Workers) -> Iterator[list[Sums]]:
     """After each window, all the parts of the objects that end in it."""
     parts = [measurer.parts(window) for window in numbers.windows]
     made = workers.map(
@@ -96,7 +101,7 @@ def _whole_sums(numbers: Numbers, labels: Canvas, measurer: Measurer, workers: W
     made.close()
 
 
-def _columns(sums: Sums, numbers: Numbers, measurer: Measurer, timed: bool) -> Iterator[Array]:
+def _columns(sums: Sums, numbers: ObjectNumbers, measurer: Measurer, timed: bool) -> Iterator[Array]:
     rows, places, geometry = sums.rows, sums.moments["places"], measurer.geometry
     count, ndim = len(rows["number"]), len(geometry.spacing)
     size, centres = places.weight[:, 0], places.mean[:, :ndim]

@@ -51,7 +51,7 @@ class Dropped(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class ObjectNumbers:
     """The objects or the regions of one time point."""
 
     canvas: Canvas  # of the whole series, with time as its first axis
@@ -63,7 +63,9 @@ class Numbers:
     given: Array | None = None  # the user's own number for each object, in order
 
     @classmethod
-    def of(cls, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers) -> "Numbers":
+    def of(
+        cls, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers
+    ) -> "ObjectNumbers":
         """Draws them on `canvas`. `labels` is 0 beyond the edge."""
         with closing(Canvas(np.uint32, labels.folder)) as ids:
             joined, wholes, ends, dropped = _joined(tiling, labels, ids, first, workers)
@@ -85,7 +87,7 @@ class Numbers:
     @classmethod
     def imported(
         cls, image: Image, tiling: Tiling, labels: Canvas, canvas: Canvas, frame: int, first: int, workers: Workers
-    ) -> "Numbers":
+    ) -> "ObjectNumbers":
         """The objects of a label image, where it is segmented. An object may be in several parts."""
 
         def counted(window: Window) -> Array:

@@ -15,11 +15,11 @@ from segclust.core.tiles import extent, grid, placed, tile_shape
 from segclust.io import Source
 from segclust.io.files import whole_file, writing
 from segclust.objects.canvas import Canvas, Packed
-from segclust.objects.counting import Channels, ObjectCounter
+from segclust.objects.counting import MeasuredChannels, ObjectCounter
 from segclust.objects.foreground import PATCH_PIXELS
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import Columns, column_endings, column_names, measured
-from segclust.objects.numbering import Numbers
+from segclust.objects.numbering import ObjectNumbers
 from segclust.objects.polygons import COLLECTION_END, collection_head, feature_texts
 from segclust.objects.rules import ObjectRules
 from segclust.objects.spool import IN_MEMORY
@@ -53,7 +53,7 @@ class ObjectFiles:
             raise SegclustError("a volume has no polygons. Leave polygons out of --save.")
         self.source, self.box, self.paths, self.folder = source, box, paths, folder
         self.geometry, self.timed, self.names = Geometry.of(source), len(source.frames) > 1, names or {}
-        channels = Channels.of([source, *also_measured])
+        channels = MeasuredChannels.of([source, *also_measured])
         self.counter = ObjectCounter(rules, self.geometry, channels, self.timed, "polygons" in paths) if rules else None
         self._endings = column_endings(channels.names)
         self._frames = self._regions = 0
@@ -112,7 +112,7 @@ class ObjectFiles:
             measurer = Measurer(self.geometry, images, self._endings, shapes=False, polygons=outlined)
             with closing(Canvas(np.uint32, self.folder)) as canvas:
                 tiling = region_tiling(labels, images, self.box)
-                regions = Numbers.of(tiling, labels, canvas, self._frames, self._regions + 1, workers)
+                regions = ObjectNumbers.of(tiling, labels, canvas, self._frames, self._regions + 1, workers)
                 rows = measured(
                     regions, labels, measurer, self.timed, workers, partial(self._texts, "regions", outlined)
                 )

@@ -11,7 +11,7 @@ from segclust.core.tiles import grown, outer_pixels, within
 from segclust.objects.canvas import Canvas, framed
 from segclust.objects.measuring import STATISTICS, Columns, statistics_of
 from segclust.objects.morphology import distance_map
-from segclust.objects.numbering import Numbers, among
+from segclust.objects.numbering import ObjectNumbers, among
 from segclust.objects.sums import Measurer, Sums
 from segclust.parallel.workers import Workers
 
@@ -30,7 +30,7 @@ def check_width(width: float, spacing: tuple[float, ...]) -> None:
         raise SegclustError(f"the ring would be {pixels:.3g} pixels wide. Give a width of 1 to {widest} pixels.")
 
 
-def ring_columns(numbers: Numbers, labels: Canvas, measurer: Measurer, width: float, workers: Workers) -> Columns:
+def ring_columns(numbers: ObjectNumbers, labels: Canvas, measurer: Measurer, width: float, workers: Workers) -> Columns:
     """A row for each object. A pixel within `width` belongs to the nearest one, if it is segmented and not dropped."""
     spacing, shape = np.array(measurer.geometry.spacing), measurer.images[0].shape
     spacing, width = spacing / spacing.min(), width / spacing.min() * (1 + 1e-6)

@@ -7,13 +7,14 @@ from math import ceil
 import numpy as np
 
 from segclust.core.image import Array, Image, Window, both
+from segclust.core.sampling import spread_by_weight
 from segclust.core.tiles import extent, grown, outer_pixels, within
 from segclust.features.filters import extreme, gaussian, separable
 from segclust.objects.canvas import Canvas
 from segclust.objects.geometry import Geometry
 from segclust.objects.hulls import group_starts
 from segclust.objects.measuring import Columns
-from segclust.objects.numbering import Numbers
+from segclust.objects.numbering import ObjectNumbers
 from segclust.objects.sums import Measurer
 from segclust.parallel.workers import Workers
 
@@ -35,13 +36,13 @@ def spot_names(geometry: Geometry, timed: bool) -> list[str]:
 
 
 def spot_columns(
-    numbers: Numbers, labels: Canvas, measurer: Measurer, channel: int, first: int, workers: Workers
+    numbers: ObjectNumbers, labels: Canvas, measurer: Measurer, channel: int, first: int, workers: Workers
 ) -> Columns:
     """A row for each spot in a channel of the measured images, numbered from `first`. `place` has its indices."""
     geometry, ends = measurer.geometry, np.cumsum([image.channels for image in measurer.images])
     index = int(np.searchsorted(ends, channel, side="right"))
     image, spacing = measurer.images[index], np.array(geometry.spacing) / min(geometry.spacing)
-    read = partial(_Tile.of, image, channel - int(ends[index]), numbers, labels, spacing)
+    read = partial(_SpotTile.of, image, channel - int(ends[index]), numbers, labels, spacing)
     windows = [part for window in numbers.windows for part in measurer.parts(window)]
     scale, least = _scale_and_floor([read(window, SCALES[-1]) for window in _samples(windows, numbers)])
 
@@ -56,16 +57,15 @@ def spot_columns(
     return dict(zip(spot_names(geometry, timed=True), columns, strict=True)) | {"place": places}
 
 
-def _samples(windows: list[Window], numbers: Numbers) -> list[Window]:
+def _samples(windows: list[Window], numbers: ObjectNumbers) -> list[Window]:
     """Tiles that are spread evenly over the objects' pixels."""
     if len(windows) <= SAMPLES:
         return windows
-    pixels = np.cumsum([np.count_nonzero(numbers[window]) + 1e-3 for window in windows])
-    chosen = np.searchsorted(pixels, (np.arange(SAMPLES) + 0.5) / SAMPLES * pixels[-1])
-    return [windows[index] for index in np.unique(chosen)]
+    pixels = np.array([np.count_nonzero(numbers[window]) + 1e-3 for window in windows])
+    return [windows[index] for index in spread_by_weight(pixels, SAMPLES)]
 
 
-def _scale_and_floor(samples: list["_Tile"]) -> tuple[float, float]:
+def _scale_and_floor(samples: list["_SpotTile"]) -> tuple[float, float]:
     """The scale at which the strongest spots in objects respond most (Lindeberg 1998), and the least height."""
     heights = []
     for scale in SCALES:
@@ -83,7 +83,7 @@ def _halo(scale: float, spacing: Array) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Tile:
+class _SpotTile:
     """One channel of a tile with its halo. Figures for each object are indexed as `present`, which begins with 0."""
 
     window: Window
@@ -96,8 +96,15 @@ class _Tile:
 
     @classmethod
     def of(
-        cls, image: Image, channel: int, numbers: Numbers, labels: Canvas, spacing: Array, window: Window, scale: float
-    ) -> "_Tile":
+        cls,
+        image: Image,
+        channel: int,
+        numbers: ObjectNumbers,
+        labels: Canvas,
+        spacing: Array,
+        window: Window,
+        scale: float,
+    ) -> "_SpotTile":
         outer = grown(window, _halo(scale, spacing), image.shape)
         block, segmented = image.read(outer), labels[outer] > 0
         raw, valid = block.values[..., channel], both(block.valid, None if segmented.all() else segmented)

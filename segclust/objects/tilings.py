@@ -13,10 +13,10 @@ from segclust.core.image import Array, Image, Window
 from segclust.core.tiles import extent, grid, grown, placed, tile_shape, within
 from segclust.objects import evidence
 from segclust.objects.canvas import Canvas, framed
-from segclust.objects.dividing import Calibration, DebrisFilter, Patch, Pieces, Radii, cut, signed
+from segclust.objects.dividing import DebrisFilter, Patch, Pieces, Radii, ShadeStatistics, cut, signed
 from segclust.objects.foreground import Foreground, foregrounds
 from segclust.objects.morphology import grown_over
-from segclust.objects.numbering import Limits, Numbers, Tiling, among
+from segclust.objects.numbering import Limits, ObjectNumbers, Tiling, among
 from segclust.objects.rules import ObjectRules
 from segclust.parallel.workers import Workers
 
@@ -41,11 +41,11 @@ def object_tiling(
     labels: Canvas, seen: Image, box: Window, rules: ObjectRules, limits: Limits, workers: Workers
 ) -> Tiling:
     """Choose the tiles in which objects are found. `seen` is the image within `box`."""
-    sampled = [Sampled(foreground, limits, workers) for foreground in foregrounds(labels, seen, box, rules)]
+    sampled = [SampledForeground(foreground, limits, workers) for foreground in foregrounds(labels, seen, box, rules)]
     if not sampled:
         nothing = replace(region_tiling(labels, [seen], box), view=lambda at: np.zeros(extent(framed(at)), np.uint8))
         return replace(nothing, classes=rules.classes)
-    fine = max(sampled, key=Sampled.worth) if len(sampled) > 1 else sampled[0]
+    fine = max(sampled, key=SampledForeground.worth) if len(sampled) > 1 else sampled[0]
     if fine.is_too_fine:
         tiling = _two_grids(fine)
     else:
@@ -57,7 +57,7 @@ def object_tiling(
 
 
 @dataclass(eq=False)
-class Sampled:
+class SampledForeground:
     """A foreground with samples of it, which settle what all its tiles must agree on."""
 
     foreground: Foreground
@@ -94,8 +94,8 @@ class Sampled:
         return self.radius > LARGEST_RADIUS[2 if self.foreground.fits else len(self.foreground.shape)]
 
     @cached_property
-    def calibration(self) -> Calibration:
-        return Calibration.of(self.patches, self.foreground.sizes.min())
+    def calibration(self) -> ShadeStatistics:
+        return ShadeStatistics.of(self.patches, self.foreground.sizes.min())
 
     @cached_property
     def samples(self) -> list[Pieces]:
@@ -109,7 +109,7 @@ class Sampled:
         least, most = np.array(self.limits.diameters) / 2 / self.foreground.sizes.min()
         return least, most
 
-    def cut(self, patch: Patch, calibration: Calibration) -> Pieces:
+    def cut(self, patch: Patch, calibration: ShadeStatistics) -> Pieces:
         return cut(patch, calibration, self.foreground.rules.way, self.radii)
 
     def worth(self) -> float:
@@ -159,7 +159,7 @@ def _overlapping(foreground: Foreground, view: View, radius: float, box: Window)
     return Tiling(windows, framed_view, int(outer.prod()) * PATCH_BYTES)
 
 
-def _two_grids(fine: Sampled) -> Tiling:
+def _two_grids(fine: SampledForeground) -> Tiling:
     """Thick objects are cut on a coarser grid, on which tiles see them whole, and the rest on the image's own."""
     coarse, foreground, ndim = fine, fine.foreground, len(fine.foreground.shape)
     while coarse.is_too_fine:
@@ -172,13 +172,13 @@ def _two_grids(fine: Sampled) -> Tiling:
 
     whole = tuple(slice(0, size) for size in coarse.foreground.shape)
     tiling = replace(_overlapping(coarse.foreground, thick_in, coarse.radius, whole), dropped_as=-1)
-    thick = Numbers.of(tiling, foreground.labels, Canvas(np.int32), 0, 1, fine.workers)
+    thick = ObjectNumbers.of(tiling, foreground.labels, Canvas(np.int32), 0, 1, fine.workers)
     parted = partial(_thick_and_rest, foreground, coarse.foreground, thick)
 
     samples = [parted(window, inf) for window in foreground.sample_windows()]
     fine.patches = [rest for _, rest in samples]
     brightest = coarse.calibration.brightest  # so that lettering is not judged by itself
-    fine.calibration = replace(Calibration.of(fine.patches), brightest=brightest)
+    fine.calibration = replace(ShadeStatistics.of(fine.patches), brightest=brightest)
     has_rest = any(patch.foreground.any() for patch in fine.patches)
     thin = np.hstack([pieces.descriptors for pieces in fine.samples]) if has_rest else None
     thin_debris = None
@@ -201,7 +201,7 @@ def _two_grids(fine: Sampled) -> Tiling:
 
 
 def _thick_and_rest(
-    fine: Foreground, coarse: Foreground, thick: Numbers, window: Window, reach: float
+    fine: Foreground, coarse: Foreground, thick: ObjectNumbers, window: Window, reach: float
 ) -> tuple[Array, Patch]:
     """The coarse grid's pieces with the foreground's fine outline, and a patch of the foreground that is left."""
     nearest = [

@@ -11,9 +11,8 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Block, Image, Window, both
-from segclust.core.sampling import spread
+from segclust.core.sampling import spread, spread_windows
 from segclust.core.scale import Scale
-from segclust.core.spread_windows import spread_windows
 from segclust.core.tiles import extent, grown, windows, within
 from segclust.features.filters import shrunk, shrunk_valid
 from segclust.features.lattice import Lattice

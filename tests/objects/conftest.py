@@ -5,7 +5,7 @@ from scipy import ndimage
 from segclust.core import tiles
 from segclust.core.image import ArrayImage
 from segclust.objects import foreground, tilings
-from segclust.objects.counting import Channels, ObjectCounter, objects_of
+from segclust.objects.counting import MeasuredChannels, ObjectCounter, objects_of
 from segclust.objects.geometry import Geometry
 from segclust.objects.rules import ObjectRules
 from segclust.parallel.workers import Workers
@@ -40,7 +40,7 @@ def objects():
         labels = np.uint8(1 + (values > 0.5) if labels is None else labels)
         rules = ObjectRules.parse(which if given is None else None, **rules)
         maps = [] if given is None else [{"given": ArrayImage(given[..., None])}]
-        counter = ObjectCounter(rules, geometry, Channels([""]), timed=False)
+        counter = ObjectCounter(rules, geometry, MeasuredChannels([""]), timed=False)
         return objects_of(counter, labels[None], [image], [[image]], Workers(jobs), maps)
 
     return find

@@ -10,7 +10,7 @@ from segclust.core.tiles import grid
 from segclust.objects.canvas import Canvas, framed
 from segclust.objects.geometry import Geometry
 from segclust.objects.measuring import column_endings, measured
-from segclust.objects.numbering import Limits, Numbers, Tiling
+from segclust.objects.numbering import Limits, ObjectNumbers, Tiling
 from segclust.objects.polygons import outlines
 from segclust.objects.sums import Measurer
 from segclust.parallel.workers import Workers
@@ -32,7 +32,7 @@ def regions(labels, values=None, sides=None, geometry=None, polygons=False, **li
         tiling = Tiling(
             grid(labels.shape, sides or labels.shape), lambda window: classes[framed(window)], 1, Limits(**limits)
         )
-        numbers = Numbers.of(tiling, classes, canvas, 0, 1, Workers())
+        numbers = ObjectNumbers.of(tiling, classes, canvas, 0, 1, Workers())
         parts = list(measured(numbers, classes, measurer, False, Workers(), lambda *made: made))
         table = {name: np.hstack([columns[name] for columns, _ in parts]) for name in parts[0][0]}
         return numbers[whole], table, [rings for _, corners in parts if polygons for rings in outlines(corners)]

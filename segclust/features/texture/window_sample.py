@@ -9,8 +9,7 @@ import numpy as np
 
 from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Image, Window
-from segclust.core.sampling import spread
-from segclust.core.spread_windows import Part, spread_windows
+from segclust.core.sampling import Part, spread, spread_windows
 from segclust.features.texture.cells import CELL, Cells
 from segclust.features.texture.descriptors import CellReader
 from segclust.parallel.workers import Workers

@@ -12,9 +12,8 @@ from math import prod
 import numpy as np
 
 from segclust.core.image import Array, Block, Image, Transposed, Window
-from segclust.core.sampling import spread
+from segclust.core.sampling import spread, spread_windows
 from segclust.core.scale import Scale
-from segclust.core.spread_windows import spread_windows
 from segclust.core.tiles import tile_shape
 from segclust.features.filters import extreme, gaussian, shrunk
 

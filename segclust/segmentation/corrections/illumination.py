@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from segclust.core.image import Array, Block, Image, View, Window
-from segclust.core.sampling import spread
+from segclust.core.sampling import spread, spread_inside
 from segclust.core.tiles import Tile, read_tile, windows
 from segclust.features.filters import gaussian, gaussian_halo, median
 from segclust.segmentation.corrections.shading import ShadingSample, fit_shading, gains
@@ -99,19 +99,19 @@ def _tile_sample(tile: Tile, image: Image, wanted: int) -> tuple[int, list[Array
     valid = np.ones(block.shape, bool) if block.valid is None else block.valid
     inside = np.zeros(block.shape, bool)
     inside[tile.core] = valid[tile.core]
-    positions = np.flatnonzero(inside)
-    places = np.array(np.unravel_index(positions[spread(len(positions), wanted)], block.shape))
+    pixels = int(np.count_nonzero(inside))
+    places = np.array(np.unravel_index(spread_inside(inside, wanted), block.shape))
     lags = np.clip(np.rint(LAG * np.array(image.shape)), 1, np.array(block.shape) // 4).astype(int)
     steps = np.eye(len(lags), dtype=int)[:, np.arange(places.shape[1]) % len(lags)] * lags[:, None]
     others = np.minimum(places + steps, np.array(block.shape)[:, None] - 1)
     others = np.where(valid[*others], others, places)
     blurs = []
     for channel in spread(image.channels, MOST_CHANNELS):
-        origin = float(block.values[*places[:, 0], channel]) if len(positions) else 0.0  # float32 holds no huge offset
+        origin = float(block.values[*places[:, 0], channel]) if pixels else 0.0  # float32 holds no huge offset
         plane = (np.where(valid, block.values[..., channel], origin) - np.float64(origin)).astype(np.float32)
         heavy = gaussian(median(plane, 3, block.valid) if plane.ndim == 2 else plane, HEAVY_BLUR, block.valid)
         light = gaussian(plane, LIGHT_BLUR, block.valid)
         blurs.append(np.array([light[*places], heavy[*places], heavy[*others]], float) + origin)
     light, heavy, other = np.swapaxes(blurs, 0, 1)
     corner = np.array([[part.start] for part in tile.outer])
-    return len(positions), [places + corner, light, heavy, others + corner, other]
+    return pixels, [places + corner, light, heavy, others + corner, other]

@@ -6,7 +6,7 @@ import numpy as np
 from segclust.clustering.kmeans import bisect, nearest
 from segclust.clustering.pca import principal_axes
 from segclust.core.image import Array
-from segclust.core.sampling import spread
+from segclust.core.sampling import spread_inside
 from segclust.core.scale import Scale
 from segclust.features.lab import WHITE, lab_colours
 
@@ -58,5 +58,4 @@ def _histogram(values: Array, regions: Array, valid: Array, bins: int, width: fl
 
 
 def _sample(values: Array, valid: Array) -> Array:
-    inside = np.flatnonzero(valid)
-    return values.reshape(-1, values.shape[-1])[inside[spread(len(inside), SAMPLE)]]
+    return values.reshape(-1, values.shape[-1])[spread_inside(valid, SAMPLE)]
