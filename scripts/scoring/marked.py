@@ -78,30 +78,49 @@ def deep(data):
     yield "as a share of the forest's", *relative(rows)
 
 
+def scribbled(data, kind):
+    """Each photograph with its strokes of this kind."""
+    return [
+        (
+            replace(case, truth=(case.truth == 255) + 2 * (case.truth == 0)),
+            np.asarray(Image.open(case.path.parents[1] / kind / f"{case.path.stem}.png")),  # palette indices
+        )
+        for case in cases_in(data / "grabcut_scribbles")
+    ]
+
+
 def scribbles(data):
     yield "photographs", "`auto`", "GrabCut"
     for kind, title in (("scribbles1", "sparse strokes"), ("scribbles2", "denser strokes")):
         errors = []
-        for case in cases_in(data / "grabcut_scribbles"):
-            case = replace(case, truth=(case.truth == 255) + 2 * (case.truth == 0))
-            marks = np.asarray(Image.open(case.path.parents[1] / kind / f"{case.path.stem}.png"))  # palette indices
+        for case, marks in scribbled(data, kind):
             both = case.segment(marks=marks).labels, 2 - grabcut(case.image, marks) % 2
             errors.append([case.wrong(labels, False) for labels in both])
         yield title, *np.mean(errors, 0)
 
 
+def cubes(data):
+    for folder in sorted(path.parent for path in data.glob("hyperspectral/*/cube.tif")):
+        yield folder.name, Case(*(segclust.read(folder / name).values for name in ("cube.tif", "truth.png")))
+
+
+def pointed(truth, count, seed):
+    """Marks of `count` random points a class."""
+    marks, rng = np.zeros_like(truth), np.random.default_rng(seed)
+    for label in np.unique(truth[truth > 0]):
+        marks.flat[rng.choice(np.flatnonzero(truth == label), count, replace=False)] = label
+    return marks
+
+
 def points(data):
     yield "scene", "points a class", "`auto`", "SVM"
-    for folder in sorted(path.parent for path in data.glob("hyperspectral/*/cube.tif")):
-        cube, truth = (segclust.read(folder / name).values for name in ("cube.tif", "truth.png"))
+    for name, whole in cubes(data):
+        cube, truth = whole.image, whole.truth
         for count in (10, 2):
             errors = []
-            for rng in map(np.random.default_rng, range(10)):
-                marks = np.zeros_like(truth)
-                for label in np.unique(truth[truth > 0]):
-                    marks.flat[rng.choice(np.flatnonzero(truth == label), count, replace=False)] = label
+            for marks in (pointed(truth, count, seed) for seed in range(10)):
                 case = Case(cube, truth * (marks == 0))
                 svm = make_pipeline(StandardScaler(), SVC(C=100)).fit(cube[marks > 0], marks[marks > 0])
                 both = case.segment(marks=marks).labels, svm.predict(np.vstack(cube)).reshape(truth.shape)
                 errors.append([case.wrong(labels, False) for labels in both])
-            yield folder.name, count, *np.mean(errors, 0)
+            yield name, count, *np.mean(errors, 0)

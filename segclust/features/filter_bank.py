@@ -199,7 +199,8 @@ class FilterBank:
     """The filtered copies of some planes, from which their features are read at any window or points."""
 
     def __init__(self, planes: Array, valid: Array | None, grids: Array, features: Sequence[Feature]) -> None:
-        self.first_plane, self.valid, self._grids = planes[0], valid, grids
+        self.first_plane, self.valid = planes[0], valid
+        self._sides = {octave: _sides(grids, octave) for octave in range(-1, len(grids))}
         self._terms = [[(f.plane, *term) for term in KINDS[f.kind](f.octave) if term] for f in features]
         masks = [shrunk_valid(valid, sides) for sides in np.maximum(grids, 1).tolist()]
         pyramids = [Pyramid(plane, masks, grids) for plane in planes]
@@ -230,7 +231,7 @@ class FilterBank:
 
     def _rows(self, read: Callable[[Array, list[int]], Array], shape: tuple[int, ...], out: Array | None) -> Array:
         rows = np.empty((len(self), prod(shape)), np.float32) if out is None else out
-        parts = {term: read(copy, _sides(self._grids, term[2])) for term, copy in self._copies.items()}
+        parts = {term: read(copy, self._sides[term[2]]) for term, copy in self._copies.items()}
         for row, terms in zip(rows, self._terms, strict=False):
             if len(terms) == 1:
                 row.reshape(shape)[...] = parts[terms[0]]

@@ -31,6 +31,10 @@ MOST_LOST = 0.15  # of the score; if dropping debris costs more, the objects are
 CRUMB = 0.05  # of the largest part that has the same number
 CACHE_BYTES = 150 << 20
 CORE_CLASSES = {Zone.CORE: 2, Zone.RIM: 3, Zone.BAND: 4}  # strokes are class 1
+NO_BACKGROUND = (
+    "nothing shows where there is no object, so the background is known only from the outlines' edges. If objects "
+    "touch or the ground varies, mark it as class 1 with --marks."
+)
 
 
 def fit_outlines(scenes: Sequence[Scene], settings: Settings, workers: Workers) -> Model:
@@ -48,7 +52,8 @@ def fit_outlines(scenes: Sequence[Scene], settings: Settings, workers: Workers) 
         models = [fit(_zoned(kept, classes), settings, workers, reusable=True) for classes in zonings]
         cores = fit(_zoned(kept, CORE_CLASSES, strokes_as=1), settings, workers)
         candidates = [_with_cores(model, cores) for model in models]
-        return _best(candidates, trials, workers)
+        best = _best(candidates, trials, workers)
+    return replace(best, warnings=best.warnings if strokes else (*best.warnings, NO_BACKGROUND))
 
 
 def _zoned(scenes: Sequence[Scene], classes: dict[Zone, int], strokes_as: int | None = None) -> Sequence[Scene]:

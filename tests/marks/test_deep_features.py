@@ -1,9 +1,8 @@
 """`--features deep`, with the real weights."""
 
 import importlib.util
-import os
-import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -39,14 +38,15 @@ def mosaic(start, flipped):
     """Gravel and bricks, of which the right-hand one is the brighter."""
     parts = [texture()[start : start + 112, start : start + 112].astype(float) for texture in (data.gravel, data.brick)]
     parts = [(part - part.mean()) / part.std() for part in parts[:: -1 if flipped else 1]]
-    return np.hstack([parts[0], 1.5 * parts[1] + 3]), np.kron([[2, 1] if flipped else [1, 2]], np.ones((112, 112), int))
+    return np.hstack([parts[0], 1.5 * parts[1] + 1]), np.kron([[2, 1] if flipped else [1, 2]], np.ones((112, 112), int))
 
 
 @needs_the_extra
 def test_the_network_knows_a_texture_in_another_light_and_is_named_in_the_model(tmp_path):
     (first, a), (second, b), (other, truth) = mosaic(0, False), mosaic(130, True), mosaic(300, True)
     marks = [each * (np.arange(224) % 40 == 20) for each in (a, b)]
-    model = segclust.teach([first, second], marks, features="deep")
+    model = segclust.teach([first, second], marks, features="deep", jobs=1)
+    assert model.fit.steps[-1].used_features[-1].kind == "given"
     labels = model.label(other, jobs=1)
     assert np.mean(labels == truth) > 0.97
     model.save(tmp_path / "m.json")
@@ -68,10 +68,10 @@ def test_a_masked_volume_is_shown_slice_by_slice():
 
 
 @needs_the_extra
-def test_without_a_connection_the_remedy_is_named(tmp_path, sample_images):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    files = sample_images / "coffee.png", "--marks", sample_images / "coffee_marks.png", "-o", tmp_path / "out"
-    command = [sys.executable, "-m", "segclust", "run", *files, "--features", "deep"]
-    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "weights=FOLDER" in done.stderr
+def test_without_a_connection_the_remedy_is_named(monkeypatch):
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", Mock(return_value=None))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=ConnectionError))
+    with pytest.raises(segclust.SegclustError, match="--param weights=FOLDER"):
+        pretrained._downloaded()

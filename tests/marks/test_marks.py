@@ -51,7 +51,7 @@ def test_position_tells_apart_two_things_that_look_alike():
 
 def test_a_large_picture_gets_borders_true_to_the_pixel_whatever_the_threads():
     image, marks, truth = twins(600)
-    one, two = (segclust.segment(image, marks=marks, channel_axis=-1, locality=1, jobs=jobs) for jobs in (1, 2))
+    one, two = (segclust.segment(image, marks=marks, channel_axis=-1, jobs=jobs) for jobs in (1, 2))
     assert np.count_nonzero(one.labels != truth) < 300  # the border is 1100 pixels long, and a cell 5 wide
     np.testing.assert_array_equal(one.labels, two.labels)
     np.testing.assert_array_equal(np.array([3, 7])[one.memberships.argmax(axis=0)], one.labels)

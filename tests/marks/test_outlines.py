@@ -97,7 +97,8 @@ def test_a_plain_mask_of_some_objects_needs_no_strokes():
     y, x = np.indices((96, 96))
     discs = np.hypot(y % 24 - 12, x % 24 - 12) < 7
     image = discs + np.random.default_rng(0).normal(0, 0.1, discs.shape)
-    result = segclust.segment(image, outlines=discs & (y < 24))
+    with pytest.warns(segclust.SegclustWarning, match="mark it as class 1"):
+        result = segclust.segment(image, outlines=discs & (y < 24))
     assert np.mean(result.labels == 1 + discs) > 0.99
     assert result.objects(2).count == 16
 

@@ -6,7 +6,17 @@ from segclust.core.errors import SegclustError
 from segclust.core.image import Array, Window
 from segclust.io.marks.legend import MAX_VALUE, Mark
 from segclust.io.marks.runs import Runs
-from segclust.io.marks.strokes import ENCLOSED, FAINT, MANY, NEAR, Ink, has_soft_edges, soft_strokes, touching_shares
+from segclust.io.marks.strokes import (
+    ENCLOSED,
+    FAINT,
+    MANY,
+    NEAR,
+    Ink,
+    has_soft_edges,
+    rim_numbers,
+    soft_strokes,
+    touching_shares,
+)
 from segclust.io.masks import Labels
 from segclust.io.source import Source
 
@@ -32,6 +42,15 @@ def marks_in(file: Source) -> tuple[list[Mark], Runs]:
     picture, shown = Runs(numbers.shape, numbers.starts, ranks[1:]), _shown(file, values)
     if not file.raster.classes and _is_drawing(file, picture, values, shown):
         return _drawn(file, numbers.recoded(_pack(shown)[picture.values]))
+    if (
+        not file.raster.classes
+        and file.raster.coding.palette is None
+        and len(rims := rim_numbers(picture, len(values) - 1))
+    ):
+        raise SegclustError(
+            f"{file.path}: its {values[rims[0]]}s lie only on the rims of higher numbers, so its strokes have soft "
+            "edges, which blend their numbers. Draw with a hard pencil and do not resize, or draw in colours."
+        )
     coloured = file.raster.coding.palette is not None and file.raster.coding.palette.shape[1] == 3
     listed = {
         value: Mark(value, Ink(colour) if colour else None, name, is_stated)

@@ -16,6 +16,7 @@ FAINT = 2 * NEAR  # no stroke is closer to the paper than this
 CORE = 0.7  # a stroke is what has this share of the strength at its middle, which itself varies as much
 REACH = 3  # pixels over which ringing can hide that an edge goes on rising
 SOLID = 0.3  # the share of a stroke that has its very colour, unless the brush was soft throughout
+RIM = 0.75  # the share of a soft edge's pixels that lie right between their stroke and the paper
 FEWEST = 12  # pixels that make a class of a colour that never stands alone
 
 
@@ -37,8 +38,8 @@ class Ink:
         return np.linalg.norm(np.clip(shares, least, 1 / least)[..., None] * line - offsets, axis=-1)
 
 
-def touching_shares(picture: Runs, count: int) -> Array:
-    """For each number up to `count`, the share of its pixels that have a neighbour with another. 0 is paper."""
+def _probes(picture: Runs, count: int) -> tuple[Array, Array]:
+    """The numbers and the positions of some pixels of each number up to `count`."""
     order = np.argsort(picture.values, kind="stable")
     lengths = picture.lengths[order]
     sizes = np.bincount(picture.values[order], lengths, count + 1).astype(np.int64)
@@ -47,12 +48,29 @@ def touching_shares(picture: Runs, count: int) -> Array:
     spread = ranges(np.zeros_like(probes), probes) + np.random.default_rng(0).random(len(numbers))
     ranks = (sizes.cumsum() - sizes)[numbers] + (spread * sizes[numbers] / probes[numbers]).astype(np.int64)
     run = np.searchsorted(lengths.cumsum(), ranks, "right")
-    positions = picture.starts[order][run] + ranks - (lengths.cumsum() - lengths)[run]
-    touching = np.zeros(len(numbers), bool)
-    for step in _steps(1):
-        beside = picture.at(_moved(positions, step, picture))
-        touching |= (beside != numbers) & (beside > 0)
-    return (np.bincount(numbers, touching, count + 1) / np.maximum(probes, 1))[1:]
+    return numbers, picture.starts[order][run] + ranks - (lengths.cumsum() - lengths)[run]
+
+
+def _shares(numbers: Array, holds: Array, count: int) -> Array:
+    return (np.bincount(numbers, holds, count + 1) / np.maximum(np.bincount(numbers, minlength=count + 1), 1))[1:]
+
+
+def touching_shares(picture: Runs, count: int) -> Array:
+    """For each number up to `count`, the share of its pixels that have a neighbour with another. 0 is paper."""
+    numbers, positions = _probes(picture, count)
+    beside = np.array([picture.at(_moved(positions, step, picture)) for step in _steps(1)])
+    return _shares(numbers, ((beside != numbers) & (beside > 0)).any(axis=0), count)
+
+
+def rim_numbers(picture: Runs, count: int) -> Array:
+    """The numbers up to `count` that nearly always lie between the paper and a higher one, as a soft edge does."""
+    numbers, positions = _probes(picture, count)
+    is_between = np.zeros(len(numbers), bool)
+    for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+        inner, outer = (picture.at(_moved(positions, (way * down, way * across), picture)) for way in (1, -1))
+        is_between |= (inner > numbers) & (outer == 0)
+    is_common = np.bincount(numbers, minlength=count + 1)[1:] >= FEWEST
+    return 1 + np.flatnonzero(is_common & (_shares(numbers, is_between, count) >= RIM))
 
 
 def has_soft_edges(colours: Array, enclosed: Array, paper: int | None) -> bool:

@@ -1,7 +1,7 @@
 """The step that tells a taught model's classes apart: small networks on a bank of filters."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -14,7 +14,7 @@ from segclust.features.filter_bank import Feature, FilterBank, reach
 from segclust.features.filters import gaussian, gaussian_halo
 from segclust.features.steps import Linear
 
-STRIP_PIXELS = 2**15  # whose features are held at once
+STRIP_PIXELS = 2**16  # whose features are held at once
 LEAST_PROBABILITY = np.float32(1e-3)
 FARTHEST = 500  # in edges; keeps the guide's variance exact in float32
 
@@ -30,27 +30,35 @@ class Network:
     weight: float = 1.0  # in the ensemble
     relative: bool = False  # only in format 2; see legacy/relative_networks.py
 
-    def activations(self, rows: Array) -> Array:
-        """From (features, n) to the (inputs + hidden units, n) activations of the first two layers."""
-        size = len(self.centres)
-        layers = np.empty((size + len(self.hidden.matrix), rows.shape[1]), np.float32)
-        inputs, hidden = squashed(rows[:size], self.centres, self.units, out=layers[:size]), layers[size:]
-        np.matmul(self.hidden.matrix.astype(np.float32), inputs, out=hidden)
-        hidden += self.hidden.offsets.astype(np.float32)[:, None]
-        np.maximum(hidden, 0, out=hidden)
-        return layers
+    def inputs(self, rows: Array) -> Array:
+        return squashed(rows[: len(self.centres)], self.centres, self.units)
 
-    def logits(self, activations: Array) -> Array:
-        return self.output(activations[len(self.centres) :])
+    def activations(self, inputs: Array) -> Array:
+        hidden = self.hidden(inputs)
+        return np.maximum(hidden, 0, out=hidden)
 
     def __call__(self, rows: Array) -> Array:
         """From (features, n) to (classes, n) logits."""
-        return self.logits(self.activations(rows))
+        return self.output(self.activations(self.inputs(rows)))
+
+    def with_outputs(self, scores: Linear) -> "Network":
+        """The network with further outputs, which are linear in its inputs and then its hidden units.
+
+        The inputs' part goes through new hidden units, as one pass over them is faster than two. Inputs lie within -1
+        to 1, so an offset keeps those units from being rectified.
+        """
+        direct, indirect = np.split(scores.matrix, [len(self.centres)], axis=1)
+        lift, count = np.abs(direct).sum(axis=1), len(direct)
+        hidden = Linear(np.vstack([self.hidden.matrix, direct]), np.hstack([self.hidden.offsets, lift]))
+        matrix = np.block([[self.output.matrix, np.zeros((len(self.output.matrix), count))], [indirect, np.eye(count)]])
+        return replace(
+            self, hidden=hidden, output=Linear(matrix, np.hstack([self.output.offsets, scores.offsets - lift]))
+        )
 
 
-def squashed(rows: Array, centres: Array, units: Array, out: Array | None = None) -> Array:
+def squashed(rows: Array, centres: Array, units: Array) -> Array:
     """The softsign of each row about its centre. It goes row by row, which stays in cache."""
-    inputs = np.empty(rows.shape, np.float32) if out is None else out
+    inputs = np.empty(rows.shape, np.float32)
     for row, own, centre, unit in zip(rows, inputs, centres.tolist(), units.tolist(), strict=True):
         offsets = row - centre if centre else row
         np.abs(offsets, out=own)
@@ -87,10 +95,9 @@ class GuidedFilter:
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """A linear classifier on the last network's activations, which is fitted to one image and never stored."""
+    """A classifier that is fitted to one image and never stored. Its scores are further outputs of the last network."""
 
     classes: Array  # those between which it decides
-    scores: Linear
     weight: float
 
 
@@ -160,12 +167,12 @@ class Ensemble:
         """From (features, n) to (classes, n), before smoothing and temperature."""
         logits: Array = np.zeros((self.classes, rows.shape[1]), np.float32)
         for network in self.networks:
-            activations = network.activations(rows)
-            logits += np.float32(network.weight) * network.logits(activations)
+            outputs = network(rows)
+            logits += np.float32(network.weight) * outputs[: self.classes]
         if not (own := self.discriminant):
             return logits
         probabilities = softmax(logits / np.float32(self.temperature))
-        shared_out(probabilities, own.classes, softmax(own.scores(activations)), own.weight)
+        shared_out(probabilities, own.classes, softmax(outputs[self.classes :]), own.weight)
         return np.float32(self.temperature) * np.log(probabilities)
 
 

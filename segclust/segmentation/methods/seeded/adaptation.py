@@ -19,14 +19,17 @@ WEIGHT = 0.5  # of the discriminant, against the networks
 ROUNDS = 3
 RIDGE = 0.2  # added to the covariance of the standardised activations
 PRIOR_POWER = 0.5  # of the classes' shares
+LEAST_SPREAD = 1e-3  # of an activation
 FEWEST = 12  # sampled pixels; a class with fewer keeps what the networks give it
 
 
 def self_trained(ensemble: Ensemble, rows: Array) -> Ensemble:
     """The ensemble with a discriminant for the image of which `rows` are an even (features, n) sample."""
     taught = softmax(ensemble.logits(rows) / np.float32(ensemble.temperature))
-    activations = ensemble.networks[-1].activations(rows)
-    means, spreads = activations.mean(axis=1), activations.std(axis=1) + np.float32(1e-4)
+    *others, wide = ensemble.networks
+    inputs = wide.inputs(rows)
+    activations = np.vstack([inputs, wide.activations(inputs)])
+    means, spreads = activations.mean(axis=1), activations.std(axis=1) + np.float32(LEAST_SPREAD)
     points = (activations - means[:, None]) / spreads[:, None]
     scatter = second_moment(points) + RIDGE * np.eye(len(points))
     labels = largest(taught)
@@ -37,9 +40,8 @@ def self_trained(ensemble: Ensemble, rows: Array) -> Ensemble:
         scores = _discriminant(points, labels == classes[:, None], scatter)
         labels = largest(shared_out(taught.copy(), classes, softmax(scores(points)), WEIGHT))
     matrix = scores.matrix / spreads
-    return replace(
-        ensemble, discriminant=Discriminant(classes, Linear(matrix, scores.offsets - matrix @ means), WEIGHT)
-    )
+    wide = wide.with_outputs(Linear(matrix, scores.offsets - matrix @ means))
+    return replace(ensemble, networks=(*others, wide), discriminant=Discriminant(classes, WEIGHT))
 
 
 def _discriminant(points: Array, members: Array, scatter: Array) -> Linear:

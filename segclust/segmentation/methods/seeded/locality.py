@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
+from scipy.special import expit
 
 from segclust.clustering.kmeans import class_means
 from segclust.clustering.pca import second_moment
@@ -11,43 +12,37 @@ from segclust.segmentation.methods.seeded.marked_pixels import MarkedPixels
 from segclust.segmentation.methods.seeded.paths import Graph
 from segclust.segmentation.methods.seeded.regions import GrownRegions
 
-SURE = 0.7  # a lead in chance
+SURE = 0.7  # a lead in probability
 DOUBTED_STROKES = 30  # so that a test on a few strokes counts for little
 LEAST_SPREAD = 0.1  # a variance, in units of the noise
-# A logistic regression on the signs below gives the log-odds that the classes are regions.
-WEIGHTS, INTERCEPT = np.array([-0.6, -4.4, -3.1, 5]), -0.6
-FORGIVEN = 0.25  # log-odds for the share of held-out marks that appearance misses, beyond this
-ODDS, LOCALITIES = (-5, -1.5, 0, 0.8), (0, 0.2, 0.45, 1)
+WEIGHTS = np.array([-1.1, -1.52, -1.47, -2.06, 0.86, -0.88])  # of the signs; from scripts/fit_locality.py
+MARGIN = 0.1  # an estimate this near to 0 or 1 is taken as that, which spares the other account's work
 
 
-def locality_of(signs: Array) -> float:
-    """From 0, where appearance should decide alone, towards 1, where only the way to the marks matters."""
-    return round(float(np.interp(WEIGHTS @ signs + INTERCEPT, ODDS, LOCALITIES)), 2)
+def locality_of(signs: Array, weights: Array = WEIGHTS) -> float:
+    """A logistic function of the signs: 0 where appearance decides alone, 1 where only the way to the marks matters."""
+    return float(np.interp(expit(weights @ signs), [MARGIN, 1 - MARGIN], [0, 1]))
 
 
 def locality_signs(regions: GrownRegions, sample: MarkedPixels, by_look: Array, accuracy: Array) -> Array:
-    """`by_look` is the sample's (classes, n) logits by appearance, and `accuracy` each class's on held-out marks."""
-    graph, rows, contrasts, cells, by_region = (
-        regions.graph,
-        regions.rows,
-        regions.contrasts,
-        regions.cells,
-        regions.logits,
-    )
-    marked = sample.marked
+    """The evidence on whether the classes are regions, and a constant 1.
+
+    `by_look` is the sample's (classes, n) logits by appearance, and `accuracy` each class's on held-out marks.
+    """
+    graph, cells, by_region, marked = regions.graph, regions.cells, regions.logits, sample.marked
     strokes, owners = _strokes(graph, cells[marked], sample.classes[marked])
-    next_nearest = _next_nearest(graph, graph.costs(contrasts), cells[marked], strokes)
+    next_nearest = _next_nearest(graph, graph.costs(regions.contrasts), cells[marked], strokes)
     testable = (np.bincount(owners) > 2)[owners]  # two marks tend to lie at the far ends of one region
     missed_by_path = (next_nearest < 0) | (owners[next_nearest] != owners)
     missed_by_look = (1 - np.nan_to_num(accuracy, nan=1))[owners]
     leads = (missed_by_path - missed_by_look)[testable]
-    # Where paths cannot be tested, appearance can still be seen to fail.
-    failing = max(float((missed_by_look * ~testable).mean()) - FORGIVEN, 0) * (np.bincount(owners).min() > 1)
     signs = [
         np.log(_denied(by_look[:, ~marked], by_region[:, ~marked]) + 0.01),
         leads.sum() / np.sqrt(len(leads) + DOUBTED_STROKES) * testable.mean(),  # appearance's lead over paths
-        _volume(rows[:, cells], by_region) - _volume(rows[:, cells], by_look),
-        failing,
+        _volume(regions.rows[:, cells], by_region) - _volume(regions.rows[:, cells], by_look),
+        np.log(len(owners) / len(by_look)),  # people mark a material in many places, and a thing in few
+        np.log(len(by_look)),
+        1,
     ]
     return np.array(signs)
 
@@ -62,9 +57,9 @@ def _denied(by_look: Array, by_region: Array) -> float:
     return float((np.bincount(classes, denied)[sizes > 0] / sizes[sizes > 0]).mean())
 
 
-def _volume(features: Array, odds: Array) -> float:
+def _volume(features: Array, logits: Array) -> float:
     """The log of the scatter within classes (Wilks' lambda). Fields each have a tint of their own, however faint."""
-    classes, count = largest(odds), len(odds)
+    classes, count = largest(logits), len(logits)
     offsets = features - class_means(features, classes, np.zeros((count, len(features))))[classes].T
     spanned = np.clip(count - 1, 1, len(features))  # the directions in which class means can differ
     return float(np.linalg.slogdet(second_moment(offsets) + LEAST_SPREAD * np.eye(len(features)))[1] / spanned)

@@ -64,12 +64,10 @@ def teach(job: Job) -> Taught:
     ensemble, accuracy = fit_ensemble(examples, grids, features)
     labels = np.hstack([largest(ensemble.logits(image.rows)) for image in images])
     classes = np.hstack([image.pixels.classes for image in images])
-    right = labels[classes >= 0] == examples.classes
-    agreement = np.bincount(examples.images, examples.weights * right) / np.bincount(examples.images, examples.weights)
     is_tested = examples.strokes_per_class > 1
     state = {
         "held_out": [round(float(own), 4) if tested else None for own, tested in zip(accuracy, is_tested, strict=True)],
-        "agreement": float(min(agreement.min(), 1)),
+        "agreement": examples.agreement(ensemble.networks[0]),
         "marks": float(np.median([image.pixels.marked_in_all for image in images])),
         "pixel_size": resolution,
         "prototypes": Prototypes.of([image.squares for image in images]),

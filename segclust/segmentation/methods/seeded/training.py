@@ -15,7 +15,6 @@ from segclust.features.steps import Linear
 from segclust.segmentation.steps.ensemble import Network, squashed
 
 BATCHES, MARKED = 16, 160  # different batches, and the marked pixels in one
-UNIT = 10  # median deviations, at which a feature is half squashed
 WARM_UP = 0.3  # the share of the steps that use marks alone
 OWN_GUESS = 0.6  # in an unmarked pixel's target; the rest is the classes' shares of the image
 ENOUGH = 50  # marked pixels a class; guesses from fewer count for less
@@ -29,10 +28,11 @@ class Hyperparameters:
     steps: int
     rate: float
     decay: float
+    unit: float  # median deviations, at which a feature is half squashed
     noise: float  # added to the standardised features
-    borders: float  # the share of examples that are made to lie at a sharp border with another class
     unmarked: int  # pixels in a batch
-    relevance: float  # the power of a feature's weight: how well it parts some two classes by itself
+    borders: float = 0  # the share of examples that are made to lie at a sharp border with another class
+    relevance: float = 0  # the power of a feature's weight: how well it parts some two classes by itself
 
 
 class Layers(NamedTuple):
@@ -95,7 +95,7 @@ def train(
     usual = np.hstack([rows[:, spread(rows.shape[1], 800)] for rows in (marked, unmarked)])
     centres = np.where([feature.is_level for feature in features], np.median(usual, axis=1), 0)
     deviations = np.abs(usual - centres[:, None])
-    units = UNIT * (np.median(deviations, axis=1) + 0.1 * deviations.mean(1)) + 1e-6
+    units = settings.unit * (np.median(deviations, axis=1) + 0.1 * deviations.mean(1)) + 1e-6
     if settings.relevance:
         emphasis = emphasis * _relevance(squashed(marked, centres, units), classes) ** settings.relevance
     if settings.borders:
