@@ -23,7 +23,7 @@ from segclust.segmentation.marked_scenes import marked_values
 from segclust.segmentation.model import Model
 from segclust.segmentation.settings import Settings
 
-WAYS = ("evidence", "necks", "cores")  # of dividing.WAYS
+WAYS = ("cores", "necks", "evidence")  # of dividing.WAYS; the first wins a tie
 MOST_TRIALS, TRIAL_SIDES = 4, {2: (1024, 1024), 3: (16, 256, 256)}
 MISSED, FOUND = 0.3, 0.8  # the overlaps (intersection over union) between which an outline's score rises from 0 to 1
 SMALL, LEAST_SHARE = 0.1, 0.3  # an object has at least this share of the size at that quantile of the outlines'

@@ -7,7 +7,7 @@ from segclust.segmentation.model import Model
 UNSURE = 0.5  # the uncertainty at which the doubt is one half
 LEAST_BITS = 0.05
 NOVEL = 1.5
-CONTRADICTED = 0.7  # a model that gets less of some taught image's marks right could not reconcile them with the others
+CONTRADICTED = 0.4  # if values predict less of one image's marks, and nearly all of another's, they disagree
 FAR_OFF = 2  # times the spread of all that the model was fitted to
 
 
@@ -42,11 +42,12 @@ def _taught_doubts(model: Model, entropy: float, of_shares: float) -> dict[str, 
     doubts = []
     if uncertainty >= UNSURE:
         cause = "It is unlike the marked images" if novelty > NOVEL else "The model is unsure of its classes"
-        doubts.append(f"{cause}: draw strokes on it where the labels are wrong.")
+        remedy = "outline objects and mark the background" if state["objects"] else "draw strokes"
+        doubts.append(f"{cause}: {remedy} on it where the labels are wrong.")
     if "novelty" in state and state["agreement"] < CONTRADICTED:  # an image that follows its own marks has none
         uncertainty = max(uncertainty, UNSURE)
         doubts.append(
-            f"The marks disagree: the model gets only {state['agreement']:.0%} of one image's marks right. "
+            f"The marks disagree: only {state['agreement']:.0%} of one image's have the values that the others teach. "
             "Check that each class has the same value or colour in all of them."
         )
     return {"doubt": round(uncertainty / (uncertainty + UNSURE), 3), "doubts": doubts}
