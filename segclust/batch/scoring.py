@@ -31,7 +31,10 @@ class Pairing:
 
 
 def pair_up(labels: Path, truth: Path) -> Pairing:
-    """Each may be a file or a folder. Folders are matched by relative path and stem; one truth serves every map."""
+    """Pair label maps with their truths.
+
+    Each may be a file or a folder. Folders are matched by relative path and stem; one truth serves every map.
+    """
     maps = _label_maps(labels) if labels.is_dir() else [labels]
     if not maps:
         raise SegclustError(f"{labels}: there are no label maps in this folder. Check the path.")
@@ -57,7 +60,10 @@ def _truths_of(labels_key: str, truths: dict[str, list[Path]]) -> list[Path]:
 
 
 def _label_maps(folder: Path) -> list[Path]:
-    """Where some names say that they are labels, the other images are inputs, previews or truths."""
+    """Pick out the label maps.
+
+    Where some names say that they are labels, the other images are inputs, previews or truths.
+    """
     everything = list(images_in(folder))
     named = [path for path in everything if key_of(path, folder).endswith(LABELS_ENDING)]
     if named and (others := sorted(set(images_in(folder, results=False)) - set(named))):
@@ -111,7 +117,7 @@ def _label_names(labels: Path) -> dict[int, str]:
 
 
 def tabulate(labels: Array, truth: Block) -> Contingency:
-    """Of one window, without the pixels whose truth is not known."""
+    """Make the contingency table of one window, without the pixels whose truth is not known."""
     return Contingency.count(labels, truth.values[..., 0], truth.valid)
 
 

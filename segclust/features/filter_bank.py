@@ -41,8 +41,8 @@ LEVELS = ("value", "blur", "opening", "closing")  # these move with an offset; a
 
 # The octaves at which each kind is taken.
 MINOR: dict[str, Sequence[int]] = {"value": [0], "blur": range(3), "above_mean": [3]}
-TINT = MINOR | {"blur": range(5), "above_mean": range(2, 6)}
-MAIN = TINT | {
+CHROMA = MINOR | {"blur": range(5), "above_mean": range(2, 6)}
+MAIN = CHROMA | {
     **dict.fromkeys(("blur", "detail"), range(6)),
     **dict.fromkeys(("opening", "closing"), range(1, 5)),
     **dict.fromkeys(("valley", "ridge", "gradient"), range(5)),
@@ -184,7 +184,7 @@ def reach(grids: Array) -> tuple[int, ...]:
 
 def chosen_features(planes: int, octaves: int) -> tuple[Feature, ...]:
     """All kinds for the first plane, fewer for the next two, and mostly blurs for the rest. Local ones come first."""
-    banks = [MAIN, TINT, TINT, *[MINOR] * planes][:planes]
+    banks = [MAIN, CHROMA, CHROMA, *[MINOR] * planes][:planes]
     features = [
         Feature(plane, kind, octave)
         for plane, bank in enumerate(banks)

@@ -77,7 +77,7 @@ def _with_objects(model: Model, objects: dict[str, Any]) -> Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class OutlinedWindow:
     """A window of an outlined image, on which the candidates are compared."""
 
     image: Image
@@ -100,12 +100,12 @@ class Trial:
         return float(np.interp(best, [MISSED, FOUND], [0, 1]).sum())
 
 
-def _trials(scenes: Sequence[Scene]) -> list[Trial]:
+def _trials(scenes: Sequence[Scene]) -> list[OutlinedWindow]:
     places = list(_outlined_windows(scenes))
     if not places:
         raise SegclustError("the outlines show no object on valid pixels. Give each object a number from 1.")
     chosen = [(scenes[places[index][0]], places[index][1]) for index in spread(len(places), MOST_TRIALS)]
-    return [Trial(scene.image, window, _whole_objects(_outlines(scene, window))) for scene, window in chosen]
+    return [OutlinedWindow(scene.image, window, _whole_objects(_outlines(scene, window))) for scene, window in chosen]
 
 
 def _whole_objects(numbers: Array) -> Array:
@@ -135,7 +135,7 @@ def _outlines(scene: Scene, window: Window) -> Array:
     return numbers * both(numbers != 0, scene.image.read(window).valid) if numbers.any() else numbers
 
 
-def _best(models: Sequence[Model], trials: Sequence[Trial], workers: Workers) -> Model:
+def _best(models: Sequence[Model], trials: Sequence[OutlinedWindow], workers: Workers) -> Model:
     """Of each model with each way of cutting, that which does best on the trials.
 
     Most objects have no outline, so precision is unknown. But it is proportional to the recall over the number of
@@ -158,7 +158,7 @@ def _best(models: Sequence[Model], trials: Sequence[Trial], workers: Workers) ->
     return _with_objects(models[index], objects)
 
 
-def _tried(models: Sequence[Model], trial: Trial, least: int, workers: Workers) -> Array:
+def _tried(models: Sequence[Model], trial: OutlinedWindow, least: int, workers: Workers) -> Array:
     """(models, ways, with and without debris, 2): the outlines that are given back, and the objects that are found."""
     labellers = [Labeller(model, Scene(trial.image), workers) for model in models]
     interior = Cores(labellers[0], workers).read(trial.window).values[..., 0]

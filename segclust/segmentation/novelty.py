@@ -31,7 +31,7 @@ class Squares:
     pixels: Array  # (channels, n) their middle pixels, in the file's units
 
     @classmethod
-    def of(cls, image: Image, scale: Scale, tones: Linear, workers: Workers) -> "Squares | None":
+    def of(cls, image: Image, scale: Scale, mixing: Linear, workers: Workers) -> "Squares | None":
         """Sample the squares. Returns None if the image has no valid pixel."""
         excerpt = take_excerpt([image], workers)
         if not excerpt.size:
@@ -42,7 +42,7 @@ class Squares:
         around = np.clip(places + steps[:, None], 0, np.subtract(block.shape, 1))
         if block.valid is not None:
             around = np.where(block.valid[*around.T].T[..., None], around, places)
-        squares = tones(scale.apply(block.values[*around.T].T))
+        squares = mixing(scale.apply(block.values[*around.T].T))
         levels = squares.mean(1)
         ends = np.quantile(levels, [TAIL, 1 - TAIL], axis=1, keepdims=True)
         return cls(np.clip(levels, *ends), squares[0].std(0), block.values[*places.T].T)

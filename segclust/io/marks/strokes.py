@@ -28,7 +28,7 @@ class Ink:
     paper: int | None = None
 
     def distance(self, colours: Array) -> Array:
-        """From each of `colours`, at the best-fitting strength that the ink could have."""
+        """The ink's distance from each of `colours`, at the best-fitting strength that the ink could have."""
         if self.paper is None:
             return np.linalg.norm(colours - np.array(self.colour), axis=-1)
         line, offsets = np.subtract(self.colour, self.paper), colours - self.paper

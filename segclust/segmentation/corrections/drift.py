@@ -18,7 +18,7 @@ from segclust.segmentation.corrections.level_matching import (
     NO_NOISE,
     TWO_WAYS,
     Drift,
-    Match,
+    LevelMatch,
     coincide,
     has_moved,
     match_levels,
@@ -56,20 +56,20 @@ class DriftCorrected(View):
         return Block(values, block.valid)
 
 
-def find_drift(image: Image, calibration: Calibration | None, normalize: bool | None = None) -> Match:
+def find_drift(image: Image, calibration: Calibration | None, normalize: bool | None = None) -> LevelMatch:
     """The drift to undo, if any. `normalize` asks for a match or forbids it; None leaves that to the calibration."""
     follow = {True: "always", False: "never", None: calibration.follow if calibration else "never"}[normalize]
     if follow == "never":
-        return Match()
+        return LevelMatch()
     edges = find_edges(image)
     if calibration is None or edges is None:
-        return Match(warning=NO_EVIDENCE if follow == "always" else None)
+        return LevelMatch(warning=NO_EVIDENCE if follow == "always" else None)
     if follow == "always":
         return match_levels(edges, calibration.levels)
     if not has_moved(edges.levels(), calibration.levels):
-        return Match()
+        return LevelMatch()
     match = match_levels(edges, calibration.levels)
-    return Match(warning=NOT_MATCHED) if match.warning == TWO_WAYS else match
+    return LevelMatch(warning=NOT_MATCHED) if match.warning == TWO_WAYS else match
 
 
 def fit_calibration(images: Sequence[Image], clusters: int | None, normalize: bool | None = None) -> Calibration | None:

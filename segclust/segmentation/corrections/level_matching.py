@@ -39,7 +39,7 @@ class Drift:
         return Edges(values, edges.noise / self.gain.mean(), ground)
 
 
-class Match(NamedTuple):
+class LevelMatch(NamedTuple):
     drift: Drift | None = None
     warning: str | None = None
 
@@ -81,7 +81,7 @@ def noise_ratio(shown: Levels, known: Levels) -> float:
     return own / usual
 
 
-def match_levels(edges: Edges, known: Levels) -> Match:
+def match_levels(edges: Edges, known: Levels) -> LevelMatch:
     """Try every two of the image's levels as every two known ones, and refine the likeliest, as RANSAC does."""
     shown = edges.levels()
     pairs = [*combinations(shown.means, 2), tuple(edges.levels(most=2).means)]
@@ -90,16 +90,16 @@ def match_levels(edges: Edges, known: Levels) -> Match:
     if coincide(shown, known).any():
         drifts.append(Drift.unchanged(known.means.shape[1]))
     if not drifts:
-        return Match(warning=NO_EVIDENCE)
+        return LevelMatch(warning=NO_EVIDENCE)
     costs = np.array([_cost(drift, edges, shown, known) for drift in drifts])
     order = costs.argsort(kind="stable")
     classes = _nearest(drifts[order[0]], edges, known)[0]
     best = _refined(drifts[order[0]], edges, known)
     if best is None or (best.gain.mean() < FAINT and _is_grain(shown, known, best)):
-        return Match(warning=NO_EVIDENCE)
+        return LevelMatch(warning=NO_EVIDENCE)
     rivals = (drifts[index] for index in order[1:] if costs[index] < costs.min() + CLOSE_CALL)
     is_doubtful = any(np.mean(_nearest(rival, edges, known)[0] != classes) > 0.4 for rival in rivals)
-    return Match(best, TWO_WAYS if is_doubtful else None)
+    return LevelMatch(best, TWO_WAYS if is_doubtful else None)
 
 
 def _is_grain(shown: Levels, known: Levels, drift: Drift) -> bool:

@@ -38,7 +38,7 @@ class Network:
         return np.maximum(hidden, 0, out=hidden)
 
     def __call__(self, rows: Array) -> Array:
-        """From (features, n) to (classes, n) logits."""
+        """Map from (features, n) to (classes, n) logits."""
         return self.output(self.activations(self.inputs(rows)))
 
     def with_outputs(self, scores: Linear) -> "Network":
@@ -164,7 +164,7 @@ class Ensemble:
         return logits[:, *within(window, outer)] / np.float32(self.temperature)
 
     def logits(self, rows: Array) -> Array:
-        """From (features, n) to (classes, n), before smoothing and temperature."""
+        """Map from (features, n) to (classes, n), before smoothing and temperature."""
         logits: Array = np.zeros((self.classes, rows.shape[1]), np.float32)
         for network in self.networks:
             outputs = network(rows)

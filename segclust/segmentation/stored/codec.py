@@ -136,26 +136,26 @@ def _try_steps(steps: Sequence[Step], planes: int, sizes: Sizes) -> None:
 
 def _check_taught_steps(steps: Sequence[Step], deep: Any, sizes: Sizes, path: str) -> tuple[Linear, Ensemble]:
     match steps:
-        case (Linear() as tones, Ensemble() as ensemble):
-            planes = len(tones.matrix) + (len(deep.components.matrix) if deep else 0)
+        case (Linear() as mixing, Ensemble() as ensemble):
+            planes = len(mixing.matrix) + (len(deep.components.matrix) if deep else 0)
             _try_steps([ensemble], planes, sizes | {"classes": ensemble.classes})
-            return tones, ensemble
+            return mixing, ensemble
     raise Damaged(path, "linear and then committee")
 
 
 def _check_taught(fit: Fit, sizes: Sizes) -> None:
-    tones, ensemble = _check_taught_steps(fit.steps, fit.state["deep"], sizes, "fit.steps")
+    mixing, ensemble = _check_taught_steps(fit.steps, fit.state["deep"], sizes, "fit.steps")
     if ensemble.classes != sizes["classes"]:
         raise Damaged("fit.steps", "a list that ends in a score for each class")
     objects = fit.state["objects"]
     if objects and objects["way"] == "cores":
         cores = objects["cores"] or {"steps": ()}
         _check_taught_steps(cores["steps"], cores.get("deep"), sizes, "fit.state.objects.cores.steps")
-        if cores["core"] >= cores["steps"][-1].classes or len(cores["steps"][0].matrix) != len(tones.matrix):
+        if cores["core"] >= cores["steps"][-1].classes or len(cores["steps"][0].matrix) != len(mixing.matrix):
             raise Damaged("fit.state.objects.cores", "of the model's planes, with a class that is the core")
     if len(fit.state["held_out"]) != sizes["classes"]:
         raise Damaged("fit.state.held_out", "a list with an item for each class")
-    if sizes["taught tones"] != len(tones.matrix) or sizes["traits"] != min(len(tones.matrix), PLANES) + 1:
+    if sizes["taught planes"] != len(mixing.matrix) or sizes["traits"] != min(len(mixing.matrix), PLANES) + 1:
         raise Damaged("fit.state.prototypes", "of as many planes as the first step gives")
 
 

@@ -204,7 +204,7 @@ FIT = Record(
 )
 PROTOTYPES = Record(
     Prototypes,
-    means=Numbers("taught tones"),
+    means=Numbers("taught planes"),
     spread=POSITIVE,
     grain=POSITIVE,
     centres=Numbers("prototypes", "traits"),

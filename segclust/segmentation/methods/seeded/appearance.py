@@ -31,14 +31,16 @@ class Appearance:
 
     @classmethod
     def of(cls, fitted: Fitted, image: Image, workers: Workers) -> "Appearance":
-        (tones, ensemble), state = fitted.fit.steps, fitted.fit.state
-        assert isinstance(tones, Linear)
+        (mixing, ensemble), state = fitted.fit.steps, fitted.fit.state
+        assert isinstance(mixing, Linear)
         assert isinstance(ensemble, Ensemble)
         if not ensemble.is_local:
             image = at_resolution(image, state["pixel_size"])
-        squares = Squares.of(image, fitted.scale, tones, workers)
+        squares = Squares.of(image, fitted.scale, mixing, workers)
         filters = tuple(feature for feature in ensemble.used_features if feature.kind != "given")
-        features = ImageFeatures(image, fitted.scale, tones, squares.clip if squares else None, ensemble.grids, filters)
+        features = ImageFeatures(
+            image, fitted.scale, mixing, squares.clip if squares else None, ensemble.grids, filters
+        )
         if squares is None:  # no tile of it will be labelled
             return cls(features, ensemble)
         deep, novelty = state["deep"], state["prototypes"].novelty(squares)
@@ -77,7 +79,7 @@ class Appearance:
     @property
     def held_planes(self) -> int:
         image = self.features.image
-        planes = PLANES_OF_THE_BANK + 3 * len(self.features.tones.matrix)
+        planes = PLANES_OF_THE_BANK + 3 * len(self.features.mixing.matrix)
         return round(planes * max(1 / image.steps.prod(), 1)) if isinstance(image, Resampled) else planes
 
     def logits(self, tile: Tile) -> Array:

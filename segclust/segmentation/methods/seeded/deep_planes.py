@@ -65,12 +65,12 @@ class Deep:
 
 
 def fit_deep(
-    images: Sequence[Image], squares: Sequence[Squares], scale: Scale, tones: Linear, folder: str | None, threads: int
+    images: Sequence[Image], squares: Sequence[Squares], scale: Scale, mixing: Linear, folder: str | None, threads: int
 ) -> tuple[Deep, list[DeepPlanes]]:
     """Choose the patches' size and their principal components. Also returns the planes of these images."""
-    colours = np.eye(3) if images[0].colour else _false_colours(tones.matrix)
+    colours = np.eye(3) if images[0].colour else _false_colours(mixing.matrix)
     side = int(np.clip(round(np.median([np.prod(image.shape[-2:]) ** 0.5 for image in images]) / ACROSS), *SIDES))
-    deep = Deep(NAME, transformer(folder).digest, colours, bounds=None, side=side, components=tones)
+    deep = Deep(NAME, transformer(folder).digest, colours, bounds=None, side=side, components=mixing)
     encoders = [_Encoder(deep, image, scale, own, folder, threads) for image, own in zip(images, squares, strict=True)]
     tokens = np.hstack([encoder.sample(ceil(SAMPLED_VIEWS / len(encoders))) for encoder in encoders])
     axes = principal_axes(tokens, PLANES)[1].astype(float)
@@ -78,9 +78,9 @@ def fit_deep(
     return deep, [encoder.planes(deep.components) for encoder in encoders]
 
 
-def _false_colours(tones: Array) -> Array:
-    """The brightness in all three, with the two main tints as red against blue and green against both."""
-    return np.array([[1, 1, -0.5], [1, 0, 1], [1, -1, -0.5]])[:, : len(tones)] @ tones[:3]
+def _false_colours(mixing: Array) -> Array:
+    """The brightness in all three, with the two main axes of chroma as red against blue and green against both."""
+    return np.array([[1, 1, -0.5], [1, 0, 1], [1, -1, -0.5]])[:, : len(mixing)] @ mixing[:3]
 
 
 class _Encoder:

@@ -99,8 +99,8 @@ def fit_ensemble(examples: TrainingSet, grids: Array, features: Sequence[Feature
 
     # A few points cannot tell a faint tint, or a pixel's surroundings, from chance.
     plenty = min(len(classes) / (ENOUGH * (classes.max() + 1)), 1)
-    tints = np.minimum(examples.spreads / (FAINT**plenty * examples.spreads.max()), 1)
-    local, logits, error = trained(LOCAL, tints[[feature.plane for feature in features if feature.is_local]])
+    chromas = np.minimum(examples.spreads / (FAINT**plenty * examples.spreads.max()), 1)
+    local, logits, error = trained(LOCAL, chromas[[feature.plane for feature in features if feature.is_local]])
     ensemble = Ensemble(grids[:1], tuple(features[: len(local.centres)]), (local,))
     if error <= EXPLAINED:
         return ensemble, examples.accuracy(logits)

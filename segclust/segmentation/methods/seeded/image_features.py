@@ -25,7 +25,7 @@ UNMARKED_TILES = 6  # of a larger image, from which unmarked pixels are taken
 class ImageFeatures:
     image: Image
     scale: Scale
-    tones: Linear
+    mixing: Linear
     clip: Clip | None
     grids: Array
     filters: tuple[Feature, ...]
@@ -61,10 +61,10 @@ class ImageFeatures:
     def _key(self) -> tuple[bytes, tuple[Feature, ...]]:
         block, bounds = self.image.read_all(), self.clip.bounds if self.clip else None
         units = np.append(self.scale.low, self.scale.span)
-        return digest(block.values, block.valid, units, self.tones.matrix, bounds, self.grids), self.filters
+        return digest(block.values, block.valid, units, self.mixing.matrix, bounds, self.grids), self.filters
 
     def _bank(self, block: Block) -> FilterBank:
-        planes = self.tones(self.scale.planes(block))
+        planes = self.mixing(self.scale.planes(block))
         return FilterBank(self.clip(planes) if self.clip else planes, block.valid, self.grids, self.filters)
 
     def _in_tiles(self, places: Array, needed: Array, workers: Workers) -> tuple[Array, Array]:

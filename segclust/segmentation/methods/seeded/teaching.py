@@ -49,16 +49,16 @@ class Taught:
 
 
 def teach(job: Job) -> Taught:
-    tones, resolution = _tones(job), Resolution.of(job.scenes[0].image)
+    mixing, resolution = _mixing(job), Resolution.of(job.scenes[0].image)
     grids = octave_grids(job.excerpt.block.shape, job.excerpt.spacing)
-    features, chosen = chosen_features(len(tones.matrix), len(grids)), _chosen(job.scenes)
+    features, chosen = chosen_features(len(mixing.matrix), len(grids)), _chosen(job.scenes)
     each = replace(job, workers=Workers(max(1, job.workers.jobs // len(chosen))))
-    sample = partial(_sampled, each, tones, grids, features, resolution, len(chosen))
+    sample = partial(_sampled, each, mixing, grids, features, resolution, len(chosen))
     images, deep = list(job.workers.local.map(sample, chosen, SCENE_BYTES)), None
     if job.deep:
-        images, deep = _with_deep(images, job, tones)
+        images, deep = _with_deep(images, job, mixing)
         features += tuple(
-            Feature(len(tones.matrix) + index, "given", 0) for index in range(len(deep.components.matrix))
+            Feature(len(mixing.matrix) + index, "given", 0) for index in range(len(deep.components.matrix))
         )
     examples = _training_set(images)
     ensemble, accuracy = fit_ensemble(examples, grids, features)
@@ -77,10 +77,10 @@ def teach(job: Job) -> Taught:
         "objects": None,
     }
     centres = class_centres(np.vstack([image.pixels.values for image in images]), classes, labels)
-    return Taught(Fit(centres, state, steps=(tones, ensemble)), ensemble, accuracy, images[0])
+    return Taught(Fit(centres, state, steps=(mixing, ensemble)), ensemble, accuracy, images[0])
 
 
-def _tones(job: Job) -> Linear:
+def _mixing(job: Job) -> Linear:
     """The brightness, then the principal components of what it leaves. Bands count alike, whatever their ranges."""
     values = np.clip(job.scale.apply(job.excerpt.values(UNMARKED).T), -1, 2)
     spreads = values.std(1) + 1e-3 * values.std(1).max() + 1e-12
@@ -88,8 +88,8 @@ def _tones(job: Job) -> Linear:
     gains = np.ones(len(values)) if is_picture else spreads.mean() / spreads
     values *= gains[:, None]
     axes = principal_axes(values - values.mean(0), min(len(values), MOST_PLANES) - 1)[1]
-    tints = (axes - axes.mean(1, keepdims=True)) / len(values) ** 0.5
-    return Linear.of(np.vstack([np.full(len(values), 1 / len(values)), tints]) * gains)
+    chromas = (axes - axes.mean(1, keepdims=True)) / len(values) ** 0.5
+    return Linear.of(np.vstack([np.full(len(values), 1 / len(values)), chromas]) * gains)
 
 
 def _chosen(scenes: Sequence[Scene]) -> list[int]:
@@ -105,7 +105,7 @@ def _chosen(scenes: Sequence[Scene]) -> list[int]:
 
 def _sampled(
     job: Job,
-    tones: Linear,
+    mixing: Linear,
     grids: Array,
     filters: tuple[Feature, ...],
     resolution: Resolution | None,
@@ -115,17 +115,17 @@ def _sampled(
     scene = job.scenes[index]
     pixels = sample_pixels(job, scene, MARKED // among, UNMARKED // among)
     image = at_resolution(scene.image, resolution)
-    squares = Squares.of(image, job.scale, tones, job.workers)
+    squares = Squares.of(image, job.scale, mixing, job.workers)
     assert squares
-    features = ImageFeatures(image, job.scale, tones, squares.clip, grids, filters)
+    features = ImageFeatures(image, job.scale, mixing, squares.clip, grids, filters)
     places = image.places(pixels.places) if isinstance(image, Resampled) else pixels.places
     rows, kept = features.at(places, pixels.marked, job.workers)
     return TaughtImage(features, pixels[kept], places[kept], rows, squares)
 
 
-def _with_deep(images: Sequence[TaughtImage], job: Job, tones: Linear) -> tuple[list[TaughtImage], Deep]:
+def _with_deep(images: Sequence[TaughtImage], job: Job, mixing: Linear) -> tuple[list[TaughtImage], Deep]:
     seen, squares = [image.features.image for image in images], [image.squares for image in images]
-    deep, planes = fit_deep(seen, squares, job.scale, tones, job.parameters["weights"], job.workers.jobs)
+    deep, planes = fit_deep(seen, squares, job.scale, mixing, job.parameters["weights"], job.workers.jobs)
     extended = [
         replace(image, features=replace(image.features, deep=own), rows=np.vstack([image.rows, own.at(image.places)]))
         for image, own in zip(images, planes, strict=True)
