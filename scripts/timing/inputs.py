@@ -55,7 +55,8 @@ def make(kind, shape, generator):
     if kind == "outlines":
         return np.where((numbers := numbered_balls(shape)) <= 8, numbers, 0)
     if kind in ("balls", "dish"):
-        clean = np.where(numbered_balls(shape), np.float32(0.8), np.float32(0.4))
+        inside = numbered_balls(shape) % 7 == 1 if kind == "dish" else numbered_balls(shape)
+        clean = np.where(inside, np.float32(0.8), np.float32(0.4))
         if kind == "dish":
             clean *= cv2.circle(np.zeros_like(clean), (shape[1] // 2, shape[0] // 2), 9 * min(shape) // 20, 1, -1)
         return noisy(clean + np.float32(0.05), 0.03, generator)

@@ -1,12 +1,15 @@
 """From likelihoods to log-odds, with a prior from each pixel's neighbours: mean-field sweeps of a Markov field.
 
 Each sweep blurs the current beliefs with a narrow and a wide kernel, both without their centre, and mixes the results
-into new log-odds.
+into new log-odds. Only differences between the classes matter, so all are taken relative to the first, whose own
+planes then need no blur.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
+from operator import isub
 
 import cv2
 import numpy as np
@@ -54,9 +57,13 @@ class Markov:
         """Each class's probability given only the other pixels."""
         odds, prior = first_beliefs(likelihoods, self.floor)
         for weights in self.weights.tolist():
-            for beliefs in zip(odds, posterior(prior, likelihoods), prior, strict=True):
-                narrow, wide = (around(_mix(beliefs, mix), row) for mix, row in zip(weights, self.sigmas, strict=True))
-                np.add(narrow, wide, out=beliefs[0])
+            beliefs = zip(odds, posterior(prior, likelihoods), prior, strict=True)
+            mixes = ([_mix(own, mix) for mix in weights] for own in beliefs)
+            first = next(mixes)
+            for target, own in zip(odds[1:], mixes, strict=True):
+                narrow, wide = map(around, map(isub, own, first), self.sigmas)
+                np.add(narrow, wide, out=target)
+            odds[0] = 0
             softmax_into(odds, prior)
         return prior
 
@@ -76,13 +83,21 @@ def posterior(prior: Array, likelihoods: Array) -> Array:
     return joint
 
 
-def around(plane: Array, sigmas: Array) -> Array:
-    """A blur that leaves out each pixel's own value."""
-    taps = [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma) for sigma in sigmas]
+def around(plane: Array, sigmas: Array, out: Array | None = None) -> Array:
+    """A blur that leaves out each pixel's own value. `out` must be contiguous."""
+    taps, middle = _kernel(*sigmas.tolist())
     blurred = separable(plane, taps, MIRROR)
-    rows = blurred.reshape(-1, plane.shape[-1])
-    cv2.scaleAdd(plane.reshape(rows.shape), -prod(float(axis.max()) for axis in taps), rows, dst=rows)
-    return blurred
+    out = blurred if out is None else out
+    own, rows, target = (array.reshape(-1, plane.shape[-1]) for array in (plane, blurred, out))
+    cv2.scaleAdd(own, -middle, rows, dst=target)
+    return out
+
+
+@lru_cache(maxsize=16)
+def _kernel(*sigmas: float) -> tuple[list[Array], float]:
+    """Each axis's taps, and the weight of the middle pixel."""
+    taps = [cv2.getGaussianKernel(2 * _radius(sigma) + 1, sigma) for sigma in sigmas]
+    return taps, prod(float(axis.max()) for axis in taps)
 
 
 def _radius(sigma: float) -> int:

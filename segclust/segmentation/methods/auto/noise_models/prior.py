@@ -36,20 +36,33 @@ def learn_prior(likelihoods: Array, hidden: Array, sigmas: Array, most_sweeps: i
     odds, prior = first_beliefs(likelihoods, Markov.floor)
     sweeps: list[Array] = []
     score = -np.inf
+    terms = np.zeros((len(sigmas), 3, *odds[1:].shape), np.float32)  # of each class but the first, relative to that
+    rows = terms.reshape(-1, *odds[1:].shape)
     for _ in range(most_sweeps):
         beliefs = odds, posterior(prior, likelihoods), prior
-        terms = np.array([[around(plane, row) for plane in planes] for row in sigmas for planes in beliefs])
-        start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(terms))
-        weights, reached = _best_weights(_at(terms, at, 2), wanted, start)
+        for kind, planes in enumerate(beliefs if sweeps else beliefs[:2]):  # the first prior is flat
+            for index, plane in enumerate(planes[1:] - planes[0]):
+                for row, out in zip(sigmas, terms[:, kind, index], strict=True):
+                    around(plane, row, out)
+        start = sweeps[-1] if len(sweeps) > 1 else np.zeros(len(rows))
+        weights, reached = _best_weights(_at(rows, at, 2), wanted, start)
         if reached - score < LEAST_GAIN / 3 and len(sweeps) > 1:
             break
         sweeps.append(weights)
-        odds = np.tensordot(weights.astype(np.float32), terms, 1)
+        odds = _odds(weights, rows)
         softmax_into(odds, prior)
         if reached - score < LEAST_GAIN:
             break
         score = reached
     return np.reshape(sweeps, (len(sweeps), len(sigmas), 3)), prior
+
+
+def _odds(weights: Array, terms: Array) -> Array:
+    """Every class's log-odds against the first, from (terms, c - 1, ...)."""
+    odds = np.empty((1 + terms.shape[1], *terms.shape[2:]), np.float32)
+    odds[0] = 0
+    np.dot(weights.astype(np.float32), terms.reshape(len(terms), -1), out=odds[1:].reshape(-1))
+    return odds
 
 
 def _at(planes: Array, positions: Array, leading: int = 1) -> Array:
@@ -59,20 +72,20 @@ def _at(planes: Array, positions: Array, leading: int = 1) -> Array:
 def _best_weights(terms: Array, likelihoods: Array, weights: Array) -> tuple[Array, float]:
     """Maximise the likelihood of the hidden pixels, by Newton steps with their gradients' covariance for the curvature.
 
-    `terms` is (terms, c, n) and `likelihoods` (c, n). Also returns the log-likelihood a pixel.
+    `terms` is (terms, c - 1, n) and `likelihoods` (c, n). Also returns the log-likelihood a pixel.
     """
 
     ridge = np.ravel(RIDGE)
 
     def predict(weights: Array) -> tuple[Array, float]:
-        odds = np.tensordot(weights.astype(np.float32), terms, 1)
+        odds = _odds(weights, terms)
         prior = softmax_into(odds, odds)
         return prior, float(np.log((prior * likelihoods).sum(0)).sum(dtype=float) - ridge * weights @ weights / 2)
 
     pixels = max(likelihoods.shape[1], 1)
     prior, score = predict(weights)
     for _ in range(NEWTON_STEPS):
-        gradients = np.einsum("tcn,cn->tn", terms, posterior(prior, likelihoods) - prior).astype(float)
+        gradients = np.einsum("tcn,cn->tn", terms, posterior(prior, likelihoods)[1:] - prior[1:]).astype(float)
         total = gradients.sum(1)
         curvature = gradients @ gradients.T - np.outer(total, total) / pixels + np.diag(ridge)
         step = np.linalg.solve(curvature, total - ridge * weights)
