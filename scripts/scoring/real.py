@@ -56,8 +56,15 @@ def scored_by(path):
 
 def tried_labels(case):
     image = ArrayImage(case.image, None if case.mask is None else case.mask > 0, colour=case.image.shape[-1] == 3)
-    for suggestion in suggestions([Scene(image)], Settings(clusters=case.count), Workers(1)):
-        yield case.segment(**dict(word.split("=") for word in suggestion.options if "=" in word)).labels
+
+    def parameters(options):
+        return dict(word.split("=") for word in options if "=" in word)
+
+    def settings_for(options):
+        return Settings.parse(clusters=case.count, parameters=parameters(options))
+
+    for suggestion, _ in suggestions([Scene(image)], settings_for, Workers(1)):
+        yield case.segment(**parameters(suggestion.options)).labels
 
 
 def recipe_losses(cases):

@@ -141,6 +141,5 @@ def alternatives(
 ) -> Iterator[tuple[str, tuple[str, ...], Labeller]]:
     """What `segclust try` shows, best first: title, options and labeller."""
     scenes = LazySequence(own.scene, range(own.frames)) if own.frames > 1 else [own.scene(0)]
-    for suggestion in suggestions(scenes, settings_for(()), workers):
-        model = fit(scenes, settings_for(suggestion.options), workers)
+    for suggestion, model in suggestions(scenes, settings_for, workers):
         yield suggestion.title, suggestion.options, Labeller(model, scenes[0], workers)

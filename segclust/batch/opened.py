@@ -116,7 +116,11 @@ class OpenedInput:
 
     def scenes(self) -> Sequence[Scene]:
         """The scene of each time point. Those of a series are made on access, so memory does not grow with it."""
-        return LazySequence(self.scene, range(len(self.images))) if len(self.images) > 1 else [self.scene(0)]
+        return LazySequence(self.scene, range(len(self.images))) if len(self.images) > 1 else [self._only_scene]
+
+    @cached_property
+    def _only_scene(self) -> Scene:
+        return self.scene(0)
 
     def scene(self, frame: int) -> Scene:
         """One time point as it is segmented: its chosen channels, masked and cropped, with its marks."""

@@ -31,11 +31,11 @@ FEW_PAGES = 8  # that may be channels
 
 
 class InputRun:
-    """The segmentation of one input. Making it reads only headers."""
+    """The segmentation of one input. Making it reads only headers. Several runs may share one that is `opened`."""
 
-    def __init__(self, task: Task, request: Request) -> None:
+    def __init__(self, task: Task, request: Request, opened: OpenedInput | None = None) -> None:
         self.started = time.perf_counter()
-        self.task, self.request, self.opened = task, request, OpenedInput(task, request)
+        self.task, self.request, self.opened = task, request, opened or OpenedInput(task, request)
         self.kept, image = request.model, self.opened.images[0]
         if (
             self.kept
@@ -53,8 +53,13 @@ class InputRun:
                 f"its {source.shape[0]} pages are read as depth. If they are channels, give --axes CYX."
             )
 
-    def segment(self, workers: Workers, progress: Progress | None = None) -> dict[str, Any]:
-        """Fit, label and write, and return the report. `workers.memory` is the whole budget."""
+    def segment(
+        self, workers: Workers, progress: Progress | None = None, fitted: Model | None = None
+    ) -> dict[str, Any]:
+        """Fit, label and write, and return the report.
+
+        `workers.memory` is the whole budget. `fitted` is the result of the fit, if the caller has made it already.
+        """
         task, request, budget = self.task, self.request, workers.memory or self.needs.total
         origin, inputs = self._origin(), task.inputs_there | names_at_risk(task.base, self.opened.files)
         with claimed(task.base, self.planned.files, origin, request.force, inputs) as ledger:
@@ -63,16 +68,16 @@ class InputRun:
             ledger.check(self.planned.files)
             self.needs.require(budget, request.settings)
             workers = replace(workers, memory=self.needs.for_tiles(budget), decoding_bytes=self.needs.decoding)
-            with self._unchanging(origin):
+            with self.unchanging(origin):
                 scenes = self.opened.scenes()
-                model = self.kept.model if self.kept else fit(scenes, request.settings, workers.local)
+                model = self.kept.model if self.kept else fitted or fit(scenes, request.settings, workers.local)
                 if not self.kept and self.opened.marks:
                     model = with_legend(model, self.opened.marks.legend)
             self._check_counted_classes(model)
             with Outputs(
                 self.opened, task.base, request, model, workers.over(self.opened.images[0], len(scenes))
             ) as outputs:
-                with self._unchanging(origin):
+                with self.unchanging(origin):
                     report = self._label(model, scenes, outputs, workers, progress)
                 if outputs.files != self.planned.files:
                     ledger.check(outputs.files)
@@ -83,8 +88,9 @@ class InputRun:
             return ledger.close(plain(report) | {"seconds": time.perf_counter() - self.started}, outputs.files)
 
     @contextmanager
-    def _unchanging(self, origin: Provenance) -> Iterator[None]:
+    def unchanging(self, origin: Provenance | None = None) -> Iterator[None]:
         """Fail if a file is saved again during the block, which would mix two versions or look like damage."""
+        origin = origin or self._origin()
         try:
             yield
         finally:

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from segclust.batch.call import Call
+from segclust.batch.call import DEFAULT_BUDGET, Call
+from segclust.batch.failures import failed
+from segclust.batch.many import LARGE
+from segclust.batch.opened import OpenedInput
 from segclust.batch.report_file import Report
 from segclust.batch.request import Request
 from segclust.batch.single import InputRun
 from segclust.batch.summary_table import SUMMARY
 from segclust.core.errors import SegclustError
 from segclust.io.files import write_bytes
-from segclust.parallel.workers import Workers
+from segclust.parallel.machine import usable_memory
+from segclust.parallel.workers import Workers, own_threads_only
 from segclust.plots.contact_sheet import SIGNATURE, contact_sheet
 from segclust.plots.review import PAGE, PAGE_START, Card, write_page
-from segclust.segmentation.engine import LazySequence, Suggestion
+from segclust.segmentation.engine import Suggestion
+from segclust.segmentation.model import Model
 from segclust.segmentation.suggestions import suggestions
 
 COLUMNS = ("options", "clusters", "doubt")
@@ -24,8 +30,8 @@ class SuggestionRuns:
     """`request_for` makes a request from the options of `run` that a suggestion adds."""
 
     def __init__(self, arguments: Sequence[str], request_for: Callable[[Sequence[str]], Request]) -> None:
-        self.arguments, self.request_for = arguments, request_for
-        call = Call(arguments, request_for(()))
+        self.request_for = cache(request_for)
+        call = Call(arguments, self.request_for(()))
         if len(call.tasks) > 1:
             raise SegclustError(
                 f"{arguments[0]}: this is {len(call.tasks)} images. Try one, and run the rest as you chose."
@@ -37,7 +43,8 @@ class SuggestionRuns:
 
     def run(self, workers: Workers) -> Iterator[Report]:
         """Each suggestion's report, with its `suggestion` and the options that it has `added`."""
-        opened = InputRun(self.task, self.request).opened
+        first = InputRun(self.task, self.request)
+        opened = first.opened
         read = {path.resolve() for paths in opened.files.values() for path in paths}
         for path, sign in ((self.sheet, SIGNATURE), (self.page, PAGE_START.encode())):
             ours = not path.exists() or self.request.force or sign in path.read_bytes()
@@ -45,15 +52,24 @@ class SuggestionRuns:
                 raise SegclustError(
                     f"{path}: it is there already, and is not segclust's. Choose another folder with -o."
                 )
-        scenes = LazySequence(opened.scene, range(len(opened.images))) if len(opened.images) > 1 else [opened.scene(0)]
-        for suggestion in suggestions(scenes, self.request.settings, workers):
-            yield self._segment(suggestion, workers)
+        budget = workers.memory or int(DEFAULT_BUDGET * usable_memory())
+        with own_threads_only(), first.unchanging():
+            first.needs.require(budget, self.request.settings)
+            fitted = list(suggestions(opened.scenes(), lambda added: self.request_for(added).settings, workers))
+            # Small results are made side by side, and large ones in turn with their tiles side by side.
+            count = min(workers.jobs, len(fitted), max(budget // first.needs.total, 1))
+            count = 1 if opened.images[0].pixels >= LARGE else count
+            team = replace(workers, jobs=count).over(opened.images[0], len(fitted) * len(opened.images))
+            each = Workers(workers.jobs // count, budget // count, may_fork=workers.may_fork and count == 1)
+            yield from team.map(lambda pair: self._segment(*pair, opened, each), fitted)
 
-    def _segment(self, suggestion: Suggestion, workers: Workers) -> Report:
-        call = Call(self.arguments, self.request_for(suggestion.options))
+    def _segment(self, suggestion: Suggestion, model: Model, opened: OpenedInput, workers: Workers) -> Report:
         base = self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}")
-        call.tasks = [replace(self.task, base=base, is_trial=True)]
-        ((_, report),) = call.run(workers)
+        task = replace(self.task, base=base, is_trial=True)
+        try:
+            report = InputRun(task, self.request_for(suggestion.options), opened).segment(workers, fitted=model)
+        except Exception as error:
+            report = failed(task.path, error)
         return report | {"suggestion": suggestion.title, "name": suggestion.name, "added": list(suggestion.options)}
 
     def show(self, reports: Sequence[Report]) -> list[Path]:

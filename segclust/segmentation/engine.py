@@ -20,18 +20,24 @@ Positions = Array | slice  # flat indices into a tile's window; slice(None) is a
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """One image with what belongs to it alone."""
+class Memoized:
+    """Keeps the results of work that would otherwise be repeated. A copy made by `replace` shares them."""
 
-    image: Image
-    marks: Image | None = None  # one channel of whole numbers; 0 is unmarked
-    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False, kw_only=True)
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Share work between the fit and the labelling of this scene. `key` must say all that it depends on."""
+        """Compute a value on the first call only. `key` must say all that it depends on."""
         if key not in self.memo:
             self.memo[key] = compute()
         return self.memo[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene(Memoized):
+    """One image with what belongs to it alone. Its memo shares work between the fit and the labelling."""
+
+    image: Image
+    marks: Image | None = None  # one channel of whole numbers; 0 is unmarked
 
 
 class LazySequence(Sequence[Value]):
@@ -54,8 +60,11 @@ class LazySequence(Sequence[Value]):
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """What an engine fits. Its images have had illumination removed and features computed, if those were asked for."""
+class Job(Memoized):
+    """What an engine fits. Its images have had illumination removed and features computed, if those were asked for.
+
+    Its memo shares work between fits that differ only in their parameters.
+    """
 
     method: Method
     parameters: Mapping[str, Any]  # the method's defaults, overridden by the user's; sigma and init in the file's units

@@ -40,32 +40,37 @@ def fit(scenes: Sequence[Scene], settings: Settings, workers: Workers, reusable:
     """
     with own_threads_only():
         prepared = prepare(scenes, settings, workers)
-        job, space, first = prepared.job, prepared.space, prepared.corrected[0].image
-        marked = job.mark_values
-        found = _fit_engine(job, space.count if space else None)
-        labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
-        centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
-        model = Model(
-            settings=replace(settings, roi=None, bias=False),  # as yet for scenes that are already corrected
-            channels=first.channels,
-            dimensions=len(first.shape),
-            centres=centres,
-            labels=labels,
-            scale=job.scale,
-            fit=replace(found, centres=np.nan_to_num(found.centres)),
-            features=space,
+        model = fit_prepared(prepared, settings, workers)
+        return made_reusable(model, prepared.scenes, workers) if reusable else model
+
+
+def fit_prepared(prepared: "FitInputs", settings: Settings, workers: Workers) -> Model:
+    """Run the engine. `settings` may differ from those that prepared the inputs, in their parameters alone."""
+    job = replace(prepared.job, parameters=settings.with_defaults())
+    space, first = prepared.space, prepared.corrected[0].image
+    marked = job.mark_values
+    found = _fit_engine(job, space.count if space else None)
+    labels = np.array(marked) if marked else np.arange(1, len(found.centres) + 1)
+    centres = np.full((len(labels), first.channels), np.nan) if space else job.scale.to_file(found.centres)
+    model = Model(
+        settings=replace(settings, roi=None, bias=False),  # as yet for scenes that are already corrected
+        channels=first.channels,
+        dimensions=len(first.shape),
+        centres=centres,
+        labels=labels,
+        scale=job.scale,
+        fit=replace(found, centres=np.nan_to_num(found.centres)),
+        features=space,
+    )
+    if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
+        model = replace(
+            model, centres=np.where(np.isnan(centres), _class_means(model, prepared.corrected, workers), centres)
         )
-        if np.isnan(centres).any():  # the fit does not know them, or has seen none of a class's pixels
-            model = replace(
-                model, centres=np.where(np.isnan(centres), _class_means(model, prepared.corrected, workers), centres)
-            )
-        if found.names:
-            model = replace(model, names=dict(enumerate(found.names, 1)))
-        elif not marked:
-            model = _dark_to_bright(model, first.colour)
-        model = replace(model, settings=settings, fill=prepared.fill, calibration=prepared.calibration)
-        if reusable:
-            model = made_reusable(model, prepared.scenes, workers)
+    if found.names:
+        model = replace(model, names=dict(enumerate(found.names, 1)))
+    elif not marked:
+        model = _dark_to_bright(model, first.colour)
+    model = replace(model, settings=settings, fill=prepared.fill, calibration=prepared.calibration)
     return replace(model, warnings=_warnings(model))
 
 

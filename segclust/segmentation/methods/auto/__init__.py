@@ -84,15 +84,22 @@ def suggest(job: Job, count: int) -> list[Suggestion]:
 
 def _scored(job: Job) -> Scored | None:
     """None for an image that holds nothing but noise."""
-    viewer, score = Viewer(job.excerpt, job.scale, job.clusters), fitted_score()
+    viewer = job.once(("viewer", job.clusters), lambda: Viewer(job.excerpt, job.scale, job.clusters))
     suitable = [name for name, view in VIEWS.items() if view.suits(viewer)]
     for name, known in (("view", suitable), ("cut", CUTS)):
         if job.parameters[name] not in (None, *known):
             raise SegclustError(f"this image has no {name} {job.parameters[name]!r}. Choose from: {' '.join(known)}.")
     views = [name for name in suitable if name == job.parameters["view"] or _is_in_question(name, job)]
-    candidates = list_candidates(
-        viewer, job.clusters and min(job.clusters, MOST_CLASSES), views, job.parameters["blur"]
+    view, blur = job.parameters["view"], job.parameters["blur"]
+    further = None if view and blur in VIEWS[view].blurs else blur
+    count = job.clusters and min(job.clusters, MOST_CLASSES)
+    return job.once(
+        ("scored", job.clusters, further, *views), lambda: _judged(list_candidates(viewer, count, views, further))
     )
+
+
+def _judged(candidates: Candidates) -> Scored | None:
+    viewer, score = candidates.viewer, fitted_score()
     if not len(candidates.count):
         return Scored(candidates, np.zeros((0, 0)), np.zeros((0, 1)))
     image = describe_image(viewer)
