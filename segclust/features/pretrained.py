@@ -61,7 +61,8 @@ def _loaded(folder: str | None) -> Transformer:
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     try:
-        network, found = Dinov2Model.from_pretrained(path, use_safetensors=True, output_loading_info=True)
+        loaded: Any = Dinov2Model.from_pretrained(path, use_safetensors=True, output_loading_info=True)
+        network, found = loaded
         if found["missing_keys"] or network.config.patch_size != PATCH:
             raise ValueError("another kind of network")
     except Exception as error:  # the libraries share no base class for a damaged file

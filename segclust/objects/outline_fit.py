@@ -136,14 +136,14 @@ def _outlines(scene: Scene, window: Window) -> Array:
 
 
 def _best(models: Sequence[Model], trials: Sequence[OutlinedWindow], workers: Workers) -> Model:
-    """Of each model with each way of cutting, that which does best on the trials.
+    """Choose the model and the way of cutting that do best on the outlined windows.
 
     Most objects have no outline, so precision is unknown. But it is proportional to the recall over the number of
     objects found, which ranks the candidates by precision x recall (Lee & Liu 2003).
     """
     sizes = np.hstack([trial.sizes for trial in trials])
     least = int(LEAST_SHARE * np.quantile(sizes, SMALL))
-    hits, counts = np.moveaxis([_tried(models, trial, least, workers) for trial in trials], -1, 0)
+    hits, counts = np.moveaxis(np.array([_tried(models, trial, least, workers) for trial in trials]), -1, 0)
     found = np.exp(np.log(counts + 1).mean(axis=0))
     scores = np.square(hits.sum(axis=0) + 1) / found
     index, way = np.unravel_index(scores[..., 1].argmax(), scores.shape[:2])

@@ -20,7 +20,7 @@ from segclust.io.coding import Coding
 from segclust.io.geo.gdal import SETTINGS
 from segclust.io.geo.shape_classes import shape_classes
 from segclust.io.layout import Layout
-from segclust.io.raster import STREAMING_MEMORY, BadFile, Raster
+from segclust.io.raster import STREAMING_MEMORY, BadFile, ListedClass, Raster
 
 LONGEST = 1 << 30  # bytes
 FARTHEST = 1e7  # pixels from the image; GDAL walks along a line pixel by pixel
@@ -59,6 +59,7 @@ def read(
     features = document if isinstance(document, list) else document.get("features", [document])
     properties = [feature.get("properties") or {} for feature in features]
     values: list[Any]
+    classes: tuple[ListedClass, ...]
     if role in ONLY_POLYGONS:
         values, classes = [1 if role == "mask" else number + 1 for number in range(len(features))], ()
     else:
