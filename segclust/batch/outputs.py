@@ -152,8 +152,11 @@ class Outputs(Sink):
             self._objects[frame] = self._found.finish_frame(
                 labeller.image, self.opened.measured(frame), workers, **maps
             )
-            if frame == 0 and self._found.counter and self._found.counter.spots:
-                self.thumbnails.spots = self._found.counter.spots["place"]
+            if frame == 0 and (counter := self._found.counter) and counter.spots and counter.spot_channel is not None:
+                from segclust.objects.spots import image_with
+
+                source = image_with(counter.spot_channel, self.opened.measured(frame))
+                self.thumbnails.add_spots(counter.spots["place"], *source)
         tables, self._tables = self._tables, []
         return tables
 
@@ -233,7 +236,7 @@ class Outputs(Sink):
         if "objects" in report:
             objects = self._objects[0]
             outlined = count_text(objects["count"], "object")
-            outlined += f", {objects['spots']:,} spots" if "spots" in objects else ""
+            outlined += f", {objects['spots']:,} spot{'s' * (objects['spots'] != 1)}" if "spots" in objects else ""
             if objects["dropped"]["count"]:
                 outlined += f", {objects['dropped']['count']:,} dropped" + (" (red)" if objects["classes"] else "")
         return subject, outlined, f"{report['algo']}, {count} {'class' if count == 1 else 'classes'}"

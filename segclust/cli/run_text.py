@@ -244,7 +244,8 @@ def _object_findings(objects: dict[str, Any], least_dropped: float) -> list[str]
     """The spots, the positive objects, and what was dropped if its share is above `least_dropped`."""
     findings, dropped = [], objects["dropped"]
     if objects.get("spots_per_object") is not None:
-        findings.append(f"{objects['spots']:,} spots in objects ({objects['spots_per_object']:.1f} each)")
+        spots = f"{objects['spots']:,} spot{'s' * (objects['spots'] != 1)}"
+        findings.append(f"{spots} in objects ({objects['spots_per_object']:.1f} each)")
         if objects["spots_outside"]:
             findings[-1] += f" and {objects['spots_outside']:,} outside"
     if objects.get("positive_share") is not None:

@@ -62,7 +62,7 @@ class ObjectCounter:
         self.rules, self.geometry, self.timed = rules, geometry, timed
         self._measurer = Measurer(geometry, (), column_endings(channels.names), shapes=True, polygons=polygons)
         self._limits = _limits(rules, geometry)
-        self._spot_channel = None if rules.spots is None else channels.index(rules.spots)
+        self.spot_channel = None if rules.spots is None else channels.index(rules.spots)
         self.names = column_names(self._measurer, timed)[:-1]
         if rules.ring:
             check_width(rules.ring.within(geometry.spacing, geometry.unit), geometry.spacing)
@@ -100,9 +100,9 @@ class ObjectCounter:
         if rules.ring and numbers.count:
             width = rules.ring.within(self.geometry.spacing, self.geometry.unit)
             added |= ring_columns(numbers, labels, measurer, width, workers)
-        if self._spot_channel is not None:
+        if self.spot_channel is not None:
             first = sum(self._spot_counts) + 1
-            spots = spot_columns(numbers, labels, measurer, self._spot_channel, first, workers)
+            spots = spot_columns(numbers, labels, measurer, self.spot_channel, first, workers)
             owners = spots["object"][spots["object"] > 0]
             added["spots"] = np.bincount(owners - numbers.bounds[0], minlength=numbers.count)
             spots["object"] = numbers.shown(spots["object"])

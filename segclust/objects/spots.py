@@ -1,5 +1,6 @@
 """Small bright spots, such as foci in nuclei: peaks of a difference of Gaussians that stand out in their own object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import ceil
@@ -35,14 +36,18 @@ def spot_names(geometry: Geometry, timed: bool) -> list[str]:
     return ["spot", *(["time"] if timed else []), "object", *places, "value", "glow", "unit"]
 
 
+def image_with(channel: int, images: Sequence[Image]) -> tuple[Image, int]:
+    """The image that holds a channel which is counted through all of them, and its index there."""
+    return [(image, own) for image in images for own in range(image.channels)][channel]
+
+
 def spot_columns(
     numbers: ObjectNumbers, labels: Canvas, measurer: Measurer, channel: int, first: int, workers: Workers
 ) -> Columns:
     """A row for each spot in a channel of the measured images, numbered from `first`. `place` has its indices."""
-    geometry, ends = measurer.geometry, np.cumsum([image.channels for image in measurer.images])
-    index = int(np.searchsorted(ends, channel, side="right"))
-    image, spacing = measurer.images[index], np.array(geometry.spacing) / min(geometry.spacing)
-    read = partial(_SpotTile.of, image, channel - int(ends[index]), numbers, labels, spacing)
+    geometry, (image, own_channel) = measurer.geometry, image_with(channel, measurer.images)
+    spacing = np.array(geometry.spacing) / min(geometry.spacing)
+    read = partial(_SpotTile.of, image, own_channel, numbers, labels, spacing)
     windows = [part for window in numbers.windows for part in measurer.parts(window)]
     scale, least = _scale_and_floor([read(window, SCALES[-1]) for window in _samples(windows, numbers)])
 

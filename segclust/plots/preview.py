@@ -29,7 +29,7 @@ ENTRY_WIDTH, LONGEST_NAME, LEGEND_ROWS = 116, 160, 4
 NARROWEST_COLUMN = 200  # room for a heading
 # Objects are tinted in turn. None is red, which is kept for what was dropped.
 OBJECT_COLOURS = ("56b4e9", "f0e442", "00b386", "b388ff", "ffa726", "26e0e0", "a4e04a", "4a78ff", "f48fd0")
-DROPPED_COLOUR, SPOT_COLOUR, TINTS, TINT = (255, 20, 20), (255, 255, 255), 7, 0.4
+DROPPED_COLOUR, SPOT_COLOUR, TINTS, TINT = (255, 20, 20), (255, 200, 0), 7, 0.4
 DROPPED = 255 - len(OBJECT_COLOURS) * (TINTS + 1) - 1  # then the spots, and each colour's tints and itself
 
 GREY_INDEX = np.linspace(0, GREYS - 1, 256).round().astype(np.uint8)
@@ -79,6 +79,9 @@ def preview_png(
         page = cv2.applyColorMap(page, palette[:, None])
     for panel, plain, outlined in zip(panels, places(0), places(1), strict=True):
         page[plain] = page[outlined] = cv2.LUT(panel.picture, GREY_INDEX) if is_grey else panel.picture
+        if panel.backdrop is not None:
+            greys = cv2.LUT(panel.backdrop, GREY_INDEX)
+            page[outlined] = greys if is_grey else palette[greys]
         if foreground is not None:
             at, indices = _object_indices(panel, foreground)
             page[outlined][at] = indices if is_grey else palette[indices]
@@ -122,8 +125,11 @@ def _object_indices(panel: Panel, foreground: Sequence[int]) -> tuple[Array, Arr
     if dropped.any():
         dropped &= _rims(dropped) | np.fliplr(_hatching(dropped.shape))
     grey = panel.picture if panel.picture.ndim == 2 else cv2.cvtColor(panel.picture, cv2.COLOR_RGB2GRAY)
-    at = (numbers > 0) | dropped
-    tint = np.where(_rims(numbers)[at], TINTS, (grey[at] * np.uint16(TINTS - 1) + 128) >> 8)
+    rims, at = _rims(numbers), numbers > 0
+    if panel.backdrop is not None:  # a tint would hide the spots
+        at &= rims | (panel.outlined < 0)
+    at |= dropped
+    tint = np.where(rims[at], TINTS, (grey[at] * np.uint16(TINTS - 1) + 128) >> 8)
     indices = DROPPED + 2 + numbers[at] % len(OBJECT_COLOURS) * (TINTS + 1) + tint
     indices[dropped[at]], indices[panel.outlined[at] < 0] = DROPPED, DROPPED + 1
     return at, indices.astype(np.uint8)

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array, Block, Image, Window
+from segclust.core.tiles import windows
 
 PANEL_SIDES = {2: 512, 3: 320}
 STRIP = 3  # a picture this many times longer than wide is shown twice as long
 THINNEST = 48  # a strip is widened to this, or nothing of it would show
 MOST_STRETCH = 10  # of a slice's pixels, to keep the proportions of a voxel
+SPOT_RING = 3  # the radius of the ring round a spot
 RANGE_SAMPLE, RANGE_TAIL = 4096, 0.005  # the display range leaves out this share of a sample at each end
 
 Cut = tuple[Window, Array, Array, Array | None]  # its place in a view, then its values, labels and validity
@@ -22,6 +24,7 @@ class Panel:
     picture: Array  # (height, width) or (height, width, RGB) uint8
     labels: Array  # (height, width)
     outlined: Array  # (height, width): the objects' numbers, negative at their spots, or else the labels
+    backdrop: Array | None = None  # (height, width) uint8: the channel of the spots, which is shown behind them
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,21 @@ class Thumbnails:
         self.valid = [np.ones(shape, bool) for shape in shapes]
         self.objects: list[Array] = []
         self.spots = np.zeros((0, len(image.shape)))  # their indices in the image
+        self.backdrops: list[Array] = []
+
+    def add_spots(self, places: Array, image: Image, channel: int) -> None:
+        """The spots at these pixel indices, which were found in a channel of `image`."""
+        self.spots, planes = places, [np.zeros(labels.shape, float) for labels in self.labels]
+        for window in windows(image):
+            if through := list(self.views.through(window)):
+                block = image.read(window)
+                values = np.where(True if block.valid is None else block.valid, block.values[..., channel], np.nan)
+                for view, place, part in through:
+                    planes[view][place] = values[part]
+        known = np.hstack([plane[np.isfinite(plane)] for plane in planes])
+        low, high = np.quantile(known, [RANGE_TAIL, 1 - RANGE_TAIL / 10]) if len(known) else (0, 1)
+        display = Display((0,), np.array([low]), np.array([high]))
+        self.backdrops = [display.stretched(plane[..., None], np.isfinite(plane)) for plane in planes]
 
     def add_objects(self, cuts: dict[int, tuple[Window, Array]]) -> None:
         """By view: a place in it, and the objects' numbers there."""
@@ -154,12 +172,14 @@ class Thumbnails:
             self.objects[view][place] = numbers
 
     def _with_spots(self, view: int) -> list[Array]:
-        """A view's objects, if there are any, with negative numbers in a cross on each spot."""
+        """A view's objects, if there are any, with negative numbers round each spot."""
         if not self.objects or not len(self.spots):
             return self.objects[view : view + 1]
         numbers, axes = self.objects[view].copy(), self.views.indices[view]
         places = np.rint((self.spots - [axis.start for axis in axes]) / [axis.step for axis in axes]).astype(int)
-        moves = np.vstack([sign * np.eye(len(axes), dtype=int) for sign in (-1, 0, 1)])
+        moves = np.indices((2 * SPOT_RING + 1,) * len(axes)).reshape(len(axes), -1).T - SPOT_RING
+        moves = moves[np.rint(np.linalg.norm(moves, axis=1)) == SPOT_RING]
+        places = places[((places >= -SPOT_RING) & (places < np.add(numbers.shape, SPOT_RING))).all(axis=1)]
         places = (places[:, None] + moves).reshape(-1, len(axes))
         at = tuple(places[((places >= 0) & (places < numbers.shape)).all(axis=1)].T)
         numbers[at] = -numbers[at]
@@ -180,7 +200,8 @@ class Thumbnails:
         sides = np.maximum(lengths * zoom, THINNEST).round().astype(int)
         panels = []
         for view in sorted(range(len(pictures)), key=lambda view: self.axes[view], reverse=True):
-            planes, size = [pictures[view], self.labels[view], *self._with_spots(view)], sides.tolist()
+            planes = [pictures[view], self.labels[view], *self._with_spots(view), *self.backdrops[view : view + 1]]
+            size = sides.tolist()
             if len(self.axes) == 3:
                 planes = [plane.squeeze(view) for plane in planes]
                 del size[view]
@@ -206,9 +227,9 @@ class Thumbnails:
 
 
 def _resized(picture: Array, maps: list[Array], size: tuple[int, int]) -> Panel:
-    """Resize a view's picture and its maps. `maps` are the labels, and then any objects."""
+    """Resize a view's picture and its maps. `maps` are the labels, then any objects, and any backdrop."""
     if picture.shape[1::-1] != size:
         shrinking = size[0] <= picture.shape[1] and size[1] <= picture.shape[0]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_NEAREST_EXACT)
         maps = [cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in maps]
-    return Panel(picture, maps[0], maps[-1])
+    return Panel(picture, maps[0], *(maps[1:] or maps))
