@@ -142,6 +142,9 @@ class Ledger:
             return False
         if self.earlier["settings"] != self._settings_beside(self.earlier):
             return False
+        added = None if "objects" in self.earlier["settings"] else self.origin.settings.get("objects")
+        if added in ("bright", "dark") and self.origin.settings.get("algo") == "auto":
+            return False  # it takes the wanted objects into account, so the labels may change
         then, now = self.earlier["state"], self.origin.state
         return all(then.get(name) == now.get(name) for name in {*then, *now} - set(but))
 

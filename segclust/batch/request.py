@@ -56,6 +56,8 @@ class Request:
         """The options that can change a label, as given, in plain JSON. Those left at their defaults are absent."""
         settings, rules = plain(asdict(self.settings)), self.objects
         parameters = settings.pop("parameters")
+        if rules and parameters.get("foreground") == rules.side:  # it was not given, but follows from --objects
+            parameters.pop("foreground", None)
         files = {role: self.companions.get(role) for role in ("mask", "objects_from", *DRAWN)} | {
             "model": self.model_path
         }

@@ -53,6 +53,15 @@ def test_a_rerun_keeps_extras_until_they_are_stale(run, stripes):
     assert sorted(path.name for path in Path("out").iterdir()) == ["a_labels.png", "a_preview.png", "a_report.json"]
 
 
+def test_objects_may_be_added_to_a_result_whose_extras_then_go_stale(run, stripes):
+    stripes("a.png")
+    run("a.png -c 2 --save memberships")
+    (report,) = run("a.png -c 2 --objects bright")
+    assert Path(report["outputs"]["objects"]).exists()
+    assert not list(Path("out").glob("*memberships*"))
+    assert run("a.png -c 2 --objects bright --resume")[0]["status"] == "skipped"
+
+
 def test_resume_does_what_is_missing_or_changed(run, stripes):
     for name in "abcdf":
         stripes(f"in/{name}.png")
