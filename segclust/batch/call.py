@@ -17,7 +17,7 @@ from segclust.batch.ledger import OBJECT_RULES
 from segclust.batch.many import segment_all
 from segclust.batch.protection import files_read, guarded
 from segclust.batch.refreshing import folders_above
-from segclust.batch.report_file import REPORT_ENDING, Report
+from segclust.batch.report_file import REPORT_ENDING, ReportJson
 from segclust.batch.request import Request, plan
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.files import writing
@@ -49,7 +49,7 @@ class Call:
         self.request = replace(request, shared=request.shared and self.is_batch, save=save)
         self.tasks = guarded(plan(inputs, self.request), self.request, [request.model_path, save_model])
 
-    def run(self, workers: Workers, progress: Progress | None = None) -> Generator[tuple[int, Report], None, None]:
+    def run(self, workers: Workers, progress: Progress | None = None) -> Generator[tuple[int, ReportJson], None, None]:
         """Make any shared fit, then yield each task's number and report as it is finished."""
         workers = replace(workers, memory=workers.memory or int(DEFAULT_BUDGET * usable_memory()))
         request, tasks = self.request, self.tasks
@@ -79,7 +79,7 @@ class Call:
             tasks = [task.absolute() for task in tasks]
         return segment_all(tasks, request, workers, progress)
 
-    def failures(self, reports: Mapping[int, Report]) -> dict[str, Report]:
+    def failures(self, reports: Mapping[int, ReportJson]) -> dict[str, ReportJson]:
         """The failures that a summary should list, by source. Results that were not replaced keep their rows."""
         harmless = SettingsConflict if self.is_batch else NameTaken
         return {
@@ -88,7 +88,7 @@ class Call:
             if report["status"] == "failed" and not issubclass(report["kind"], harmless)
         }
 
-    def log_failures(self, reports: Mapping[int, Report]) -> bool:
+    def log_failures(self, reports: Mapping[int, ReportJson]) -> bool:
         """Note in the output folder which tasks failed, and which no longer do. Returns whether that is news."""
         out, failures = self.request.out.resolve(), self.failures(reports)
         done = [self.tasks[number] for number, report in reports.items() if report["status"] != "failed"]

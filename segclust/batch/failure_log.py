@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from segclust.batch.locks import locked
-from segclust.batch.report_file import Report, parsed
+from segclust.batch.report_file import ReportJson, parsed
 from segclust.io.files import writing
 from segclust.segmentation.stored.fields import Omittable, Plain, Record, Values, read_or_none
 
@@ -14,7 +14,7 @@ FAILURE_LOG = ".failures"
 ENTRIES = Values(Record(dict, input=Plain(str), scene=Omittable(Plain(str)), error=Plain(str), path=Plain(str)))
 
 
-def update_log(folder: Path, mended: Iterable[str], failures: Mapping[str, Report]) -> bool:
+def update_log(folder: Path, mended: Iterable[str], failures: Mapping[str, ReportJson]) -> bool:
     """Forget the failures of the `mended` sources, and add these, by source. Returns whether the log changed."""
     path = folder / FAILURE_LOG
     if not failures and not path.exists():
@@ -32,7 +32,7 @@ def update_log(folder: Path, mended: Iterable[str], failures: Mapping[str, Repor
     return entries != before
 
 
-def logged_failures(folder: Path) -> Iterator[tuple[str, Report]]:
+def logged_failures(folder: Path) -> Iterator[tuple[str, ReportJson]]:
     """The source and the report of each failure in and below `folder`, unless its file has since been removed."""
     for path in sorted(folder.rglob(FAILURE_LOG)):
         with locked(path) as file:
@@ -43,5 +43,5 @@ def logged_failures(folder: Path) -> Iterator[tuple[str, Report]]:
                 yield source, entry | {"status": "failed"}
 
 
-def _entries(text: str) -> dict[str, Report]:
+def _entries(text: str) -> dict[str, ReportJson]:
     return read_or_none(ENTRIES, parsed(text)) or {}

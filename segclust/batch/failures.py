@@ -4,7 +4,7 @@ import errno
 import traceback
 from pathlib import Path
 
-from segclust.batch.report_file import REPORT_FORMAT, Report
+from segclust.batch.report_file import REPORT_FORMAT, ReportJson
 from segclust.core.errors import SegclustError
 
 
@@ -36,7 +36,7 @@ def explain(error: BaseException) -> str:
     return one_line(f"unexpected {type(error).__name__}: {error}. Run again with -v, and report what it prints.")
 
 
-def failed(path: Path, error: Exception) -> Report:
+def failed(path: Path, error: Exception) -> ReportJson:
     """The report of an input that failed. `kind` and `traceback` are for the calling process, not for print."""
     text = explain(error)
     return {

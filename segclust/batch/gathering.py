@@ -22,7 +22,7 @@ from segclust.batch.grouping import (
 )
 from segclust.batch.locks import locked
 from segclust.batch.outliers import with_batch_doubts
-from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, Report
+from segclust.batch.report_file import DOUBTFUL, REPORT_ENDING, ReportJson
 from segclust.batch.report_schema import read_report
 from segclust.batch.summary_table import (
     LOCK,
@@ -45,7 +45,7 @@ MOST_NAMED = 5
 class FolderSummary:
     """What `gather` read and wrote."""
 
-    reports: list[Report]  # failures included
+    reports: list[ReportJson]  # failures included
     unusable: list[str]  # a line for each report that is edited or damaged
     files: list[Path]  # that were written
     comparison: Comparison | None = None  # of the groups
@@ -56,7 +56,10 @@ class FolderSummary:
 
 
 def gather(
-    folder: Path, failures: Mapping[str, Report] | None = None, force: bool = False, grouping: Grouping | None = None
+    folder: Path,
+    failures: Mapping[str, ReportJson] | None = None,
+    force: bool = False,
+    grouping: Grouping | None = None,
 ) -> FolderSummary:
     """Write the summary, the table of objects and the page, from every report and failure in and below `folder`.
 
@@ -82,7 +85,7 @@ def gather(
 
 
 def _write_summary_and_groups(
-    folder: Path, reports: Sequence[Report], given: Grouping | None
+    folder: Path, reports: Sequence[ReportJson], given: Grouping | None
 ) -> tuple[list[Row], list[str], Comparison | None]:
     """Returns the summary's rows, its columns from the layout, and the comparison of the groups."""
     rows, kept = summary_rows(reports), kept_grouping(folder)
@@ -99,7 +102,7 @@ def _write_summary_and_groups(
     return rows, grouping.layout.columns, compare_groups(folder, grouping, reports, rows, tables)
 
 
-def _without_renamed(reports: Sequence[Report], folder: Path) -> list[Report]:
+def _without_renamed(reports: Sequence[ReportJson], folder: Path) -> list[ReportJson]:
     """Leave out the reports of images that are gone, but have a report under their new names too.
 
     Other images that are gone still count, since people clear away inputs that are done. They get a warning if images
@@ -125,18 +128,18 @@ def _without_renamed(reports: Sequence[Report], folder: Path) -> list[Report]:
     return [report for number, report in enumerate(reports) if number not in renamed]
 
 
-def _state(report: Report) -> dict[str, Any]:
+def _state(report: ReportJson) -> dict[str, Any]:
     return report.get("origin", {}).get("state", {})
 
 
-def _content(report: Report) -> str:
+def _content(report: ReportJson) -> str:
     """Equal for the reports of one image, whatever it is called."""
     return f"{_state(report).get('fingerprint')} {report.get('scene')}"
 
 
 def _write_objects_and_page(
     folder: Path,
-    reports: Sequence[Report],
+    reports: Sequence[ReportJson],
     rows: Sequence[Row],
     columns: Sequence[str],
     figures: Sequence[FigureLink],
@@ -179,19 +182,19 @@ def _may_replace(path: Path, is_ours: Callable[[Path], bool]) -> bool:
     return False
 
 
-def _title(report: Report) -> str:
+def _title(report: ReportJson) -> str:
     if report.get("report"):
         return report["report"].removesuffix(REPORT_ENDING)
     return report["input"] + (f", scene {report['scene']}" if report.get("scene") else "")
 
 
-def _output(report: Report, kind: str) -> Path | None:
+def _output(report: ReportJson, kind: str) -> Path | None:
     """The path of a report's output of this kind, relative to the folder, which may have been moved."""
     endings = report["origin"]["files"].get(kind) if report["status"] == "ok" else None
     return Path(_title(report) + endings[0]) if endings else None
 
 
-def _reports(folder: Path) -> Iterator[Report]:
+def _reports(folder: Path) -> Iterator[ReportJson]:
     paths = folder.rglob(f"*{REPORT_ENDING}")
     for path in sorted(paths, key=lambda path: natural_order(str(path).removesuffix(REPORT_ENDING))):
         try:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.batch.summary_table import Row, comparable
 from segclust.core.errors import SegclustWarning
 from segclust.core.number_text import handy_unit
@@ -53,7 +53,7 @@ def object_means(path: Path) -> dict[str, float]:
     return {PER_OBJECT + name: total / counts[name] for name, total in sums.items()}
 
 
-def group_measures(groups: Mapping[str, Sequence[Row]], reports: Sequence[Report]) -> Measures:
+def group_measures(groups: Mapping[str, Sequence[Row]], reports: Sequence[ReportJson]) -> Measures:
     """Collect each measure by group.
 
     `groups` holds a row of figures for each image, and `reports` are those of all these images.
@@ -90,7 +90,7 @@ def write_group_table(path: Path, groups: Sequence[str], measures: Measures) -> 
     write_csv(path, GROUP_COLUMNS, rows)
 
 
-def main_measures(measures: Measures, like: Report) -> Measures:
+def main_measures(measures: Measures, like: ReportJson) -> Measures:
     """The measures that are plotted, by their titles and in handy units.
 
     The report `like` gives the unit and the classes.
@@ -105,7 +105,7 @@ def main_measures(measures: Measures, like: Report) -> Measures:
     return main
 
 
-def _axis(name: str, means: Sequence[float], like: Report) -> tuple[float, str]:
+def _axis(name: str, means: Sequence[float], like: ReportJson) -> tuple[float, str]:
     """The factor with which a measure is plotted, and its title."""
     if name.startswith("share_"):
         entry: Row = next((entry for entry in like["classes"] if f"share_{entry['label']}" == name), {})

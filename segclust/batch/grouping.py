@@ -21,7 +21,7 @@ from segclust.batch.group_table import (
     write_group_table,
 )
 from segclust.batch.plate_layout import LayoutRow, PlateLayout, match_images, read_layout
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.batch.summary_table import Row, header_of, is_own_column, keep_copy
 from segclust.core.errors import SegclustError, SegclustWarning, UsageError, list_text, shortened
 from segclust.io.files import write_text
@@ -86,7 +86,7 @@ def keep_grouping(folder: Path, grouping: Grouping) -> None:
     write_text(folder / KEPT, json.dumps(asdict(grouping)))
 
 
-def layout_cells(grouping: Grouping, reports: Sequence[Report], is_new: bool) -> list[dict[str, str]]:
+def layout_cells(grouping: Grouping, reports: Sequence[ReportJson], is_new: bool) -> list[dict[str, str]]:
     """Each report's cells of the layout. Images that it leaves out are named, and so are a new layout's spare rows."""
     layout = grouping.layout
     matches = match_images(layout, reports)
@@ -107,7 +107,7 @@ def layout_cells(grouping: Grouping, reports: Sequence[Report], is_new: bool) ->
 def compare_groups(
     folder: Path,
     grouping: Grouping,
-    reports: Sequence[Report],
+    reports: Sequence[ReportJson],
     rows: Sequence[Row],
     object_tables: Mapping[int, Path],
 ) -> Comparison:
@@ -186,7 +186,7 @@ def _listed(layout: PlateLayout) -> str:
     return "one of: " + ", ".join(layout.columns) if layout.columns else "it a column beside that of the images"
 
 
-def _title(report: Report) -> str:
+def _title(report: ReportJson) -> str:
     return report["input"] + (f", scene {report['scene']}" if report.get("scene") else "")
 
 

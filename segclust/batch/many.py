@@ -7,7 +7,7 @@ from functools import partial
 
 from segclust.batch.budget import PROGRAM
 from segclust.batch.failures import failed
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.batch.request import Request, Task
 from segclust.batch.single import InputRun
 from segclust.parallel.workers import Workers, own_threads_only
@@ -19,7 +19,7 @@ LEAST_PER_PROCESS = 2 * PROGRAM
 
 def segment_all(
     tasks: Sequence[Task], request: Request, workers: Workers, progress: Progress | None = None
-) -> Generator[tuple[int, Report], None, None]:
+) -> Generator[tuple[int, ReportJson], None, None]:
     """Segment every task, and yield its number and report. One failure does not stop the rest."""
     large = []
     with own_threads_only():
@@ -38,7 +38,7 @@ def segment_all(
             yield number, report
 
 
-def in_input_order(numbered: Iterable[tuple[int, Report]]) -> Iterator[Report]:
+def in_input_order(numbered: Iterable[tuple[int, ReportJson]]) -> Iterator[ReportJson]:
     early, due = {}, 0
     for number, report in numbered:
         early[number] = report
@@ -61,7 +61,7 @@ def _team(workers: Workers, tasks: int) -> tuple[Workers | None, Workers]:
 
 def _attempt(
     task: Task, request: Request, workers: Workers, only_small: bool = False, progress: Progress | None = None
-) -> Report | None:
+) -> ReportJson | None:
     """Segment one input, and return its report or its failure. With `only_small`, return None for a large one."""
     gc.collect(1)  # the collector counts objects, not bytes, and so would leave earlier inputs' arrays in any cycle
     try:

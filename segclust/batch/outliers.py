@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from segclust.batch.report_file import DOUBTFUL, Report
+from segclust.batch.report_file import DOUBTFUL, ReportJson
 from segclust.core.number_text import number_text
 
 LEAST_BATCH = 5  # fewer images do not show what is usual
@@ -25,7 +25,7 @@ class Statistic(NamedTuple):
     text: Callable[[float], str] = number_text
 
 
-def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
+def with_batch_doubts(reports: Sequence[ReportJson]) -> list[ReportJson]:
     """A batch is the images that have the same settings, channels and unit."""
     judged, batches = list(reports), defaultdict(list)
     for number, report in enumerate(reports):
@@ -43,7 +43,7 @@ def with_batch_doubts(reports: Sequence[Report]) -> list[Report]:
     return judged
 
 
-def _unlikeness(batch: Sequence[Report]) -> list[tuple[float, str]]:
+def _unlikeness(batch: Sequence[ReportJson]) -> list[tuple[float, str]]:
     """Rate how unlike the batch each image is, by the figure in which it stands out most."""
     by_sentence: dict[str, dict[int, Statistic]] = defaultdict(dict)
     for number, report in enumerate(batch):
@@ -68,7 +68,7 @@ def _deviation(positions: Sequence[float]) -> float:
     return (ordered[-1 - cut] - ordered[cut]) / 2
 
 
-def _statistics(report: Report) -> Iterator[Statistic]:
+def _statistics(report: ReportJson) -> Iterator[Statistic]:
     def relative(sentence: str, value: float, offset: float = 0) -> Iterator[Statistic]:
         if value + offset > 0:
             yield Statistic(sentence, value, math.log(value + offset), LEAST_RELATIVE_SPREAD)

@@ -11,7 +11,7 @@ import numpy as np
 from segclust.batch.opened import OpenedInput
 from segclust.batch.output_kinds import LAYERS, OUTPUTS, Layer, centre_table
 from segclust.batch.products import TileExtractor, TileOutputs
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.batch.request import Request
 from segclust.batch.summary_table import object_cells
 from segclust.core.image import Array, Window
@@ -82,7 +82,7 @@ class Outputs(Sink):
                 also_measured=[frames[0].source for frames in opened.also_measured],
             )
         self.measuring_memory = self._found.memory(source, opened.box) if self._found else 0
-        self._objects: dict[int, Report] = {}  # by time point
+        self._objects: dict[int, ReportJson] = {}  # by time point
         self._frame_rows: list[dict[str, Any]] = []
         self._frame_classes: list[list[dict[str, Any]]] = []
         self._tables: list[Any] = []  # of the time point in hand, one for each truth
@@ -172,7 +172,7 @@ class Outputs(Sink):
             figures |= {size: entry.get(size, entry["pixels"]), **objects, "unit": self.opened.source.unit or "px"}
             self._frame_rows.append({"time": frame, "class": entry["label"], **figures, **elapsed})
 
-    def finish_objects(self) -> Report:
+    def finish_objects(self) -> ReportJson:
         """Write the objects' label image, after the last time point. Returns the report's fields on objects."""
         if not self._found:
             return {}
@@ -190,7 +190,7 @@ class Outputs(Sink):
             self.thumbnails.add_objects(cuts)
         return {"objects": counter.summary(), "measured": self.opened.measured_names()}
 
-    def write_overviews(self, report: Report, signature: bytes) -> Report:
+    def write_overviews(self, report: ReportJson, signature: bytes) -> ReportJson:
         """The table and the plot of time points, the preview and its detail. Returns what the report gains."""
         shown = report["classes"]
         if "frames" in self.files:
@@ -225,7 +225,7 @@ class Outputs(Sink):
         path = self.files["detail"][0]
         write_detail(path, self.thumbnails, self.colours, labels, objects if self.rules else None, self.workers)
 
-    def _headings(self, report: Report) -> tuple[str, str, str]:
+    def _headings(self, report: ReportJson) -> tuple[str, str, str]:
         source, image, count = self.opened.source, self.opened.images[0], report["clusters"]
         sizes = dict(zip(source.axes, source.shape, strict=True))
         subject = "input, " + " x ".join(str(sizes[axis]) for axis in sorted(sizes))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import translate
 from pathlib import Path
 
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.io.suffixes import stem
 
 KEY_NAMES = ("image", "images", "image name", "file", "filename", "file name", "input")
@@ -62,7 +62,7 @@ def _tidy(cell: str) -> str:
     return "".join(filter(str.isprintable, " ".join(cell.split())))
 
 
-def match_images(layout: PlateLayout, reports: Sequence[Report]) -> Matches:
+def match_images(layout: PlateLayout, reports: Sequence[ReportJson]) -> Matches:
     """Give each image the cells of its rows. A row that names it overrules one that fits it less closely.
 
     Two rows that fit equally well and differ in a cell leave that cell empty.
@@ -110,7 +110,7 @@ def _agreed_cells(
     return cells, clash
 
 
-def _names(report: Report) -> Iterator[str]:
+def _names(report: ReportJson) -> Iterator[str]:
     """What a sheet may call an image, from the most exact to the least."""
     as_given = _normal(report["input"]).split("/")
     resolved = _normal(report.get("origin", {}).get("state", {}).get("path") or report["input"]).split("/")

@@ -6,7 +6,8 @@ from math import log, prod
 from statistics import fmean
 from typing import Any
 
-Report = dict[str, Any]
+# As files hold it: a `segmentation.report.Report` of any release, or the record of a failure. See report_schema.py.
+ReportJson = dict[str, Any]
 REPORT_FORMAT = 1
 REPORT_ENDING = "_report.json"
 DOUBTFUL = 0.5  # from this doubt on, a result is pointed out
@@ -27,13 +28,13 @@ def parsed(text: str | bytes) -> Any:
         return None
 
 
-def left_out(report: Report) -> float:
+def left_out(report: ReportJson) -> float:
     """The share of the image that has label 0. A report of an earlier release does not say it outright."""
     labelled = sum(entry["pixels"] for entry in report["classes"])
     return float(1 - labelled / (report["time_points"] * prod(report["shape"])))
 
 
-def largest_drift(report: Report) -> tuple[float, float] | None:
+def largest_drift(report: ReportJson) -> tuple[float, float] | None:
     """The gain and offset that were undone, as the channels' means. Of a series, the greatest change."""
     drifts = report.get("drift") or []
     means = [(fmean(own["gain"]), fmean(own["offset"])) for own in ([drifts] if isinstance(drifts, dict) else drifts)]

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from types import NoneType
 
-from segclust.batch.report_file import REPORT_ENDING, REPORT_FORMAT, Report, parsed
+from segclust.batch.report_file import REPORT_ENDING, REPORT_FORMAT, ReportJson, parsed
 from segclust.core.errors import SegclustError
 from segclust.segmentation.stored.fields import Damaged, Field, Items, Matching, Omittable, OneOf, Plain, Record, Values
 
@@ -67,7 +67,7 @@ REPORT = Record(
 )
 
 
-def read_report(path: Path) -> Report | None:
+def read_report(path: Path) -> ReportJson | None:
     """Read and check a report. None if there is no such file, or it is somebody else's.
 
     Raises SegclustError if it is ours, but unusable.
@@ -90,7 +90,7 @@ def read_report(path: Path) -> Report | None:
     raise SegclustError(f"{path}: edited or damaged ({flaw}). Segment its image again.")
 
 
-def _flaw(report: Report) -> str | None:
+def _flaw(report: ReportJson) -> str | None:
     try:
         REPORT.read(report, {}, "")
     except Damaged as error:

@@ -9,7 +9,7 @@ from segclust.batch.call import DEFAULT_BUDGET, Call
 from segclust.batch.failures import failed
 from segclust.batch.many import LARGE
 from segclust.batch.opened import OpenedInput
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.batch.request import Request
 from segclust.batch.single import InputRun
 from segclust.batch.summary_table import SUMMARY
@@ -41,7 +41,7 @@ class SuggestionRuns:
         has_batch = (self.request.out / SUMMARY).exists()  # whose page must stay
         self.page = self.request.out / (f"{self.task.base.name}_try.html" if has_batch else PAGE)
 
-    def run(self, workers: Workers) -> Iterator[Report]:
+    def run(self, workers: Workers) -> Iterator[ReportJson]:
         """Each suggestion's report, with its `suggestion` and the options that it has `added`."""
         first = InputRun(self.task, self.request)
         opened = first.opened
@@ -63,7 +63,7 @@ class SuggestionRuns:
             each = Workers(workers.jobs // count, budget // count, may_fork=workers.may_fork and count == 1)
             yield from team.map(lambda pair: self._segment(*pair, opened, each), fitted)
 
-    def _segment(self, suggestion: Suggestion, model: Model, opened: OpenedInput, workers: Workers) -> Report:
+    def _segment(self, suggestion: Suggestion, model: Model, opened: OpenedInput, workers: Workers) -> ReportJson:
         base = self.task.base.with_name(f"{self.task.base.name}_{suggestion.name}")
         task = replace(self.task, base=base, is_trial=True)
         try:
@@ -72,7 +72,7 @@ class SuggestionRuns:
             report = failed(task.path, error)
         return report | {"suggestion": suggestion.title, "name": suggestion.name, "added": list(suggestion.options)}
 
-    def show(self, reports: Sequence[Report]) -> list[Path]:
+    def show(self, reports: Sequence[ReportJson]) -> list[Path]:
         """The contact sheet and the page, of reports whose `options` are complete."""
         write_bytes(self.sheet, contact_sheet(reports))
         cards = [

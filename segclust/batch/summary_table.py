@@ -11,7 +11,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-from segclust.batch.report_file import Report, largest_drift, left_out
+from segclust.batch.report_file import ReportJson, largest_drift, left_out
 from segclust.core.errors import SegclustWarning
 from segclust.io.files import write_bytes
 from segclust.io.suffixes import natural_order
@@ -41,7 +41,7 @@ MOST_CENTRE_COLUMNS = 16  # for each class; a longer centre shares one cell
 NOT_COMPARABLE = "Class numbers are not comparable between images that were fitted one by one; --shared fits them once."
 
 
-def summary_rows(reports: Sequence[Report]) -> list[Row]:
+def summary_rows(reports: Sequence[ReportJson]) -> list[Row]:
     note = None if comparable(reports) else NOT_COMPARABLE
     return [_row(report, note) for report in reports]
 
@@ -157,7 +157,7 @@ def read_summary(path: Path) -> list[Row]:
     return list(csv.DictReader(io.StringIO(text, newline=""), restkey="", restval="", delimiter=delimiter))
 
 
-def comparable(reports: Iterable[Report]) -> bool:
+def comparable(reports: Iterable[ReportJson]) -> bool:
     """Whether a class number means the same in every image: one model served them all, or it is named alike."""
     done = [report for report in reports if report["status"] != "failed"]
     if all({"marks", "outlines", "threshold"} & report["origin"]["settings"].keys() for report in done):
@@ -188,7 +188,7 @@ def _key(row: Row) -> tuple[str, ...]:
     return tuple(csv_cell(row.get(name) or "") for name in (["report"] if row.get("report") else ["input", "scene"]))
 
 
-def _row(report: Report, note: str | None) -> Row:
+def _row(report: ReportJson, note: str | None) -> Row:
     row = {name: report.get(name) or None for name in FIRST_COLUMNS}
     row |= {"scene": report["scene"]} if report.get("scene") else {}
     if report["status"] == "failed":

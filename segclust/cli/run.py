@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from segclust.batch.output_kinds import OPTIONAL, OUTPUTS
-from segclust.batch.report_file import Report
+from segclust.batch.report_file import ReportJson
 from segclust.cli import messages, options, run_text
 from segclust.core.errors import UsageError
 from segclust.objects.rules import ObjectRules
@@ -122,7 +122,7 @@ def command(
 
         grouping = settle_grouping(request.out, given["groups"], given["by"], request.force)
     call = Call(inputs, request, given["save_model"])
-    outcomes: dict[int, Report] = {}  # by task; of a success only its status
+    outcomes: dict[int, ReportJson] = {}  # by task; of a success only its status
     if len(call.tasks) > 1 and (lone := [path for path in given["measure"] if not path.is_dir()]):
         messages.warn(f"{lone[0]} is measured under every input. For a file of its own for each, give a folder.")
     gathered, advice = False, None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from segclust.batch.failures import one_line
-from segclust.batch.report_file import DOUBTFUL, Report, largest_drift, left_out
+from segclust.batch.report_file import DOUBTFUL, ReportJson, largest_drift, left_out
 from segclust.cli import messages
 from segclust.cli.columns import aligned
 from segclust.cli.confusion_text import one_confusion
@@ -25,7 +25,7 @@ MOST_TIME_POINTS = 10
 MUCH_DROPPED = 0.1  # of the foreground
 
 
-def show(report: Report, as_json: bool, brief: bool) -> None:
+def show(report: ReportJson, as_json: bool, brief: bool) -> None:
     trace = report.get("traceback")
     report = {name: value for name, value in report.items() if name not in ("traceback", "kind")}
     if report["status"] == "failed":
@@ -40,7 +40,7 @@ def show(report: Report, as_json: bool, brief: bool) -> None:
         messages.echo(_line(report) if brief or report["status"] == "skipped" else _page(report))
 
 
-def advice_on_marks(report: Report) -> str | None:
+def advice_on_marks(report: ReportJson) -> str | None:
     """What to try if the marks of some class were poorly recognised when they were held out."""
     accuracies = [own for row in report.get("classes", ()) if (own := row.get("held_out_accuracy")) is not None]
     if not accuracies or min(accuracies) >= POORLY_KNOWN or "deep" in (report["parameters"]["features"] or ()):
@@ -87,7 +87,7 @@ def _groups(comparison: "Comparison") -> str:
     return aligned(rows) + more
 
 
-def _teaching(reports: list[Report]) -> str | None:
+def _teaching(reports: list[ReportJson]) -> str | None:
     unmarked = sorted((report for report in reports if not report["marked"]), key=lambda report: -report["doubt"])
     if not unmarked:
         return None
@@ -105,11 +105,11 @@ def _class(entry: dict[str, Any]) -> str:
     return f"class {entry['label']}" + (f" ({entry['colour']})" if "colour" in entry else "")
 
 
-def _name(report: Report) -> str:
+def _name(report: ReportJson) -> str:
     return click.format_filename(report["input"]) + (f", scene {report['scene']}" if "scene" in report else "")
 
 
-def _line(report: Report) -> str:
+def _line(report: ReportJson) -> str:
     name = _name(report)
     if report["status"] == "skipped":
         return f"{name}: skipped, already done"
@@ -131,7 +131,7 @@ def _shares(classes: list[dict[str, Any]]) -> str:
     return " ".join(f"{entry['share']:.1%}" for entry in classes)
 
 
-def _page(report: Report) -> str:
+def _page(report: ReportJson) -> str:
     chosen = (
         " (chosen automatically)"
         if not {"clusters", "marks", "outlines", "model"} & set(report["origin"]["settings"])
@@ -157,7 +157,7 @@ def _page(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _disc(report: Report) -> list[str]:
+def _disc(report: ReportJson) -> list[str]:
     if not (found := report.get("roi")):
         return []
     disc = found[0] if isinstance(found, list) else found
@@ -165,7 +165,7 @@ def _disc(report: Report) -> list[str]:
     return [f"inside the disc of {place}; {left_out(report):.1%} is left out"]
 
 
-def _drift(report: Report) -> list[str]:
+def _drift(report: ReportJson) -> list[str]:
     drift = largest_drift(report)
     if drift is None or drift == (1, 0):
         return []
@@ -173,7 +173,7 @@ def _drift(report: Report) -> list[str]:
     return [f"undid {extent}a gain of {drift[0]:.3g} and an offset of {drift[1]:.3g}"]
 
 
-def _table(report: Report) -> list[str]:
+def _table(report: ReportJson) -> list[str]:
     size, frames = (
         next((name for name in ("area", "volume") if name in report["classes"][0]), None),
         report["time_points"],
@@ -198,7 +198,7 @@ def _table(report: Report) -> list[str]:
     return lines
 
 
-def _time_course(report: Report) -> list[str]:
+def _time_course(report: ReportJson) -> list[str]:
     """The shares and the count at evenly spaced time points of a series, from its first to its last."""
     if "frames" not in report["outputs"]:
         return []
@@ -220,7 +220,7 @@ def _time_course(report: Report) -> list[str]:
     return [*(f"  {line}" for line in aligned(rows).splitlines()), ""]
 
 
-def _objects(report: Report) -> list[str]:
+def _objects(report: ReportJson) -> list[str]:
     from segclust.batch.summary_table import counted_classes
 
     if not (objects := report.get("objects")):
@@ -257,12 +257,12 @@ def _object_findings(objects: dict[str, Any], least_dropped: float) -> list[str]
     return findings
 
 
-def _object_count(report: Report) -> str:
+def _object_count(report: ReportJson) -> str:
     count, frames = report["objects"]["count"], report["time_points"]
     return count_text(count, "object") if frames == 1 else f"{count / frames:,.1f} objects a time point"
 
 
-def _doubts(report: Report) -> list[str]:
+def _doubts(report: ReportJson) -> list[str]:
     if (report.get("doubt") or 0) < DOUBTFUL:
         return []
     return [click.style("Have a look: ", fg="yellow") + one_line(" ".join(report.get("doubts", ())))]
@@ -277,5 +277,5 @@ def _figure(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def _count(report: Report) -> str:
+def _count(report: ReportJson) -> str:
     return "1 class" if report["clusters"] == 1 else f"{report['clusters']} classes"
