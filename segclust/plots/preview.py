@@ -80,7 +80,7 @@ def preview_png(
     for panel, plain, outlined in zip(panels, places(0), places(1), strict=True):
         page[plain] = page[outlined] = cv2.LUT(panel.picture, GREY_INDEX) if is_grey else panel.picture
         if panel.backdrop is not None:
-            greys = cv2.LUT(panel.backdrop, GREY_INDEX)
+            greys: Array = cv2.LUT(panel.backdrop, GREY_INDEX)
             page[outlined] = greys if is_grey else palette[greys]
         if foreground is not None:
             at, indices = _object_indices(panel, foreground)
