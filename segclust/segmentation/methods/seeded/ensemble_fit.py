@@ -26,7 +26,7 @@ SMOOTHING_SIGMA, EDGE = 1.5, 0.1  # in pixels, and as a share of the images' spr
 FAINT = 0.3  # a plane whose spread is under this share of the widest counts for less in a pixel's own colour
 DEEP_EMPHASIS = 1.5  # of the strongest deep plane, against a filter; the others count by the root of their spread
 PREDICTED = 0.9
-LONG_STROKE = 150  # a stroke counts by the root of its pixels, up to this many
+LONG_STROKE = 600  # a stroke counts by the root of its pixels, up to this many
 
 
 @dataclass(frozen=True, eq=False)
