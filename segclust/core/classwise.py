@@ -1,6 +1,6 @@
 """Fast arithmetic on (classes, ...) scores, which are a few long rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import iadd
 
@@ -30,17 +30,25 @@ def first_equal(rows: Array, wanted: Array) -> Array:
 
 def exp(powers: Array, out: Array | None = None) -> Array:
     """`np.exp`, in place unless `out` is given. OpenCV's is as exact and four times as fast, given whole rows."""
-    out = powers if out is None else out
-    if not (powers.size and powers.flags.c_contiguous and out.flags.c_contiguous and powers.dtype == out.dtype):
-        return np.exp(powers, out=out)
-    cv2.exp(powers.reshape(1, -1), out.reshape(1, -1))
+    return _elementwise(cv2.exp, np.exp, powers, powers if out is None else out)
+
+
+def log(values: Array) -> Array:
+    """`np.log` in place, and like `exp` four times as fast."""
+    return _elementwise(cv2.log, np.log, values, values)
+
+
+def _elementwise(on_rows: Callable[[Array, Array], object], on_any: np.ufunc, values: Array, out: Array) -> Array:
+    if not (values.size and values.flags.c_contiguous and out.flags.c_contiguous and values.dtype == out.dtype):
+        return on_any(values, out=out)
+    on_rows(values.reshape(1, -1), out.reshape(1, -1))
     return out
 
 
 def softmax_into(logits: Array, out: Array) -> Array:
     """The softmax, into `out`. `logits` is left shifted so that its largest is 0, and bounded below."""
     logits -= logits.max(0)
-    np.maximum(logits, LEAST_ODDS, out=logits)
+    logits.clip(LEAST_ODDS, 0, out=logits)  # faster than np.maximum
     exp(logits, out)
     out *= 1 / out.sum(0)
     return out

@@ -7,6 +7,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from segclust.core.classwise import log
 from segclust.core.image import Array
 from segclust.core.tiles import Halo
 from segclust.features.filters import enlarged, gaussian, gaussian_halo, shrunk, shrunk_valid
@@ -96,7 +97,7 @@ class Log:
 
     def __call__(self, planes: Array, valid: Array | None = None) -> Array:
         lifted = planes - per_plane(self.zeros - self.floor, planes)
-        return np.log(np.maximum(lifted, np.float32(self.floor), out=lifted), out=lifted)
+        return log(lifted.clip(np.float32(self.floor), np.inf, out=lifted))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from segclust.core.classwise import log
 from segclust.core.image import Array
 
 CHUNK = 2048
@@ -51,9 +52,7 @@ class Lines:
             offsets = steps @ strides
             for start in range(0, len(seeds), CHUNK):
                 part = seeds[start : start + CHUNK]
-                evidence = np.clip(
-                    np.log(ratios.take(part[:, None] + offsets)), -self.most_evidence, self.most_evidence
-                )
+                evidence = np.clip(log(ratios.take(part[:, None] + offsets)), -self.most_evidence, self.most_evidence)
                 hopeful = np.maximum(evidence, 0).sum(1) > self.least_evidence
                 scores = evidence[hopeful] @ members
                 best = scores.argmax(1)

@@ -14,7 +14,7 @@ from operator import isub
 import cv2
 import numpy as np
 
-from segclust.core.classwise import softmax_into
+from segclust.core.classwise import log, softmax_into
 from segclust.core.image import Array, Window
 from segclust.features.filters import MIRROR, gaussian, gaussian_halo, separable
 from segclust.features.steps import per_plane
@@ -44,14 +44,15 @@ class Markov:
             joint = self.prior(planes)
             self.lines.favour(joint, planes)
         else:
-            joint = np.empty_like(planes)
+            joint = np.empty(planes.shape, np.float32)
             for first in np.ndindex(*np.minimum(self.strides, planes.shape[1:]).astype(int)):
                 lattice = (slice(None), *every(self.strides, first))
                 joint[lattice] = self.prior(planes[lattice].copy())
-            joint = np.array([gaussian(plane, tuple(self.strides * self.blend)) for plane in joint])
+            for plane in joint:
+                plane[...] = gaussian(plane, tuple(self.strides * self.blend))
         joint += per_plane(self.specks, joint)
         joint *= planes
-        return np.log(joint, out=joint)
+        return log(joint)
 
     def prior(self, likelihoods: Array) -> Array:
         """Each class's probability given only the other pixels."""
@@ -73,8 +74,7 @@ def every(strides: Array, first: tuple[int, ...] = (0, 0, 0)) -> Window:
 
 
 def first_beliefs(likelihoods: Array, floor: float) -> tuple[Array, Array]:
-    odds = likelihoods + np.float32(floor)
-    return np.log(odds, out=odds), np.full(likelihoods.shape, 1 / len(likelihoods), np.float32)
+    return log(likelihoods + np.float32(floor)), np.full(likelihoods.shape, 1 / len(likelihoods), np.float32)
 
 
 def posterior(prior: Array, likelihoods: Array) -> Array:

@@ -13,8 +13,10 @@ from segclust.core.scale import Scale
 from segclust.core.tiles import Halo, Tile
 from segclust.features.steps import Clip, Linear, Log, Step, run_steps, total_halo
 from segclust.segmentation.engine import Fitted, Positions, Scene
+from segclust.segmentation.steps.likelihood import Likelihood
 
 MOST_THRESHOLDS = 16
+POINTWISE = Clip | Log | Likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +40,38 @@ class StepLabeller:
         return classes, softmax(last(points))
 
     def _started(self, block: Block) -> tuple[Array, tuple[Step, ...]]:
-        """Planes, and the steps that they still need. Bytes go through their first steps by table."""
-        if block.values.dtype != np.uint8 or block.values.shape[-1] > 4 or block.valid is not None:
-            return self.scale.planes(block), self.steps
-        table, done = self._table
-        values = cv2.LUT(block.values.reshape(-1, *block.values.shape[-2:]), table).reshape(block.values.shape)
-        planes = np.moveaxis(values, -1, 0)  # a matrix product takes them as they lie
-        return planes if isinstance(self.steps[done], Linear) else np.ascontiguousarray(planes), self.steps[done:]
+        """Give the first planes, and the steps that they still need. Bytes take their first steps all at once."""
+        values = block.values
+        if values.dtype == np.uint8 and self._steps_from_bytes:
+            return np.moveaxis(values.astype(np.float32), -1, 0), self._steps_from_bytes  # a product takes any order
+        if values.dtype == np.uint8 and values.shape[-1] == 1 and block.valid is None:
+            tables, done = self._tables
+            planes, rows = np.empty((len(tables), *block.shape), np.float32), values.reshape(-1, block.shape[-1])
+            for table, plane in zip(tables, planes, strict=True):
+                cv2.LUT(rows, table, plane.reshape(rows.shape))
+            return planes, self.steps[done:]
+        return self.scale.planes(block), self.steps
 
     @cached_property
-    def _table(self) -> tuple[Array, int]:
-        done = next((index for index, step in enumerate(self.steps) if not isinstance(step, Clip | Log)), 0)
-        every = np.tile(np.arange(256, dtype=np.uint8), (len(self.scale.low), 1))
-        return np.ascontiguousarray(run_steps(self.steps[:done], self.scale.apply(every), None).T[None]), done
+    def _every_byte(self) -> Array:
+        """(channels, 256) on the 0..1 scale."""
+        return self.scale.apply(np.tile(np.arange(256, dtype=np.uint8), (len(self.scale.low), 1)))
+
+    @cached_property
+    def _steps_from_bytes(self) -> tuple[Step, ...]:
+        """The steps with the scale folded into a first mix of the channels, if no byte is clipped before that."""
+        match self.steps:
+            case (Clip() as clip, Linear() as mix, *rest) if len(self.scale.low) > 1:
+                if np.array_equal(clip(self._every_byte), self._every_byte):
+                    matrix = mix.matrix / self.scale.span
+                    return (Linear(matrix, mix.offsets - matrix @ self.scale.low), *rest)
+        return ()
+
+    @cached_property
+    def _tables(self) -> tuple[Array, int]:
+        """(planes, 256): what the first steps that look at no neighbours make of one channel, and their number."""
+        done = next((index for index, step in enumerate(self.steps) if not isinstance(step, POINTWISE)), 0)
+        return run_steps(self.steps[:done], self._every_byte, None), done
 
     @cached_property
     def _thresholds(self) -> list[float]:

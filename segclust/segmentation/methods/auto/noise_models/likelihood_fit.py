@@ -41,7 +41,7 @@ def _step(noise: Likelihood, counts: Array) -> Likelihood:
     offsets = np.arange(1, BINS - 1) - noise.means[..., None]
     first, second = (ordinary * offsets).sum(-1), (ordinary * offsets**2).sum(-1)
     # What clipping hides is filled in with what the curve expects there, or the curve would be too narrow.
-    curve = noise.curves()[..., 1:-1]
+    curve = noise.curves[..., 1:-1]
     inside = np.clip(curve.sum(-1), 0.3, 1)
     total = seen / inside
     first -= total * (curve * offsets).sum(-1)

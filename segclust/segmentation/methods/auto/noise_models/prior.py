@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segclust.core.classwise import softmax_into
+from segclust.core.classwise import log, softmax_into
 from segclust.core.image import Array
 from segclust.segmentation.steps.markov import Markov, around, first_beliefs, posterior
 
@@ -80,7 +80,7 @@ def _best_weights(terms: Array, likelihoods: Array, weights: Array) -> tuple[Arr
     def predict(weights: Array) -> tuple[Array, float]:
         odds = _odds(weights, terms)
         prior = softmax_into(odds, odds)
-        return prior, float(np.log((prior * likelihoods).sum(0)).sum(dtype=float) - ridge * weights @ weights / 2)
+        return prior, float(log((prior * likelihoods).sum(0)).sum(dtype=float) - ridge * weights @ weights / 2)
 
     pixels = max(likelihoods.shape[1], 1)
     prior, score = predict(weights)
