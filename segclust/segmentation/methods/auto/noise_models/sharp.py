@@ -45,15 +45,15 @@ def fit_sharp(patches: Patches, start: Start, ranges: Array, grain: Array) -> li
     wide = np.clip(1.4 * start.blur / grain.max(), 2 * narrow, WIDEST[ndim])
     sigmas = np.array([[narrow], [wide]]) / patches.steps
     lines = Lines(LINE_REACH[ndim])
-    for _ in range(MOST_ROUNDS):
+    for rounds in range(1, MOST_ROUNDS + 1):
         likelihoods = noise(patches.planes, patches.valid)
         weights, expected = learn_prior(likelihoods, hidden, sigmas, MOST_SWEEPS[ndim])
         lines.favour(expected, likelihoods)
         memberships = _with_consensus(expected, likelihoods, patches, positions)
         better = refitted(noise, at(bins, positions), memberships)
-        moved, noise = distance(better, noise), better
-        if moved < SETTLED:
+        if rounds == MOST_ROUNDS or distance(better, noise) < SETTLED:
             break
+        noise = better
     return [noise, Markov(sigmas, weights, specks, grain, lines)]
 
 
