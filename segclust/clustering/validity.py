@@ -18,6 +18,21 @@ def run_together(centres: Array, variance: float) -> bool:
     return bool(separations(centres).min() < variance * (LEAST_GAP / len(centres)) ** 2)
 
 
+def silhouette(distances: Array, labels: Array) -> float:
+    """The mean silhouette (Rousseeuw 1987), from the (n, n) distances. It is 0 for one cluster, and for a lone point.
+
+    scikit-learn has it too, but takes longer to load than a table takes to cluster.
+    """
+    members = labels[:, None] == np.unique(labels)
+    sizes, sums = members.sum(0), distances @ members
+    if len(sizes) < 2:
+        return 0.0
+    companions = members @ sizes - 1
+    within, nearest = sums[members] / np.maximum(companions, 1), np.where(members, np.inf, sums / sizes).min(1)
+    widths = (nearest - within) / np.maximum(np.maximum(nearest, within), np.finfo(float).tiny)
+    return float(np.mean(widths * (companions > 0)))
+
+
 def xie_beni(chunks: Sequence[Samples], rule: Rule, centres: Array) -> float:
     """Compactness over separation (Xie & Beni 1991), both in the rule's own distance. Low is good."""
     total = sum(chunk.size if chunk.counts is None else float(chunk.counts.sum()) for chunk in chunks)

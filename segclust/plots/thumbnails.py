@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from segclust.core.image import Array, Block, Image, Window
+from segclust.core.lookup import look_up
 from segclust.core.tiles import windows
 
 PANEL_SIDES = {2: 512, 3: 320}
@@ -60,7 +61,9 @@ class Display:
         """As `picture`, from the values of just these bands. What is not valid is black."""
         if values.dtype == np.uint8 and len(self.low) == 1:
             table = self._bytes(np.arange(256))
-            shown = cv2.LUT(values.reshape(len(values), -1), table).reshape(values.shape)
+            is_unchanged = np.array_equal(table, np.arange(256))
+            shown = values.copy() if is_unchanged else look_up(table, values.reshape(len(values), -1))
+            shown = shown.reshape(values.shape)
         else:
             shown = self._bytes(values)
         if valid is not None and not valid.all():

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from segclust.clustering.distance import Rule
+from segclust.clustering.distance import Rule, separations
 from segclust.clustering.rows import RowProblem
-from segclust.clustering.validity import run_together
+from segclust.clustering.validity import run_together, silhouette
 from segclust.core.errors import SegclustWarning
 from segclust.core.image import Array
 from segclust.core.sampling import spread
@@ -88,19 +88,17 @@ def _best_count(trial: RowProblem, starts: list[Array], least_move: float) -> tu
 
     Xie and Beni's index is only reported: it merges close clusters, and its kernel form splits a broad one.
     """
-    from sklearn.metrics import pairwise_distances, silhouette_score
-
     rows = spread(len(trial.sample), SILHOUETTE_ROWS)
     # Beside one wild row, all the others would look like a single tight cluster.
     clipped = without_outliers(trial.sample)[rows]
-    distances = pairwise_distances(clipped - clipped[0])
+    distances = np.sqrt(separations(clipped - clipped[0]))
+    np.fill_diagonal(distances, 0)
     judged = RowProblem(trial.sample[rows], trial.rule)
     fits, silhouettes, indices = {}, {}, {}
     for first in starts:
         centres = trial.solve(first, TRIAL_ITERATIONS, least_move).centres
         count, labels = len(centres), judged.labels(centres)
         fits[count], indices[count] = centres, trial.xie_beni(centres)
-        is_defined = 1 < len(np.unique(labels)) < len(labels)
-        silhouettes[count] = float(silhouette_score(distances, labels, metric="precomputed")) if is_defined else 0.0
+        silhouettes[count] = silhouette(distances, labels)
     best = max(silhouettes, key=silhouettes.__getitem__)
     return fits[best], {"index": "silhouette", "values": silhouettes, "xie_beni": indices}
