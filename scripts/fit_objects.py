@@ -1,10 +1,10 @@
 """Fit the networks that divide a foreground into objects, and write segclust/objects/weights.json.
 
-    python scripts/fit_objects.py DATA [--leave-out]
+    python scripts/fit_objects.py DATA [--leave-out SET...]
 
 DATA/field/SET holds `images` and, with each object numbered, `objects`. Every real image is seen under several
-foregrounds and magnifications, beside generated scenes. --leave-out writes nothing: it fits once without each set, and
-prints that set's loss, 100 x (1 - F1).
+foregrounds and magnifications, beside generated scenes. It prints each set's loss, 100 x (1 - F1), from the
+default's labels and from plain foregrounds. --leave-out fits without those sets, scores only them, and writes nothing.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from object_scenes import scene
+from object_scenes import colony, scene
 from scipy.sparse import coo_array
 from scoring.cases import sets_in
 from skimage.filters import threshold_otsu
@@ -28,6 +28,7 @@ from segclust.objects import dividing, evidence
 from segclust.objects.piece_graph import PieceGraph
 
 GENERATED = {2: 1300, 3: 120}
+COLONIES = 80
 GENERATED_WEIGHT = 6  # all generated scenes together count as so many real sets
 HIDDEN = {"hole": 8, "border": 40, "piece": 12, "object": 24}
 ROWS, EPOCHS, DECAY = 200_000, 24, 0.01
@@ -49,6 +50,12 @@ def generated():
             image, foreground, truth, spacing = scene(np.random.default_rng([ndim, seed]), ndim)
             if foreground.any():
                 yield Example("generated", dividing.patch_of(foreground, image, spacing), truth.astype(np.int16))
+
+
+def colonies():
+    for seed in range(COLONIES):
+        image, foreground, truth, spacing = colony(np.random.default_rng(seed))
+        yield Example("generated", dividing.patch_of(foreground, image, spacing), truth.astype(np.int16))
 
 
 def foregrounds(image, truth):
@@ -190,27 +197,24 @@ def fit(examples):
 
 
 def losses(cases):
-    table = [
-        {
-            name: loss(dividing.divide(own, case.image), case.truth)
-            for name, own in foregrounds(case.image, case.truth).items()
-        }
-        for case in cases
-    ]
+    table = []
+    for case in cases:
+        side = "bright" if case.image[case.truth > 0].mean() > case.image[case.truth == 0].mean() else "dark"
+        found = {"default": case.segment(clusters=2, foreground=side).objects(side).labels.astype(int)}
+        found |= {name: dividing.divide(own, case.image) for name, own in foregrounds(case.image, case.truth).items()}
+        table.append({name: loss(numbers, case.truth) for name, numbers in found.items()})
     return ", ".join(f"{name} {np.mean([row[name] for row in table]):.1f}" for name in table[0])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--leave-out", action="store_true")
+    parser.add_argument("--leave-out", nargs="+", default=[], metavar="SET")
     arguments = parser.parse_args()
     sets = sets_in(arguments.data, "objects")
-    examples = [*generated(), *real(sets)]
-    for left_out in sets if arguments.leave_out else [None]:
-        fit([example for example in examples if example.source != left_out])
-        for name in [left_out] if left_out else sets:
-            print(f"{name}, by foreground: {losses(sets[name])}", flush=True)
+    fit([example for example in (*generated(), *real(sets), *colonies()) if example.source not in arguments.leave_out])
+    for name in arguments.leave_out or sets:
+        print(f"{name}: {losses(sets[name])}", flush=True)
     if not arguments.leave_out:
         layers = {
             name: [[each.tolist() for each in layer] for layer in own] for name, own in evidence.networks().items()

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.stats import special_ortho_group
 
 from segclust.features.filters import gaussian
@@ -119,7 +120,7 @@ def placed(rng, shape, foam):
                 slice(max(c, 0), max(min(c + b, n), 0)) for c, b, n in zip(corner, body.shape, shape, strict=True)
             )
             here = tuple(slice(s.start - c, s.stop - c) for s, c in zip(there, corner, strict=True))
-            if not objects[there].size or body[here].sum() < 0.3 * body.sum():
+            if not objects[there].size or body[here].sum() < 0.12 * body.sum():
                 break
             covered = objects[there][room[here]]
             if np.count_nonzero(covered) <= leans * overlap * min(body.sum(), (2 * least) ** ndim * 3):
@@ -169,7 +170,10 @@ def scene(rng, ndim):
         pores = field(rng, shape, rng.uniform(2, 7)) + sometimes(rng, 0.7, 0.5) * field(rng, shape, 1.2)
         objects, depth = -(pores > rng.uniform(0.2, 1.4)).astype(np.int32), 0 * depth + 1
     inside, dimmest = objects != 0, 1 - sometimes(rng, 0.7, 0.55)
-    image = rng.uniform(dimmest, 1, objects.max() + 2).astype(np.float32)[objects] * inside
+    heights = rng.uniform(dimmest, 1, objects.max() + 2).astype(np.float32)
+    if objects.max() > 4 and rng.random() < 0.25:  # a few outshine the rest, as dividing nuclei do
+        heights[1:-1] *= np.where(rng.random(objects.max()) < 0.2, rng.uniform(1.3, 3, objects.max()), 1)
+    image = heights[objects] * inside
     if rng.random() < 0.08:  # such as chromosomes in a granular cytoplasm
         grain = field(rng, shape, rng.uniform(1, 2 + least / 10))
         image = image * (1 + rng.uniform(0.15, 0.35) * grain) + rng.uniform(0.1, 0.25) * grain * ~inside
@@ -207,7 +211,7 @@ def scene(rng, ndim):
     inside = objects != 0
     if inside.any():
         bright = smooth[inside & (smooth > 0.3 * dimmest)]
-        level = (np.median(bright) if bright.size else np.inf) * rng.uniform(0.35, 0.58)
+        level = (min(np.median(bright), 1) if bright.size else np.inf) * rng.uniform(0.35, 0.58)
     else:
         level = np.quantile(smooth, rng.uniform(0.45, 0.9))
     foreground = smooth > level
@@ -215,4 +219,23 @@ def scene(rng, ndim):
         foreground = inside if inside.any() else foreground
     elif rng.random() < 0.08:  # a mask that was made elsewhere
         foreground, image = inside, inside.astype(np.float32)
+    elif rng.random() < 0.2:  # uneven light, which the labels saw through
+        light = ndimage.zoom(rng.standard_normal((3,) * ndim), np.divide(image.shape, 3), order=2, mode="nearest")
+        image = image + rng.uniform(0.1, 0.9) * light.astype(np.float32)
     return image, foreground, objects, spacing
+
+
+def colony(rng):
+    """As `scene`, of a few cells that press on each other, with lines between them but hardly any necks."""
+    pitch, shape = log_uniform(rng, 14, 45), (170, 170)
+    rows, columns = np.indices(rng.integers(2, 7, 2)).reshape(2, -1)
+    centres = np.column_stack([0.87 * rows, columns + rows % 2 / 2]) + rng.normal(0, 0.12, (len(rows), 2))
+    centres = (centres - centres.mean(axis=0)) * pitch + np.divide(shape, 2)
+    distance, nearest = KDTree(centres).query(np.indices(shape).reshape(2, -1).T)
+    objects = ((nearest + 1) * (distance < pitch * rng.uniform(0.55, 0.85))).reshape(shape).astype(np.int32)
+    width = int(rng.integers(2, 4))
+    lines = ndimage.maximum_filter(objects, width) > ndimage.minimum_filter(np.where(objects, objects, 999), width)
+    image = rng.uniform(1 - sometimes(rng, 0.6, 0.3), 1, len(centres) + 1)[objects] * (objects > 0)
+    image *= (1 - rng.uniform(0.2, 0.7) * lines) * (1 + sometimes(rng, 0.5, 0.1) * field(rng, shape, 2))
+    image = gaussian(image, rng.uniform(0.5, 1.4)) + rng.standard_normal(shape, np.float32) / log_uniform(rng, 10, 100)
+    return image, gaussian(image, 1) > 0.42, objects, (1.0, 1.0)

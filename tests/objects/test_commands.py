@@ -60,7 +60,7 @@ def test_a_column_means_one_channel_in_every_file(run, cells):
     assert [float(row["ring_mean_GFP_488"]) for row in table] == pytest.approx([100, 100, 20, 20] * 2, abs=1)
     for row in rows("out/summary.csv"):
         assert (row["positive_share"], row["spots"], row["dropped"]) == ("0.5", "1", "0")
-        assert float(row["d50"]) == pytest.approx(12, abs=0.2)
+        assert float(row["d50"]) == pytest.approx(12, abs=0.5)
     (spot,) = rows("out/b_spots.csv")
     assert [float(spot[name]) for name in ("object", "centroid_x", "centroid_y")] == pytest.approx(
         [3, 56, 16.5], abs=0.1

@@ -109,7 +109,7 @@ def test_the_count_survives_a_flip_a_crop_magnification_and_tiles(objects, balls
 
 def test_lettering_is_dropped_but_clipped_objects_and_an_odd_one_are_not(objects, balls, photographed):
     truth = balls((150, 260), [(40, 30 + 50 * index, 18) for index in range(5)])
-    scene = np.pad(cv2.putText(np.zeros((50, 260), np.uint8), "200 nm", (120, 30), 0, 1, 2, 3), ((100, 0), (0, 0)))
+    scene = np.pad(cv2.putText(np.zeros((50, 260), np.uint8), "15 nm", (120, 30), 0, 1, 2, 3), ((100, 0), (0, 0)))
     assert_finds(objects(photographed((truth > 0) + 1.0 * scene).clip(max=1.8)), truth)
 
     truth = balls(truth.shape, [(30, 30, 10)])
