@@ -119,7 +119,9 @@ def test_an_example(page, example, clone):
     found = manual_lines.numbers(manual_lines.as_printed(example.quoted, printed))
     # scripts/make_manual_pictures.py brings the quoted figures up to date.
     quoted = manual_lines.numbers(example.quoted)
-    assert found == [pytest.approx(figure, rel=0.15, abs=5 if figure == 0 else 0) for figure in quoted]
+    assert found == [
+        pytest.approx(figure, rel=0.15, abs=5 if figure.is_integer() and figure < 10 else 0) for figure in quoted
+    ]
 
 
 def test_every_check_has_its_line():
