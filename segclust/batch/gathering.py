@@ -1,5 +1,6 @@
 """What describes a whole output folder, gathered from the reports in it."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from segclust.batch.failures import failed
 from segclust.batch.grouping import (
     PDF,
     PICTURE,
+    TABLE,
     Comparison,
     Grouping,
     compare_groups,
@@ -36,7 +38,7 @@ from segclust.batch.summary_table import (
 )
 from segclust.core.errors import SegclustError, SegclustWarning
 from segclust.io.suffixes import natural_order
-from segclust.plots.review import PAGE, PAGE_START, Card, FigureLink, write_page
+from segclust.plots.review import PAGE, PAGE_START, Card, FigureLink, read_checksums, write_page
 
 MOST_NAMED = 5
 
@@ -75,13 +77,28 @@ def gather(
         found = [report for report in found if not _state(report).get("trial")] or found
         if not (reports := with_batch_doubts([*_without_renamed(found, folder), *failures.values()])):
             raise SegclustError(f"{folder}: there are no reports here. Give the folder that 'segclust run' wrote to.")
+        _keep_edited_tables(folder)
         rows, joined, comparison = _write_summary_and_groups(folder, reports, grouping)
         figures = []
         if comparison and len(comparison.files) > 1:
             figures.append(FigureLink(f"Groups by {comparison.by}", Path(PICTURE), download=Path(PDF)))
-        others = _write_objects_and_page(folder, reports, rows, summary_columns(rows, joined), figures, force)
+        columns, grouped = summary_columns(rows, joined), comparison.files if comparison else []
+        others = _write_objects_and_page(folder, reports, rows, columns, figures, grouped, force)
     unusable = [report["error"] for report in found if report["status"] == "failed"]
-    return FolderSummary(reports, unusable, [path, *(comparison.files if comparison else ()), *others], comparison)
+    return FolderSummary(reports, unusable, [path, *grouped, *others], comparison)
+
+
+def _keep_edited_tables(folder: Path) -> None:
+    """Copy the tables of objects and groups if they are not as they were written."""
+    written = read_checksums(folder / PAGE)
+    for path in (folder / ALL_OBJECTS, folder / TABLE):
+        if path.name in written and path.is_file() and _checksum(path) != written[path.name]:
+            keep_copy(path, "changed since it was written")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write_summary_and_groups(
@@ -143,6 +160,7 @@ def _write_objects_and_page(
     rows: Sequence[Row],
     columns: Sequence[str],
     figures: Sequence[FigureLink],
+    grouped: Sequence[Path],
     force: bool,
 ) -> list[Path]:
     written, diameters = [], {}
@@ -164,7 +182,8 @@ def _write_objects_and_page(
             Card(_title(report), report, _output(report, "preview"), row, diameters.get(number, {}))
             for number, (report, row) in enumerate(zip(reports, rows, strict=True))
         ]
-        write_page(page, folder.resolve().name, cards, columns, figures=figures)
+        checksums = {path.name: _checksum(path) for path in (*written, *grouped) if path.suffix == ".csv"}
+        write_page(page, folder.resolve().name, cards, columns, figures=figures, checksums=checksums)
         written.append(page)
     return written
 

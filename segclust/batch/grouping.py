@@ -163,7 +163,10 @@ def _loosely(group: str) -> str:
 
 def _without_our_names(layout: PlateLayout) -> PlateLayout:
     """A column that is called like one of the summary's, such as `note`, becomes `layout_note`."""
-    names = {name: f"layout_{name}" if is_own_column(name) else name for name in layout.columns}
+    names = {name: name for name in layout.columns}
+    for name in filter(is_own_column, layout.columns):
+        while names[name] in layout.columns:
+            names[name] = f"layout_{names[name]}"
     rows = [replace(row, cells={names[name]: cell for name, cell in row.cells.items()}) for row in layout.rows]
     return PlateLayout(layout.name, list(names.values()), rows)
 

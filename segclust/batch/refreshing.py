@@ -12,6 +12,7 @@ from segclust.batch.report_file import REPORT_ENDING
 from segclust.batch.request import Task
 from segclust.batch.summary_table import LOCK, SUMMARY, is_outdated, is_summary, mark_outdated, read_summary
 from segclust.core.errors import SegclustError, SegclustWarning
+from segclust.plots.review import PAGE
 
 # A refresh reads every report. So that a loop of calls stays linear in time, a call may refresh this many rows for each
 # of its inputs, and for each second since the summary was last written. Beyond that, it marks the rows as outdated.
@@ -43,7 +44,8 @@ def refresh(out: Path, tasks: list[Task], gathered: bool) -> None:
 
             gather(folder)
         except (SegclustError, OSError) as error:
-            warnings.warn(f"{summary} is out of date: {explain(error)}", SegclustWarning, stacklevel=2)
+            text = f"{summary} is out of date, as are {PAGE} and any objects.csv and groups.csv there: {explain(error)}"
+            warnings.warn(text, SegclustWarning, stacklevel=2)
 
 
 def _is_affordable(summary: Path, inputs: int) -> bool:

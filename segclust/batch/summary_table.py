@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +54,8 @@ def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), o
     earlier = read_summary(path) if is_summary(path) else []
     rows = [dict(row) for row in rows]
     written = read_cells(path.with_name(PAGE)) if earlier else []  # the page shows the rows as they were last written
-    edited = _edited_columns(earlier, [*written, *rows])
-    renamed = {name: f"user_{name}" for name in edited if written and name not in written[0]}
+    edited = _edited_columns(earlier, written, rows, outdated)
+    renamed = {name: f"user_{name}" for name in edited if written and name not in (*written[0], *outdated)}
     renamed = {name: new for name, new in renamed.items() if new not in earlier[0]}
     earlier = [{renamed.get(name, name): cell for name, cell in old.items()} for old in earlier]
     added = [name for name in (earlier[0] if earlier else ()) if name and not is_own_column(name)]
@@ -74,33 +74,36 @@ def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), o
             )
             row |= {name: cell for name, cell in cells.items() if name not in joined}
         is_users_row = old["status"] not in ("ok", "failed", OUTDATED) and any(old.values())
-        has_unnamed_cells = any(old.get("", ""))
-        is_lost |= is_users_row or has_unnamed_cells or bool(cells.keys() - set(joined) and not row)
+        is_lost |= is_users_row or bool(old[""]) or bool(cells.keys() - set(joined) and not row)
     if is_lost:
         keep_copy(path, "cells of yours that have no place in the new one")
     columns = list(dict.fromkeys([*summary_columns(rows, joined), *added]))
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
-def _edited_columns(earlier: Sequence[Row], ours: Sequence[Row]) -> set[str]:
-    """The columns with a name of ours in which the user has typed: a cell agrees with no version of its row."""
+def _edited_columns(
+    earlier: Sequence[Row], written: Sequence[Row], rows: Sequence[Row], outdated: Sequence[str]
+) -> set[str]:
+    """The columns that we fill, and in which the user has typed: a cell agrees with no version of its row."""
     versions: dict[tuple[str, ...], list[Row]] = {}
-    for row in ours:
+    for row in (*written, *rows):
         versions.setdefault(_key(row), []).append(row)
-    names = set(filter(is_own_column, earlier[0] if earlier else ())) - {"status", "note", "seconds"}
+    names = {name for old in earlier[:1] for name in old if is_own_column(name) or name in outdated}
+    names -= {"status", "note", "seconds"}
+    rounded = written[0] if written else ()  # a spreadsheet can have rounded only what we wrote
     return {
         name
         for old in earlier
         if (own := versions.get(_key(old)))
         for name in names
-        if old[name] and not any(_shows(old[name], row.get(name)) for row in own)
+        if old[name] and not any(_shows(old[name], row.get(name), name in rounded) for row in own)
     }
 
 
-def _shows(cell: str, value: Any) -> bool:
-    """Whether a cell holds this value, even after a spreadsheet has rounded it or given it a decimal comma."""
-    if not isinstance(value, int | float):
-        return cell in (value, csv_cell(value))
+def _shows(cell: str, value: Any, may_be_rounded: bool) -> bool:
+    """Whether a cell holds this value. A spreadsheet that rounds it may also give it a decimal comma."""
+    if not (may_be_rounded and isinstance(value, int | float)):
+        return value is not None and cell in (value, str(csv_cell(value)))
     try:
         shown = Decimal(cell.replace(",", "."))
         last_digit = 10.0 ** int(shown.as_tuple().exponent)
@@ -131,8 +134,13 @@ def is_outdated(path: Path) -> bool:
 
 def keep_copy(path: Path, what: str) -> None:
     """Copy a table that is about to be replaced to a free name beside it, and say that it has `what`."""
-    copy = next(name for n in count(1) if not (name := path.with_stem(f"{path.stem}_earlier_{n}")).exists())
-    write_bytes(copy, path.read_bytes())
+    data = path.read_bytes()
+    for number in count(1):
+        if not (copy := path.with_stem(f"{path.stem}_earlier_{number}")).exists():
+            break
+        if copy.is_file() and copy.stat().st_size == len(data) and copy.read_bytes() == data:  # it is kept already
+            return
+    write_bytes(copy, data)
     warnings.warn(f"{path} had {what}, so it is kept as {copy.name}.", SegclustWarning, stacklevel=2)
 
 
@@ -151,10 +159,16 @@ def is_summary(path: Path) -> bool:
 
 
 def read_summary(path: Path) -> list[Row]:
-    """Read a summary's rows as text. Cells that have no column are under the empty name."""
+    """Read a summary's rows as text. Cells without a column of their own are joined under the empty name."""
     text = _decoded(path.read_bytes())
     delimiter = _delimiter(text.partition("\n")[0])
-    return list(csv.DictReader(io.StringIO(text, newline=""), restkey="", restval="", delimiter=delimiter))
+    header, *lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    names = ["" if name in header[:place] else name for place, name in enumerate(header)]
+    rows = [dict.fromkeys([*names, ""], "") for _ in filter(None, lines)]
+    for row, line in zip(rows, filter(None, lines), strict=True):
+        for name, cell in zip_longest(names, line, fillvalue=""):
+            row[name] += cell
+    return rows
 
 
 def comparable(reports: Iterable[ReportJson]) -> bool:

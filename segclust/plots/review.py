@@ -48,11 +48,16 @@ def write_page(
     columns: Sequence[str],
     by_doubt: bool = True,
     figures: Sequence[FigureLink] = (),
+    checksums: Mapping[str, str] | None = None,
 ) -> None:
-    """Write the page. Without `by_doubt` the cards are alternatives for one image, and start in the order given."""
+    """Write the page. Without `by_doubt` the cards are alternatives for one image, and start in the order given.
+
+    It keeps the `checksums` of the tables beside it, by their names.
+    """
     data = {
         "title": title,
         "columns": list(columns),
+        "checksums": checksums or {},
         "byDoubt": by_doubt,
         "binsPerDoubling": BINS_PER_DOUBLING,
         "note": next((card.cells["note"] for card in cards if card.cells.get("note")), None),
@@ -71,11 +76,23 @@ def write_page(
 def read_cells(path: Path) -> list[dict[str, Any]]:
     """The cells of each card of a page, by column. There are none if the page is missing, or is not ours."""
     try:
-        text = path.read_text(encoding="utf-8")
-        data, _ = json.JSONDecoder().raw_decode(text, text.index('{"title":'))
+        data = _read_data(path)
         return [dict(zip(data["columns"], card["cells"], strict=True)) for card in data["cards"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []
+
+
+def read_checksums(path: Path) -> dict[str, str]:
+    """The checksums that a page was written with, if any."""
+    try:
+        return dict(_read_data(path)["checksums"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _read_data(path: Path) -> Any:
+    text = path.read_text(encoding="utf-8")
+    return json.JSONDecoder().raw_decode(text, text.index('{"title":'))[0]
 
 
 def _web_file(name: str) -> str:

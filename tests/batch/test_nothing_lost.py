@@ -225,7 +225,8 @@ def test_a_long_summary_is_refreshed_only_now_and_then_and_never_removed(run, se
     stripes("in/a.png"), stripes("in/b.png")
     run("in -c 3")
     for _ in range(5):
-        assert "segclust summary" in segclust("run in/a.png -c 2 --force -o out").stderr
+        warning = segclust("run in/a.png -c 2 --force -o out").stderr
+        assert "segclust summary" in warning and "index.html" in warning
     assert [(row["status"], row["clusters"]) for row in summary()] == [("outdated", "3")] * 2
     os.utime("out/summary.csv", (0, 0))
     run("in/a.png -c 2 --force")
@@ -287,9 +288,70 @@ def test_a_users_column_with_a_name_of_ours_stays(run, stripes):
     stripes("in/a.png"), stripes("in/b.png")
     run("in -c 3")
     save_summary([row | {"gain": "800", "objects": "7"} for row in summary()])
-    run("in -c 3 --objects 3"), run("in -c 2 --force --objects 2")
+    run("in -c 3 --objects 3"), run("in --threshold 160 --force --objects 2")
     assert [(row["user_gain"], row["user_objects"], row["objects"]) for row in summary()] == [("800", "7", "1")] * 2
     assert not list(Path("out").glob("*earlier*"))
+
+
+def test_a_users_column_is_not_taken_for_ours_rounded(run, stripes):
+    truth, _ = stripes("in/a.png"), stripes("in/b.png")
+    typed = f"{2 * np.sqrt((truth == 3).sum() / np.pi):.0f}"
+    run("in -c 3")
+    save_summary([row | {"d50": typed} for row in summary()])
+    run("in -c 3 --objects 3")
+    assert [row["user_d50"] for row in summary()] == [typed] * 2
+
+
+@pytest.mark.parametrize("names", ["{0},{1}", "{1},{0}"])
+@pytest.mark.parametrize("name", ["unit", "seconds", "note", "status", "dose"])
+def test_a_column_with_the_name_of_another_is_not_lost(run, stripes, name, names):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3")
+    header, *lines = Path("out/summary.csv").read_text().splitlines()
+    lines = [names.format(name, f"{header},dose"), *(names.format("mine", f"{line},5") for line in lines)]
+    Path("out/summary.csv").write_text("\n".join(lines))
+    run("in -c 3")
+    kept = [path.read_text() for path in Path("out").glob("summary*.csv")]
+    assert any(text.count("mine") == 2 and text.count(",5") >= 2 for text in kept)
+
+
+@pytest.mark.parametrize(("typed", "copies"), [("", 0), ("by hand", 1)])
+def test_what_is_typed_under_a_layouts_column_outlasts_the_layout(run, segclust, stripes, typed, copies):
+    stripes("in/a.png"), stripes("in/b.png")
+    Path("layout.csv").write_text("image,dose\na,low\n")
+    run("in -c 3 --groups layout.csv")
+    save_summary([row | {"dose": row["dose"] or typed} for row in summary()])
+    Path("layout.csv").write_text("image,dose\na,high\n")
+    segclust("summary out --groups layout.csv")
+    assert [row["dose"] for row in summary()] == ["high", ""]
+    assert [typed in path.read_text() for path in Path("out").glob("*earlier*")] == [True] * copies
+
+
+def test_a_layouts_columns_replace_neither_ours_nor_each_other_nor_the_users(run, segclust, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    run("in -c 3 --objects 3")
+    save_summary([row | {"dose": "mine"} for row in summary()])
+    Path("layout.csv").write_text("image,objects,layout_objects,dose\n*,x,y,z\n")
+    segclust("summary out --groups layout.csv")
+    row = summary()[0]
+    assert (row["objects"], row["layout_layout_objects"], row["layout_objects"], row["dose"]) == ("1", "x", "y", "z")
+    assert "mine" in Path("out/summary_earlier_1.csv").read_text()
+
+
+@pytest.mark.parametrize("table", ["objects", "groups"])
+def test_an_edit_under_our_names_in_the_other_tables_is_kept(run, stripes, table):
+    stripes("in/a.png"), stripes("in/b.png")
+    Path("layout.csv").write_text("image,dose\n*,low\n")
+    line = "in -c 3 --objects 3 --groups layout.csv"
+    run(line), run(line)
+    assert not list(Path("out").glob("*earlier*"))
+    path = Path(f"out/{table}.csv")
+    edited = path.read_text().replace("unit", "unit,positive").replace("px", "px,yes").replace("low,objects,2", "low,,")
+    assert edited != path.read_text()
+    path.write_text(edited)
+    for _ in range(2):
+        run(f"{line} --positive 'mean>0' --force")
+    assert [kept.read_text() for kept in Path("out").glob("*earlier*")] == [edited]
 
 
 @pytest.mark.parametrize(("count", "copies"), [("1", 0), ("2", 1), ("two", 1)])
