@@ -107,6 +107,12 @@ class Model(FittedModel):
 
     @classmethod
     @public
+    def from_dict(cls, stored: Any) -> Self:
+        """The model that `to_dict` gave, in this release or an earlier one."""
+        return super().from_dict(stored)
+
+    @classmethod
+    @public
     def load(cls, path: FilePath, weights: FilePath | None = None) -> Self:
         """Read what `save` or `--save-model` wrote, in this release or an earlier one.
 
@@ -191,9 +197,9 @@ class Result:
             if given and given.channels > self._model.channels and wanted
             else None,
         )
-        report = driver.report(
-            driver.tallied(self._results, self._frames), header, list(map(in_python_terms, self._model.warnings))
-        )
+        report = driver.report(driver.tallied(self._results, self._frames), header, self._model.warnings)
+        report["warnings"] = list(map(in_python_terms, report["warnings"]))
+        report["doubts"] = list(map(in_python_terms, report["doubts"]))
         report["seconds"] = self._seconds
         return plain(report)
 

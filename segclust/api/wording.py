@@ -20,7 +20,7 @@ IN_PYTHON = {f"--{name}": name.replace("-", "_") for name in KEYWORDS}
 IN_PYTHON |= {"-c": "clusters", "-j": "jobs", "-m": "m", "--save-model": "Model.save"}
 # An option may have a value after it: a number, or letters for axes. --param has a keyword with its value.
 OPTION = re.compile(
-    r"(?<![^\s(])(?:--param (?P<keyword>\w+=\w+)"
+    r"(?<![^\s(])(?:--param (?P<keyword>\w+=-?\w+(?:\.\d+)?)"
     r"|(?P<option>--[a-z][a-z-]+|-[cjm])(?![\w=/-]|\.\w)(?: (?P<value>\d+|[TCZYX]{2,5})(?=[ .,;)]|$)(?![.,]\d))?)"
 )
 

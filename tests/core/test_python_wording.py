@@ -22,6 +22,16 @@ def test_warnings_name_parameters_and_the_callers_line():
     assert caught[0].filename == __file__
 
 
+def test_a_reports_doubts_name_parameters():
+    report = segclust.segment(np.random.default_rng(0).normal(size=(64, 64))).report
+    assert "`marks`" in " ".join(report["doubts"])
+
+
+def test_a_stored_form_that_is_no_model_is_refused_in_pythons_terms():
+    with pytest.raises(segclust.SegclustError, match=r"`Model\.save`"):
+        segclust.Model.from_dict({})
+
+
 @pytest.mark.parametrize(
     ("message", "wanted"),
     [
@@ -29,6 +39,7 @@ def test_warnings_name_parameters_and_the_callers_line():
         ("Give --axes YXC (channels last)", 'Give `axes="YXC"` (channels last)'),
         ("--pixel-size 0.5: not a size", "`pixel_size` 0.5: not a size"),
         ("give --param weights=FOLDER.", "give `weights=FOLDER`."),
+        ("with --param shift=-0.3, or --marks.", "with `shift=-0.3`, or `marks`."),
         ("use --as-channels instead", "use the command line's --as-channels instead"),
         ("a--mask.png, --mask.png and b -c.png: damaged", "a--mask.png, --mask.png and b -c.png: damaged"),
     ],
