@@ -1,6 +1,6 @@
 """Who owns the results of one name in the output folder, and whether they are up to date.
 
-A report is written last and vouches for the files that it lists. Until then a hidden claim names the owner, so what a
+A report is written last, so the files that it lists are whole. Until then a hidden claim names the owner, so what a
 killed run leaves is neither taken for finished nor for somebody else's.
 """
 
@@ -69,7 +69,7 @@ class Ledger:
         self.base, self.origin, self.force, self.inputs, self.claim = base, origin, force, inputs, claim
         unfinished = read_or_none(ORIGIN, parsed(claim.read()))
         self.report = None
-        with suppress(SegclustError):  # an edited report vouches for nothing
+        with suppress(SegclustError):  # an edited report proves nothing
             self.report = None if unfinished else read_report(self.report_path)
         self.earlier = unfinished or (self.report["origin"] if self.report else None)
         self.kept: dict[str, list[Path]] = {}

@@ -38,12 +38,23 @@ ALWAYS_PRESENT = {"unit", *FIGURES, "report", "error", "note", "doubt", "doubts"
 OF_A_CLASS = re.compile(rf"({'|'.join(CLASS_COLUMNS)})_\d+(_\d+)?")
 LONGEST_HEADER = 1 << 20
 MOST_CENTRE_COLUMNS = 16  # for each class; a longer centre shares one cell
-NOT_COMPARABLE = "Class numbers are not comparable between images that were fitted one by one; --shared fits them once."
+ONE_BY_ONE = "are not comparable between images that were fitted one by one; --shared fits them once."
+NOT_COMPARABLE = f"Classes and their shares {ONE_BY_ONE}"
+ONLY_OBJECTS_COMPARABLE = f"{NOT_COMPARABLE} Counts and sizes of objects can be compared as they are."
+OUR_NOTES = (NOT_COMPARABLE, ONLY_OBJECTS_COMPARABLE, f"Class numbers {ONE_BY_ONE}")  # the last is 0.2.0's
 
 
 def summary_rows(reports: Sequence[ReportJson]) -> list[Row]:
-    note = None if comparable(reports) else NOT_COMPARABLE
+    note = comparability_note(reports)
     return [_row(report, note) for report in reports]
+
+
+def comparability_note(reports: Sequence[ReportJson]) -> str | None:
+    """What cannot be compared. Objects that are asked for by their shade do not depend on the classes' numbers."""
+    if comparable(reports):
+        return None
+    asked = [report["origin"]["settings"].get("objects") for report in reports if report["status"] != "failed"]
+    return ONLY_OBJECTS_COMPARABLE if all(each in ("bright", "dark") for each in asked) else NOT_COMPARABLE
 
 
 def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), outdated: Sequence[str] = ()) -> None:
@@ -65,7 +76,7 @@ def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), o
     is_lost = bool(edited - renamed.keys())
     for old in earlier:
         cells = {name: old[name] for name in added if old[name]}
-        if old.get("note") not in (None, "", NOT_COMPARABLE):
+        if old.get("note") and old["note"] not in OUR_NOTES:
             cells["note"] = old["note"]
         row = by_report.get(_key(old)) or by_input.get(_key(old | {"report": None}))
         if row:

@@ -54,7 +54,7 @@ def advice_on_marks(report: ReportJson) -> str | None:
 
 
 def show_summary(gathered: "FolderSummary", as_json: bool = False) -> None:
-    from segclust.batch.summary_table import NOT_COMPARABLE, comparable
+    from segclust.batch.summary_table import NOT_COMPARABLE, comparability_note
 
     for line in gathered.unusable:
         messages.error(line)
@@ -70,9 +70,7 @@ def show_summary(gathered: "FolderSummary", as_json: bool = False) -> None:
             messages.echo("\n" + _groups(gathered.comparison))
     if taught := _teaching([report for report in gathered.reports if "marked" in report]):
         messages.note(taught)
-    # Objects that are asked for by their shade do not depend on the numbers of the classes.
-    asked = [report["origin"]["settings"].get("objects") for report in gathered.reports if report["status"] != "failed"]
-    if not comparable(gathered.reports) and any(each not in ("bright", "dark") for each in asked):
+    if comparability_note(gathered.reports) == NOT_COMPARABLE:
         messages.note(NOT_COMPARABLE)
 
 

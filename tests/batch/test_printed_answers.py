@@ -47,3 +47,16 @@ def test_class_numbers_are_called_not_comparable_only_where_that_matters(segclus
     expected = {"-a fcm -c 2": True, "-a fcm -c 2 --objects 2": True, "-a fcm --objects bright": False}
     for options, is_warned in (expected | {"--threshold 100": False}).items():
         assert ("not comparable" in segclust(f"run in {options} -o out --force -j 1").output) == is_warned, options
+        for name in ("summary.csv", "index.html"):
+            assert ("objects can be compared" in Path("out", name).read_text("utf-8")) == ("bright" in options)
+
+
+def test_the_note_of_an_earlier_release_is_not_taken_for_the_users(segclust, stripes):
+    stripes("in/a.png"), stripes("in/b.png")
+    segclust("run in -c 3 -o out -j 1")
+    summary = Path("out/summary.csv")
+    text = summary.read_text()
+    assert "Classes and their shares" in text
+    summary.write_text(text.replace("Classes and their shares", "Class numbers"))
+    segclust("run in -c 3 --shared --force -o out -j 1")
+    assert "not comparable" not in summary.read_text()

@@ -1,4 +1,4 @@
-"""The cells of a miniature as a graph, in which a step is dear if it crosses an edge."""
+"""The cells of a miniature as a graph, in which a step costs more if it crosses an edge."""
 
 from dataclasses import dataclass
 from functools import cached_property
