@@ -50,11 +50,11 @@ def summary_rows(reports: Sequence[ReportJson]) -> list[Row]:
 
 
 def comparability_note(reports: Sequence[ReportJson]) -> str | None:
-    """What cannot be compared. Objects that are asked for by their shade do not depend on the classes' numbers."""
+    """What cannot be compared. Objects that are given, or asked for by shade, do not depend on class numbers."""
     if comparable(reports):
         return None
     asked = [report["origin"]["settings"].get("objects") for report in reports if report["status"] != "failed"]
-    return ONLY_OBJECTS_COMPARABLE if all(each in ("bright", "dark") for each in asked) else NOT_COMPARABLE
+    return ONLY_OBJECTS_COMPARABLE if all(each in ("bright", "dark", "given") for each in asked) else NOT_COMPARABLE
 
 
 def write_summary(path: Path, rows: Sequence[Row], joined: Sequence[str] = (), outdated: Sequence[str] = ()) -> None:

@@ -1,6 +1,7 @@
 """The terminal gives the figure that a job was run for, so that nobody must open a file to find it."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -45,10 +46,12 @@ def test_class_numbers_are_called_not_comparable_only_where_that_matters(segclus
     for count in (2, 3):
         Image.fromarray((200 * (discs(count) > 0)).astype(np.uint8)).save(f"in/{count}.png")
     expected = {"-a fcm -c 2": True, "-a fcm -c 2 --objects 2": True, "-a fcm --objects bright": False}
-    for options, is_warned in (expected | {"--threshold 100": False}).items():
+    shutil.copytree("in", "masks")
+    for options, is_warned in (expected | {"--threshold 100": False, "-c 2 --objects-from masks": False}).items():
         assert ("not comparable" in segclust(f"run in {options} -o out --force -j 1").output) == is_warned, options
         for name in ("summary.csv", "index.html"):
-            assert ("objects can be compared" in Path("out", name).read_text("utf-8")) == ("bright" in options)
+            is_excepted = "objects can be compared" in Path("out", name).read_text("utf-8")
+            assert is_excepted == ("--objects" in options and not is_warned), options
 
 
 def test_the_note_of_an_earlier_release_is_not_taken_for_the_users(segclust, stripes):
