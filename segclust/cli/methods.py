@@ -34,6 +34,7 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
         page.write_text(f"Every c-means method also takes {_defaults(usual)}. 'auto' values come from the image.")
     used = [name for name in PARAMETERS if any(name in method.defaults for method in chosen.values())]
     flags = {option.name: option.opts[0] for option in run.command.params}
+    del flags["threshold"]  # that option cuts at known values; the parameter here is mrkfcm's
     if used:
         with page.section("Parameters"):
             page.write_dl([(flags.get(name, f"--param {name}="), PARAMETERS[name].meaning) for name in used])

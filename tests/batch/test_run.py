@@ -151,6 +151,7 @@ def test_a_traceback_needs_verbose_and_an_unused_parameter_warns(segclust, strip
 
 def test_methods_lists_every_method_and_parameter(segclust):
     text = segclust("methods").stdout
+    assert "--param threshold=" in text and "--threshold" not in text
     for name, method in METHODS.items():
         assert f"\n  {name} " in text
         assert all(f"{parameter}=" in text for parameter in method.defaults)

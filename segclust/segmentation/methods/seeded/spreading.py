@@ -1,4 +1,4 @@
-"""`ssgc` and `ssgck`: marks spread over a graph of spectra, with no regard to position. See docs/marks.md."""
+"""`ssgc` and `ssgck`: marks spread over a graph of spectra, with no regard to position. See docs/methods.md."""
 
 from dataclasses import dataclass
 from math import sqrt
