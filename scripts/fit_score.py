@@ -31,7 +31,7 @@ from threadpoolctl import threadpool_limits
 from segclust.segmentation.methods.auto.ranking import choose
 from segclust.segmentation.methods.auto.score import WEIGHTS, Perceptrons, doubt_terms
 
-REAL_SHARE = 0.25  # of what the networks see; each set has an equal part of it
+REAL_SHARE = 0.15  # of what the networks see; each set has an equal part of it
 NOISE_PIXELS = 2**17  # larger images are not used to compare the noise models
 
 
@@ -141,12 +141,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--work", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--scenes", type=int, default=6000, help="generated ones")
-    parser.add_argument("--copies", type=int, default=60, help="altered images of each set")
-    parser.add_argument("--glances", type=int, default=4000, help="generated scenes that are empty, or nearly")
-    parser.add_argument("--noise-trials", type=int, default=3200, help="images on which noise models are compared")
+    parser.add_argument("--scenes", type=int, default=9000, help="generated ones")
+    parser.add_argument("--copies", type=int, default=100, help="altered images of each set")
+    parser.add_argument("--glances", type=int, default=8000, help="generated scenes that are empty, or nearly")
     parser.add_argument("--folds", type=int, default=4, help="groups of sets, each of which is left out once")
-    parser.add_argument("--members", type=int, default=3, help="networks whose mean is taken")
+    parser.add_argument("--members", type=int, default=4, help="networks whose mean is taken")
     parser.add_argument("-j", "--jobs", type=int)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
@@ -158,17 +157,14 @@ def main():
         item for item in items_of(given.sets, given.copies, given.glances) if item.count_given or not item.folder
     ]
     emptiness = np.array(mapped(given.work / "emptiness.pickle", emptiness_of, given.jobs, glances))
-    trials = [item for item in reversed(tables) if item.count_given][: given.noise_trials]  # the real ones first
+    trials = [item for item in tables if item.count_given]
     noise = mapped(given.work / "noise.pickle", noise_losses_of, given.jobs, trials, [rows[item] for item in trials])
 
     from fitting import networks
 
     for fold, (ranker, _) in zip(folds, fits, strict=True):
         seen = emptiness[[fold_of(item, given) != fold for item in glances]]
-        tried = {
-            i: found for i, found in zip(trials, noise, strict=True) if found is not None and fold_of(i, given) != fold
-        }
-        descriptors = np.array([tables[item].descriptors[rows[item]] for item in tried])
+        tried = [found for item, found in zip(trials, noise, strict=True) if found and fold_of(item, given) != fold]
         judged = [item for item in tables if fold_of(item, given) != fold]
         far_off = [tables[item].losses[rows[item]] > networks.FAR_OFF for item in judged]
         weights = [4 if item.folder else 1 for item in judged]  # so that real images count as much as generated ones
@@ -178,7 +174,7 @@ def main():
             "fitted_on": [folder.name for folder in given.sets if folder not in left_out],
             "emptiness": networks.fit_emptiness(seen[:, :-1], seen[:, -1]),
             "candidates": ranker,
-            "noise_models": networks.fit_noise_models(descriptors, np.array(list(tried.values()))),
+            "noise_models": networks.fit_noise_models(*map(np.array, zip(*tried, strict=True))),
             "doubt": doubt.coef_[0].round(3).tolist(),
         }
         for path in [WEIGHTS] if fold is None else [given.work / f"without_{each.name}.json" for each in left_out]:

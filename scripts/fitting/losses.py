@@ -14,7 +14,7 @@ from segclust.segmentation.methods.auto.candidates import MOST_CLASSES, list_can
 from segclust.segmentation.methods.auto.cuts import cumulative
 from segclust.segmentation.methods.auto.descriptors import describe
 from segclust.segmentation.methods.auto.image_descriptors import describe_detail, describe_image
-from segclust.segmentation.methods.auto.noise_models import NOISE_MODELS, fit_noise_model
+from segclust.segmentation.methods.auto.noise_models import NOISE_MODELS, fit_noise_model, noise_descriptors
 from segclust.segmentation.methods.auto.partition import Partition
 from segclust.segmentation.methods.auto.views import VIEWS, Viewer
 
@@ -82,7 +82,10 @@ def table_of(example, count_given):
 
 
 def noise_model_losses(example, count_given, row):
-    """The loss on the whole image of a candidate as it is, and then with each noise model; None if it takes none."""
+    """The descriptors of a candidate's noise, and its losses on the whole image: as it is, and with each noise model.
+
+    None if it takes no noise model.
+    """
     candidates = candidates_of(example, count_given)
     if not VIEWS[candidates.planes[candidates.plane[row]].view].flat:
         return None
@@ -93,4 +96,4 @@ def noise_model_losses(example, count_given, row):
         sizes = candidates.count[row], int(example.truth.max()) + 1
         shared = np.bincount(classes * sizes[1] + example.truth[scored], minlength=np.prod(sizes)).reshape(sizes)
         losses.append(100 * (1 - dice_total(shared) / max(example.count, sizes[0])))
-    return np.array(losses)
+    return noise_descriptors(partition), np.array(losses)

@@ -10,11 +10,13 @@ from torch.nn import functional
 from segclust.segmentation.methods.auto.score import FARTHEST, SMALL_LOSS
 
 WIDTHS = (48, 24)
-ROUNDS, STEPS, IMAGES, CANDIDATES = 3, 600, 48, 48  # each round picks anew so many candidates of each image
+ROUNDS, STEPS, IMAGES, CANDIDATES = 3, 1200, 48, 48  # each round picks anew so many candidates of each image
 RATE, DECAY = 6e-3, 0.05
 SHARPNESS = 0.15  # the temperature of the listwise loss
 JITTER = 0.4  # standard deviations by which all descriptors of a real image are moved together
 FAR_OFF = 15
+SMALL_NOISE_LOSS = 1  # as SMALL_LOSS; noise models compete at losses of a percent or less
+MISSED_EMPTY = 0.5  # its cost, where calling an image empty that is not costs 1
 
 
 class Standardiser:
@@ -35,9 +37,9 @@ def perceptron(sizes, seed):
     return torch.nn.Sequential(*layers[:-1])
 
 
-def optimiser(network, steps, decay=DECAY):
+def optimiser(network, steps):
     """A function that takes one step down a loss, by AdamW with a one-cycle schedule."""
-    adam = torch.optim.AdamW(network.parameters(), RATE, weight_decay=decay, fused=True)
+    adam = torch.optim.AdamW(network.parameters(), RATE, weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(adam, RATE, total_steps=steps, pct_start=0.15)
 
     def step(loss):
@@ -107,21 +109,26 @@ def _worth_learning(table, network, standardiser, rng):
 
 def fit_noise_models(descriptors, losses):
     """`losses` are (images, 1 + noise models), of which the first is without one."""
-    logs = np.log(losses + SMALL_LOSS)
-    changes = (logs[:, 1:] - logs[:, :1]).clip(-0.3, 0.15)
-    return _small_networks(descriptors, changes, partial(functional.smooth_l1_loss, beta=0.05), jitter=0.15, decay=0.3)
+    logs = np.log(losses + SMALL_NOISE_LOSS)
+    changes = (logs[:, 1:] - logs[:, :1]).clip(-1, 0.5)
+    return _small_networks(descriptors, changes, partial(functional.smooth_l1_loss, beta=0.2), jitter=0.08)
 
 
 def fit_emptiness(descriptors, is_empty):
-    return _small_networks(descriptors, is_empty[:, None], functional.binary_cross_entropy_with_logits, 0.04, DECAY)
+    """Made-up rows that are half of an empty image count as not empty, so that nothing unfamiliar passes for empty."""
+    rng, empty = np.random.default_rng(0), descriptors[is_empty > 0]
+    halves = np.where(rng.random(empty.shape) < 0.5, empty, rng.choice(descriptors[is_empty == 0], len(empty)))
+    targets = np.r_[is_empty, np.zeros(len(halves))][:, None]
+    loss = partial(functional.binary_cross_entropy_with_logits, pos_weight=torch.tensor(MISSED_EMPTY))
+    return _small_networks(np.vstack([descriptors, halves]), targets, loss, jitter=0.04)
 
 
-def _small_networks(descriptors, targets, loss, jitter, decay, steps=2000):
+def _small_networks(descriptors, targets, loss, jitter, steps=6000):
     standardiser, networks = Standardiser(descriptors), []
     inputs, targets = standardiser(descriptors), torch.from_numpy(targets).float()
     for seed in range(2):
         networks.append(perceptron((inputs.shape[1], 24, 12, targets.shape[1]), seed))
-        step = optimiser(networks[-1], steps, decay)
+        step = optimiser(networks[-1], steps)
         for batch in torch.randint(len(inputs), (steps, 128)):
             step(loss(networks[-1](inputs[batch] + jitter * torch.randn(128, inputs.shape[1])), targets[batch]))
     return stored(standardiser, networks)

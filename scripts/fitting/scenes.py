@@ -186,8 +186,8 @@ def recorded(rng, clean, step, noise, optics=None, plain=False):
     """What a camera makes of (channels, *spatial) values in about 0..1. `noise` is in units of `step`."""
     optics = sometimes(rng, 0.75, log_uniform(rng, 0.4, 1.7)) if optics is None else optics
     image, sigma = np.array([blur(plane, optics) for plane in clean], np.float32), np.float32(noise * step)
-    kinds = {"even": 5, "photons": 3, "grainy": 0.8, "shared": 0.4}
-    kinds |= {} if plain else {"speckle": 1, "radar": 0.5, "impulses": 1.6, "counts": 0.5, "rician": 0.6}
+    kinds = {"even": 5, "photons": 3, "grainy": 1.3, "shared": 0.4}
+    kinds |= {} if plain else {"speckle": 1, "radar": 0.5, "impulses": 2.4, "counts": 0.5, "rician": 0.6}
     kind, draws = (
         rng.choice(list(kinds), p=np.array(list(kinds.values())) / sum(kinds.values())),
         white(rng, image.shape),
@@ -264,6 +264,17 @@ def with_lint(rng, image, chance=0.2):
     return image
 
 
+def with_blemish(rng, image, chance=0.2):
+    """A pit, a bubble or a speck of dirt, which is darker or brighter than all else and belongs to no class."""
+    if rng.random() > chance:
+        return image
+    shape, (low, high) = image.shape[:2], np.quantile(image[::3, ::3], [0.01, 0.99])
+    radius = max(np.sqrt(log_uniform(rng, 1e-4, 5e-3) * np.prod(shape) / 3), 1.5)
+    cover = blur(np.float32(bodies(rng, shape, rng.integers(1, 3), radius) > 0), 1)[..., None]
+    beyond = (high - low) * log_uniform(rng, 0.3, 2.5)
+    return np.float32(image + cover * (rng.choice([low - beyond, high + beyond]) - image))
+
+
 def phases(rng, noise=None, shape=None, optics=None):
     """Flat classes, which any reader would outline alike."""
     shape = shape or (canvas(rng) if rng.random() < 0.88 else canvas(rng, 28, 110))
@@ -289,7 +300,8 @@ def phases(rng, noise=None, shape=None, optics=None):
 
 
 def noisy_phases(rng):
-    return phases(rng, log_uniform(rng, 0.1, 1.3), canvas(rng, 130, 300), sometimes(rng, 0.35, rng.uniform(0.5, 1.4)))
+    noise = log_uniform(rng, 0.07, 1.3)
+    return phases(rng, noise, canvas(rng, 130, 300), sometimes(rng, 0.35, rng.uniform(0.5, 1.4)))
 
 
 def volume(rng):
@@ -299,7 +311,7 @@ def volume(rng):
 
 def partial_volume(rng):
     """Thin, nested tissues, finer than the pixels that record them, as in a scan."""
-    is_volume, count = rng.random() < 0.2, rng.choice([2, 3, 4], p=[0.25, 0.5, 0.25])
+    is_volume, count = rng.random() < 0.3, rng.choice([2, 3, 4], p=[0.25, 0.5, 0.25])
     shape = tuple(rng.integers(24, 44, 3).tolist()) if is_volume else canvas(rng, 120, 250)
     fine = tuple(2 * side for side in shape)
     folds = field(rng, fine, log_uniform(rng, 1.5, 4) if is_volume else log_uniform(rng, 3, 11))
@@ -414,10 +426,23 @@ def empty(rng):
         rng, 0.65, min(noise * log_uniform(rng, 0.2, 12), 0.3)
     ) * light(rng, shape)
     level = level + sometimes(rng, 0.2, noise * rng.uniform(0, 0.7)) * field(rng, shape, log_uniform(rng, 3, 10))
-    clean = level + rng.uniform(-0.1, 0.1, (channels, *[1] * len(shape)))
+    clean = np.broadcast_to(level + rng.uniform(-0.1, 0.1, (channels, *[1] * len(shape))), (channels, *shape))
     mask = field(rng, shape, min(shape) / 4) > -0.4 if rng.random() < 0.1 else None
-    image = recorded(rng, np.broadcast_to(clean, (channels, *shape)), 1, noise, 0, plain=rng.random() < 0.75)
+    image = recorded(rng, clean, 1, noise, 0, plain=rng.random() < 0.75)
+    if rng.random() < 0.08:  # a few photons
+        image = rng.poisson(np.moveaxis(clean.clip(0) / clean.mean(), 0, -1) * log_uniform(rng, 0.3, 20)).astype("u2")
     return Example(image, np.ones(shape, int), mask)
+
+
+def crowd(rng):
+    """Many tiny things close together, perhaps in rows."""
+    shape, radius = canvas(rng, 140, 360), rng.uniform(1.5, 4)
+    if rng.random() < 0.3:
+        pitch = radius * rng.uniform(2.6, 4.5)
+        numbered = np.int32(np.hypot(*(np.indices(shape) % pitch - pitch / 2)) <= radius)
+    else:
+        numbered = bodies(rng, shape, int(rng.uniform(0.1, 0.4) * np.prod(shape) / (3 * radius**2)), radius)
+    return _on_a_ground(rng, numbered, False, log_uniform(rng, 0.05, 0.9))
 
 
 def surface(rng, shape):
@@ -499,10 +524,8 @@ def cluttered(rng):
     low, high = np.quantile(clean[:, ::3, ::3], [0.001, 0.999])
     clean = ((clean - low) / (high - low)).astype(np.float32)
     clean = clean.clip(0) ** log_uniform(rng, 0.6, 1.8) if rng.random() < 0.4 else clean
-    return Example(
-        recorded(rng, clean, step / (high - low), log_uniform(rng, 0.02, 0.5), rng.uniform(0.5, 1.8), plain=True),
-        truth + 1,
-    )
+    image = recorded(rng, clean, step / (high - low), log_uniform(rng, 0.02, 0.5), rng.uniform(0.5, 1.8), plain=True)
+    return Example(with_blemish(rng, image), truth + 1)
 
 
 def textures(rng):
@@ -595,8 +618,9 @@ KINDS = {
     lines: 6,
     cracks: 3,
     printed: 2,
-    bands: 3,
+    bands: 4,
     faint: 1,
+    crowd: 1.5,
     textures: 4,
     coloured: 4,
     stained: 3.5,
@@ -608,14 +632,21 @@ KINDS = {
 NEARLY_EMPTY = {
     empty: 46,
     faint: 4,
+    crowd: 3,
     noisy_phases: 12,
     lines: 8,
     cracks: 4,
     sparse_spots: 5,
     textures: 5,
     hard_objects: 5,
+    objects: 4,
+    cluttered: 5,
+    phases: 3,
+    volume: 5,
+    backscatter: 2,
+    printed: 1,
+    partial_volume: 8,
 }
-NEARLY_EMPTY |= {objects: 4, cluttered: 4, phases: 3, volume: 2, backscatter: 2, printed: 1, partial_volume: 3}
 
 
 def generated(seed, kinds=KINDS):
@@ -657,6 +688,7 @@ def altered(example, seed):
     spread = float(image.std())
     image = image + np.float32(sometimes(rng, 0.25, spread * rng.uniform(0, 1))) * light(rng, truth.shape)[..., None]
     image = image + np.float32(sometimes(rng, 0.35, spread * log_uniform(rng, 0.05, 0.6))) * white(rng, image.shape)
+    image = with_blemish(rng, image)
     image = (image - image.min()) / max(np.ptp(image), 1e-9)
     image = stored(rng, image) if spread > 0.04 else image
     return Example(image, truth, None if example.mask is None else mask > 0)

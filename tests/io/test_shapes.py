@@ -139,7 +139,7 @@ def test_polygons_have_the_properties_that_qupath_reads(names, wanted):
     corners = outline_corners(np.pad(np.ones((2, 3), "u4"), 1), (slice(0, 2), slice(0, 3)))
     row = {"object": 1, "class": 2, "area": 6.0, "mean": np.nan, "unit": "px"}
     columns = {name: np.array([value]) for name, value in row.items()}
-    properties = json.loads("".join(feature_texts(columns, corners, np.fliplr, names)))["properties"]
+    properties = json.loads("".join(feature_texts(columns, corners, np.fliplr, names)).lstrip(","))["properties"]
     assert properties["classification"] == {"name": wanted} and properties["objectType"] == "detection"
     assert properties["measurements"] == {"object": 1, "class": 2, "area": 6}
 

@@ -16,7 +16,7 @@ from segclust.segmentation.methods.auto.candidates import MOST_CLASSES, Candidat
 from segclust.segmentation.methods.auto.cuts import CUTS
 from segclust.segmentation.methods.auto.descriptors import describe
 from segclust.segmentation.methods.auto.image_descriptors import describe_detail, describe_image
-from segclust.segmentation.methods.auto.noise_models import NOISE_MODELS, NoiseModel, fit_noise_model
+from segclust.segmentation.methods.auto.noise_models import NOISE_MODELS, NoiseModel, fit_noise_model, noise_descriptors
 from segclust.segmentation.methods.auto.partition import Partition
 from segclust.segmentation.methods.auto.ranking import Choice, alternatives, choose
 from segclust.segmentation.methods.auto.score import expected_loss, fitted_score
@@ -30,14 +30,12 @@ LEAST_PIXELS, LEAST_SIDE = 256, 8  # less tells nothing about neighbours
 VALUES = 4096  # that are looked at where neighbours are not
 AS_THEY_ARE = ("brightness", "clipped", "component", "channels")  # the views of features, which the user has chosen
 COUNT_INDEX = "expected loss"
-CONVINCING = 10  # an expected loss
 LEAST_GAIN = 0.04  # a noise model is slow, so it must promise to lower the score by this much
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
     candidates: Candidates
-    descriptors: Array
     outputs: Array  # (candidates, outputs) of the score's networks
 
     @property
@@ -60,7 +58,7 @@ def fit(job: Job) -> Fit:
     if (job.clusters or 0) > len(partition.levels):
         partition = Partition.by_kmeans(partition.sample, partition.plane, job.clusters or 0)
     partition = partition.shifted(job.parameters["shift"] or 0)
-    plane, noise_model = partition.plane, _noise_model(scored, choice, job)
+    plane, noise_model = partition.plane, _noise_model(partition, job)
     steps = fit_noise_model(noise_model, partition) if noise_model else partition.steps
     name = noise_model.name if noise_model else "smooth" if plane.blur else "clean"
     doubt = fitted_score().doubt(scored.outputs[choice.row], choice.risk)
@@ -93,22 +91,17 @@ def _scored(job: Job) -> Scored | None:
     view, blur = job.parameters["view"], job.parameters["blur"]
     further = None if view and blur in VIEWS[view].blurs else blur
     count = job.clusters and min(job.clusters, MOST_CLASSES)
-    return job.once(
-        ("scored", job.clusters, further, *views), lambda: _judged(list_candidates(viewer, count, views, further))
-    )
+    return job.once(("scored", job.clusters, further, *views), lambda: _judged(viewer, count, views, further))
 
 
-def _judged(candidates: Candidates) -> Scored | None:
-    viewer, score = candidates.viewer, fitted_score()
+def _judged(viewer: Viewer, count: int | None, views: list[str], blur: float | None) -> Scored | None:
+    score, image = fitted_score(), describe_image(viewer)
+    if score.emptiness(np.r_[image, describe_detail(viewer)][None]).item() > 0:
+        return None
+    candidates = list_candidates(viewer, count, views, blur)
     if not len(candidates.count):
-        return Scored(candidates, np.zeros((0, 0)), np.zeros((0, 1)))
-    image = describe_image(viewer)
-    descriptors = describe(candidates, image)
-    scored = Scored(candidates, descriptors, score.candidates(descriptors))
-    # Both judges must agree, so that an image unlike any that one of them has seen is not called empty.
-    if expected_loss(scored.scores.min()) < CONVINCING:
-        return scored
-    return None if score.emptiness(np.r_[image, describe_detail(viewer)][None]).item() > 0 else scored
+        return Scored(candidates, np.zeros((0, 1)))
+    return Scored(candidates, score.candidates(describe(candidates, image)))
 
 
 def _is_in_question(name: str, job: Job) -> bool:
@@ -136,11 +129,10 @@ def _chosen(scored: Scored, job: Job) -> Choice:
     return choose(candidates, scored.scores, np.flatnonzero(allowed))
 
 
-def _noise_model(scored: Scored, choice: Choice, job: Job) -> NoiseModel | None:
-    plane = scored.candidates.planes[scored.candidates.plane[choice.row]]
-    if not VIEWS[plane.view].flat or job.parameters["blur"] is not None or job.parameters["shift"]:
+def _noise_model(partition: Partition, job: Job) -> NoiseModel | None:
+    if not VIEWS[partition.plane.view].flat or job.parameters["blur"] is not None or job.parameters["shift"]:
         return None
-    (changes,) = fitted_score().noise_models(scored.descriptors[[choice.row]])
+    (changes,) = fitted_score().noise_models(noise_descriptors(partition)[None])
     return NOISE_MODELS[changes.argmin()] if changes.min() < -LEAST_GAIN else None
 
 

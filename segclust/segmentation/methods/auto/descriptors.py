@@ -119,6 +119,7 @@ def describe(candidates: Candidates, image: Array) -> Array:
             _log([spans[candidates.plane] * np.minimum.reduceat(nearest, starts) + 0.01]),
             _log([candidates.count, np.array([plane.blur for plane in planes])[candidates.plane] + 0.4]),
             -total(share * np.log(share)),
+            _best_finer(extremes, candidates.count, of_classes[0, rarest]),
         ]
     ).T
     context = np.r_[image, candidates.count_given, _best_of(extremes, own[:, 0])]
@@ -140,14 +141,24 @@ def _best_of(extremes: Array, log_share: Array) -> Array:
     ).ravel()
 
 
+def _best_finer(extremes: Array, counts: Array, log_share: Array) -> Array:
+    """For each candidate, the best borders of any with more classes, none of them tiny: such a one may outdo it."""
+    least, most = np.split(extremes, 2)
+    best = np.zeros((2, counts.max() + 2))
+    sizeable = log_share >= np.log(0.005)
+    for row, merits in zip(best, (-most[1], least[2]), strict=True):
+        np.maximum.at(row, counts[sizeable], merits[sizeable])
+    return np.maximum.accumulate(best[:, ::-1], 1)[:, ::-1][:, counts + 1]
+
+
 def _point_attributes(viewer: Viewer) -> tuple[Array, Array]:
     """What classes may explain, standardised: brightness, energy, colour, and place. Then the image's own edges."""
     sample = viewer.sample
     grey = viewer.mixed(1.1)[0][0]
     energy = np.sqrt(np.abs(viewer.mixed(0.6)[0][0] - grey).sum(0) + np.abs(viewer.mixed(2)[0][0, 0] - grey[0]))
-    tint = viewer.mixed(1.1, "chroma", 0)[0][0, 0] if "chroma" in viewer.mixes else 0 * energy
+    chroma = viewer.mixed(1.1, "chroma", 0)[0][0, 0] if "chroma" in viewer.mixes else 0 * energy
     down, across = (sample.places[-2:] + 0.5) / np.array(sample.shape[-2:])[:, None] - 0.5
-    rows = np.array([grey[0], energy, tint, down, across, down**2 + across**2], float)
+    rows = np.array([grey[0], energy, chroma, down, across, down**2 + across**2], float)
     rows -= (rows @ sample.weights)[:, None]
     rows /= np.sqrt(np.square(rows) @ sample.weights)[:, None] + 1e-6
     stencils = sample.blurred(1.1)

@@ -31,7 +31,7 @@ def describe_image(viewer: Viewer) -> Array:
     noise = windows[RADIUS, RADIUS] - viewer.mixed(1.1)[0][0, 0]
     noise_variance = np.square(noise) @ weights + TINY
     raw = windows[RADIUS, RADIUS]
-    tint = viewer.mixed(1.1, "chroma", 0)[0][0, 0] if "chroma" in viewer.mixes else 0 * raw
+    chroma = viewer.mixed(1.1, "chroma", 0)[0][0, 0] if "chroma" in viewer.mixes else 0 * raw
     ratios = [
         variogram[0] / variances[0] + 1e-3,
         variogram[1] / variogram[0],
@@ -44,7 +44,7 @@ def describe_image(viewer: Viewer) -> Array:
         standard**4 @ weights + 0.5,
         np.abs(standard).max() + 1,
         np.square(np.square(noise)) @ weights / noise_variance**2 + 1,
-        (np.square(tint) @ weights - (tint @ weights) ** 2) / variances[1] + 1e-3,
+        (np.square(chroma) @ weights - (chroma @ weights) ** 2) / variances[1] + 1e-3,
         ((raw == raw.min()) | (raw == raw.max())) @ weights + 0.003,
     ]
     return np.r_[

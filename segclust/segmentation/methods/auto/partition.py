@@ -51,9 +51,9 @@ class Partition:
         """With each border moved by this share of the way to the brighter of its two classes."""
         if not shift:
             return self
-        shift *= np.where(np.diff(self.centres.mean(1)) < 0, -1, 1)
+        shifts = np.where(np.diff(self.centres.mean(1)) < 0, -shift, shift)
         rises = (np.diff(self.classifier.matrix, axis=0) * np.diff(self.levels, axis=0)).sum(1)
-        offsets = self.classifier.offsets - np.cumsum([0, *shift / 2 * rises])
+        offsets = self.classifier.offsets - np.cumsum([0, *shifts / 2 * rises])
         return Partition(self.sample, self.plane, self.levels, Linear(self.classifier.matrix, offsets))
 
     @property

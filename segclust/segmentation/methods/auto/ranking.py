@@ -15,6 +15,7 @@ CONTENDERS, ALTERNATIVES = 32, 96  # the best-scored candidates that are compare
 TEMPERATURE = 0.3  # of the scores' softmax
 OWN_SCORE = 0.5  # the weight of a candidate's own expected loss, beside its risk
 HANDICAP = 0.005  # of a local view, so that a plain one wins where both give the same
+WIDTH = 0.15  # of the kernel, over differences, that tells how many rows give much the same result
 ALIKE = 0.03  # a candidate that differs less from one that is already chosen is no alternative
 
 
@@ -28,7 +29,8 @@ class Choice:
 def choose(candidates: Candidates, scores: Array, allowed: Array) -> Choice:
     """`allowed` are the rows from which to choose."""
     rows = allowed[scores[allowed].argsort(kind="stable")[:CONTENDERS]]
-    losses = differences(candidates, rows) * _probabilities(scores[rows])
+    apart = differences(candidates, rows)
+    losses = apart * _probabilities(scores[rows], apart)
     risks = losses.sum(1)
     best = (risks + OWN_SCORE * expected_loss(scores[rows]) / 100 + HANDICAP * candidates.is_local[rows]).argmin()
     return Choice(int(rows[best]), float(risks[best]), int(rows[losses[best].argmax()]))
@@ -38,7 +40,8 @@ def alternatives(candidates: Candidates, scores: Array, first: int, count: int) 
     """Up to `count` further rows, each the one that most lowers the expected loss of the best so far."""
     others = np.setdiff1d(np.arange(len(scores)), first)
     rows = np.r_[first, others[scores[others].argsort(kind="stable")[:ALTERNATIVES]]]
-    apart, probabilities = differences(candidates, rows), _probabilities(scores[rows])
+    apart = differences(candidates, rows)
+    probabilities = _probabilities(scores[rows], apart)
     nearest, found = apart[0], list[int]()
     while len(found) < count and (nearest > ALIKE).any():
         best = np.where(nearest > ALIKE, np.minimum(apart, nearest) @ probabilities, np.inf).argmin()
@@ -60,6 +63,7 @@ def differences(candidates: Candidates, rows: Array) -> Array:
     return 1 - np.minimum(totals, totals.T) / np.maximum.outer(counts, counts)
 
 
-def _probabilities(scores: Array) -> Array:
-    odds = np.exp((scores.min() - scores) / TEMPERATURE)
+def _probabilities(scores: Array, apart: Array) -> Array:
+    """A result that many rows give counts for less than their number."""
+    odds = np.exp((scores.min() - scores) / TEMPERATURE) / np.exp(-apart / WIDTH).sum(1)
     return odds / odds.sum()

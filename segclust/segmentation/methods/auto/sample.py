@@ -119,15 +119,15 @@ class Sample:
         shape = cells.planes.shape[1:]
         inside = None if counted is None else np.flatnonzero(shrunk(counted, factors.tolist()))
         rows = cells.planes.reshape(len(cells.planes), -1)
-        chances = _inclusion_probabilities(rows if inside is None else rows.take(inside, axis=1))
+        probabilities = _inclusion_probabilities(rows if inside is None else rows.take(inside, axis=1))
         order = _dither(shape).ravel()
-        drawn = np.flatnonzero((order if inside is None else order.take(inside)) < chances)
+        drawn = np.flatnonzero((order if inside is None else order.take(inside)) < probabilities)
         corners = np.array(np.unravel_index(drawn if inside is None else inside[drawn], shape))
         sides, last = factors[:, None], np.array(shape)[:, None] - 1
         within = np.minimum(corners, last - corners) % sides
         places = corners * sides + np.where(2 * corners > last, sides - 1 - within, within)
         places = np.minimum(places, np.array(self.shape)[:, None] - 1)
-        weights = 1 / np.minimum(chances[drawn], 1).astype(float)
+        weights = 1 / np.minimum(probabilities[drawn], 1).astype(float)
         if counted is not None:
             kept = counted[tuple(places)]
             places, weights = places[:, kept], weights[kept]
@@ -279,7 +279,7 @@ def stencil_kernels(sigmas: tuple[float, ...], shift: tuple[int, int] = (0, 0)) 
 
 def _inclusion_probabilities(rows: Array) -> Array:
     """For (planes, cells): an even share, and more for each cell whose value is rare in some plane."""
-    chances = np.full(rows.shape[1], EVEN_POINTS / rows.shape[1], np.float32)
+    probabilities = np.full(rows.shape[1], EVEN_POINTS / rows.shape[1], np.float32)
     mean = rows.mean(0) if len(rows) > 1 else rows[0]
     keys = [mean] if len(rows) == 1 else [mean, rows[0] - mean, rows[1] - mean][: len(rows)]
     for key, share in zip(keys, (1,) if len(keys) == 1 else (0.6, 0.2, 0.2), strict=False):
@@ -289,8 +289,8 @@ def _inclusion_probabilities(rows: Array) -> Array:
         )
         counts = cv2.calcHist([strata], [0], None, [256], [0, 256]).ravel()
         each = share * STRATIFIED_POINTS / np.count_nonzero(counts)
-        chances += cv2.LUT(strata, (each / np.maximum(counts, 1)).astype(np.float32))[0]
-    return chances
+        probabilities += cv2.LUT(strata, (each / np.maximum(counts, 1)).astype(np.float32))[0]
+    return probabilities
 
 
 @lru_cache(maxsize=8)

@@ -188,7 +188,7 @@ def _chroma_axes(points: Array, count: int) -> Array:
 
 
 @dataclass(frozen=True)
-class View:
+class ViewSpec:
     title: str  # for users
     project: Callable[[Viewer, float], Projection]
     blurs: tuple[float, ...]  # in pixels
@@ -230,10 +230,10 @@ def _is_2d(viewer: Viewer) -> bool:
     return viewer.sample.ndim == 2
 
 
-def _pair(name: str, title: str, project: Callable[..., Projection], **traits: Any) -> dict[str, View]:
+def _pair(name: str, title: str, project: Callable[..., Projection], **traits: Any) -> dict[str, ViewSpec]:
     """A local view of bright things and its twin for dark ones. `name` and `title` have a place for the word."""
     return {
-        name.format(side): View(
+        name.format(side): ViewSpec(
             title.format(side), partial(project, bright=side == "bright"), shows=(side,), local=True, **traits
         )
         for side in ("bright", "dark")
@@ -250,10 +250,12 @@ _texture: dict[str, Any] = {"shows": (), "local": True, "portable": False, "any_
 
 # The order is that of the score's inputs.
 VIEWS = {
-    "brightness": View("brightness", Viewer.mixed, (0, 0.6, 1.1, 2, 4, 8), 8, flat=True),
-    "clipped": View("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, **_robust),
-    "median": View("brightness without stray pixels", partial(Viewer.median, window=3), (0.6,), 8, _is_2d, **_robust),
-    "wide-median": View(
+    "brightness": ViewSpec("brightness", Viewer.mixed, (0, 0.6, 1.1, 2, 4, 8), 8, flat=True),
+    "clipped": ViewSpec("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, **_robust),
+    "median": ViewSpec(
+        "brightness without stray pixels", partial(Viewer.median, window=3), (0.6,), 8, _is_2d, **_robust
+    ),
+    "wide-median": ViewSpec(
         "brightness without many stray pixels", partial(Viewer.median, window=5), (0,), 8, _is_2d, **_robust
     ),
     **_pair(
@@ -261,28 +263,28 @@ VIEWS = {
         blurs=(0.6, 2), most_classes=3,
     ),
     **_pair("fine-{}", "fine {} detail", partial(_background, level=2, radius=2, sigma=1), blurs=(1.1,)),
-    "even": View(
+    "even": ViewSpec(
         "brightness under even light", partial(_background, bright=True, level=4, radius=0, sigma=3), (1.1,), 4,
         local=True,
     ),
     **_pair("{}-objects", "{} objects, each by its own contrast", Viewer.own_height, blurs=(0.6,)),
-    "texture": View("fine texture", partial(Viewer.texture, level=1), (4, 8), **_texture),
-    "coarse-texture": View("coarse texture", partial(Viewer.texture, level=2), (16,), **_texture),
+    "texture": ViewSpec("fine texture", partial(Viewer.texture, level=1), (4, 8), **_texture),
+    "coarse-texture": ViewSpec("coarse texture", partial(Viewer.texture, level=2), (16,), **_texture),
     **_pair("{}-lines", "thin {} lines", Viewer.lines, blurs=(1.1,), any_blur=False),
-    "component": View("the channels' main contrast", _mix("channels", 0), (0.6,), 2, _several, flat=True),
-    "tint": View("colour without lightness", _mix("chroma", 0), (1.1,), 3, _has_chroma, shows=(), flat=True),
-    "second-tint": View("a lesser contrast of colour", _mix("chroma", 1), (2,), 2, _has_two_chroma, shows=()),
-    "hue": View(
+    "component": ViewSpec("the channels' main contrast", _mix("channels", 0), (0.6,), 2, _several, flat=True),
+    "chroma-1": ViewSpec("colour without lightness", _mix("chroma", 0), (1.1,), 3, _has_chroma, shows=(), flat=True),
+    "chroma-2": ViewSpec("a lesser contrast of colour", _mix("chroma", 1), (2,), 2, _has_two_chroma, shows=()),
+    "hue": ViewSpec(
         "colour whatever the shadows", partial(Viewer.of_logarithms, name="hue"), (1.1,), 2, _is_colour, shows=()
     ),
-    "stain": View(
+    "stain": ViewSpec(
         "the haematoxylin stain", partial(Viewer.of_logarithms, name="stain"), (1.1,), 2, _is_colour, shows=("dark",)
     ),
-    "channels": View("all channels", _mix("channels"), (0.6, 2), 8, _several, by_centres=True, flat=True),
-    "balanced": View(
+    "channels": ViewSpec("all channels", _mix("channels"), (0.6, 2), 8, _several, by_centres=True, flat=True),
+    "balanced": ViewSpec(
         "the channels, each on its own scale", _mix("balanced"), (1.1,), 4, _has_bands, by_centres=True, flat=True
     ),
-    "chroma": View(
+    "chroma": ViewSpec(
         "colours without lightness", _mix("chroma"), (2,), 3, _has_two_chroma, shows=(), by_centres=True, flat=True
     ),
 }  # fmt: skip

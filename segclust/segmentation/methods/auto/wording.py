@@ -15,7 +15,7 @@ from segclust.segmentation.methods.auto.views import VIEWS
 
 WORTH_A_LOOK = 0.5  # the doubt from which reasons are given
 UNLIKE = 0.2  # a rival that differs this much shows other things, and not only other borders
-BY_VALUE = {"reading": "the values, with no smoothing", "doubt": None, "doubts": []}
+BY_VALUE: dict[str, Any] = {"reading": "the values, with no smoothing", "doubt": None, "doubts": []}
 BLANK = {
     "reading": "nothing but noise was found, so all is one class",
     "doubt": 0.5,

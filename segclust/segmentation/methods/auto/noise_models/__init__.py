@@ -9,6 +9,7 @@ import numpy as np
 from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.features.steps import Clip, Linear, Step, run_steps
+from segclust.segmentation.methods.auto.noise_models.evidence import describe_noise
 from segclust.segmentation.methods.auto.noise_models.graded import fit_graded
 from segclust.segmentation.methods.auto.noise_models.patches import Patches
 from segclust.segmentation.methods.auto.noise_models.points import Start, at, medians, residuals, robust_sigma
@@ -18,6 +19,7 @@ from segclust.segmentation.methods.auto.views import OWN_CHANNELS, VIEWS
 from segclust.segmentation.steps.denoising import Median
 
 POINTS = 2**15
+GLANCE = 0.2  # of the patches are enough to choose a model
 WILD = 3  # standard deviations of the noise, by which an impulse differs from its neighbours' median
 BLURS = (0.6, 4.0)  # the range of the blur that a fit starts from
 
@@ -45,24 +47,36 @@ NOISE_MODELS = (
 )
 
 
+def noise_descriptors(partition: Partition) -> Array:
+    patches, start, _ = _started(partition, GLANCE)
+    return describe_noise(patches, start)
+
+
 def fit_noise_model(model: NoiseModel, partition: Partition) -> list[Step]:
     """The steps that replace those of `partition`, whose classes are where the fit starts."""
-    sample, plane = partition.sample, partition.plane
-    patches = Patches.of(sample)
+    patches, start, first = _started(partition, 1)
+    positions = patches.some(POINTS)
+    median = next((step for step in partition.plane.steps if isinstance(step, Median)), None)
+    if median and not model.takes_impulses:
+        deviations = residuals(at(patches.planes, positions), start.centres, start.classes.take(positions))
+        first.append(Median(median.window, WILD * robust_sigma(deviations)))
+        patches = replace(patches, planes=first[-1](patches.planes, patches.valid))
+    ranges = _usual_ranges(at(patches.planes, positions), start.centres)
+    return [partition.sample.clip, *first, *model.fit(patches, start, ranges)]
+
+
+def _started(partition: Partition, share: float) -> tuple[Patches, Start, list[Step]]:
+    """That share of the usual patches, their classes, and the steps that have mixed their channels."""
+    plane, patches = partition.plane, Patches.of(partition.sample, share)
     classes = largest(run_steps(partition.steps, patches.planes, patches.valid))
     # A few channels are not mixed, because clipping and impulses strike channel by channel.
     unmixed = len(patches.planes) <= OWN_CHANNELS and not VIEWS[plane.view].drops_lightness
     first: list[Step] = [] if unmixed else [step for step in plane.steps if isinstance(step, Linear)]
     patches = replace(patches, planes=run_steps(first, patches.planes, patches.valid))
-    positions = patches.some(POINTS)
-    points, known = at(patches.planes, positions), classes.take(positions)
-    centres = medians(points, known, np.nan_to_num(run_steps(first, partition.centres.T.astype("f4"), None).T))
-    if not model.takes_impulses and (median := next((step for step in plane.steps if isinstance(step, Median)), None)):
-        first.append(Median(median.window, WILD * robust_sigma(residuals(points, centres, known))))
-        patches = replace(patches, planes=first[-1](patches.planes, patches.valid))
-        points = at(patches.planes, positions)
-    start = Start(float(np.clip(plane.blur, *BLURS)), centres, classes)
-    return [sample.clip, *first, *model.fit(patches, start, _usual_ranges(points, centres))]
+    positions = patches.some(int(share * POINTS))
+    fallback = np.nan_to_num(run_steps(first, partition.centres.T.astype("f4"), None).T)
+    centres = medians(at(patches.planes, positions), classes.take(positions), fallback)
+    return patches, Start(float(np.clip(plane.blur, *BLURS)), centres, classes), first
 
 
 def _usual_ranges(points: Array, centres: Array) -> Array:

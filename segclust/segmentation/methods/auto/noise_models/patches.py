@@ -25,10 +25,10 @@ class Patches:
     steps: Array  # a pixel's size along each axis, the smallest being 1
 
     @classmethod
-    def of(cls, sample: Sample) -> "Patches":
+    def of(cls, sample: Sample, share: float) -> "Patches":
         excerpt, shape = sample.excerpt, np.array(sample.shape)
         block, counted = excerpt.block, excerpt.counted
-        pixels = PIXELS[sample.ndim] * min(1, MOST_CHANNELS / len(sample.scale.low))
+        pixels = share * PIXELS[sample.ndim] * min(1, MOST_CHANNELS / len(sample.scale.low))
         if pixels < prod(sample.shape):
             sides = np.minimum(SIDE[sample.ndim], shape)
             middles = sample.places[:, spread(len(sample.weights), int(pixels // sides.prod()) + 1)].T
