@@ -31,7 +31,7 @@ from threadpoolctl import threadpool_limits
 from segclust.segmentation.methods.auto.ranking import choose
 from segclust.segmentation.methods.auto.score import WEIGHTS, Perceptrons, doubt_terms
 
-REAL_SHARE = 0.15  # of what the networks see; each set has an equal part of it
+REAL_SHARE = 0.2  # of what the networks see; each set has an equal part of it
 NOISE_PIXELS = 2**17  # larger images are not used to compare the noise models
 
 
@@ -44,9 +44,9 @@ class Item:
     seed: int | None
     count_given: bool
 
-    def example(self):
+    def example(self, kinds):
         if not self.folder:
-            return scenes.generated(self.index)
+            return scenes.generated(self.index, kinds)
         example = examples_in(self.folder)[self.index]
         return example if self.seed is None else scenes.altered(example, [self.seed, *self.folder.name.encode()])
 
@@ -71,17 +71,16 @@ def items_of(folders, copies, generated):
 
 
 def table_of(item):
-    return losses.table_of(item.example(), item.count_given)
+    return losses.table_of(item.example(scenes.KINDS), item.count_given)
 
 
 def emptiness_of(item):
-    example = item.example() if item.folder else scenes.generated(item.index, scenes.NEARLY_EMPTY)
-    return losses.emptiness_of(example, copies=2 if item.index % 5 == 0 else 1)
+    return losses.emptiness_of(item.example(scenes.NEARLY_EMPTY), copies=2 if item.index % 5 == 0 else 1)
 
 
-def noise_losses_of(item, row):
-    example = item.example()
-    return losses.noise_model_losses(example, item.count_given, row) if example.truth.size <= NOISE_PIXELS else None
+def noise_losses_of(item, network):
+    example = item.example(scenes.NOISY)
+    return losses.noise_model_losses(example, network) if example.truth.size <= NOISE_PIXELS else None
 
 
 def one_thread():
@@ -90,18 +89,14 @@ def one_thread():
     threadpool_limits(1)
 
 
-def mapped(path, function, jobs, *columns):
-    """`function` of each row of the columns. Results are kept in `path`, by the row's first item."""
+def mapped(path, function, jobs, items):
+    """`function` of each item. Results are kept in `path`."""
     kept = pickle.loads(path.read_bytes()) if path.exists() else {}
-    if rows := [row for row in zip(*columns, strict=True) if row[0] not in kept]:
+    if new := [item for item in items if item not in kept]:
         with ProcessPoolExecutor(jobs, initializer=one_thread) as pool:
-            kept |= zip(
-                (row[0] for row in rows),
-                pool.map(function, *zip(*rows, strict=True), chunksize=1 + len(rows) // 200),
-                strict=True,
-            )
+            kept |= zip(new, pool.map(function, new, chunksize=1 + len(new) // 200), strict=True)
         path.write_bytes(pickle.dumps(kept))
-    return [kept[item] for item in columns[0]]
+    return [kept[item] for item in items]
 
 
 def fold_of(item, given):
@@ -144,6 +139,7 @@ def main():
     parser.add_argument("--scenes", type=int, default=9000, help="generated ones")
     parser.add_argument("--copies", type=int, default=100, help="altered images of each set")
     parser.add_argument("--glances", type=int, default=8000, help="generated scenes that are empty, or nearly")
+    parser.add_argument("--noise-trials", type=int, default=6000, help="generated scenes that compare noise models")
     parser.add_argument("--folds", type=int, default=4, help="groups of sets, each of which is left out once")
     parser.add_argument("--members", type=int, default=4, help="networks whose mean is taken")
     parser.add_argument("-j", "--jobs", type=int)
@@ -153,12 +149,13 @@ def main():
     fits = mapped(given.work / "networks.pickle", partial(fit_without, given=given), given.jobs, folds)
     rows = {item: row for _, choices in fits for item, (row, _) in choices.items()}
     terms = {item: own for _, choices in fits for item, (_, own) in choices.items()}
-    glances = [
-        item for item in items_of(given.sets, given.copies, given.glances) if item.count_given or not item.folder
-    ]
+    glances, trials = (
+        [item for item in items_of(given.sets, given.copies, count) if item.count_given or not item.folder]
+        for count in (given.glances, given.noise_trials)
+    )
     emptiness = np.array(mapped(given.work / "emptiness.pickle", emptiness_of, given.jobs, glances))
-    trials = [item for item in tables if item.count_given]
-    noise = mapped(given.work / "noise.pickle", noise_losses_of, given.jobs, trials, [rows[item] for item in trials])
+    trial = partial(noise_losses_of, network=Perceptrons.of(fits[-1][0]))
+    noise = mapped(given.work / "noise.pickle", trial, given.jobs, trials)
 
     from fitting import networks
 

@@ -16,6 +16,7 @@ from segclust.segmentation.methods.auto.descriptors import describe
 from segclust.segmentation.methods.auto.image_descriptors import describe_detail, describe_image
 from segclust.segmentation.methods.auto.noise_models import NOISE_MODELS, fit_noise_model, noise_descriptors
 from segclust.segmentation.methods.auto.partition import Partition
+from segclust.segmentation.methods.auto.ranking import choose
 from segclust.segmentation.methods.auto.views import VIEWS, Viewer
 
 
@@ -81,12 +82,16 @@ def table_of(example, count_given):
     )
 
 
-def noise_model_losses(example, count_given, row):
-    """The descriptors of a candidate's noise, and its losses on the whole image: as it is, and with each noise model.
+def noise_model_losses(example, network):
+    """The descriptors of the chosen candidate's noise, and its losses: as it is, and with each noise model.
 
     None if it takes no noise model.
     """
-    candidates = candidates_of(example, count_given)
+    if example.count < 2:
+        return None
+    candidates = candidates_of(example, count_given=True)
+    scores = network(describe(candidates, describe_image(candidates.viewer)))[:, 0]
+    row = choose(candidates, scores, np.arange(len(scores))).row
     if not VIEWS[candidates.planes[candidates.plane[row]].view].flat:
         return None
     partition, sample = Partition.of(candidates, row), candidates.viewer.sample

@@ -110,7 +110,7 @@ def _worth_learning(table, network, standardiser, rng):
 def fit_noise_models(descriptors, losses):
     """`losses` are (images, 1 + noise models), of which the first is without one."""
     logs = np.log(losses + SMALL_NOISE_LOSS)
-    changes = (logs[:, 1:] - logs[:, :1]).clip(-1, 0.5)
+    changes = (logs[:, 1:] - logs[:, :1]).clip(-1.5, 0.5)
     return _small_networks(descriptors, changes, partial(functional.smooth_l1_loss, beta=0.2), jitter=0.08)
 
 

@@ -187,12 +187,14 @@ def recorded(rng, clean, step, noise, optics=None, plain=False):
     optics = sometimes(rng, 0.75, log_uniform(rng, 0.4, 1.7)) if optics is None else optics
     image, sigma = np.array([blur(plane, optics) for plane in clean], np.float32), np.float32(noise * step)
     kinds = {"even": 5, "photons": 3, "grainy": 1.3, "shared": 0.4}
-    kinds |= {} if plain else {"speckle": 1, "radar": 0.5, "impulses": 2.4, "counts": 0.5, "rician": 0.6}
+    kinds |= {} if plain else {"speckle": 1, "radar": 0.5, "impulses": 2.4, "counts": 1, "rician": 0.6}
     kind, draws = (
         rng.choice(list(kinds), p=np.array(list(kinds.values())) / sum(kinds.values())),
         white(rng, image.shape),
     )
-    if kind == "photons":
+    if kind == "impulses":
+        draws *= rng.choice([1, 0.2, 0], p=[0.6, 0.25, 0.15])
+    elif kind == "photons":
         draws *= np.sqrt(np.maximum(image, 0) + log_uniform(rng, 0.05, 0.6))
     elif kind == "grainy":
         draws = np.array([field(rng, plane.shape, rng.uniform(0.5, 0.9)) for plane in draws])
@@ -304,9 +306,29 @@ def noisy_phases(rng):
     return phases(rng, noise, canvas(rng, 130, 300), sometimes(rng, 0.35, rng.uniform(0.5, 1.4)))
 
 
+def specks(rng):
+    """Broad phases, and a class of lone pixels or tiny specks, which smoothing would erase."""
+    shape, count = canvas(rng, 160, 360), rng.integers(1, 4)
+    truth = layout(rng, shape, count, least=0.2, size=log_uniform(rng, 10, 40))
+    side = rng.integers(1, 4)
+    seeds = np.uint8(rng.random(shape) < log_uniform(rng, 1e-3, 2e-2) / side**2)
+    truth[cv2.dilate(seeds, np.ones((side, side))) > 0] = count = truth.max() + 1
+    levels, step = palette(rng, count + 1, 1)
+    clean = rng.permutation(levels).T[:, truth]
+    return Example(recorded(rng, clean, step, log_uniform(rng, 0.02, 0.22), 0, plain=True), truth + 1)
+
+
+def dim(rng):
+    """Things that give a few photons a pixel, on a ground that gives fewer."""
+    shape, radius = canvas(rng, 160, 380), log_uniform(rng, 4, 20)
+    truth = bodies(rng, shape, 1 + int(log_uniform(rng, 0.03, 0.4) * np.prod(shape) / (3 * radius**2)), radius) > 0
+    clean = log_uniform(rng, 0.7, 12) * (blur(np.float32(truth), sometimes(rng, 0.6, 1)) + log_uniform(rng, 0.02, 0.4))
+    return Example(rng.poisson(clean)[..., None].astype(np.uint16), truth + 1)
+
+
 def volume(rng):
     shape = (int(rng.integers(10, 44)), int(side := rng.integers(14, 72)), int(side))
-    return phases(rng, log_uniform(rng, 0.03, 1), shape, sometimes(rng, 0.6, rng.uniform(0.4, 1)))
+    return phases(rng, log_uniform(rng, 0.05, 1.2), shape, sometimes(rng, 0.5, rng.uniform(0.4, 1)))
 
 
 def partial_volume(rng):
@@ -420,7 +442,8 @@ def faint(rng):
 
 
 def empty(rng):
-    shape = canvas(rng, 60, 620) if rng.random() < 0.95 else tuple(rng.integers(16, 70, 3))
+    most = rng.choice([620, 1800], p=[0.8, 0.2])
+    shape = canvas(rng, 60, most) if rng.random() < 0.95 else tuple(rng.integers(16, 70, 3))
     channels, noise = rng.choice([1, 3, 7], p=[0.68, 0.3, 0.02]), log_uniform(rng, 0.008, 0.16)
     level = rng.choice([0.2, 0.8, rng.uniform(0.2, 0.8)]) + sometimes(
         rng, 0.65, min(noise * log_uniform(rng, 0.2, 12), 0.3)
@@ -621,6 +644,8 @@ KINDS = {
     bands: 4,
     faint: 1,
     crowd: 1.5,
+    specks: 1,
+    dim: 1.5,
     textures: 4,
     coloured: 4,
     stained: 3.5,
@@ -633,6 +658,7 @@ NEARLY_EMPTY = {
     empty: 46,
     faint: 4,
     crowd: 3,
+    dim: 1,
     noisy_phases: 12,
     lines: 8,
     cracks: 4,
@@ -648,8 +674,11 @@ NEARLY_EMPTY = {
     partial_volume: 8,
 }
 
+# Those on which a noise model may gain, among all the others.
+NOISY = KINDS | {noisy_phases: 100, partial_volume: 45, volume: 20, specks: 6, dim: 6, crowd: 4}
 
-def generated(seed, kinds=KINDS):
+
+def generated(seed, kinds):
     rng = np.random.default_rng(seed)
     return rng.choice(list(kinds), p=np.array(list(kinds.values())) / sum(kinds.values()))(rng)
 

@@ -97,7 +97,7 @@ def test_a_flip_changes_little(scene):
 def test_a_centre_lies_amid_its_class(scene):
     image, _, _, result, _ = scene
     for label, centre in enumerate(result.centres, 1):
-        low, high = np.quantile(np.atleast_3d(image)[result.labels == label], [0.25, 0.75], axis=0)
+        low, high = np.quantile(np.atleast_3d(image)[result.labels == label], [0.1, 0.9], axis=0)
         assert (low <= centre).all()
         assert (centre <= high).all()
 

@@ -30,7 +30,7 @@ LEAST_PIXELS, LEAST_SIDE = 256, 8  # less tells nothing about neighbours
 VALUES = 4096  # that are looked at where neighbours are not
 AS_THEY_ARE = ("brightness", "clipped", "component", "channels")  # the views of features, which the user has chosen
 COUNT_INDEX = "expected loss"
-LEAST_GAIN = 0.04  # a noise model is slow, so it must promise to lower the score by this much
+LEAST_GAIN = 0.06  # a noise model is slow, so it must promise to lower the loss by about this share
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def _chosen(scored: Scored, job: Job) -> Choice:
     if (job.clusters or 0) > MOST_CLASSES and not wanted["view"]:  # k-means will divide it, and needs all channels
         wanted["view"] = "channels" if candidates.viewer.channels > 1 else "brightness"
     columns = {
-        "view": np.array([plane.view for plane in candidates.planes])[candidates.plane],
+        "view": candidates.view,
         "blur": np.array([plane.blur for plane in candidates.planes])[candidates.plane],
         "cut": np.array(CUTS)[candidates.cut],
     }

@@ -59,6 +59,10 @@ class Candidates:
         return self.viewer.sample.weights
 
     @property
+    def view(self) -> Array:
+        return np.array([plane.view for plane in self.planes])[self.plane]
+
+    @property
     def is_local(self) -> Array:
         """Whether each depends on what surrounds a pixel, beyond a blur."""
         return np.array([VIEWS[plane.view].local for plane in self.planes])[self.plane]

@@ -79,7 +79,7 @@ def describe_detail(viewer: Viewer) -> Array:
     # Colours may differ where brightness does not.
     fine, coarse = (planes - planes.mean(0) for planes in (sample.blurred(blur)[:, 0] for blur in (0, 2)))
     scatter = [np.square(each - (each @ weights)[:, None]).sum(0) @ weights for each in (fine, coarse)]
-    found += [(scatter[1] + 0.002 * noise**2) / (scatter[0] + 0.1 * noise**2), sample.excerpt.size / 2**16]
+    found += [(scatter[1] + 0.002 * noise**2) / (scatter[0] + 0.1 * noise**2), min(sample.excerpt.size / 2**16, 4)]
     grey_level = 1 / sample.scale.span if sample.excerpt.block.values.dtype.kind in "iu" else 0
     return np.log(np.clip([*found, grey_level / noise + 0.05], 1e-2, 1e2))
 

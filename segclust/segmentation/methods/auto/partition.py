@@ -10,7 +10,6 @@ from segclust.core.classwise import largest
 from segclust.core.image import Array
 from segclust.features.steps import Linear, Step
 from segclust.segmentation.methods.auto.candidates import Candidates, Plane
-from segclust.segmentation.methods.auto.cuts import BINS
 from segclust.segmentation.methods.auto.sample import Sample
 from segclust.segmentation.steps.classifiers import by_thresholds, nearest_level
 
@@ -31,8 +30,9 @@ class Partition:
         shares = np.bincount(classes, sample.weights)
         means = np.bincount(classes, sample.weights * plane.values[0]) / shares
         variances = np.bincount(classes, sample.weights * np.square(plane.values[0] - means[classes])) / shares
-        histograms, edges = candidates.histograms, candidates.edges[row, 1 : candidates.count[row]]
-        thresholds = histograms.low[index] + histograms.span[index] * edges / BINS
+        # Where no point lies between two classes, the middle of that gap holds best on other pixels and images.
+        ordered, ends = np.sort(plane.values[0]).astype(float), np.bincount(classes).cumsum()[:-1]
+        thresholds = (ordered[ends - 1] + ordered[ends]) / 2
         return cls(sample, plane, means[:, None], by_thresholds(thresholds, means, variances))
 
     @classmethod

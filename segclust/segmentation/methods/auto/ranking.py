@@ -39,7 +39,10 @@ def choose(candidates: Candidates, scores: Array, allowed: Array) -> Choice:
 def alternatives(candidates: Candidates, scores: Array, first: int, count: int) -> list[int]:
     """Up to `count` further rows, each the one that most lowers the expected loss of the best so far."""
     others = np.setdiff1d(np.arange(len(scores)), first)
-    rows = np.r_[first, others[scores[others].argsort(kind="stable")[:ALTERNATIVES]]]
+    others = others[scores[others].argsort(kind="stable")]
+    kinds = np.rec.fromarrays([candidates.view[others], candidates.count[others]])
+    leaders = np.unique(kinds, return_index=True)[1]  # in a plain image, all the best rows are alike
+    rows = np.r_[first, others[np.union1d(np.arange(len(others))[:ALTERNATIVES], leaders)]]
     apart = differences(candidates, rows)
     probabilities = _probabilities(scores[rows], apart)
     nearest, found = apart[0], list[int]()

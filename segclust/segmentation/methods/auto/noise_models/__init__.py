@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -32,17 +31,12 @@ class NoiseModel:
     takes_impulses: bool = True
 
 
-def _sharp(patches: Patches, start: Start, ranges: Array, stride: int) -> list[Step]:
-    return fit_sharp(patches, start, ranges, np.full(len(patches.steps), stride))
-
-
 def _graded(patches: Patches, start: Start, ranges: Array) -> list[Step]:
     return [Clip(ranges), *fit_graded(replace(patches, planes=Clip(ranges)(patches.planes)), start)]
 
 
 NOISE_MODELS = (
-    NoiseModel("sharp", "as flat regions with sharp borders under noise", partial(_sharp, stride=1)),
-    NoiseModel("sharp", "as flat regions with sharp borders under grain", partial(_sharp, stride=2)),
+    NoiseModel("sharp", "as flat regions with sharp borders under noise", fit_sharp),
     NoiseModel("graded", "as flat regions with blurred borders under noise", _graded, takes_impulses=False),
 )
 

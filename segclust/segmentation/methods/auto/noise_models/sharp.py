@@ -6,6 +6,7 @@ import numpy as np
 
 from segclust.core.image import Array
 from segclust.features.steps import Step
+from segclust.segmentation.methods.auto.noise_models.evidence import Residuals
 from segclust.segmentation.methods.auto.noise_models.likelihood_fit import distance, first_noise, refitted
 from segclust.segmentation.methods.auto.noise_models.patches import Patches
 from segclust.segmentation.methods.auto.noise_models.points import Start, at
@@ -22,12 +23,14 @@ CONSENSUS, CONSENSUS_BLUR = 0.85, 1.3  # the share of the neighbours within this
 MOST_ROUNDS = 6
 SETTLED = 0.06  # standard deviations
 SPECK = 2e-5  # the chance of a lone pixel of any class, so that one far out of the noise is kept
+GRAINY = 0.3  # a correlation
 POINTS = 2**15
 
 
-def fit_sharp(patches: Patches, start: Start, ranges: Array, grain: Array) -> list[Step]:
-    """Alternate between the noise and the prior, on pixels that are `grain` apart."""
+def fit_sharp(patches: Patches, start: Start, ranges: Array) -> list[Step]:
+    """Alternate between the noise and the prior. Where neighbours share their noise, take pixels that are two apart."""
     ndim, positions = patches.inside.ndim, patches.some(POINTS)
+    grain = np.full(ndim, 2 if Residuals.of(patches, start).correlation(1) > GRAINY else 1)
     points, classes = at(patches.planes, positions), start.classes.take(positions)
     noise = first_noise(points, classes, start.centres, ranges)
     specks = np.full(len(start.centres), SPECK)
