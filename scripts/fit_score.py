@@ -74,8 +74,10 @@ def table_of(item):
     return losses.table_of(item.example(scenes.KINDS), item.count_given)
 
 
-def emptiness_of(item):
-    return losses.emptiness_of(item.example(scenes.NEARLY_EMPTY), copies=2 if item.index % 5 == 0 else 1)
+def emptiness_of(item, network):
+    example, copies = item.example(scenes.NEARLY_EMPTY), 2 if item.index % 5 == 0 else 1
+    count = (None, None, 2, 3, 4)[item.index % 7 % 5]  # whatever the truth, or it would give the answer away
+    return losses.emptiness_of(example, copies, count, network)
 
 
 def noise_losses_of(item, network):
@@ -153,15 +155,17 @@ def main():
         [item for item in items_of(given.sets, given.copies, count) if item.count_given or not item.folder]
         for count in (given.glances, given.noise_trials)
     )
-    emptiness = np.array(mapped(given.work / "emptiness.pickle", emptiness_of, given.jobs, glances))
-    trial = partial(noise_losses_of, network=Perceptrons.of(fits[-1][0]))
-    noise = mapped(given.work / "noise.pickle", trial, given.jobs, trials)
+    network = Perceptrons.of(fits[-1][0])
+    emptiness = mapped(given.work / "emptiness.pickle", partial(emptiness_of, network=network), given.jobs, glances)
+    noise = mapped(given.work / "noise.pickle", partial(noise_losses_of, network=network), given.jobs, trials)
 
     from fitting import networks
 
     for fold, (ranker, _) in zip(folds, fits, strict=True):
-        seen = emptiness[[fold_of(item, given) != fold for item in glances]]
-        tried = [found for item, found in zip(trials, noise, strict=True) if found and fold_of(item, given) != fold]
+        seen, tried = (
+            [row for item, row in zip(items, found, strict=True) if row is not None and fold_of(item, given) != fold]
+            for items, found in ((glances, emptiness), (trials, noise))
+        )
         judged = [item for item in tables if fold_of(item, given) != fold]
         far_off = [tables[item].losses[rows[item]] > networks.FAR_OFF for item in judged]
         weights = [4 if item.folder else 1 for item in judged]  # so that real images count as much as generated ones
@@ -169,7 +173,7 @@ def main():
         left_out = given.sets[fold :: given.folds] if fold is not None else []
         score = {
             "fitted_on": [folder.name for folder in given.sets if folder not in left_out],
-            "emptiness": networks.fit_emptiness(seen[:, :-1], seen[:, -1]),
+            "emptiness": networks.fit_emptiness(*map(np.array, zip(*seen, strict=True))),
             "candidates": ranker,
             "noise_models": networks.fit_noise_models(*map(np.array, zip(*tried, strict=True))),
             "doubt": doubt.coef_[0].round(3).tolist(),

@@ -47,10 +47,14 @@ def candidates_of(example, count_given):
     return list_candidates(viewer_of(example, count), count, VIEWS)
 
 
-def emptiness_of(example, copies):
-    """The descriptors of the image, and last whether it is empty."""
-    viewer = viewer_of(example, copies=copies)
-    return np.r_[describe_image(viewer), describe_detail(viewer), example.count == 1].astype(np.float32)
+def emptiness_of(example, copies, count, network):
+    """The descriptors of the image with its best score, and whether it is empty. None if it has no candidates."""
+    viewer = viewer_of(example, count, copies)
+    candidates, image = list_candidates(viewer, count, VIEWS), describe_image(viewer)
+    if not len(candidates.count):
+        return None
+    best = network(describe(candidates, image))[:, 0].min()
+    return np.r_[image, describe_detail(viewer), best].astype(np.float32), example.count == 1
 
 
 def dice_total(shared):

@@ -116,8 +116,8 @@ def fit_noise_models(descriptors, losses):
 
 def fit_emptiness(descriptors, is_empty):
     """Made-up rows that are half of an empty image count as not empty, so that nothing unfamiliar passes for empty."""
-    rng, empty = np.random.default_rng(0), descriptors[is_empty > 0]
-    halves = np.where(rng.random(empty.shape) < 0.5, empty, rng.choice(descriptors[is_empty == 0], len(empty)))
+    rng, empty = np.random.default_rng(0), descriptors[is_empty]
+    halves = np.where(rng.random(empty.shape) < 0.5, empty, rng.choice(descriptors[~is_empty], len(empty)))
     targets = np.r_[is_empty, np.zeros(len(halves))][:, None]
     loss = partial(functional.binary_cross_entropy_with_logits, pos_weight=torch.tensor(MISSED_EMPTY))
     return _small_networks(np.vstack([descriptors, halves]), targets, loss, jitter=0.04)

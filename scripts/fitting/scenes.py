@@ -193,7 +193,7 @@ def recorded(rng, clean, step, noise, optics=None, plain=False):
         white(rng, image.shape),
     )
     if kind == "impulses":
-        draws *= rng.choice([1, 0.2, 0], p=[0.6, 0.25, 0.15])
+        draws *= rng.choice([1, 0.2, 0], p=[0.5, 0.25, 0.25])
     elif kind == "photons":
         draws *= np.sqrt(np.maximum(image, 0) + log_uniform(rng, 0.05, 0.6))
     elif kind == "grainy":
@@ -219,7 +219,7 @@ def recorded(rng, clean, step, noise, optics=None, plain=False):
     low, high = (rng.uniform(0, 0.2) * step if rng.random() < 0.1 else -log_uniform(rng, 0.1, 0.6) for _ in "ab")
     image = np.clip((image - low) / (1 - low - high), 0, 1)
     if kind == "impulses":
-        struck = rng.random(image.shape, np.float32) < log_uniform(rng, 0.01, 0.5)
+        struck = rng.random(image.shape, np.float32) < log_uniform(rng, 0.004, 0.5)
         image[struck] = rng.integers(0, 2, struck.sum()) if rng.random() < 0.75 else rng.random(struck.sum())
     return stored(rng, np.moveaxis(image, 0, -1))
 
@@ -252,17 +252,17 @@ def uneven(rng, shape, mottle, shading):
 
 
 def with_lint(rng, image, chance=0.2):
-    """A thread, a speck or a few hot pixels, far brighter than anything else."""
+    """A thread, a speck or a few hot pixels, far brighter than anything else, or unmarked "no data" far below it."""
     if image.dtype == np.uint16 and image.ndim == 3 and image.max() > 200 and rng.random() < chance:
         shape, kind = image.shape[:2], rng.integers(3)
         where = [
             strokes(rng, shape, 1e-4, 2) > 0,
             bodies(rng, shape, 1, rng.uniform(2, 6)) > 0,
-            rng.random(shape) < 2e-3,
+            rng.random(shape) < log_uniform(rng, 3e-4, 1e-2),
         ][kind]
         if where.mean() < 0.01:
             image = image.astype(np.float32)
-            image[where] = image.max() * log_uniform(rng, 3, 60)
+            image[where] = image.max() * log_uniform(rng, 3, 60) * rng.choice([1, -1], p=[0.65, 0.35])
     return image
 
 
@@ -298,7 +298,7 @@ def phases(rng, noise=None, shape=None, optics=None):
     if image.shape[-1] in (2, 7) and rng.random() < 0.6:  # bands in other units
         image = image * log_uniform(rng, 0.01, 1, image.shape[-1]).astype(np.float32)
     mask = field(rng, shape, min(shape) / 4) > -0.4 if rng.random() < 0.1 else None
-    return Example(with_lint(rng, image), (truth + 1) * (1 if mask is None else mask), mask)
+    return Example(with_lint(rng, image, 0.3), (truth + 1) * (1 if mask is None else mask), mask)
 
 
 def noisy_phases(rng):
@@ -327,7 +327,7 @@ def dim(rng):
 
 
 def volume(rng):
-    shape = (int(rng.integers(10, 44)), int(side := rng.integers(14, 72)), int(side))
+    shape = (int(rng.integers(10, 44)), int(side := log_uniform(rng, 11, 72)), int(side))
     return phases(rng, log_uniform(rng, 0.05, 1.2), shape, sometimes(rng, 0.5, rng.uniform(0.4, 1)))
 
 
@@ -454,6 +454,8 @@ def empty(rng):
     image = recorded(rng, clean, 1, noise, 0, plain=rng.random() < 0.75)
     if rng.random() < 0.08:  # a few photons
         image = rng.poisson(np.moveaxis(clean.clip(0) / clean.mean(), 0, -1) * log_uniform(rng, 0.3, 20)).astype("u2")
+    elif rng.random() < 0.06:  # speckle of a few looks
+        image = np.float32(np.moveaxis(clean.clip(0.01), 0, -1) * rng.gamma(log_uniform(rng, 1, 10), 1, image.shape))
     return Example(image, np.ones(shape, int), mask)
 
 
@@ -667,7 +669,7 @@ NEARLY_EMPTY = {
     hard_objects: 5,
     objects: 4,
     cluttered: 5,
-    phases: 3,
+    phases: 12,
     volume: 5,
     backscatter: 2,
     printed: 1,

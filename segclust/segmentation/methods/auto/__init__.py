@@ -96,12 +96,12 @@ def _scored(job: Job) -> Scored | None:
 
 def _judged(viewer: Viewer, count: int | None, views: list[str], blur: float | None) -> Scored | None:
     score, image = fitted_score(), describe_image(viewer)
-    if score.emptiness(np.r_[image, describe_detail(viewer)][None]).item() > 0:
-        return None
     candidates = list_candidates(viewer, count, views, blur)
     if not len(candidates.count):
         return Scored(candidates, np.zeros((0, 1)))
-    return Scored(candidates, score.candidates(describe(candidates, image)))
+    outputs = score.candidates(describe(candidates, image))
+    is_empty = score.emptiness(np.r_[image, describe_detail(viewer), outputs[:, 0].min()][None]).item() > 0
+    return None if is_empty else Scored(candidates, outputs)
 
 
 def _is_in_question(name: str, job: Job) -> bool:

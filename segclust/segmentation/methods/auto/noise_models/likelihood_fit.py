@@ -28,8 +28,10 @@ def refitted(noise: Likelihood, bins: Array, memberships: Array) -> Likelihood:
 
 
 def distance(noise: Likelihood, other: Likelihood) -> float:
-    """The largest difference between the curves' means or widths, in standard deviations."""
-    return float((np.maximum(abs(noise.means - other.means), abs(noise.sigmas - other.sigmas)) / noise.sigmas).max())
+    """The largest difference between the curves' means or widths, in standard deviations, or between their piles."""
+    curves = np.maximum(abs(noise.means - other.means), abs(noise.sigmas - other.sigmas)) / noise.sigmas
+    piles = abs(np.log((noise.piles + CROWDED) / (other.piles + CROWDED)))
+    return float(max(curves.max(), piles.max() / 10))
 
 
 def _step(noise: Likelihood, counts: Array) -> Likelihood:
