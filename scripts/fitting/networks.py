@@ -126,8 +126,8 @@ def fit_emptiness(descriptors, is_empty):
 def _small_networks(descriptors, targets, loss, jitter, steps=6000):
     standardiser, networks = Standardiser(descriptors), []
     inputs, targets = standardiser(descriptors), torch.from_numpy(targets).float()
-    for seed in range(2):
-        networks.append(perceptron((inputs.shape[1], 24, 12, targets.shape[1]), seed))
+    for seed in range(4):
+        networks.append(perceptron((inputs.shape[1], 32, 16, targets.shape[1]), seed))
         step = optimiser(networks[-1], steps)
         for batch in torch.randint(len(inputs), (steps, 128)):
             step(loss(networks[-1](inputs[batch] + jitter * torch.randn(128, inputs.shape[1])), targets[batch]))

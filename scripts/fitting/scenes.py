@@ -251,13 +251,13 @@ def uneven(rng, shape, mottle, shading):
     )
 
 
-def with_lint(rng, image, chance=0.2):
+def with_lint(rng, image, chance=0.08):
     """A thread, a speck or a few hot pixels, far brighter than anything else, or unmarked "no data" far below it."""
-    if image.dtype == np.uint16 and image.ndim == 3 and image.max() > 200 and rng.random() < chance:
+    if image.ndim == 3 and image.max() > 100 and rng.random() < chance:
         shape, kind = image.shape[:2], rng.integers(3)
         where = [
             strokes(rng, shape, 1e-4, 2) > 0,
-            bodies(rng, shape, 1, rng.uniform(2, 6)) > 0,
+            bodies(rng, shape, 1, rng.uniform(2, 12)) > 0,
             rng.random(shape) < log_uniform(rng, 3e-4, 1e-2),
         ][kind]
         if where.mean() < 0.01:
@@ -298,7 +298,7 @@ def phases(rng, noise=None, shape=None, optics=None):
     if image.shape[-1] in (2, 7) and rng.random() < 0.6:  # bands in other units
         image = image * log_uniform(rng, 0.01, 1, image.shape[-1]).astype(np.float32)
     mask = field(rng, shape, min(shape) / 4) > -0.4 if rng.random() < 0.1 else None
-    return Example(with_lint(rng, image, 0.3), (truth + 1) * (1 if mask is None else mask), mask)
+    return Example(with_lint(rng, image, 0.18), (truth + 1) * (1 if mask is None else mask), mask)
 
 
 def noisy_phases(rng):

@@ -251,7 +251,7 @@ _texture: dict[str, Any] = {"shows": (), "local": True, "portable": False, "any_
 # The order is that of the score's inputs.
 VIEWS = {
     "brightness": ViewSpec("brightness", Viewer.mixed, (0, 0.6, 1.1, 2, 4, 8), 8, flat=True),
-    "clipped": ViewSpec("brightness without its extremes", Viewer.without_extremes, (0.8,), 4, **_robust),
+    "clipped": ViewSpec("brightness without its extremes", Viewer.without_extremes, (0, 0.8), 4, **_robust),
     "median": ViewSpec(
         "brightness without stray pixels", partial(Viewer.median, window=3), (0.6,), 8, _is_2d, **_robust
     ),
