@@ -68,3 +68,4 @@ def test_the_hosts_limit_for_pillow_is_not_ours(tmp_path, noise, monkeypatch, en
     expected = np.asarray(Image.open(path).convert("L"))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     np.testing.assert_array_equal(open_source(path).array()[..., 0], expected)
+    assert Image.MAX_IMAGE_PIXELS == 10

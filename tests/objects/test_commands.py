@@ -69,7 +69,8 @@ def test_a_column_means_one_channel_in_every_file(run, cells):
     result = segclust.segment(segclust.read("in/b.ome.tif"), 2, channel="DAPI")
     found = result.objects(ring="2um", spots=1, positive="ring_mean_1>60")
     assert list(found.table) == list(rows("out/b_measurements.csv")[0])
-    assert found.table["positive"].tolist() == [True, True, False, False]
+    left_to_right = np.argsort(found.table["centroid_x"])
+    assert found.table["positive"][left_to_right].tolist() == [True, True, False, False]
 
 
 def test_a_misspelt_column_lists_the_real_ones_and_writes_nothing(run, cells):

@@ -1,6 +1,7 @@
 """JPEG, BMP, GIF, WebP and palette PNG, through Pillow."""
 
 import struct
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from segclust.io.raster import BadFile, Raster, byte_count, check_length, check_
 FORMATS = (JpegImageFile, PngImageFile, BmpImageFile, GifImageFile, WebPImageFile)
 MAX_EXPANSION = 1 << 14  # pixels a byte; a blank one-bit PNG reaches half of this
 COPIES = 3  # Pillow's image, its bytes and the array
+_LIMIT_LOCK = threading.Lock()
 # EXIF orientation: whether to swap rows and columns, then the steps through rows and through columns
 ORIENTATIONS = {
     2: (0, 1, -1),
@@ -88,11 +90,23 @@ def _open(path: Path) -> Image.Image:
         except SyntaxError:  # Pillow's word for another format
             continue
         except Image.DecompressionBombError as error:
+            if picture_file is JpegImageFile:
+                return _open_large_jpeg(path)
             raise BadFile(
                 f"its header claims more pixels than Pillow decodes as {picture_file.format}. "
                 "If the size is right, save it as a tiled TIFF."
             ) from error
     raise damaged("no picture's header")
+
+
+def _open_large_jpeg(path: Path) -> Image.Image:
+    """Pillow applies its limit within a JPEG's header too, so lift it for as long as that takes to parse."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImageFile(path)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _mode(header: Image.Image) -> str:
