@@ -20,6 +20,7 @@ from segclust.segmentation.excerpt import Excerpt
 EVEN_POINTS, STRATIFIED_POINTS, STRATA = 1100, 700, 48
 RADIUS = 3  # of the window round each point
 WINDOWED = 2  # so many of the finest levels are only seen through windows; coarser ones are blurred whole
+GATHERED = 1 << 20  # values that are taken from the image at once
 BOUNDS = (-12.0, 13.0)  # on the 0..1 scale; wilder values are clipped
 COARSEST = 4
 CELL_PIXELS = (2**15, 2**19)  # from each of these sizes on, strata are found on a coarser level
@@ -71,6 +72,13 @@ class Sample:
                 out=planes,
             )
         return planes if self.basis is None else Linear.of(self.basis)(planes)
+
+    def _scaled_at(self, values: Array, at: Array) -> Array:
+        """(planes, window, n) at flat indices. Many channels are reduced to the planes a few rows at a time."""
+        pixels = values.reshape(-1, values.shape[-1])
+        rows = max(GATHERED // (at.shape[1] * pixels.shape[1]), 1)
+        parts = [self.scaled(pixels.take(at[start : start + rows], axis=0)) for start in range(0, len(at), rows)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def level(self, level: int) -> Level:
         if level not in self._levels:
@@ -148,7 +156,7 @@ class Sample:
             if level < len(self._unscaled):  # a large image is never scaled whole
                 values, valid = self._unscaled[level], self.excerpt.block.valid
                 at = window_indices(places, values.shape[:-1], RADIUS)
-                windows = self.scaled(values.reshape(-1, values.shape[-1]).take(at, axis=0))
+                windows = self._scaled_at(values, at)
             else:
                 planes, valid = self.level(level).planes, self.level(level).valid
                 at = window_indices(places, planes.shape[1:], RADIUS)
@@ -220,7 +228,7 @@ class Sample:
         """Stretch any axis of a volume along which the picture changes far faster, as between distant slices."""
         block = self.excerpt.block
         at = window_indices(np.array(np.unravel_index(self.excerpt.positions(2048), self.shape)), self.shape, 2)
-        values = self.scaled(block.values.reshape(-1, block.values.shape[-1]).take(at, axis=0))
+        values = self._scaled_at(block.values, at)
         valid = np.ones(at.shape, bool) if block.valid is None else block.valid.take(at)
         middle, changes = len(at) // 2, np.zeros((3, 2))
         for axis, lag in np.ndindex(3, 2):
