@@ -32,7 +32,7 @@ def print_time(expression, path, repeats):
         return segclust.segment(names["image"], *arguments, **options, **channels)
 
     names = {"segment": segment, "peers": peers, "glcm": glcm, "np": np}
-    names["image"] = image[(slice(96),) * len(source.shape)].copy()
+    names["image"] = image[(slice(None, None, max(min(source.shape) // 96, 1)),) * len(source.shape)].copy()
     eval(expression, names)  # loads whatever the expression imports
     names["image"] = image
     print(min(timeit.repeat(expression, globals=names, number=1, repeat=int(repeats))))
