@@ -29,6 +29,7 @@ TABLES = {
     "small": noisy.small_things,
     "strokes": marked.strokes,
     "deep": marked.deep,
+    "outlines": marked.outlines,
     "scribbles": marked.scribbles,
     "points": marked.points,
     "textures": textures.table,

@@ -15,8 +15,9 @@ import segclust
 
 from . import rivals
 from .cases import Case, cases_in, relative, sets_in
+from .real import missed
 
-STROKES, LENGTH = 6, 40
+STROKES, LENGTH, OUTLINED = 6, 40, 8
 TAUGHT = 3  # images, or all but one
 
 
@@ -34,19 +35,29 @@ def drawn(truth, rng):
     return marks
 
 
+def of_one_kind(cases):
+    """A model is for one kind of file, so a set that mixes kinds becomes 8-bit grey."""
+    if len({(case.image.dtype, case.image.shape[-1]) for case in cases}) == 1:
+        return cases
+    greys = (cv2.normalize(case.image.mean(-1), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U) for case in cases)
+    return [replace(case, image=grey[..., None]) for case, grey in zip(cases, greys, strict=True)]
+
+
 def marked_sets(data):
     rng = np.random.default_rng(2027)
     for name, cases in sets_in(data).items():
-        if len({(case.image.dtype, case.image.shape[-1]) for case in cases}) > 1:  # a model is for one kind of file
-            greys = (cv2.normalize(case.image.mean(-1), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U) for case in cases)
-            cases = [replace(case, image=grey[..., None]) for case, grey in zip(cases, greys, strict=True)]
-        yield name, [(case, drawn(case.truth, rng)) for case in cases]
+        yield name, [(case, drawn(case.truth, rng)) for case in of_one_kind(cases)]
+
+
+def taught_and_others(items):
+    taught = np.linspace(0, len(items) - 1, min(TAUGHT, len(items) - 1)).astype(int)
+    return [items[index] for index in taught], [item for index, item in enumerate(items) if index not in taught]
 
 
 def on_the_others(pairs, learn):
-    taught = np.linspace(0, len(pairs) - 1, min(TAUGHT, len(pairs) - 1)).astype(int)
-    label = learn([pairs[index] for index in taught])
-    return np.mean([case.loss(label(case), False) for index, (case, _) in enumerate(pairs) if index not in taught])
+    taught, others = taught_and_others(pairs)
+    label = learn(taught)
+    return np.mean([case.loss(label(case), False) for case, _ in others])
 
 
 def teach(pairs, features=None):
@@ -76,6 +87,23 @@ def deep(data):
         rows.append([on_the_others(pairs, learn) for learn in (lambda some: teach(some, "deep"), rivals.forest)])
         yield name, *rows[-1]
     yield "as a share of the forest's", *relative(rows)
+
+
+def outlines(data):
+    """Needs the extra `deep`."""
+    yield "set", "`--outlines`", "with `deep`"
+    rng = np.random.default_rng(2027)
+    for name, cases in sets_in(data, "objects").items():
+        taught, others = taught_and_others(of_one_kind(cases))
+        grounds = [drawn(case.truth == 0, rng) for case in taught]
+        chosen = [rng.permutation(np.unique(case.truth[case.truth > 0]))[:OUTLINED] for case in taught]
+        objects = [case.truth * np.isin(case.truth, some) for case, some in zip(taught, chosen, strict=True)]
+        images, losses = [case.image for case in taught], []
+        for features in (None, "deep"):
+            model = segclust.teach(images, grounds, outlines=objects, channel_axis=-1, features=features)
+            found = [model.segment(case.image, channel_axis=-1).objects(2).labels for case in others]
+            losses.append(np.mean([missed(labels, case.truth) for labels, case in zip(found, others, strict=True)]))
+        yield name, *losses
 
 
 def scribbled(data, kind):
