@@ -6,6 +6,7 @@ Given a folder, it prints that of each file.
 import sys
 import timeit
 import warnings
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ import peers
 
 import segclust
 from segclust.io import open_source
+
+WARM_UP_SIDE = 128
 
 
 def glcm(image):
@@ -32,7 +35,8 @@ def print_time(expression, path, repeats):
         return segclust.segment(names["image"], *arguments, **options, **channels)
 
     names = {"segment": segment, "peers": peers, "glcm": glcm, "np": np}
-    names["image"] = image[(slice(None, None, max(min(source.shape) // 96, 1)),) * len(source.shape)].copy()
+    thumbnail = (slice(None, None, ceil(max(source.shape) / WARM_UP_SIDE)),) * len(source.shape)
+    names["image"] = image[thumbnail].copy()
     eval(expression, names)  # loads whatever the expression imports
     names["image"] = image
     print(min(timeit.repeat(expression, globals=names, number=1, repeat=int(repeats))))
